@@ -43,7 +43,8 @@ function(opyard_add_objects name)
     -ffunction-sections -fdata-sections -Wstrict-prototypes -Wmissing-prototypes -Wvla)
 endfunction()
 
-file(GLOB core_sources CONFIGURE_DEPENDS core/*.c proto/*.c registry/*.c attrs/*.c runtime/*.c)
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS core/*.c proto/*.c registry/*.c attrs/*.c runtime/*.c)
+list(FILTER core_sources EXCLUDE REGEX "/runtime/bare/[^/]*$")
 opyard_add_objects(opyard_core_objects ${core_sources} ${generated_sources})
 # Dispatch loops run once or twice, and -O3's unrolling only lengthens them.
 target_compile_options(opyard_core_objects PRIVATE $<$<CONFIG:Release>:-O2>)
@@ -53,7 +54,7 @@ target_compile_definitions(opyard_core_objects PRIVATE OPYARD_VERSION="${PROJECT
 
 opyard_add_objects(opyard_bare_objects runtime/bare/builtins.c)
 
-file(GLOB_RECURSE standard_sources CONFIGURE_DEPENDS ops/*.c graph/*.c devices/*.c)
+file(GLOB_RECURSE standard_sources CONFIGURE_DEPENDS graph/*.c model/*.c ops/*.c devices/*.c)
 list(FILTER standard_sources EXCLUDE REGEX "/devices/remote/grpc/[^/]*$")
 include(${CMAKE_CURRENT_LIST_DIR}/Gpu.cmake)
 file(GLOB target_files CONFIGURE_DEPENDS targets/*.target)

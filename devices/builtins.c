@@ -8,7 +8,7 @@
 #include "devices/state_kernels.h"
 #include "graph/run/site_kernels.h"
 #include "ops/ops.h"
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 
 static const op_table *const op_tables[] = {
     &array_ops, &control_ops, &elementwise_ops, &image_ops, &matrix_ops, &reduction_ops, &state_ops,

@@ -3,8 +3,8 @@
 #include "devices/cpu/half.h"
 #include "devices/kernel_helpers.h"
 #include "devices/state_kernels.h"
-#include "runtime/meeting.h"
-#include "runtime/step.h"
+#include "runtime/plan/step.h"
+#include "runtime/resource/rendezvous.h"
 
 typedef struct reducer {
   meeting_terms terms; /* without the size and keys, if those are inputs */

@@ -7,7 +7,7 @@
 #include "devices/product.h"
 #include "ops/einsum.h"
 #include "ops/strided_map.h"
-#include "runtime/kernel.h"
+#include "runtime/kernel_api/kernel.h"
 
 /* What a device lends. Each may fail the op. */
 typedef struct contraction_engine {

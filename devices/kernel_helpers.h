@@ -2,8 +2,8 @@
 #ifndef OPYARD_DEVICES_KERNEL_HELPERS_H
 #define OPYARD_DEVICES_KERNEL_HELPERS_H
 
-#include "ops/rules.h"
-#include "runtime/kernel.h"
+#include "attrs/rules.h"
+#include "runtime/kernel_api/kernel.h"
 
 static inline rule_inputs kernel_rule_inputs(const TF_OpKernelContext *context) {
   return rule_inputs_of_tensors(context->inputs, context->plan->input_count);

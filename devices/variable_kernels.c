@@ -2,8 +2,8 @@
 #include "devices/gpu/gpu.h"
 #include "devices/kernel_helpers.h"
 #include "devices/state_kernels.h"
-#include "runtime/step.h"
-#include "runtime/variable.h"
+#include "runtime/plan/step.h"
+#include "runtime/resource/variable.h"
 
 static void *create_handle(TF_OpKernelConstruction *construction) {
   variable_spec *spec = kernel_new_state(construction, sizeof *spec);

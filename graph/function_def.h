@@ -2,7 +2,7 @@
 #ifndef OPYARD_GRAPH_FUNCTION_DEF_H
 #define OPYARD_GRAPH_FUNCTION_DEF_H
 
-#include "graph/wire.h"
+#include "proto/wire.h"
 #include "registry/registry.h"
 
 static inline proto_reader function_def_name(proto_reader function) {

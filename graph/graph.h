@@ -7,9 +7,9 @@
 #define OPYARD_GRAPH_GRAPH_H
 
 #include "graph/site.h"
-#include "graph/wire.h"
+#include "proto/wire.h"
 #include "registry/registry.h"
-#include "runtime/device_name.h"
+#include "runtime/device/name.h"
 
 /* Over all bodies. */
 enum { GRAPH_MAX_NODES = 10000000, GRAPH_MAX_EDGES = 50000000 };

@@ -3,7 +3,7 @@
 #ifndef OPYARD_GRAPH_INPUT_NAME_H
 #define OPYARD_GRAPH_INPUT_NAME_H
 
-#include "graph/wire.h"
+#include "proto/wire.h"
 
 enum { INPUT_NO_INDEX = -1 };
 

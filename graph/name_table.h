@@ -4,7 +4,7 @@
 #define OPYARD_GRAPH_NAME_TABLE_H
 
 #include "core/table.h"
-#include "graph/wire.h"
+#include "proto/wire.h"
 
 typedef struct name_entry {
   union {

@@ -3,7 +3,7 @@
 #define OPYARD_GRAPH_PLACE_H
 
 #include "graph/flow.h"
-#include "runtime/placer.h"
+#include "runtime/placement/placer.h"
 
 /* What a node asked for and did not get. */
 typedef enum graph_strain {

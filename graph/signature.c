@@ -2,7 +2,7 @@
 #include "attrs/signature.h"
 
 #include "graph/reader.h"
-#include "runtime/inputs.h"
+#include "runtime/eager/inputs.h"
 
 static TF_Code resolve_side(const op_def *def, const attr_set *attrs, const op_arg *args, int count,
                             arena *memory, graph_args *out, TF_Status *status) {

@@ -2,7 +2,7 @@
 #ifndef OPYARD_OPS_BATCH_NORM_H
 #define OPYARD_OPS_BATCH_NORM_H
 
-#include "ops/rules.h"
+#include "attrs/rules.h"
 
 enum { BATCH_NORM_X, BATCH_NORM_SCALE, BATCH_NORM_OFFSET, BATCH_NORM_MEAN, BATCH_NORM_VARIANCE };
 

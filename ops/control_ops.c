@@ -1,6 +1,6 @@
 /* Calls, branches and loops: the ops that run functions. */
+#include "attrs/rules.h"
 #include "ops/ops.h"
-#include "ops/rules.h"
 
 /* From `output_shapes`. Where that is empty, a loop's variables keep their shapes. */
 static TF_Code take_declared(TF_ShapeInferenceContext *context, bool is_loop, TF_Status *status) {

@@ -2,7 +2,7 @@
 #ifndef OPYARD_OPS_EINSUM_H
 #define OPYARD_OPS_EINSUM_H
 
-#include "ops/rules.h"
+#include "attrs/rules.h"
 
 /* Any byte but a period or a comma is a label. The dimensions under an ellipsis get the labels from
  * EINSUM_ELLIPSIS on, counted from the last one, so that they line up as in broadcasting. */

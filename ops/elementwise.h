@@ -2,7 +2,7 @@
 #ifndef OPYARD_OPS_ELEMENTWISE_H
 #define OPYARD_OPS_ELEMENTWISE_H
 
-#include "ops/rules.h"
+#include "attrs/rules.h"
 
 TF_Code add_n_rule(const rule_inputs *inputs, shape_buffer *out, TF_Status *status);
 TF_Code select_rule(const rule_inputs *inputs, shape_buffer *out, TF_Status *status);

@@ -2,7 +2,7 @@
 #ifndef OPYARD_OPS_GENERATE_H
 #define OPYARD_OPS_GENERATE_H
 
-#include "ops/rules.h"
+#include "attrs/rules.h"
 
 TF_Code fill_rule(const rule_inputs *inputs, shape_buffer *out, TF_Status *status);
 TF_Code range_rule(const rule_inputs *inputs, shape_buffer *out, TF_Status *status);

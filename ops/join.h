@@ -2,7 +2,7 @@
 #ifndef OPYARD_OPS_JOIN_H
 #define OPYARD_OPS_JOIN_H
 
-#include "ops/rules.h"
+#include "attrs/rules.h"
 
 /* `out_axis` counts the dimensions before the cuts, and is set if the inputs are all known. */
 

@@ -2,7 +2,7 @@
 #ifndef OPYARD_OPS_MATMUL_H
 #define OPYARD_OPS_MATMUL_H
 
-#include "ops/rules.h"
+#include "attrs/rules.h"
 
 /* [rows, depth] x [depth, columns], after any transposing. */
 typedef struct matmul_sizes {

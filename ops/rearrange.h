@@ -2,7 +2,7 @@
 #ifndef OPYARD_OPS_REARRANGE_H
 #define OPYARD_OPS_REARRANGE_H
 
-#include "ops/rules.h"
+#include "attrs/rules.h"
 
 /* If perm is known, `order` gets it with no entry negative. */
 TF_Code transpose_rule(const rule_inputs *inputs, shape_buffer *out, int order[SHAPE_MAX_RANK],

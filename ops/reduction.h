@@ -2,8 +2,8 @@
 #ifndef OPYARD_OPS_REDUCTION_H
 #define OPYARD_OPS_REDUCTION_H
 
+#include "attrs/rules.h"
 #include "ops/broadcast.h"
-#include "ops/rules.h"
 
 /* Sum and its kin. `is_reduced` is set for each axis of the input, if they and the axes are known.
  */

@@ -2,7 +2,7 @@
 #ifndef OPYARD_OPS_RESHAPE_H
 #define OPYARD_OPS_RESHAPE_H
 
-#include "ops/rules.h"
+#include "attrs/rules.h"
 
 TF_Code reshape_rule(const rule_inputs *inputs, shape_buffer *out, TF_Status *status);
 TF_Code expand_dims_rule(const rule_inputs *inputs, shape_buffer *out, TF_Status *status);

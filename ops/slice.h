@@ -2,7 +2,7 @@
 #ifndef OPYARD_OPS_SLICE_H
 #define OPYARD_OPS_SLICE_H
 
-#include "ops/rules.h"
+#include "attrs/rules.h"
 
 /* The arrays follow the input's dimensions, as strided_map_slice wants them. */
 typedef struct slice_box {

@@ -1,6 +1,6 @@
 /* Variables, collectives, and the two ops that go on and off a parallel device. */
+#include "attrs/rules.h"
 #include "ops/ops.h"
-#include "ops/rules.h"
 
 static void infer_like_first(TF_ShapeInferenceContext *context, TF_Status *status) {
   rule_set_outputs(context, context->inputs[0], status);
@@ -22,11 +22,13 @@ static const char *const resource_and_value[] = {"resource: resource", "value: d
 
 static const op_spec specs[] = {
     {.name = "VarHandleOp",
+     .traits = OP_NAMES_VARIABLE | OP_CHANGES_NO_STATE,
      .outputs = SPECS("resource: resource"),
      .attrs = SPECS("container: string = ''", "shared_name: string = ''", "debug_name: string = ''",
                     "dtype: type", "shape: shape", "allowed_devices: list(string) = []"),
      .shape_fn = rule_infer_scalar},
     {.name = "ReadVariableOp",
+     .traits = OP_READS_VARIABLE | OP_CHANGES_NO_STATE,
      .inputs = SPECS("resource: resource"),
      .outputs = SPECS("value: dtype"),
      .attrs = SPECS("dtype: type"),
@@ -44,6 +46,7 @@ static const op_spec specs[] = {
      .attrs = SPECS("dtype: type"),
      .shape_fn = rule_infer_unknown},
     {.name = "VarIsInitializedOp",
+     .traits = OP_CHANGES_NO_STATE,
      .inputs = SPECS("resource: resource"),
      .outputs = SPECS("is_initialized: bool"),
      .shape_fn = rule_infer_scalar},

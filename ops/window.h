@@ -2,7 +2,7 @@
 #ifndef OPYARD_OPS_WINDOW_H
 #define OPYARD_OPS_WINDOW_H
 
-#include "ops/rules.h"
+#include "attrs/rules.h"
 
 typedef enum window_op {
   WINDOW_CONV,

@@ -40,6 +40,21 @@ typedef enum op_flag {
   OP_DISTRIBUTED_COMMUNICATION = 16,
 } op_flag;
 
+/* What a graph may assume of a built-in op. Unlike flags, traits are no part of an OpDef. */
+typedef enum op_trait {
+  OP_IS_CONSTANT = 1,        /* its output is its attribute "value" */
+  OP_IS_PLACEHOLDER = 2,     /* it fails unless its output is fed */
+  OP_FORWARDS_INPUTS = 4,    /* each output is the input at its index, and it does nothing else */
+  OP_READS_ONLY_SHAPES = 8,  /* its outputs do not depend on its inputs' elements */
+  OP_IS_ELEMENTWISE = 16,    /* an output element depends on the inputs' at its broadcast index */
+  OP_NAMES_VARIABLE = 32,    /* its output is the handle of the variable that its attributes name */
+  OP_READS_VARIABLE = 64,    /* its output is the value of the variable that input 0 stands for */
+  OP_CHANGES_NO_STATE = 128, /* stateful, but it writes to no resource and no file */
+  /* Its output has the shape that its first or second input spells. */
+  OP_SHAPED_BY_INPUT_0 = 256,
+  OP_SHAPED_BY_INPUT_1 = 512,
+} op_trait;
+
 typedef void (*op_shape_fn)(TF_ShapeInferenceContext *context, TF_Status *status);
 
 /* Per kind, so that checking a definition stays quick. */
@@ -54,6 +69,7 @@ typedef struct op_def {
   int output_count;
   int attr_count;
   unsigned flags;
+  unsigned traits;
   int deprecated_version;
   const char *deprecation; /* the explanation; NULL if the op is not deprecated */
   op_shape_fn shape_fn;    /* may be NULL */

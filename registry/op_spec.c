@@ -245,6 +245,7 @@ TF_Code op_spec_parse(const op_spec *spec, op_def **out, TF_Status *status) {
   STATUS_TRY(op_def_new(spec->name, count_specs(spec->inputs), count_specs(spec->outputs),
                         count_specs(spec->attrs), &def, status));
   def->flags = spec->flags;
+  def->traits = spec->traits;
   def->shape_fn = spec->shape_fn;
   if (spec->deprecation)
     STATUS_TRY(op_def_deprecate(def, spec->deprecated_version, spec->deprecation, status));

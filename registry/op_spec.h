@@ -13,6 +13,7 @@ typedef struct op_spec {
   const char *const *attrs;
   op_shape_fn shape_fn;
   unsigned flags;
+  unsigned traits;
   int deprecated_version;
   const char *deprecation;
 } op_spec;

@@ -7,7 +7,7 @@
 #define OPYARD_DEVICES_CPU_ELEMENTWISE_H
 
 #include "devices/cpu/loops.h"
-#include "runtime/kernel.h"
+#include "runtime/kernel_api/kernel.h"
 
 typedef struct elementwise_op {
   loop_fn loops[LOOP_DTYPES]; /* a type without one is computed as its wide type */

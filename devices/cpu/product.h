@@ -3,7 +3,7 @@
 #define OPYARD_DEVICES_CPU_PRODUCT_H
 
 #include "devices/product.h"
-#include "runtime/kernel.h"
+#include "runtime/kernel_api/kernel.h"
 
 /* Does `first`, and the others of a batch that has `rank` dimensions, the innermost first. */
 void product_run(const TF_OpKernelContext *context, const product *first, const product_dim *batch,

@@ -10,7 +10,7 @@
 #define OPYARD_DEVICES_CPU_STRIDED_H
 
 #include "ops/strided_map.h"
-#include "runtime/kernel.h"
+#include "runtime/kernel_api/kernel.h"
 
 /* Carries out a map, on as many threads as it is worth. On failure it fails the op. */
 bool strided_copy(TF_OpKernelContext *context, TF_DataType dtype, void *to, const void *from,

@@ -2,7 +2,7 @@
 #ifndef OPYARD_DEVICES_CPU_THREADS_H
 #define OPYARD_DEVICES_CPU_THREADS_H
 
-#include "runtime/kernel.h"
+#include "runtime/kernel_api/kernel.h"
 
 /* Does items `begin` to `end - 1`, in the kernels' floating-point mode. It must leave the kernel's
  * context and status alone: report a failure through an atomic in `job`. */

@@ -3,7 +3,7 @@
 #define OPYARD_DEVICES_CPU_WINDOW_H
 
 #include "ops/window.h"
-#include "runtime/kernel.h"
+#include "runtime/kernel_api/kernel.h"
 
 /* Images and output are NHWC and of `dtype`, which is not a 16-bit float. Only the images of a max
  * pooling may be empty. */

@@ -4,7 +4,7 @@
 #define OPYARD_DEVICES_CPU_WORKSPACE_H
 
 #include "devices/cpu/half.h"
-#include "runtime/kernel.h"
+#include "runtime/kernel_api/kernel.h"
 
 enum { WORKSPACE_MAX_BLOCKS = 10 };
 

@@ -1,4 +1,5 @@
-/* What the GPU kernels need from a driver, beyond the moving of bytes in runtime/device.h. */
+/* What the GPU kernels need from a driver, beyond the moving of bytes in runtime/device/device.h.
+ */
 #ifndef OPYARD_DEVICES_GPU_DRIVER_H
 #define OPYARD_DEVICES_GPU_DRIVER_H
 

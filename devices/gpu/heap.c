@@ -3,7 +3,7 @@
 
 #include "devices/gpu/driver.h"
 #include "opyard/opyard.h"
-#include "runtime/context.h"
+#include "runtime/eager/context.h"
 
 enum { SMALLEST_BLOCK = 512, LOG_OF_STEPS = 3, STEPS = 1 << LOG_OF_STEPS };
 

@@ -3,7 +3,7 @@
 #define OPYARD_DEVICES_GPU_LAUNCH_H
 
 #include "devices/gpu/driver.h"
-#include "runtime/kernel.h"
+#include "runtime/kernel_api/kernel.h"
 
 extern const gpu_source gpu_source_batch_norm, gpu_source_elementwise, gpu_source_matmul,
     gpu_source_move, gpu_source_reduce, gpu_source_window;

@@ -7,7 +7,7 @@
 
 #include <pthread.h>
 
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 
 /* What that takes from a driver. Any thread may call these. */
 typedef struct gpu_memory_calls {

@@ -3,7 +3,7 @@
 
 #include "core/mem.h"
 #include "devices/parallel/parallel.h"
-#include "runtime/thread_settings.h"
+#include "runtime/eager/thread_settings.h"
 
 typedef struct parallel_job {
   const parallel_device *device;

@@ -1,13 +1,14 @@
 /* Devices that a plug-in brings through stream_executor.h.
  *
- * All the work of a device goes on one stream, so it runs in order, as runtime/device.h asks. */
+ * All the work of a device goes on one stream, so it runs in order, as runtime/device/device.h
+ * asks. */
 #ifndef OPYARD_DEVICES_PLUGGABLE_PLUGGABLE_H
 #define OPYARD_DEVICES_PLUGGABLE_PLUGGABLE_H
 
 #include <pthread.h>
 
 #include "registry/library.h"
-#include "runtime/device_family.h"
+#include "runtime/device/family.h"
 
 typedef struct pluggable_platform {
   device_family family;

@@ -3,7 +3,7 @@
 #define OPYARD_DEVICES_REMOTE_BATCH_H
 
 #include "devices/remote/worker.h"
-#include "runtime/remote.h"
+#include "runtime/eager/remote.h"
 
 typedef enum order_kind { ORDER_OP, ORDER_FUNCTION, ORDER_COPY } order_kind;
 

@@ -1,7 +1,7 @@
 #include "devices/remote/cluster.h"
 
 #include "devices/remote/batch.h"
-#include "runtime/callee.h"
+#include "runtime/eager/callee.h"
 
 enum { DEFAULT_TIMEOUT_MS = 30000 };
 

@@ -3,7 +3,7 @@
 #define OPYARD_DEVICES_REMOTE_CLUSTER_H
 
 #include "devices/remote/worker.h"
-#include "runtime/remote.h"
+#include "runtime/eager/remote.h"
 
 /* What one server definition came to. Never changed once a cluster has it. */
 typedef struct roster {

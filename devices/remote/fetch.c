@@ -4,9 +4,9 @@
 
 #include "attrs/builder.h"
 #include "devices/remote/items.h"
-#include "graph/wire.h"
 #include "proto/tensor.h"
 #include "proto/values.h"
+#include "proto/wire.h"
 
 enum { REPLY_ITEM = 1, ITEM_TENSOR = 2, RECEIVED_TENSOR = 1 };
 enum { IN_PLACE_FROM_BYTES = 4 << 10, RECEIVE_FROM_BYTES = 1 << 20 };

@@ -3,7 +3,7 @@
 #define OPYARD_DEVICES_REMOTE_FUNCTIONS_H
 
 #include "devices/remote/worker.h"
-#include "runtime/op.h"
+#include "runtime/eager/op.h"
 
 /* For the function that the op is, or those that its attributes name: checks that every node can
  * run on the worker, and gives it those functions and all that they call, unless it has them.

@@ -4,11 +4,11 @@
 #include "devices/remote/batch.h"
 #include "devices/remote/cluster.h"
 #include "devices/remote/functions.h"
-#include "runtime/callee.h"
-#include "runtime/cancellation.h"
-#include "runtime/inputs.h"
-#include "runtime/packed.h"
-#include "runtime/thread_settings.h"
+#include "runtime/async/cancellation.h"
+#include "runtime/eager/callee.h"
+#include "runtime/eager/inputs.h"
+#include "runtime/eager/packed.h"
+#include "runtime/eager/thread_settings.h"
 
 /* Tasks. */
 

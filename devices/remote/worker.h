@@ -4,7 +4,7 @@
 
 #include "devices/remote/channel.h"
 #include "proto/remote.pb-c.h"
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 
 typedef enum presence {
   PRESENCE_NONE,

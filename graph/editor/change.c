@@ -1,6 +1,6 @@
 /* Changing operations that are already in a graph. Shapes stay as they were inferred. */
+#include "attrs/rules.h"
 #include "graph/editor/editor.h"
-#include "ops/rules.h"
 #include "proto/text_wire.h"
 #include "proto/values.h"
 

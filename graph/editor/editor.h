@@ -4,10 +4,10 @@
 #ifndef OPYARD_GRAPH_EDITOR_EDITOR_H
 #define OPYARD_GRAPH_EDITOR_EDITOR_H
 
+#include "attrs/rules.h"
 #include "graph/function_def.h"
 #include "graph/name_table.h"
 #include "graph/snapshot.h"
-#include "ops/rules.h"
 #include "tensorflow/c/eager/c_api.h"
 
 /* The GraphDef version of the TensorFlow release whose ABI this is. */

@@ -1,9 +1,9 @@
 /* Computing the tensors that depend on constants and known shapes alone, with the CPU's kernels. */
+#include "attrs/rules.h"
 #include "graph/editor/editor.h"
-#include "ops/rules.h"
 #include "proto/tensor.h"
 #include "proto/values.h"
-#include "runtime/context.h"
+#include "runtime/eager/context.h"
 #include "tensorflow/c/eager/c_api_experimental.h"
 
 typedef struct evaluation {

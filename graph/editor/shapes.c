@@ -1,6 +1,6 @@
 /* The shapes of a graph's tensors. */
+#include "attrs/rules.h"
 #include "graph/editor/editor.h"
-#include "ops/rules.h"
 
 static bool is_whole(shape partial) {
   for (int i = 0; i < partial.rank; i++)

@@ -1,6 +1,6 @@
 /* Vectors of sizes that are known in part, such as [tf.shape(x)[0], 8, 16] for any batch. */
+#include "attrs/rules.h"
 #include "graph/editor/editor.h"
-#include "ops/rules.h"
 
 /* Tensors to look at for one vector. It bounds the recursion, and the work on a shared subgraph. */
 enum { MOST_STEPS = 48 };

@@ -3,8 +3,8 @@
 #include <utlist.h>
 
 #include "graph/run/library.h"
-#include "runtime/kernel.h"
-#include "runtime/packed.h"
+#include "runtime/eager/packed.h"
+#include "runtime/kernel_api/kernel.h"
 
 /* Past this many ways of calling one function, it starts afresh. */
 enum { MOST_PLANS = 64 };

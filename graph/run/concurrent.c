@@ -3,7 +3,7 @@
 #include <utlist.h>
 
 #include "graph/run/interpreter.h"
-#include "runtime/cancellation.h"
+#include "runtime/async/cancellation.h"
 
 enum { MOST_THREADS = 1024 }; /* in one run, which also ends a runaway recursion */
 

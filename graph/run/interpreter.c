@@ -3,9 +3,9 @@
 
 #include "core/tstring.h"
 #include "graph/run/linker.h"
-#include "runtime/cancellation.h"
-#include "runtime/kernel.h"
-#include "runtime/traced.h"
+#include "runtime/async/cancellation.h"
+#include "runtime/kernel_api/kernel.h"
+#include "runtime/plan/traced.h"
 
 typedef struct frame {
   const program *code;

@@ -3,7 +3,7 @@
 #define OPYARD_GRAPH_RUN_LIBRARY_H
 
 #include "graph/run/linker.h"
-#include "runtime/callee.h"
+#include "runtime/eager/callee.h"
 
 typedef struct stored_function {
   callee base;

@@ -7,8 +7,8 @@
 #define OPYARD_GRAPH_RUN_LINKER_H
 
 #include "graph/run/program.h"
-#include "graph/wire.h"
-#include "runtime/context.h"
+#include "proto/wire.h"
+#include "runtime/eager/context.h"
 
 typedef struct linker {
   refcount refs;

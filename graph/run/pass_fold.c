@@ -1,8 +1,8 @@
 /* Runs the steps whose inputs are all constants, and keeps their outputs as constants. One that
  * fails is left to fail when the program runs. */
+#include "attrs/rules.h"
 #include "graph/run/passes.h"
-#include "ops/rules.h"
-#include "runtime/kernel.h"
+#include "runtime/kernel_api/kernel.h"
 
 /* An output may be this much larger than the inputs that it replaces. */
 enum { MOST_GROWTH = 1 << 20 };

@@ -2,7 +2,7 @@
 
 #include "core/log.h"
 #include "registry/explain.h"
-#include "runtime/jit.h"
+#include "runtime/plan/jit.h"
 
 /* Nodes that cannot run for one reason. */
 typedef struct refusal {

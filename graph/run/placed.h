@@ -3,7 +3,7 @@
 #define OPYARD_GRAPH_RUN_PLACED_H
 
 #include "graph/place.h"
-#include "runtime/context.h"
+#include "runtime/eager/context.h"
 
 /* Starts zeroed, and with `graph` read. */
 typedef struct placed_graph {

@@ -6,7 +6,7 @@
 
 #include "graph/site.h"
 #include "opyard/opyard.h"
-#include "runtime/plan_cache.h"
+#include "runtime/plan/cache.h"
 
 typedef struct slot {
   TF_Tensor tensor;

@@ -3,7 +3,7 @@
 #include "graph/run/session_options.h"
 #include "graph/snapshot.h"
 #include "proto/model.pb-c.h"
-#include "runtime/cancellation.h"
+#include "runtime/async/cancellation.h"
 
 /* Past this many programs, a session starts afresh. */
 enum { MOST_PROGRAMS = 1024 };

@@ -1,7 +1,7 @@
 #ifndef OPYARD_GRAPH_RUN_SESSION_OPTIONS_H
 #define OPYARD_GRAPH_RUN_SESSION_OPTIONS_H
 
-#include "runtime/context.h"
+#include "runtime/eager/context.h"
 
 struct TF_SessionOptions {
   TFE_ContextOptions *context;

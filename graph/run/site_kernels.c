@@ -3,8 +3,8 @@
 #include "graph/run/site_kernels.h"
 
 #include "graph/run/draft.h"
-#include "runtime/kernel.h"
-#include "runtime/variable.h"
+#include "runtime/kernel_api/kernel.h"
+#include "runtime/resource/variable.h"
 
 typedef struct site_kernel {
   pthread_mutex_t lock;

@@ -1,7 +1,7 @@
 /* What libopyard_core has built in: the host, and nothing else. */
 #include "registry/library.h"
 #include "registry/target.h"
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 
 const shipped_target shipped_targets[] = {{0}};
 

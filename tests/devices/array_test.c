@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "runtime/handle.h"
+#include "runtime/eager/handle.h"
 #include "tests/support/testing.h"
 
 static TFE_Context *context;

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "devices/cpu/loops.h"
-#include "runtime/handle.h"
+#include "runtime/eager/handle.h"
 #include "tests/support/numbers.h"
 
 static TFE_Context *context;

@@ -5,7 +5,7 @@
 
 #include "devices/cpu/loops.h"
 #include "ops/reduction.h"
-#include "runtime/handle.h"
+#include "runtime/eager/handle.h"
 #include "tests/support/numbers.h"
 
 static TFE_Context *context;

@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "runtime/device_name.h"
+#include "runtime/device/name.h"
 #include "tests/fuzz/fuzz.h"
 
 bool fuzz_device_name(const char *data, size_t size, TF_Status *status) {

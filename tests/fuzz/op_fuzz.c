@@ -3,11 +3,11 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "attrs/rules.h"
 #include "attrs/signature.h"
 #include "core/half.h"
-#include "ops/rules.h"
 #include "proto/tensor.h"
-#include "runtime/op.h"
+#include "runtime/eager/op.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { MOST_TENSORS = 8, MOST_ELEMENTS = 1 << 14, MOST_CHOSEN_ELEMENTS = 12 };

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "core/shape.h"
-#include "graph/wire.h"
 #include "proto/model.pb-c.h"
+#include "proto/wire.h"
 #include "tests/support/heap.h"
 #include "tests/support/messages.h"
 #include "tests/support/running.h"

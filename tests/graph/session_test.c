@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "graph/wire.h"
 #include "proto/text_wire.h"
+#include "proto/wire.h"
 #include "tests/support/running.h"
 
 #define X FEED("x", FLOAT)

@@ -5,7 +5,7 @@ import unittest
 
 from support import PUBLIC_HEADERS, ROOT
 
-LAYERS = ["core", "proto", "registry", "targets", "attrs", "runtime", "ops", "graph", "devices"]
+LAYERS = "core proto registry targets attrs runtime graph model ops devices".split()
 API_USERS = ["cli", "examples"]
 SOURCE_SUFFIXES = {".c", ".h", ".cc", ".cl", ".cu", ".inc"}
 INCLUDE_LINE = re.compile(r'^\s*#\s*include\s*([<"][^>"]+[>"])', re.MULTILINE)
@@ -32,13 +32,13 @@ def is_of_the_example(folder, path, spelling):
 class Layering(unittest.TestCase):
     def test_rule(self):
         for folder, spelling, allowed in [
-            ("runtime", '"runtime/plan.h"', True),
+            ("runtime", '"runtime/plan/plan.h"', True),
             ("runtime", '"core/status.h"', True),
             ("core", '"tensorflow/c/tf_status.h"', True),
             ("core", "<sys/types.h>", True),
             ("cli", "<opyard/opyard.h>", True),
-            ("core", '"runtime/plan.h"', False),
-            ("core", "<runtime/plan.h>", False),
+            ("core", '"runtime/plan/plan.h"', False),
+            ("core", "<runtime/plan/plan.h>", False),
             ("core", '"core/../runtime/plan.h"', False),
             ("core", '"plan.h"', False),
             ("devices", '"cli/options.h"', False),

@@ -1,7 +1,7 @@
 /* Handles to and from DLPack. tests/compare/numpy_exchange.py does the same with real arrays. */
 #include <string.h>
 
-#include "runtime/dl_managed.h"
+#include "runtime/dlpack/managed.h"
 #include "tests/support/gpu.h"
 #include "tests/support/state.h"
 

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "runtime/plan_cache.h"
+#include "runtime/plan/cache.h"
 #include "tests/support/gpu.h"
 #include "tests/support/heap.h"
 #include "tests/support/state.h"

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "opyard/plan.h"
-#include "runtime/dl_managed.h"
-#include "runtime/variable.h"
+#include "runtime/dlpack/managed.h"
+#include "runtime/resource/variable.h"
 #include "tests/support/heap.h"
 
 #define CUSTOM "/job:localhost/replica:0/task:0/device:CUSTOM:0"

@@ -1,7 +1,7 @@
 /* When kernel instances are created, kept, replaced and deleted. */
 #include <stdlib.h>
 
-#include "runtime/dispatch.h"
+#include "runtime/eager/dispatch.h"
 #include "tests/support/testing.h"
 
 static int created, alive;

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "runtime/variable.h"
+#include "runtime/resource/variable.h"
 #include "tests/support/state.h"
 
 enum { THREADS = 8, STEPS = 2500, CONTEXTS = 2, SLOTS = 6 };

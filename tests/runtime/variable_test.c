@@ -3,9 +3,9 @@
 #include <sched.h>
 #include <stdio.h>
 
-#include "runtime/context.h"
-#include "runtime/resources.h"
-#include "runtime/variable.h"
+#include "runtime/eager/context.h"
+#include "runtime/resource/resources.h"
+#include "runtime/resource/variable.h"
 #include "tests/support/gpu.h"
 #include "tests/support/state.h"
 

@@ -3,8 +3,8 @@
 #include <pthread.h>
 #include <stdio.h>
 
-#include "graph/wire.h"
 #include "proto/model.pb-c.h"
+#include "proto/wire.h"
 #include "tests/support/messages.h"
 
 static char kernels[4096];

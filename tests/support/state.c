@@ -3,7 +3,7 @@
 #include <semaphore.h>
 #include <string.h>
 
-#include "runtime/variable.h"
+#include "runtime/resource/variable.h"
 #include "tests/support/gpu.h"
 
 TFE_TensorHandle *test_variable(TFE_Context *ctx, const char *device, const char *name,

@@ -1,7 +1,7 @@
 #ifndef OPYARD_DEVICES_GPU_CUDA_DISCOVER_H
 #define OPYARD_DEVICES_GPU_CUDA_DISCOVER_H
 
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 
 /* Loads NVIDIA's driver and lists the GPUs that can run this build's kernels, without opening them.
  * Errors: TF_UNAVAILABLE if there are none, TF_UNIMPLEMENTED if the build has no kernels, and

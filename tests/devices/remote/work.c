@@ -3,7 +3,7 @@
 
 #include "devices/remote/items.h"
 #include "proto/model.pb-c.h"
-#include "runtime/handle.h"
+#include "runtime/eager/handle.h"
 #include "tests/devices/remote/remote.h"
 #include "tests/support/graphs.h"
 #include "tests/support/messages.h"

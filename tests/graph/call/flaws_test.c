@@ -1,6 +1,6 @@
 /* Calling a function that is wrong or damaged. */
-#include "graph/wire.h"
 #include "proto/model.pb-c.h"
+#include "proto/wire.h"
 #include "tests/graph/call/calling.h"
 #include "tests/support/messages.h"
 

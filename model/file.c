@@ -1,0 +1,258 @@
+/* A file's format is told from its contents: .pb and .pbtxt each stand for three messages. */
+#include "model/file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/file.h"
+#include "core/mem.h"
+#include "proto/model.pb-c.h"
+#include "proto/text_format.h"
+#include "proto/text_lexer.h"
+
+static const ProtobufCMessageDescriptor *const descriptors[] = {
+    [MODEL_GRAPH] = &pb__graph_def__descriptor,
+    [MODEL_META_GRAPH] = &pb__meta_graph_def__descriptor,
+    [MODEL_SAVED_MODEL] = &pb__saved_model__descriptor,
+};
+
+/* Telling the format */
+
+/* Where a node has its op, a MetaInfoDef has a list of ops, which starts with a line feed. */
+static bool starts_with_node(proto_reader graph) {
+  proto_reader node;
+  if (!wire_next(&graph, WIRE_GRAPH_NODE, &node)) return false;
+  proto_reader op = wire_get(node, WIRE_NODE_OP);
+  return op.at < op.end && *op.at != '\n';
+}
+
+static bool find_binary_format(proto_reader bytes, model_format *out) {
+  for (*out = MODEL_GRAPH; !starts_with_node(bytes); ++*out) {
+    proto_reader outer = bytes;
+    if (*out == MODEL_SAVED_MODEL || !wire_next(&outer, WIRE_META_GRAPH, &bytes)) return false;
+  }
+  return true;
+}
+
+/* Fails if a control character near the start shows that this is no text. */
+static TF_Code require_text(proto_reader bytes, TF_Status *status) {
+  enum { SAMPLE = 1024 };
+  size_t length = wire_length(bytes) < SAMPLE ? wire_length(bytes) : SAMPLE;
+  lexer input = lexer_start(wire_chars(bytes), length);
+  /* The parser has better words for UTF-16, and for what starts with a field's name. */
+  if (wire_take(&bytes, "\xff\xfe") || wire_take(&bytes, "\xfe\xff") ||
+      (input.token.kind == LEXER_NAME && input.token.length >= strlen("node")))
+    return TF_OK;
+  for (; input.token.kind != LEXER_END; lexer_next(&input)) {
+    if (input.token.kind != LEXER_SYMBOL || (unsigned char)*input.token.start >= ' ') continue;
+    lexer_position place = lexer_locate(&input, input.token.start);
+    return status_invalid(status,
+                          "it is cut off or broken, or is no GraphDef, MetaGraphDef or SavedModel. "
+                          "As text, it has a control character at line %zu, column %zu",
+                          place.line, place.column);
+  }
+  return TF_OK;
+}
+
+/* By the first outermost field that one of the messages has. */
+static model_format find_text_format(proto_reader bytes) {
+  int64_t depth = 0;
+  for (lexer input = lexer_start(wire_chars(bytes), wire_length(bytes));
+       input.token.kind != LEXER_END; lexer_next(&input)) {
+    char first = *input.token.start;
+    depth += (first == '{' || first == '<') - (first == '}' || first == '>');
+    if (depth != 0 || input.token.kind != LEXER_NAME) continue;
+    for (model_format format = 0; format < COUNT_OF(descriptors); format++)
+      for (unsigned i = 0; i < descriptors[format]->n_fields; i++)
+        if (text_spells(input.token.start, input.token.length, descriptors[format]->fields[i].name))
+          return format;
+  }
+  return MODEL_GRAPH;
+}
+
+/* Choosing among a SavedModel's graphs */
+
+static bool lists_tag(const char *tags, proto_reader tag) {
+  for (size_t length;; tags += length + 1) {
+    length = strcspn(tags, ",");
+    if (length == wire_length(tag) && memcmp(tags, tag.at, length) == 0) return true;
+    if (!tags[length]) return false;
+  }
+}
+
+static bool has_tags(proto_reader meta_graph, const char *tags) {
+  size_t missing = tags[0] != '\0';
+  for (const char *at = tags; *at; at++) missing += *at == ',';
+  proto_reader info = wire_get(meta_graph, WIRE_META_INFO);
+  for (proto_reader tag; wire_next(&info, WIRE_INFO_TAGS, &tag); missing--)
+    if (!lists_tag(tags, tag)) return false;
+  return missing == 0;
+}
+
+static TF_Code refuse_tags(proto_reader saved_model, const char *tags, TF_Status *status) {
+  enum { MOST_LISTED = 20 };
+  text *message = status_begin(status, TF_NOT_FOUND), set = {0};
+  text_format(message, "it has no graph tagged %s. Choose tags from: ", QUOTED(tags));
+  proto_reader meta_graph, tag;
+  for (int i = 0; i < MOST_LISTED && wire_next(&saved_model, WIRE_SAVED_MODEL_GRAPHS, &meta_graph);
+       i++) {
+    text_clear(&set);
+    for (proto_reader info = wire_get(meta_graph, WIRE_META_INFO);
+         wire_next(&info, WIRE_INFO_TAGS, &tag);) {
+      if (set.length) text_add(&set, ",");
+      text_add_bytes(&set, tag.at, wire_length(tag));
+    }
+    text_format(message, "%s%s", i ? ", " : "", QUOTED(text_string(&set)));
+  }
+  text_destroy(&set);
+  return TF_NOT_FOUND;
+}
+
+static TF_Code choose_meta_graph(proto_reader saved_model, const char *tags, proto_reader *out,
+                                 TF_Status *status) {
+  size_t count = 0;
+  *out = wire_of("", 0);
+  for (proto_reader rest = saved_model; wire_next(&rest, WIRE_SAVED_MODEL_GRAPHS, out); count++)
+    if (has_tags(*out, tags ? tags : "serve")) return TF_OK;
+  if (count == 0 || (count == 1 && !tags)) return TF_OK;
+  return refuse_tags(saved_model, tags ? tags : "serve", status);
+}
+
+/* Reading */
+
+static void release_bytes(opyard_model *model) {
+  if (model->mapping) munmap(model->mapping, model->mapping_size);
+  model->mapping = NULL;
+  text_destroy(&model->owned);
+}
+
+static TF_Code check_size(size_t size, TF_Status *status) {
+  if (size <= PROTO_MAX_SIZE) return TF_OK;
+  return status_invalid(status, "it is too large: the limit is 2 GB (%zu bytes), as in protobuf",
+                        PROTO_MAX_SIZE);
+}
+
+/* Turns `*bytes` into a validated message in the wire format. */
+static TF_Code to_wire(opyard_model *model, proto_reader *bytes, TF_Status *status) {
+  if (wire_length(*bytes) == 0) return status_invalid(status, "it is empty");
+  if (find_binary_format(*bytes, &model->format)) {
+    TF_Code code = proto_validate(descriptors[model->format], *bytes, status);
+    if (code != TF_OK) status_prefix(status, "it is a broken %s: ", opyard_model_format(model));
+    return code;
+  }
+  const char *advice = model_foreign_contents(*bytes);
+  if (advice) return status_invalid(status, "%s", advice);
+  STATUS_RETURN_IF_ERROR(require_text(*bytes, status));
+
+  text wire = {0};
+  model->format = find_text_format(*bytes);
+  TF_Code code = proto_text_to_wire(descriptors[model->format], wire_chars(*bytes),
+                                    wire_length(*bytes), true, &wire, status);
+  release_bytes(model);
+  model->owned = wire;
+  *bytes = wire_of_text(&wire);
+  return code == TF_OK ? proto_validate(descriptors[model->format], *bytes, status) : code;
+}
+
+static TF_Code read_model(opyard_model *model, proto_reader bytes, const char *tags,
+                          TF_Status *status) {
+  STATUS_RETURN_IF_ERROR(to_wire(model, &bytes, status));
+  if (model->format == MODEL_SAVED_MODEL)
+    STATUS_RETURN_IF_ERROR(choose_meta_graph(bytes, tags, &bytes, status));
+  else if (tags)
+    return status_invalid(status, "it is a %s, and only a SavedModel has tags to choose from",
+                          opyard_model_format(model));
+  model->meta_graph = model->format == MODEL_GRAPH ? wire_of("", 0) : bytes;
+  model->graph = bytes = model->format == MODEL_GRAPH ? bytes : wire_get(bytes, WIRE_META_GRAPH);
+  proto_reader node;
+  if (wire_next(&bytes, WIRE_GRAPH_NODE, &node)) return TF_OK;
+  return status_invalid(status,
+                        "it has no nodes, so it is no GraphDef, MetaGraphDef or SavedModel");
+}
+
+/* What cannot be mapped is left for file_read, which says why if it fails too. */
+static TF_Code map_file(opyard_model *model, const char *path, TF_Status *status) {
+  struct stat info;
+  int file = open(path, O_RDONLY | O_CLOEXEC);
+  if (file < 0) return TF_OK;
+  size_t size = fstat(file, &info) == 0 ? (size_t)info.st_size : 0;
+  TF_Code code = check_size(size, status);
+  void *bytes = code == TF_OK ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0) : MAP_FAILED;
+  close(file);
+  if (bytes == MAP_FAILED) return code;
+  model->mapping = bytes;
+  model->mapping_size = size;
+  return TF_OK;
+}
+
+static TF_Code find_saved_model(const char *folder, text *out_path, TF_Status *status) {
+  static const char *const names[] = {"saved_model.pb", "saved_model.pbtxt"};
+  for (size_t i = 0; i < COUNT_OF(names); i++) {
+    text_clear(out_path);
+    text_format(out_path, "%s/%s", folder, names[i]);
+    if (out_path->failed) return status_no_memory(status);
+    if (access(out_path->data, F_OK) == 0) return TF_OK;
+  }
+  return status_set(status, TF_NOT_FOUND,
+                    "%s is a folder without saved_model.pb or saved_model.pbtxt, so it is no "
+                    "SavedModel",
+                    QUOTED(folder));
+}
+
+static TF_Code read_file(opyard_model *model, const char *path, const char *tags,
+                         TF_Status *status) {
+  struct stat info;
+  bool is_regular = stat(path, &info) == 0 && S_ISREG(info.st_mode);
+  TF_Code code = is_regular ? map_file(model, path, status) : TF_OK;
+  if (code == TF_OK && model->mapping) {
+    code = read_model(model, wire_of(model->mapping, model->mapping_size), tags, status);
+  } else if (code == TF_OK) {
+    STATUS_RETURN_IF_ERROR(file_read(path, PROTO_MAX_SIZE, &model->owned, status));
+    code = read_model(model, wire_of_text(&model->owned), tags, status);
+  }
+  const char *advice = code == TF_INVALID_ARGUMENT ? model_foreign_name(path) : NULL;
+  if (advice) status_format(status, code, "%s", advice);
+  if (code != TF_OK) status_prefix(status, "cannot use %s: ", QUOTED(path));
+  return code;
+}
+
+opyard_model *opyard_model_load(const char *path, const char *tags, TF_Status *status) {
+  if (!status_require(path, "path", status)) return NULL;
+  text inner = {0};
+  struct stat info;
+  opyard_model *model = mem_zeroed(1, sizeof *model);
+  TF_Code code = model ? TF_OK : status_no_memory(status);
+  if (model && stat(path, &info) == 0 && S_ISDIR(info.st_mode))
+    code = find_saved_model(path, &inner, status);
+  if (code == TF_OK) code = read_file(model, inner.data ? inner.data : path, tags, status);
+  text_destroy(&inner);
+  if (code == TF_OK) return model;
+  opyard_model_delete(model);
+  return NULL;
+}
+
+opyard_model *opyard_model_from_bytes(const void *bytes, size_t length, const char *tags,
+                                      TF_Status *status) {
+  if (!status_require(bytes, "bytes", status) || check_size(length, status) != TF_OK) return NULL;
+  opyard_model *model = mem_zeroed(1, sizeof *model);
+  if (!model) status_no_memory(status);
+  if (model && read_model(model, wire_of(bytes, length), tags, status) == TF_OK) return model;
+  opyard_model_delete(model);
+  return NULL;
+}
+
+void opyard_model_delete(opyard_model *model) {
+  if (model) release_bytes(model);
+  mem_free(model);
+}
+
+const char *opyard_model_format(const opyard_model *model) {
+  return model ? descriptors[model->format]->short_name : "";
+}
+
+TF_Buffer opyard_model_graph_def(const opyard_model *model) {
+  return model ? (TF_Buffer){.data = model->graph.at, .length = wire_length(model->graph)}
+               : (TF_Buffer){0};
+}

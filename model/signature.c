@@ -1,0 +1,55 @@
+/* The signatures of a MetaGraphDef. */
+#include "model/file.h"
+#include "proto/model.pb-c.h"
+
+/* Counts the names and, unless `out` is NULL, stores them. Decoding has bounded the depth. */
+static void collect(const Pb__TensorInfo *info, const char **out, size_t *count) {
+  if (!info) return;
+  const Pb__TensorInfo__Sparse *sparse = info->coo_sparse;
+  const char *names[] = {info->name, sparse ? sparse->values_tensor_name : "",
+                         sparse ? sparse->indices_tensor_name : "",
+                         sparse ? sparse->dense_shape_tensor_name : ""};
+  for (size_t i = 0; i < COUNT_OF(names); i++) {
+    if (!names[i][0]) continue;
+    if (out) out[*count] = names[i];
+    ++*count;
+  }
+  for (size_t i = 0; info->composite_tensor && i < info->composite_tensor->n_components; i++)
+    collect(info->composite_tensor->components[i], out, count);
+}
+
+static TF_Code refuse(const opyard_model *model, const char *signature, TF_Status *status) {
+  enum { MOST_LISTED = 20 };
+  text *message = status_begin(status, TF_NOT_FOUND);
+  text_format(message, "there is no signature %s. The %s has ", QUOTED(signature),
+              opyard_model_format(model));
+  int count = 0;
+  for (proto_reader rest = model->meta_graph, entry;
+       count < MOST_LISTED && wire_next(&rest, WIRE_META_SIGNATURE, &entry); count++)
+    text_format(message, "%s%s", count ? ", " : "", WIRE_QUOTED(wire_get(entry, WIRE_KEY)));
+  if (count == 0) text_add(message, "none");
+  return TF_NOT_FOUND;
+}
+
+TF_Code model_find_signature(const opyard_model *model, const char *signature, proto_reader *out,
+                             TF_Status *status) {
+  *out = wire_lookup(model->meta_graph, WIRE_META_SIGNATURE, signature);
+  return out->at ? TF_OK : refuse(model, signature, status);
+}
+
+TF_Code model_signature_outputs(const opyard_model *model, const char *signature, arena *memory,
+                                const char ***out_names, TF_Status *status) {
+  proto_reader found;
+  STATUS_RETURN_IF_ERROR(model_find_signature(model, signature, &found, status));
+  Pb__SignatureDef *message;
+  STATUS_RETURN_IF_ERROR(proto_decode(&pb__signature_def__descriptor, found.at, wire_length(found),
+                                      memory, &message, status));
+  size_t count = 0;
+  for (size_t i = 0; i < message->n_outputs; i++) collect(message->outputs[i]->value, NULL, &count);
+  if (!(*out_names = arena_zeroed(memory, count + 1, sizeof **out_names)))
+    return status_no_memory(status);
+  count = 0;
+  for (size_t i = 0; i < message->n_outputs; i++)
+    collect(message->outputs[i]->value, *out_names, &count);
+  return TF_OK;
+}

@@ -1,0 +1,321 @@
+#include "runtime/async/executor.h"
+
+#include "core/thread.h"
+#include "runtime/eager/remote.h"
+
+/* Submitters push on a stack without a lock, and the worker takes the whole stack at once. So while
+ * it keeps up, the two sides exchange one cache line for each batch, not for each task. */
+struct executor {
+  _Alignas(MEM_ALIGNMENT) _Atomic(task *) incoming; /* newest first */
+  _Atomic uint64_t submitted;
+
+  _Alignas(MEM_ALIGNMENT) _Atomic uint64_t finished;
+  _Atomic uint64_t wake_at; /* the least value of `finished` that a thread sleeps for */
+
+  /* These seldom change, and only under the lock. */
+  _Alignas(MEM_ALIGNMENT) _Atomic(shared_error *) error;
+  _Atomic bool started;
+  _Atomic bool sleeping;
+  bool stopping;
+  bool frees_itself; /* the last reference went on the worker's thread, which cannot join itself */
+  uint64_t in_flight_limit;
+  pthread_t thread;
+  _Atomic(executor *) lanes; /* newest first; only its own thread adds them */
+
+  /* For a lane. */
+  executor *parent, *next_lane;
+  interned task_name;
+
+  _Alignas(MEM_ALIGNMENT) refcount refs;
+  pthread_mutex_t lock;
+  pthread_cond_t has_work;
+  pthread_cond_t progressed;
+};
+
+THREAD_LOCAL executor *executor_of_this_thread;
+
+executor *executor_new(int in_flight_limit) {
+  executor *self = mem_aligned(sizeof *self);
+  if (self)
+    *self = (executor){.wake_at = UINT64_MAX,
+                       .in_flight_limit = in_flight_limit > 0 ? (uint64_t)in_flight_limit : 0,
+                       .refs = 1,
+                       .lock = PTHREAD_MUTEX_INITIALIZER,
+                       .has_work = PTHREAD_COND_INITIALIZER,
+                       .progressed = PTHREAD_COND_INITIALIZER};
+  return self;
+}
+
+static void executor_free(executor *self) {
+  for (executor *lane = self->lanes, *next; lane; lane = next) {
+    next = lane->next_lane;
+    executor_release(lane);
+  }
+  shared_error_release(self->error);
+  pthread_mutex_destroy(&self->lock);
+  pthread_cond_destroy(&self->has_work);
+  pthread_cond_destroy(&self->progressed);
+  mem_free(self);
+}
+
+executor *executor_retain(executor *self) {
+  if (self) refcount_retain(&self->refs);
+  return self;
+}
+
+void executor_release(executor *self) {
+  if (!self || !refcount_release(&self->refs)) return;
+  bool on_worker = self == executor_of_this_thread;
+  pthread_mutex_lock(&self->lock);
+  self->stopping = true;
+  self->frees_itself = on_worker;
+  pthread_cond_signal(&self->has_work);
+  pthread_mutex_unlock(&self->lock);
+  if (on_worker) {
+    pthread_detach(pthread_self());
+    return;
+  }
+  if (self->started) pthread_join(self->thread, NULL);
+  executor_free(self);
+}
+
+/* The worker's side. */
+
+/* The submitted tasks, oldest first. */
+static task *take_incoming(executor *self) {
+  task *oldest = NULL;
+  for (task *work = atomic_exchange(&self->incoming, NULL), *next; work; work = next) {
+    next = work->next;
+    work->next = oldest;
+    oldest = work;
+  }
+  return oldest;
+}
+
+/* False once the executor is stopping and has nothing left. */
+static bool wait_for_work(executor *self) {
+  for (int i = 0; i < THREAD_YIELDS_BEFORE_SLEEP; i++) {
+    sched_yield();
+    if (self->incoming) return true;
+  }
+  pthread_mutex_lock(&self->lock);
+  for (self->sleeping = true; !self->incoming && !self->stopping; self->sleeping = true)
+    pthread_cond_wait(&self->has_work, &self->lock);
+  self->sleeping = false;
+  pthread_mutex_unlock(&self->lock);
+  return self->incoming != NULL;
+}
+
+static void count_finished(executor *self) {
+  if (UNLIKELY(++self->finished >= self->wake_at)) {
+    pthread_mutex_lock(&self->lock);
+    self->wake_at = UINT64_MAX;
+    pthread_cond_broadcast(&self->progressed);
+    pthread_mutex_unlock(&self->lock);
+  }
+}
+
+/* Returns the task after `work`. */
+static task *finish(executor *self, task *work, shared_error *error) {
+  task *next = work->next;
+  task_finish(work, error);
+  count_finished(self);
+  return next;
+}
+
+static void keep_first_error(executor *self, shared_error *error) {
+  pthread_mutex_lock(&self->lock);
+  if (!self->error) self->error = shared_error_retain(error);
+  pthread_mutex_unlock(&self->lock);
+}
+
+/* Takes over `error`. The executor has it, and the queue is emptied, before any handle shows it: so
+ * whoever sees a failed handle can clear the error, and what they submit next runs. */
+static void fail_all(executor *self, task *batch, shared_error *error) {
+  pthread_mutex_lock(&self->lock);
+  task *later = take_incoming(self);
+  if (!self->error) self->error = shared_error_retain(error);
+  pthread_mutex_unlock(&self->lock);
+  if (self->parent) keep_first_error(self->parent, error);
+  while (batch) batch = finish(self, batch, error);
+  while (later) later = finish(self, later, error);
+  shared_error_release(error);
+}
+
+/* A new reference, or NULL. */
+static shared_error *current_error(executor *self) {
+  if (LIKELY(!atomic_load_explicit(&self->error, memory_order_relaxed))) return NULL;
+  pthread_mutex_lock(&self->lock);
+  shared_error *error = shared_error_retain(self->error);
+  pthread_mutex_unlock(&self->lock);
+  return error;
+}
+
+static TF_Code open_lane(executor *self, interned task_name, executor **out, TF_Status *status) {
+  for (*out = self->lanes; *out; *out = (*out)->next_lane)
+    if ((*out)->task_name == task_name) return TF_OK;
+  executor *lane = executor_new((int)self->in_flight_limit);
+  if (!lane) return status_no_memory(status);
+  lane->parent = self;
+  lane->next_lane = self->lanes;
+  lane->task_name = task_name;
+  TF_Code code = executor_admit(lane, status);
+  if (code == TF_OK)
+    self->lanes = *out = lane;
+  else
+    executor_release(lane);
+  return code;
+}
+
+/* Moves `*batch` past the remote tasks that it disposes of. Returns the error of the next one. */
+static NOINLINE shared_error *run_remote(executor *self, task **batch) {
+  task *work = *batch;
+  shared_error *error = NULL;
+  if (self->parent) {
+    for (int done = work->remote->methods->run(work, &error); done > 0; done--)
+      *batch = finish(self, *batch, NULL);
+    return error;
+  }
+  if ((error = current_error(self))) return error;
+  TF_Status status = {0};
+  executor *lane;
+  if (open_lane(self, work->remote->task_name, &lane, &status) == TF_OK) {
+    *batch = work->next;
+    executor_submit(lane, work);
+    count_finished(self);
+  } else {
+    error = shared_error_new(&status);
+  }
+  status_destroy(&status);
+  return error;
+}
+
+static void run_batch(executor *self, task *batch) {
+  /* A task can be admitted just before a failure, and arrive just after it. */
+  shared_error *error = current_error(self);
+  if (error) {
+    while (batch) batch = finish(self, batch, error);
+    shared_error_release(error);
+  }
+  while (batch && !error) {
+    if (UNLIKELY(batch->remote))
+      error = run_remote(self, &batch);
+    else if (!(error = task_run(batch)))
+      batch = finish(self, batch, NULL);
+  }
+  if (batch) fail_all(self, batch, error);
+}
+
+static void *work_until_stopped(void *argument) {
+  executor *self = executor_of_this_thread = argument;
+  while (wait_for_work(self)) run_batch(self, take_incoming(self));
+  executor_of_this_thread = NULL;
+  if (self->frees_itself) executor_free(self);
+  return NULL;
+}
+
+/* The submitters' side. */
+
+static TF_Code report_error(executor *self, TF_Status *status) {
+  shared_error *error = current_error(self);
+  if (LIKELY(!error)) return TF_OK;
+  TF_Code code = status_copy(status, &error->status);
+  text_add(status_text(status),
+           " (An async op failed, so its executor runs nothing until "
+           "TFE_ExecutorClearError or TFE_ContextAsyncWait.)");
+  shared_error_release(error);
+  return code;
+}
+
+TF_Code executor_admit(executor *self, TF_Status *status) {
+  if (LIKELY(self->started)) return report_error(self, status);
+  pthread_mutex_lock(&self->lock);
+  TF_Code code = self->started ? TF_OK
+                               : thread_start(&self->thread, "opyard-executor", work_until_stopped,
+                                              self, status);
+  self->started = code == TF_OK;
+  pthread_mutex_unlock(&self->lock);
+  return code;
+}
+
+static void wait_until_finished(executor *self, uint64_t count) {
+  for (int i = 0; i < THREAD_YIELDS_BEFORE_SLEEP; i++) {
+    if (self->finished >= count) return;
+    sched_yield();
+  }
+  pthread_mutex_lock(&self->lock);
+  for (;;) {
+    if (count < self->wake_at) self->wake_at = count;
+    if (self->finished >= count) break;
+    pthread_cond_wait(&self->progressed, &self->lock);
+  }
+  pthread_mutex_unlock(&self->lock);
+}
+
+void executor_submit(executor *self, task *work) {
+  uint64_t ticket = ++self->submitted;
+  work->next = atomic_load_explicit(&self->incoming, memory_order_relaxed);
+  while (!atomic_compare_exchange_weak(&self->incoming, &work->next, work)) continue;
+  if (UNLIKELY(self->sleeping)) {
+    pthread_mutex_lock(&self->lock);
+    self->sleeping = false;
+    pthread_cond_signal(&self->has_work);
+    pthread_mutex_unlock(&self->lock);
+  }
+  if (UNLIKELY(self->in_flight_limit) && ticket >= self->in_flight_limit)
+    wait_until_finished(self, ticket - self->in_flight_limit + 1);
+}
+
+TF_Code executor_wait(executor *self, TF_Status *status) {
+  if (!self) return TF_OK;
+  if (self == executor_of_this_thread)
+    return status_set(status, TF_FAILED_PRECONDITION,
+                      "a kernel cannot wait for the executor that is running it");
+  wait_until_finished(self, self->submitted);
+  for (executor *lane = self->lanes; lane; lane = lane->next_lane)
+    wait_until_finished(lane, lane->submitted);
+  return report_error(self, status);
+}
+
+void executor_clear_error(executor *self) {
+  if (!self) return;
+  for (executor *lane = self->lanes; lane; lane = lane->next_lane) executor_clear_error(lane);
+  pthread_mutex_lock(&self->lock);
+  shared_error *error = atomic_exchange(&self->error, NULL);
+  pthread_mutex_unlock(&self->lock);
+  shared_error_release(error);
+}
+
+/* TFE_Executor. */
+
+TFE_Executor *executor_wrap(executor *queue, bool is_original) {
+  TFE_Executor *wrapper = mem_alloc(sizeof *wrapper);
+  if (wrapper)
+    *wrapper = (TFE_Executor){queue, is_original};
+  else
+    executor_release(queue);
+  return wrapper;
+}
+
+TFE_Executor *TFE_NewExecutor(bool is_async, bool enable_streaming_enqueue UNUSED,
+                              int in_flight_nodes_limit) {
+  executor *queue = is_async ? executor_new(in_flight_nodes_limit) : NULL;
+  return queue || !is_async ? executor_wrap(queue, true) : NULL;
+}
+
+void TFE_DeleteExecutor(TFE_Executor *wrapper) {
+  if (!wrapper) return;
+  if (wrapper->is_original) executor_wait(wrapper->queue, NULL);
+  executor_release(wrapper->queue);
+  mem_free(wrapper);
+}
+
+bool TFE_ExecutorIsAsync(TFE_Executor *wrapper) { return wrapper && wrapper->queue; }
+
+void TFE_ExecutorWaitForAllPendingNodes(TFE_Executor *wrapper, TF_Status *status) {
+  if (status_require(wrapper, "the executor", status)) executor_wait(wrapper->queue, status);
+}
+
+void TFE_ExecutorClearError(TFE_Executor *wrapper) {
+  if (wrapper) executor_clear_error(wrapper->queue);
+}

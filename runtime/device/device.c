@@ -1,0 +1,152 @@
+#include "runtime/device/device.h"
+
+#include <stdio.h>
+#include <time.h>
+
+#include "core/trace.h"
+
+/* What TensorFlow lists for a CPU. It limits nothing, there or here. */
+enum { CPU_NOMINAL_MEMORY = 256 << 20 };
+
+int device_priority_of(const char *type) {
+  return strcmp(type, "CPU") == 0 ? 0 : strcmp(type, "GPU") == 0 ? 1 : 2;
+}
+
+TF_Code device_init(device *self, const char *type, int id, TF_Status *status) {
+  text full_name = {0};
+  text_format(&full_name, DEVICE_LOCAL_TASK "/device:%s:%d", type, id);
+  const device_name *name = NULL;
+  TF_Code code = full_name.failed ? status_no_memory(status)
+                                  : device_name_parse(full_name.data, &name, status);
+  text_destroy(&full_name);
+  if (code != TF_OK) return code;
+  self->name = self->pin = *name;
+  self->pin.is_pin = true;
+  self->priority = device_priority_of(type);
+  struct timespec now;
+  clock_gettime(CLOCK_REALTIME, &now);
+  self->incarnation =
+      hash_mix((uintptr_t)self, (uint64_t)now.tv_sec << 30 | (uint64_t)now.tv_nsec) | 1;
+  return TF_OK;
+}
+
+static COLD device *add_cpu(_Atomic(device *) *place, int id, TF_Status *status) {
+  device *cpu = mem_zeroed(1, sizeof *cpu), *earlier = NULL;
+  if (!cpu || device_init(cpu, "CPU", id, status) != TF_OK) {
+    mem_free(cpu);
+    status_no_memory(status);
+    return NULL;
+  }
+  cpu->description = "host";
+  cpu->memory_bytes = CPU_NOMINAL_MEMORY;
+  if (atomic_compare_exchange_strong(place, &earlier, cpu)) return cpu;
+  mem_free(cpu);
+  return earlier;
+}
+
+device *device_cpu(int id, TF_Status *status) {
+  static _Atomic(device *) cpus[DEVICE_MAX_CPUS];
+  device *cpu = atomic_load_explicit(&cpus[id], memory_order_acquire);
+  return LIKELY(cpu) ? cpu : add_cpu(&cpus[id], id, status);
+}
+
+TF_Code device_of_name(const char *full_name, device **out, TF_Status *status) {
+  static const device_driver no_driver = {.name = "declared"};
+  static intern_table devices = INTERN_TABLE_INIT;
+  const device_name *name;
+  STATUS_RETURN_IF_ERROR(device_name_parse(full_name, &name, status));
+  if (!name->job || name->replica == DEVICE_ANY || name->task == DEVICE_ANY || !name->type ||
+      name->id == DEVICE_ANY)
+    return status_invalid(status, "%s is not a full name, like " DEVICE_LOCAL_TASK "/device:TYPE:0",
+                          QUOTED(full_name));
+  device *added = mem_alloc(sizeof *added);
+  if (!added) return status_no_memory(status);
+  *added =
+      (device){*name, *name, device_priority_of(name->type), &no_driver, .description = "declared"};
+  added->pin.is_pin = true;
+  const intern_record *record =
+      intern_add(&devices, name->canonical, strlen(name->canonical), added);
+  if (!record || record->value != added) mem_free(added);
+  if (!record) return status_no_memory(status);
+  *out = (device *)record->value;
+  return TF_OK;
+}
+
+TF_Code device_allocate(device *memory, TF_Tensor *tensor, const tensor_layout *layout,
+                        TF_Status *status) {
+  if (dtype_is_boxed(layout->dtype)) return tensor_init_host(tensor, layout, status);
+  void *data = NULL;
+  if (layout->bytes)
+    STATUS_RETURN_IF_ERROR(memory->driver->allocate(memory, layout->bytes, &data, status));
+  storage *bytes =
+      storage_wrap(data, layout->bytes, data ? memory->driver->deallocate : NULL, memory);
+  if (!bytes) return status_no_memory(status);
+  bytes->device = memory;
+  return tensor_init(tensor, layout, bytes, status);
+}
+
+static TF_Code copy_bytes(const storage *to, const storage *from, size_t size, TF_Status *status) {
+  device *target = to->device, *source = from->device;
+  if (!source) return target->driver->copy_in(target, to->data, from->data, size, status);
+  if (!target) return source->driver->copy_out(source, to->data, from->data, size, status);
+  if (target->driver == source->driver && target->driver->copy_across)
+    return target->driver->copy_across(target, to->data, source, from->data, size, status);
+
+  storage *staging = storage_new(size);
+  if (!staging) return status_no_memory(status);
+  TF_Code code = copy_bytes(staging, from, size, status);
+  if (code == TF_OK) code = copy_bytes(to, staging, size, status);
+  storage_release(staging);
+  return code;
+}
+
+static TF_Code copy_and_trace(const storage *to, const storage *from, size_t size,
+                              TF_Status *status) {
+  if (!trace_is_on()) return copy_bytes(to, from, size, status);
+  uint64_t start = trace_clock();
+  STATUS_RETURN_IF_ERROR(copy_bytes(to, from, size, status));
+  uint64_t end = trace_clock();
+  char bytes[24];
+  (void)snprintf(bytes, sizeof bytes, "%zu", size);
+  const trace_detail details[] = {
+      {"from", from->device ? from->device->name.canonical : "host"},
+      {"to", to->device ? to->device->name.canonical : "host"},
+      {"bytes", bytes},
+  };
+  trace_span("copy", "copy", start, end, details, COUNT_OF(details));
+  return TF_OK;
+}
+
+static NOINLINE TF_Code fetch(device *memory, TF_Tensor *tensor, const TF_Tensor *source,
+                              TF_Status *status) {
+  TF_Tensor fetched = {0};
+  STATUS_RETURN_IF_ERROR(source->storage->device->driver->fetch(&fetched, source, status));
+  TF_Code code = device_transfer(memory, tensor, &fetched, status);
+  tensor_clear(&fetched);
+  return code;
+}
+
+TF_Code device_transfer(device *memory, TF_Tensor *tensor, const TF_Tensor *source,
+                        TF_Status *status) {
+  if (UNLIKELY(device_is_remote(source->storage->device)))
+    return fetch(memory, tensor, source, status);
+  if (source->storage->device == memory || dtype_is_boxed(source->dtype))
+    return tensor_init_shared(tensor, source, status);
+  tensor_layout layout = tensor_layout_of(source);
+  STATUS_RETURN_IF_ERROR(device_tensor_init(memory, tensor, &layout, status));
+  if (layout.bytes == 0) return TF_OK;
+  TF_Code code = copy_and_trace(tensor->storage, source->storage, layout.bytes, status);
+  if (code != TF_OK) tensor_clear(tensor);
+  return code;
+}
+
+TF_Code device_overwrite(const TF_Tensor *to, const TF_Tensor *from, TF_Status *status) {
+  device *memory = to->storage->device;
+  if (!memory) {
+    memmove(tensor_data(to), tensor_data(from), tensor_bytes(from));
+    return TF_OK;
+  }
+  /* A driver's copy takes its target to be unused. */
+  STATUS_RETURN_IF_ERROR(memory->driver->synchronize(memory, status));
+  return copy_and_trace(to->storage, from->storage, tensor_bytes(from), status);
+}

@@ -1,0 +1,107 @@
+/* Devices, and moving tensors between them.
+ *
+ * A device lives for good and is shared by all contexts, so a handle can outlive its context
+ * without anything being counted. */
+#ifndef OPYARD_RUNTIME_DEVICE_DEVICE_H
+#define OPYARD_RUNTIME_DEVICE_DEVICE_H
+
+#include "core/tensor.h"
+#include "runtime/device/name.h"
+
+typedef struct device device;
+
+/* A driver moves bytes; only the registry says what its devices can run. Any thread may call it.
+ * Memory is an opaque handle, work on one device runs in order, and no size is 0. */
+typedef struct device_driver {
+  const char *name; /* as opyard_kernel_context_driver gives it */
+  TF_Code (*allocate)(device *self, size_t size, void **out_memory, TF_Status *status);
+  /* `arg` is the device. Work that is already queued may still use the memory. */
+  storage_deallocator deallocate;
+  /* When these two return, they are done with the host's bytes. On a device, `to` is always newly
+   * allocated. */
+  TF_Code (*copy_in)(device *self, void *to, const void *from, size_t size, TF_Status *status);
+  TF_Code (*copy_out)(device *self, void *to, void *from, size_t size, TF_Status *status);
+  /* From another device of this driver. Optional: without it, the bytes go through the host. */
+  TF_Code (*copy_across)(device *self, void *to, device *source, void *from, size_t size,
+                         TF_Status *status);
+  TF_Code (*synchronize)(device *self, TF_Status *status);
+  /* Optional. They surround each call of a user's kernel, on its thread. `stream` need not be set
+   * before the first. */
+  TF_Code (*enter)(device *self, TF_Status *status);
+  void (*leave)(device *self);
+  /* Only for another task's device, which has this and `synchronize` alone: initializes an unset
+   * tensor with the value of `source`, of any dtype, on the host. */
+  TF_Code (*fetch)(TF_Tensor *tensor, const TF_Tensor *source, TF_Status *status);
+} device_driver;
+
+struct device {
+  device_name name;
+  device_name pin;             /* the same, with `is_pin` */
+  int priority;                /* between types of device whose kernels have equal priority */
+  const device_driver *driver; /* NULL for a CPU, whose memory is the host's */
+  void *stream;                /* for TF_GetStream */
+  const char *description;
+  int64_t memory_bytes;
+  uint64_t incarnation;
+  int cuda_ordinal; /* more than `name.id` if a card before it is not usable */
+};
+
+enum { DEVICE_MAX_CPUS = 1024 };
+
+#define DEVICE_LOCAL_TASK "/job:localhost/replica:0/task:0"
+#define DEVICE_HOST_NAME DEVICE_LOCAL_TASK "/device:CPU:0"
+
+/* Between types of device, a plug-in's comes first, as in TensorFlow. */
+int device_priority_of(const char *type);
+
+/* Sets the names, priority and incarnation of a local device. Its creator sets the rest. */
+TF_Code device_init(device *self, const char *type, int id, TF_Status *status);
+
+/* CPU number `id`, below DEVICE_MAX_CPUS. They all share the host's memory. NULL if that ran out.
+ */
+device *device_cpu(int id, TF_Status *status);
+
+/* A device that is no more than its full name, as a custom or composite one is, and lives for good.
+ * It counts as having memory of its own. TF_INVALID_ARGUMENT for a partial name. */
+TF_Code device_of_name(const char *full_name, device **out, TF_Status *status);
+
+/* This build's GPUs as OPYARD_GPU selects them, in an array that lives for good. libopyard and
+ * libopyard_core each link one definition. */
+TF_Code device_builtin_gpus(device *const **out_devices, int *out_count, TF_Status *status);
+
+/* What `storage.device` is for bytes on `home`. */
+static inline device *device_memory(device *home) { return home->driver ? home : NULL; }
+
+/* `self` may be NULL, for the host. */
+static inline bool device_is_remote(const device *self) {
+  return self && self->driver && self->driver->fetch;
+}
+
+TF_Code device_allocate(device *memory, TF_Tensor *tensor, const tensor_layout *layout,
+                        TF_Status *status);
+
+/* Initializes an unset tensor with new bytes in `memory`, where NULL is the host. */
+static inline TF_Code device_tensor_init(device *memory, TF_Tensor *tensor,
+                                         const tensor_layout *layout, TF_Status *status) {
+  return memory ? device_allocate(memory, tensor, layout, status)
+                : tensor_init_host(tensor, layout, status);
+}
+
+/* Initializes an unset tensor with the value of `source` in `memory`, sharing bytes that are
+ * already there. Boxed elements stay on the host. */
+TF_Code device_transfer(device *memory, TF_Tensor *tensor, const TF_Tensor *source,
+                        TF_Status *status);
+
+/* Copies a tensor that is not empty over one of the same size in the same memory. */
+TF_Code device_overwrite(const TF_Tensor *to, const TF_Tensor *from, TF_Status *status);
+
+/* "The devices are ...", as a sentence. */
+void device_describe_all(text *out, device *const *devices, int count);
+
+/* One more sentence, on how to get a GPU, unless there is one among the devices. */
+void device_suggest_gpu(text *out, device *const *devices, int count);
+
+/* A TF_DeviceList; NULL if memory ran out. */
+struct TF_DeviceList *device_list_new(device *const *devices, int count, TF_Status *status);
+
+#endif

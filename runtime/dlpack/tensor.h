@@ -1,0 +1,40 @@
+/* Between DLPack's descriptions and ours. */
+#ifndef OPYARD_RUNTIME_DLPACK_TENSOR_H
+#define OPYARD_RUNTIME_DLPACK_TENSOR_H
+
+#include <dlpack/dlpack.h>
+
+#include "runtime/device/device.h"
+
+/* Its `bits` are 0 if DLPack has no such type. */
+DLDataType dl_dtype_of(TF_DataType dtype);
+/* DTYPE_NONE if we have no such type. */
+TF_DataType dl_dtype_to_ours(DLDataType dtype);
+
+/* `memory` is NULL for the host's. A plug-in's is kDLExtDev. */
+DLDevice dl_device_of(const device *memory);
+/* Whether bytes that DLPack places `there` are in `memory`. Pinned memory is the host's. */
+bool dl_device_is(DLDevice there, const device *memory);
+
+/* Whether the elements are dense and in row-major order. The shape must be valid. */
+static inline bool dl_tensor_is_dense(const DLTensor *tensor) {
+  int64_t expected = 1;
+  bool is_dense = true;
+  for (int d = tensor->ndim - 1; tensor->strides && d >= 0; d--) {
+    if (tensor->shape[d] == 0) return true;
+    is_dense &= tensor->shape[d] == 1 || tensor->strides[d] == expected;
+    expected = (int64_t)((uint64_t)expected * (uint64_t)tensor->shape[d]);
+  }
+  return is_dense;
+}
+
+/* For memory that has addresses, which OpenCL's does not. */
+static inline void *dl_tensor_address(const DLTensor *tensor) {
+  return tensor->byte_offset ? (char *)tensor->data + tensor->byte_offset : tensor->data;
+}
+
+/* Checks a user's tensor: its dtype, shape, data and alignment, but not its strides. `out` borrows
+ * its dimensions. */
+TF_Code dl_tensor_layout(const DLTensor *tensor, tensor_layout *out, TF_Status *status);
+
+#endif

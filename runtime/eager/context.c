@@ -1,0 +1,235 @@
+#include "runtime/eager/context.h"
+
+#include "core/buffer.h"
+#include "runtime/device/family.h"
+#include "runtime/eager/callee.h"
+#include "runtime/eager/custom_device.h"
+#include "runtime/eager/dispatch.h"
+#include "runtime/eager/packed.h"
+#include "runtime/eager/remote.h"
+#include "runtime/resource/resources.h"
+#include "runtime/resource/variable.h"
+
+static _Atomic uint64_t last_number; /* for serials and epochs */
+
+static pthread_mutex_t spares_lock = PTHREAD_MUTEX_INITIALIZER;
+static TFE_Context *spares;
+static _Atomic(TFE_Context *) newest;
+
+TFE_Context *context_newest(void) { return newest; }
+
+static TFE_Context *take_spare(void) {
+  pthread_mutex_lock(&spares_lock);
+  TFE_Context *context = spares;
+  if (context) spares = context->next_spare;
+  if (!context && (context = mem_alloc(sizeof *context))) {
+    *context =
+        (TFE_Context){.plans = PLAN_CACHE_INIT, .lock = PTHREAD_MUTEX_INITIALIZER, .older = newest};
+    newest = context;
+  }
+  pthread_mutex_unlock(&spares_lock);
+  return context;
+}
+
+static void make_spare(TFE_Context *context) {
+  context_end_executors(context);
+  trace_unwatch(&context->watcher);
+  plan_settings_release(&context->settings);
+  context->settings = (plan_settings){0};
+  for (device_set *set; (set = context->devices); mem_free(set)) context->devices = set->outgrown;
+  pthread_mutex_lock(&spares_lock);
+  context->next_spare = spares;
+  spares = context;
+  pthread_mutex_unlock(&spares_lock);
+}
+
+/* Gives the context `cpu_count` CPUs, followed by `others`. */
+static TF_Code set_devices(TFE_Context *context, int cpu_count, device *const *others,
+                           int other_count, TF_Status *status) {
+  if (cpu_count < 1 || cpu_count > DEVICE_MAX_CPUS)
+    return status_invalid(status,
+                          "a context has from 1 to %d CPUs, so its device_count cannot be %d",
+                          DEVICE_MAX_CPUS, cpu_count);
+  device_set *set = mem_alloc(sizeof *set + (size_t)(cpu_count + other_count) * sizeof(void *));
+  if (!set) return status_no_memory(status);
+  *set = (device_set){context->devices, cpu_count + other_count};
+  for (int i = 0; i < set->count; i++) {
+    if ((set->items[i] = i < cpu_count ? device_cpu(i, status) : others[i - cpu_count])) continue;
+    mem_free(set);
+    return TF_RESOURCE_EXHAUSTED;
+  }
+  context->devices = set;
+  return TF_OK;
+}
+
+typedef struct device_array {
+  device **items;
+  size_t count, capacity;
+} device_array;
+
+static TF_Code append_devices(device_array *array, device *const *devices, int count, int limit,
+                              TF_Status *status) {
+  for (int i = 0; i < count && i < limit; i++) {
+    device **grown = mem_grow(array->items, array->count, &array->capacity, sizeof *grown);
+    if (!grown) return status_no_memory(status);
+    array->items = grown;
+    array->items[array->count++] = devices[i];
+  }
+  return TF_OK;
+}
+
+static TF_Code add_devices(TFE_Context *context, const TFE_ContextOptions *options,
+                           TF_Status *status) {
+  TF_Code code;
+  device_array others = {0};
+  device *const *gpus = NULL;
+  int gpu_count = 0, limit;
+  if (options->gpu_limit > 0) STATUS_TRY(device_builtin_gpus(&gpus, &gpu_count, status));
+  STATUS_TRY(append_devices(&others, gpus, gpu_count, options->gpu_limit, status));
+  for (const device_family *family = device_family_first(); family; family = family->next) {
+    STATUS_TRY(context_options_device_limit(options, family->type, &limit, status));
+    STATUS_TRY(append_devices(&others, family->devices, family->count, limit, status));
+  }
+  code = set_devices(context, options->cpu_count, others.items, (int)others.count, status);
+done:
+  mem_free(others.items);
+  return code;
+}
+
+static TF_Code open_context(TFE_Context *context, const TFE_ContextOptions *options,
+                            TF_Status *status) {
+  STATUS_RETURN_IF_ERROR(placer_check_policy(options->policy, status));
+  if (!(context->registry = registry_or_default(options->settings.registry, status)))
+    return TF_RESOURCE_EXHAUSTED;
+  STATUS_RETURN_IF_ERROR(add_devices(context, options, status));
+  context->settings = options->settings;
+  context->settings.context = context;
+  plan_settings_retain(&context->settings);
+  if (context->settings.config.kind == ATTR_NONE)
+    STATUS_RETURN_IF_ERROR(attr_make_bytes(&context->settings.config, ATTR_STRING, "", 0, status));
+  if (!(context->settings.resources = resources_new(context->devices->count)) ||
+      (options->async && !(context->own_executor = executor_new(0))))
+    return status_no_memory(status);
+  context->detours =
+      (options->async ? DETOUR_EXECUTORS : 0) | (options->log_placement ? DETOUR_LOG : 0);
+  trace_watch(&context->watcher, &context->detours);
+  context->policy = options->policy;
+  context->soft_placement = options->soft_placement;
+  context->serial = context->epoch = ++last_number;
+  return TF_OK;
+}
+
+TFE_Context *TFE_NewContext(const TFE_ContextOptions *opts, TF_Status *status) {
+  if (!status_require(opts, "the options object", status)) return NULL;
+  TFE_Context *context = take_spare();
+  if (!context) {
+    status_no_memory(status);
+    return NULL;
+  }
+  if (open_context(context, opts, status) == TF_OK) return context;
+  make_spare(context);
+  return NULL;
+}
+
+void TFE_ContextClearCaches(TFE_Context *ctx) {
+  if (!ctx) return;
+  context_wait(ctx, false, NULL); /* queued ops hold their kernels */
+  callee_library *functions = ctx->functions;
+  if (functions) functions->methods->forget_plans(functions);
+  plan_cache_clear(&ctx->plans);
+  dispatch_forget_all();
+}
+
+void TFE_DeleteContext(TFE_Context *ctx) {
+  if (!ctx || ctx->serial == 0) return;
+  /* Queued kernels and custom devices may still use the context, so they end first. */
+  resources_close(ctx->settings.resources);
+  context_wait(ctx, false, NULL);
+  custom_device_delete_all(ctx);
+  context_wait(ctx, false, NULL);
+  /* From here on, a kernel's delete function cannot add plans to the cache being cleared. */
+  ctx->serial = 0;
+  TFE_ContextClearCaches(ctx);
+  callee_library *functions = atomic_exchange(&ctx->functions, NULL);
+  if (functions) functions->methods->delete_library(functions);
+  remote_cluster *cluster = atomic_exchange(&ctx->cluster, NULL);
+  if (cluster) cluster->methods->delete_cluster(cluster);
+  variable_end_persistence(ctx->settings.resources);
+  packed_forget_devices(ctx);
+  make_spare(ctx);
+}
+
+TF_DeviceList *TFE_ContextListDevices(TFE_Context *ctx, TF_Status *status) {
+  if (!status_require(ctx, "the context", status)) return NULL;
+  const remote_cluster *cluster = ctx->cluster;
+  if (cluster) return cluster->methods->list_devices(ctx, status);
+  const device_set *set = ctx->devices;
+  return device_list_new(set->items, set->count, status);
+}
+
+static TF_Code split_cpu_locked(TFE_Context *context, int count, TF_Status *status) {
+  const device_set *set = context->devices;
+  if (count == 1) return TF_OK;
+  if (set->count > 1 && !set->items[1]->driver)
+    return status_invalid(status, "the context has several CPUs already");
+  STATUS_RETURN_IF_ERROR(set_devices(context, count, set->items + 1, set->count - 1, status));
+  context->settings.resources->device_count = context->devices->count;
+  context->epoch = ++last_number;
+  return TF_OK;
+}
+
+void TFE_SetLogicalCpuDevices(TFE_Context *ctx, int num_cpus, const char *prefix,
+                              TF_Status *status) {
+  if (!status_require(ctx, "the context", status)) return;
+  if (prefix && prefix[0] && strcmp(prefix, DEVICE_LOCAL_TASK) != 0) {
+    status_format(status, TF_INVALID_ARGUMENT,
+                  "CPUs can be added to " DEVICE_LOCAL_TASK " only, not to %s", QUOTED(prefix));
+    return;
+  }
+  pthread_mutex_lock(&ctx->lock);
+  split_cpu_locked(ctx, num_cpus, status);
+  pthread_mutex_unlock(&ctx->lock);
+}
+
+void TFE_ContextSetLogDevicePlacement(TFE_Context *ctx, unsigned char enable, TF_Status *status) {
+  if (!status_require(ctx, "the context", status)) return;
+  if (enable)
+    ctx->detours |= DETOUR_LOG;
+  else
+    ctx->detours &= ~(unsigned)DETOUR_LOG;
+}
+
+void TFE_ContextSetSoftDevicePlacement(TFE_Context *ctx, unsigned char enable, TF_Status *status) {
+  if (status_require(ctx, "the context", status) &&
+      atomic_exchange(&ctx->soft_placement, enable != 0) != (enable != 0))
+    ctx->epoch = ++last_number;
+}
+
+void TFE_HostAddressSpace(TFE_Context *ctx, TF_Buffer *buf) {
+  if (ctx) buffer_fill(buf, DEVICE_LOCAL_TASK, strlen(DEVICE_LOCAL_TASK), NULL);
+}
+
+/* Unlike a request, this is a name of one device: its task is given wholly or not at all. */
+static bool is_called(const device_name *device, const char *name) {
+  const char *local = device->canonical + strlen(DEVICE_LOCAL_TASK);
+  if (strcmp(name, local) == 0 || strcmp(name, local + strlen("/device:")) == 0) return true;
+  const device_name *parsed;
+  return strncmp(name, DEVICE_LOCAL_TASK, strlen(DEVICE_LOCAL_TASK)) == 0 &&
+         device_name_parse(name, &parsed, NULL) == TF_OK && parsed->canonical == device->canonical;
+}
+
+TF_Code context_find_device(const TFE_Context *context, const char *name, device **out,
+                            TF_Status *status) {
+  const device_set *set = context->devices;
+  for (int i = 0; i < set->count; i++) {
+    *out = set->items[i];
+    if (!name || !name[0] || is_called(&(*out)->name, name)) return TF_OK;
+  }
+  status_format(status, TF_INVALID_ARGUMENT,
+                "no device is called %s. Give a full name or its end, such as 'CPU:0'. ",
+                QUOTED(name ? name : ""));
+  device_describe_all(status_text(status), set->items, set->count);
+  if (name && strcasestr(name, "GPU:"))
+    device_suggest_gpu(status_text(status), set->items, set->count);
+  return TF_INVALID_ARGUMENT;
+}

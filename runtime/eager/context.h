@@ -1,0 +1,88 @@
+/* TFE_Context: devices, placement settings, plans and executors. */
+#ifndef OPYARD_RUNTIME_EAGER_CONTEXT_H
+#define OPYARD_RUNTIME_EAGER_CONTEXT_H
+
+#include "core/trace.h"
+#include "runtime/async/executor.h"
+#include "runtime/plan/cache.h"
+
+struct TFE_ContextOptions {
+  plan_settings settings; /* its config is ATTR_NONE until one is set */
+  int cpu_count;
+  int gpu_limit;
+  bool soft_placement;
+  bool log_placement;
+  bool async;
+  TFE_ContextDevicePlacementPolicy policy;
+};
+
+/* The ConfigProto's device_count for a plug-in's type, or INT_MAX if it has none. */
+TF_Code context_options_device_limit(const TFE_ContextOptions *options, const char *type,
+                                     int *out_limit, TF_Status *status);
+
+/* Never changed once a context has it. */
+typedef struct device_set {
+  struct device_set *outgrown; /* kept, because a reader may still be in it */
+  int count;
+  device *items[];
+} device_set;
+
+/* Reasons why an op may need more than finding its plan and running it. TRACE_FLAG is one too. */
+enum {
+  DETOUR_EXECUTORS = 1,
+  DETOUR_CUSTOM_DEVICES = 2,
+  DETOUR_LOG = 4,
+  DETOUR_CLUSTER = 8,
+  DETOUR_KEPT_ERROR = 16, /* some thread may have one: see thread_settings.h */
+};
+
+/* A deleted context's memory is only ever reused for another context. So an op can see, by
+ * `serial`, that its context is gone, and threads that make ops need not count references to it. */
+struct TFE_Context {
+  _Atomic uint64_t serial; /* 0 once deleted */
+  _Atomic uint64_t epoch;  /* unique to this context with these devices and placement settings */
+  _Atomic unsigned detours;
+  opyard_registry *registry;
+  executor *own_executor;
+  _Atomic(device_set *) devices;
+  _Atomic(struct custom_device *) custom_devices; /* newest first */
+  _Atomic(struct callee_library *) functions;     /* NULL until one is added */
+  _Atomic(struct remote_cluster *) cluster;       /* NULL until one is described */
+  _Atomic bool soft_placement;
+  TFE_ContextDevicePlacementPolicy policy;
+  plan_settings settings;
+  plan_cache plans;
+
+  pthread_mutex_t lock;       /* for what follows, and for adding devices */
+  struct held_executor *held; /* one for each thread that has chosen an async executor */
+  struct composite_device *composites;
+  trace_watcher watcher;
+  TFE_Context *next_spare;
+  TFE_Context *older; /* never changes */
+};
+
+/* The start of a list of every context's memory, whether it is in use or not. */
+TFE_Context *context_newest(void);
+
+/* NULL once the plan has outlived it. */
+static inline TFE_Context *context_of_plan(const plan *self) {
+  TFE_Context *context = self->settings.context;
+  return context && context->settings.resources == self->settings.resources ? context : NULL;
+}
+
+/* The device for "", a full name, "/device:GPU:0" or "GPU:0"; else TF_INVALID_ARGUMENT. */
+TF_Code context_find_device(const TFE_Context *context, const char *name, device **out,
+                            TF_Status *status);
+
+/* Keeps an executor alive, and among those that context_wait waits for, until it is dropped or the
+ * context is deleted. False if memory ran out. */
+bool context_hold_executor(TFE_Context *context, executor *chosen);
+/* Does nothing if the context that had `serial` is gone. */
+void context_drop_executor(TFE_Context *context, uint64_t serial, executor *chosen);
+
+/* Waits for all the context's executors, and gives the first of their errors. */
+TF_Code context_wait(TFE_Context *context, bool clear_errors, TF_Status *status);
+/* For deletion: waits for them, and lets them go. */
+void context_end_executors(TFE_Context *context);
+
+#endif

@@ -1,0 +1,107 @@
+#include "runtime/eager/dispatch.h"
+
+#include <utlist.h>
+
+#include "runtime/plan/jit.h"
+
+THREAD_LOCAL dispatch_memo *dispatch_thread_memo;
+
+static pthread_mutex_t memos_lock = PTHREAD_MUTEX_INITIALIZER;
+static dispatch_memo *memos;
+
+/* Empties those of `kernel` or, if that is NULL, all. Plans that lose their last reference join
+ * `dead`, to be deleted once the lock is released. */
+static void empty_slots(dispatch_memo *memo, const kernel_def *kernel, cached_plan **dead) {
+  for (int set = 0; set < DISPATCH_SETS; set++) {
+    for (dispatch_slot *slot = memo->sets[set]; slot < memo->sets[set] + DISPATCH_WAYS; slot++) {
+      if (!slot->plan || (kernel && slot->removable != kernel)) continue;
+      cached_plan *cached = atomic_exchange(&slot->plan, NULL);
+      if (cached && refcount_release(&cached->refs)) LL_PREPEND(*dead, cached);
+    }
+  }
+}
+
+void dispatch_forget_kernel(const kernel_def *kernel) {
+  cached_plan *dead = NULL;
+  pthread_mutex_lock(&memos_lock);
+  for (dispatch_memo *memo = memos; memo; memo = memo->next) empty_slots(memo, kernel, &dead);
+  pthread_mutex_unlock(&memos_lock);
+  cached_plan_delete_all(dead);
+}
+
+void dispatch_forget_all(void) { dispatch_forget_kernel(NULL); }
+
+/* A removal changes the revision, and then looks at the slots. So either it finds the plan here, or
+ * this finds the new revision. */
+void dispatch_return_removable(dispatch_lease lease) {
+  dispatch_slot *slot = lease.slot;
+  slot->plan = lease.cached;
+  if (slot->key.entry->revision != slot->key.op_revision)
+    cached_plan_release(atomic_exchange(&slot->plan, NULL));
+}
+
+static void delete_memo(thread_hook *hook UNUSED) {
+  dispatch_memo *memo = dispatch_thread_memo;
+  cached_plan *dead = NULL;
+  dispatch_thread_memo = NULL;
+  pthread_mutex_lock(&memos_lock);
+  DL_DELETE(memos, memo);
+  empty_slots(memo, NULL, &dead);
+  pthread_mutex_unlock(&memos_lock);
+  mem_free(memo);
+  cached_plan_delete_all(dead);
+}
+
+static dispatch_memo *thread_memo(void) {
+  if (!dispatch_thread_memo &&
+      (dispatch_thread_memo = thread_state_new(sizeof(dispatch_memo), delete_memo))) {
+    pthread_mutex_lock(&memos_lock);
+    DL_APPEND(memos, dispatch_thread_memo);
+    pthread_mutex_unlock(&memos_lock);
+  }
+  return dispatch_thread_memo;
+}
+
+/* An empty slot if there is one, else each in turn. NULL if all are lent to kernels that are still
+ * running further up this thread's stack. */
+static dispatch_slot *choose_slot(dispatch_memo *memo, const dispatch_key *key) {
+  dispatch_slot *set = memo->sets[dispatch_set_of(key)];
+  for (int way = 0; way < DISPATCH_WAYS; way++)
+    if (!set[way].lent && !atomic_load_explicit(&set[way].plan, memory_order_relaxed))
+      return &set[way];
+  for (int tries = 0; tries < DISPATCH_WAYS; tries++) {
+    dispatch_slot *slot = &set[memo->victim++ % DISPATCH_WAYS];
+    if (!slot->lent) return slot;
+  }
+  return NULL;
+}
+
+NOINLINE TF_Code dispatch_resolve(TFE_Context *context, const op_entry *entry,
+                                  const attr_set *attrs, const device_name *request,
+                                  dispatch_lease *out, TF_Status *status) {
+  STATUS_RETURN_IF_ERROR(jit_offer_miss(context, entry, attrs, request, status));
+  /* The key comes first: a change during the placement then outdates the slot. */
+  dispatch_key key = dispatch_key_of(context, entry, attrs, request);
+  const device_set *devices = context->devices;
+  placer_options options = {devices->items, devices->count, context->soft_placement};
+  placement where;
+  int pin = registry_pin(entry->registry);
+  TF_Code code = placer_choose(entry, attrs, request, &options, &where, status);
+  if (code == TF_OK)
+    code = plan_cache_get(&context->plans, entry, attrs, where, &context->settings, &out->cached,
+                          status);
+  registry_unpin(entry->registry, pin);
+  if (code != TF_OK) return code;
+
+  /* A slot would keep a heavy plan after its eviction, and save little beside comparing it. */
+  dispatch_memo *memo = out->cached->weight == 1 ? thread_memo() : NULL;
+  out->slot = memo ? choose_slot(memo, &key) : NULL;
+  if (out->slot) {
+    out->slot->key = key;
+    out->slot->lent = true;
+    const kernel_def *kernel = out->cached->plan.kernel;
+    out->slot->removable = kernel->life ? kernel : NULL;
+    cached_plan_release(atomic_exchange(&out->slot->plan, NULL));
+  }
+  return TF_OK;
+}

@@ -1,0 +1,112 @@
+/* From an unplaced op to its plan, without a lock once the thread has seen the op.
+ *
+ * Each thread remembers its recent plans in slots, and a slot owns a reference. To run a plan, the
+ * thread swaps it out of the slot and puts it back afterwards, so it writes to nothing that other
+ * threads use. Clearing a context swaps the plans out of every thread's slots in the same way. */
+#ifndef OPYARD_RUNTIME_EAGER_DISPATCH_H
+#define OPYARD_RUNTIME_EAGER_DISPATCH_H
+
+#include "core/thread.h"
+#include "runtime/eager/context.h"
+
+typedef struct dispatch_key {
+  const op_entry *entry;
+  const device_name *request;
+  uint64_t op_revision;
+  uint64_t context_epoch;
+  uint64_t attrs_hash;
+} dispatch_key;
+
+typedef struct dispatch_slot {
+  _Atomic(cached_plan *) plan;
+  _Atomic(const kernel_def *) removable; /* the plan's kernel, if it can be removed; else NULL */
+  /* Only the slot's thread touches the rest. */
+  dispatch_key key;
+  bool lent;
+} dispatch_slot;
+
+enum { DISPATCH_SETS = 128, DISPATCH_WAYS = 4 };
+
+typedef struct dispatch_memo {
+  thread_hook exit_hook;
+  struct dispatch_memo *prev, *next;
+  unsigned victim;
+  dispatch_slot sets[DISPATCH_SETS][DISPATCH_WAYS];
+} dispatch_memo;
+
+extern THREAD_LOCAL dispatch_memo *dispatch_thread_memo;
+
+/* A reference to a plan, and the slot to return it to, if there is one. */
+typedef struct dispatch_lease {
+  cached_plan *cached;
+  dispatch_slot *slot;
+} dispatch_lease;
+
+static inline size_t dispatch_set_of(const dispatch_key *key) {
+  uint64_t parts = (uintptr_t)key->entry + 31 * (uintptr_t)key->request + key->context_epoch;
+  /* The attributes' hash is the last part to be known, and is mixed already. */
+  return (hash_mix(parts, 0) ^ key->attrs_hash) % DISPATCH_SETS;
+}
+
+static inline bool dispatch_keys_equal(const dispatch_key *a, const dispatch_key *b) {
+  return a->entry == b->entry && a->attrs_hash == b->attrs_hash && a->request == b->request &&
+         a->op_revision == b->op_revision && a->context_epoch == b->context_epoch;
+}
+
+TF_Code dispatch_resolve(TFE_Context *context, const op_entry *entry, const attr_set *attrs,
+                         const device_name *request, dispatch_lease *out, TF_Status *status);
+
+static inline dispatch_key dispatch_key_of(TFE_Context *context, const op_entry *entry,
+                                           const attr_set *attrs, const device_name *request) {
+  return (dispatch_key){entry, request, op_entry_revision(entry),
+                        atomic_load_explicit(&context->epoch, memory_order_acquire), attrs->hash};
+}
+
+static inline cached_plan *dispatch_take(dispatch_slot *slot) {
+  if (!is_only_thread()) return atomic_exchange_explicit(&slot->plan, NULL, memory_order_acquire);
+  cached_plan *cached = atomic_load_explicit(&slot->plan, memory_order_relaxed);
+  atomic_store_explicit(&slot->plan, NULL, memory_order_relaxed);
+  return cached;
+}
+
+/* Every success is followed, on the same thread, by dispatch_return. */
+static ALWAYS_INLINE TF_Code dispatch_borrow(TFE_Context *context, const op_entry *entry,
+                                             const attr_set *attrs, const device_name *request,
+                                             dispatch_lease *out, TF_Status *status) {
+  dispatch_key key = dispatch_key_of(context, entry, attrs, request);
+  dispatch_memo *memo = dispatch_thread_memo;
+  for (int way = 0; LIKELY(memo) && way < DISPATCH_WAYS; way++) {
+    dispatch_slot *slot = &memo->sets[dispatch_set_of(&key)][way];
+    if (!dispatch_keys_equal(&slot->key, &key)) continue;
+    cached_plan *cached = dispatch_take(slot);
+    if (LIKELY(cached && !atomic_load_explicit(&cached->retired, memory_order_relaxed) &&
+               attr_set_equal(attrs, &cached->plan.attrs))) {
+      if (UNLIKELY(!atomic_load_explicit(&cached->used, memory_order_relaxed)))
+        atomic_store_explicit(&cached->used, true, memory_order_relaxed);
+      slot->lent = true;
+      *out = (dispatch_lease){cached, slot};
+      return TF_OK;
+    }
+    cached_plan_release(cached);
+  }
+  return dispatch_resolve(context, entry, attrs, request, out, status);
+}
+
+void dispatch_return_removable(dispatch_lease lease);
+
+static inline void dispatch_return(dispatch_lease lease) {
+  if (LIKELY(lease.slot)) lease.slot->lent = false;
+  if (UNLIKELY(!lease.slot || atomic_load_explicit(&lease.cached->retired, memory_order_relaxed)))
+    cached_plan_release(lease.cached);
+  else if (UNLIKELY(atomic_load_explicit(&lease.slot->removable, memory_order_relaxed)))
+    dispatch_return_removable(lease);
+  else
+    atomic_store_explicit(&lease.slot->plan, lease.cached, memory_order_release);
+}
+
+/* Empties the slots of all threads, so that retired plans are destroyed now. */
+void dispatch_forget_all(void);
+/* The same for the plans of one removed kernel. */
+void dispatch_forget_kernel(const kernel_def *kernel);
+
+#endif

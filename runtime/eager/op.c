@@ -1,0 +1,241 @@
+/* The life of a TFE_Op: its name, device and inputs. */
+#include "runtime/eager/op.h"
+
+#include "attrs/shape_inference.h"
+#include "attrs/signature.h"
+#include "runtime/async/cancellation.h"
+#include "runtime/eager/callee.h"
+
+static inline void start(TFE_Op *op, op_entry *entry, callee *function,
+                         const device_name *request) {
+  op->def = op_entry_def(entry);
+  op->request = request;
+  op->cancellation = NULL;
+  op->callee = function;
+  op->next_arg = function && !function->is_op ? OP_NOT_INFERRING : 0;
+  builder_init(&op->builder, entry->registry, entry);
+}
+
+static inline void end(TFE_Op *op) {
+  op_drop_inputs(op);
+  if (UNLIKELY((uintptr_t)op->cancellation | (uintptr_t)op->callee)) {
+    cancellation_release(op->cancellation);
+    callee_release(op->callee);
+  }
+  builder_destroy(&op->builder);
+}
+
+TFE_Op *TFE_NewOp(TFE_Context *ctx, const char *op_or_function_name, TF_Status *status) {
+  if (!status_require(ctx && op_or_function_name, "the context or the op's name", status))
+    return NULL;
+  callee *function;
+  op_entry *entry = callee_or_op(ctx, op_or_function_name, &function, status);
+  if (UNLIKELY(!entry)) return NULL;
+  TFE_Op *op = pool_take(sizeof *op);
+  if (UNLIKELY(!op)) {
+    callee_release(function);
+    status_no_memory(status);
+    return NULL;
+  }
+  registry_retain(entry->registry);
+  op->context = ctx;
+  op->context_serial = atomic_load_explicit(&ctx->serial, memory_order_relaxed);
+  op_forget_inputs(op);
+  op->input_capacity = OP_INLINE_INPUTS;
+  op->inputs = op->inline_inputs;
+  start(op, entry, function, &device_name_any);
+  return op;
+}
+
+void TFE_OpReset(TFE_Op *op_to_reset, const char *op_or_function_name, const char *raw_device_name,
+                 TF_Status *status) {
+  if (!status_require(op_to_reset && op_or_function_name, "the op or its name", status) ||
+      op_check_context(op_to_reset, status) != TF_OK)
+    return;
+  callee *function;
+  op_entry *entry = callee_or_op(op_to_reset->context, op_or_function_name, &function, status);
+  const device_name *request;
+  if (!entry || device_name_parse(raw_device_name, &request, status) != TF_OK) {
+    callee_release(function);
+    return;
+  }
+  end(op_to_reset);
+  start(op_to_reset, entry, function, request);
+}
+
+static void free_input_array(TFE_Op *op) {
+  if (UNLIKELY(op->inputs != op->inline_inputs))
+    pool_give(op->inputs, (size_t)op->input_capacity * sizeof(void *));
+}
+
+void TFE_DeleteOp(TFE_Op *op) {
+  if (!op) return;
+  end(op);
+  free_input_array(op);
+  if (UNLIKELY(!op->builder.registry->is_default)) opyard_registry_release(op->builder.registry);
+  pool_give(op, sizeof *op);
+}
+
+const char *TFE_OpGetName(const TFE_Op *op, TF_Status *status) {
+  return status_require(op, "the op", status) ? op->def->name : NULL;
+}
+
+TFE_Context *TFE_OpGetContext(const TFE_Op *op, TF_Status *status) {
+  return status_require(op, "the op", status) && op_check_context(op, status) == TF_OK ? op->context
+                                                                                       : NULL;
+}
+
+void TFE_OpSetDevice(TFE_Op *op, const char *device_name, TF_Status *status) {
+  if (status_require(op, "the op", status)) device_name_parse(device_name, &op->request, status);
+}
+
+const char *TFE_OpGetDevice(const TFE_Op *op, TF_Status *status) {
+  return status_require(op, "the op", status) ? op->request->canonical : NULL;
+}
+
+void TFE_OpSetCancellationManager(TFE_Op *op, TFE_CancellationManager *cancellation_manager,
+                                  TF_Status *status) {
+  if (!status_require(op, "the op", status)) return;
+  TFE_CancellationManager *previous = op->cancellation;
+  op->cancellation = cancellation_retain(cancellation_manager);
+  cancellation_release(previous);
+}
+
+TFE_CancellationManager *opyard_op_cancellation_manager(const TFE_Op *op) {
+  return op ? op->cancellation : NULL;
+}
+
+static NOINLINE TF_Code grow_inputs(TFE_Op *op, int extra, TF_Status *status) {
+  if (extra > SIGNATURE_MAX_TENSORS - op->input_count)
+    return status_invalid(status, "an op can have at most %d inputs", SIGNATURE_MAX_TENSORS);
+  int capacity = op->input_capacity;
+  while (capacity < op->input_count + extra) capacity *= 2;
+  TF_Tensor **inputs = pool_take((size_t)capacity * sizeof(void *));
+  if (!inputs) return status_no_memory(status);
+  memcpy(inputs, op->inputs, (size_t)op->input_count * sizeof(void *));
+  free_input_array(op);
+  op->inputs = inputs;
+  op->input_capacity = capacity;
+  return TF_OK;
+}
+
+/* Makes room for the next argument's tensors, and finds the argument if the op can still tell. */
+static inline TF_Code prepare_argument(TFE_Op *op, int tensors, const op_arg **out,
+                                       TF_Status *status) {
+  if (UNLIKELY(op->next_arg == op->def->input_count))
+    return status_invalid(status, "%s takes %d input arguments, and already has them",
+                          op->def->name, op->def->input_count);
+  *out = op->next_arg == OP_NOT_INFERRING ? NULL : &op->def->inputs[op->next_arg];
+  return LIKELY(tensors <= op->input_capacity - op->input_count) ? TF_OK
+                                                                 : grow_inputs(op, tensors, status);
+}
+
+static inline void note_input(TFE_Op *op, const TFE_TensorHandle *input) {
+  op->input_states |= handle_state(input);
+  if (UNLIKELY(input->dtype == TF_RESOURCE)) op->pin = &handle_resource_device(input)->pin;
+}
+
+static inline void append_input(TFE_Op *op, TFE_TensorHandle *input) {
+  refcount_retain(&input->refs);
+  op->inputs[op->input_count++] = &input->tensor;
+  note_input(op, input);
+}
+
+void op_replace_input(TFE_Op *op, int index, TFE_TensorHandle *replacement) {
+  handle_release(handle_of(op->inputs[index]));
+  op->inputs[index] = &replacement->tensor;
+  note_input(op, replacement);
+}
+
+void TFE_OpAddInput(TFE_Op *op, TFE_TensorHandle *input, TF_Status *status) {
+  const op_arg *arg;
+  if (!handle_require(input, status) || !status_require(op, "the op", status) ||
+      prepare_argument(op, 1, &arg, status) != TF_OK)
+    return;
+  if (UNLIKELY(!arg || arg->number_attr || arg->type_list_attr)) {
+    op->next_arg = OP_NOT_INFERRING; /* nothing says where a list that is fed one by one ends */
+  } else {
+    if (arg->type_attr &&
+        attr_set_add(&op->builder.attrs, arg->type_attr, attr_type(input->dtype), status) != TF_OK)
+      return;
+    op->next_arg++;
+  }
+  append_input(op, input);
+}
+
+static TF_Code infer_from_list(TFE_Op *op, const op_arg *arg, TFE_TensorHandle **inputs, int count,
+                               TF_Status *status) {
+  size_t size = (size_t)count * sizeof(TF_DataType);
+  TF_DataType *dtypes = pool_take(size);
+  if (!dtypes) return status_no_memory(status);
+  for (int i = 0; i < count; i++) dtypes[i] = inputs[i]->dtype;
+  TF_Code code = signature_infer_from_list(op->def, arg, dtypes, count, &op->builder.attrs, status);
+  pool_give(dtypes, size);
+  return code;
+}
+
+void TFE_OpAddInputList(TFE_Op *op, TFE_TensorHandle **inputs, int num_inputs, TF_Status *status) {
+  if (!status_require(op && (inputs || num_inputs <= 0), "the op or the list", status)) return;
+  if (num_inputs < 0) {
+    status_format(status, TF_INVALID_ARGUMENT, "a list cannot have %d inputs", num_inputs);
+    return;
+  }
+  for (int i = 0; i < num_inputs; i++)
+    if (!handle_require(inputs[i], status)) return;
+  const op_arg *arg;
+  if (prepare_argument(op, num_inputs, &arg, status) != TF_OK) return;
+  if (arg) {
+    /* As in TensorFlow, a list that is given for a single tensor is an error, but is added. */
+    if (infer_from_list(op, arg, inputs, num_inputs, status) != TF_OK && op_arg_length_attr(arg))
+      return;
+    op->next_arg++;
+  }
+  for (int i = 0; i < num_inputs; i++) append_input(op, inputs[i]);
+}
+
+int TFE_OpGetFlatInputCount(const TFE_Op *op, TF_Status *status) {
+  return status_require(op, "the op", status) ? op->input_count : -1;
+}
+
+TFE_TensorHandle *TFE_OpGetFlatInput(const TFE_Op *op, int index, TF_Status *status) {
+  if (!status_require(op, "the op", status)) return NULL;
+  if (index >= 0 && index < op->input_count) return handle_of(op->inputs[index]);
+  status_format(status, TF_INVALID_ARGUMENT, "there is no input %d among %d", index,
+                op->input_count);
+  return NULL;
+}
+
+static int argument_length(const TFE_Op *op, const op_arg *args, int count, const char *name,
+                           TF_Status *status) {
+  int first, stop, unused;
+  const op_def *def = op->def;
+  const attr_set *attrs = &op->builder.attrs;
+  /* As in TensorFlow, the lengths on the other side must be known too. */
+  if (signature_count(def, attrs, def->inputs, def->input_count, &unused, status) != TF_OK ||
+      signature_count(def, attrs, def->outputs, def->output_count, &unused, status) != TF_OK ||
+      signature_range(def, attrs, args, count, name, &first, &stop, status) != TF_OK)
+    return -1;
+  return stop - first;
+}
+
+int TFE_OpGetInputLength(TFE_Op *op, const char *input_name, TF_Status *status) {
+  if (!status_require(op && input_name, "the op or the name", status)) return -1;
+  return argument_length(op, op->def->inputs, op->def->input_count, input_name, status);
+}
+
+int TFE_OpGetOutputLength(TFE_Op *op, const char *output_name, TF_Status *status) {
+  if (!status_require(op && output_name, "the op or the name", status)) return -1;
+  return argument_length(op, op->def->outputs, op->def->output_count, output_name, status);
+}
+
+void TFE_InferShapes(TFE_Op *op, TF_ShapeAndTypeList *input_shapes, TF_Tensor **input_tensors,
+                     TF_ShapeAndTypeList *input_tensor_as_shapes UNUSED,
+                     TF_ShapeAndTypeList **input_resource_shapes_and_types UNUSED,
+                     TF_ShapeAndTypeList **output_shapes,
+                     TF_ShapeAndTypeList ***output_resource_shapes_and_types UNUSED,
+                     TF_Status *status) {
+  if (status_require(op && input_shapes && output_shapes, "the op or a list of shapes", status) &&
+      builder_check_error(&op->builder, status) == TF_OK)
+    shape_list_infer(op->def, &op->builder.attrs, input_shapes,
+                     (const TF_Tensor *const *)input_tensors, output_shapes, status);
+}

@@ -1,0 +1,15 @@
+/* The machine that a strict check assumes. */
+#ifndef OPYARD_RUNTIME_PLACEMENT_OPTIONS_H
+#define OPYARD_RUNTIME_PLACEMENT_OPTIONS_H
+
+#include "runtime/placement/placer.h"
+
+struct opyard_placement_options {
+  bool counted;     /* the machine has `devices`, and not whatever a check names */
+  device **devices; /* CPUs first */
+  int device_count;
+  bool soft;
+  TFE_ContextDevicePlacementPolicy policy;
+};
+
+#endif

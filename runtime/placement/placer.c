@@ -1,0 +1,101 @@
+#include "runtime/placement/placer.h"
+
+#include "attrs/signature.h"
+#include "registry/explain.h"
+
+device *placer_declare_device(const char *type, int id, TF_Status *status) {
+  device declared = {0}, *named = NULL;
+  if (device_init(&declared, type, id, status) != TF_OK) return NULL;
+  bool is_cpu = strcmp(type, "CPU") == 0;
+  if (!declared.name.type || strcmp(declared.name.type, type) != 0 ||
+      (is_cpu && id >= DEVICE_MAX_CPUS)) {
+    status_format(status, TF_INVALID_ARGUMENT, "there can be no device %s number %d", QUOTED(type),
+                  id);
+    return NULL;
+  }
+  if (is_cpu) return device_cpu(id, status);
+  device_of_name(declared.name.canonical, &named, status);
+  return named;
+}
+
+static bool outranks(placement candidate, placement best) {
+  if (!best.kernel) return true;
+  if (candidate.kernel->priority != best.kernel->priority)
+    return candidate.kernel->priority > best.kernel->priority;
+  return candidate.device->priority > best.device->priority;
+}
+
+device *placer_best_device(const device_name *request, device *const *devices, int count) {
+  device *best = NULL;
+  for (int i = 0; i < count; i++)
+    if (device_name_fits(request, &devices[i]->name) &&
+        (!best || devices[i]->priority > best->priority))
+      best = devices[i];
+  return best;
+}
+
+const char *placer_close_device_type(const device_name *request, const placer_options *options) {
+  interned types[EXPLAIN_MAX_DEVICES];
+  int count = 0;
+  for (int i = 0; i < options->device_count; i++) {
+    interned type = options->devices[i]->name.type;
+    if (type == request->type) return NULL;
+    if (count < EXPLAIN_MAX_DEVICES && (count == 0 || types[count - 1] != type))
+      types[count++] = type;
+  }
+  return request->type ? explain_close_device_type(request->type, types, count) : NULL;
+}
+
+static COLD TF_Code refuse(const match_query *query, const device_name *request,
+                           const placer_options *options, bool runs_elsewhere, TF_Status *status) {
+  TF_Code code = runs_elsewhere && !request->is_pin ? TF_INVALID_ARGUMENT : TF_NOT_FOUND;
+  text *message = status_begin(status, code);
+  interned explained = NULL;
+  for (int i = 0; i < options->device_count; i++) {
+    const device_name *name = &options->devices[i]->name;
+    if (name->type == explained || (runs_elsewhere && !device_name_fits(request, name))) continue;
+    if (explained) text_add(message, " ");
+    explain_miss(message, query, name->type);
+    explained = name->type;
+  }
+  if (!explained) {
+    text_format(message, "%s was asked to run on %s, but there is no such device. ",
+                query->entry->name, QUOTED(request->canonical));
+    device_describe_all(message, options->devices, options->device_count);
+    const char *meant = placer_close_device_type(request, options);
+    if (meant) text_format(message, " The closest type is %s.", QUOTED(meant));
+    if (request->type && strcmp(request->type, "GPU") == 0)
+      device_suggest_gpu(message, options->devices, options->device_count);
+  }
+  if (request->is_pin)
+    text_format(message, " A resource input ties it to %s.", request->canonical);
+  else if (runs_elsewhere && !options->soft && request->type)
+    text_add(message, " Soft placement would let it move.");
+  return code;
+}
+
+TF_Code placer_choose(const op_entry *entry, const attr_set *attrs, const device_name *request,
+                      const placer_options *options, placement *out, TF_Status *status) {
+  match_query query = match_query_of(entry, attrs);
+  STATUS_RETURN_IF_ERROR(signature_validate(query.def, attrs, status));
+
+  device_name loosened = *request;
+  loosened.type = NULL;
+  loosened.id = DEVICE_ANY;
+  placement candidate = {0}, requested = {0}, fallback = {0};
+  bool runs_somewhere = false;
+  for (int i = 0; i < options->device_count; i++) {
+    device *next = options->devices[i];
+    if (i == 0 || next->name.type != candidate.device->name.type)
+      STATUS_RETURN_IF_ERROR(match_kernel(&query, next->name.type, &candidate.kernel, status));
+    candidate.device = next;
+    if (!candidate.kernel) continue;
+    runs_somewhere = true;
+    if (device_name_fits(request, &next->name) && outranks(candidate, requested))
+      requested = candidate;
+    if (device_name_fits(&loosened, &next->name) && outranks(candidate, fallback))
+      fallback = candidate;
+  }
+  *out = !requested.kernel && options->soft && !request->is_pin ? fallback : requested;
+  return out->kernel ? TF_OK : refuse(&query, request, options, runs_somewhere, status);
+}

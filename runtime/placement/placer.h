@@ -1,0 +1,42 @@
+/* The one placer: which device runs an op, with which kernel. It needs no context. */
+#ifndef OPYARD_RUNTIME_PLACEMENT_PLACER_H
+#define OPYARD_RUNTIME_PLACEMENT_PLACER_H
+
+#include "registry/registry.h"
+#include "runtime/device/device.h"
+
+typedef struct placer_options {
+  device *const *devices;
+  int device_count;
+  bool soft; /* may leave the requested type and index, but never the task */
+} placer_options;
+
+static inline TF_Code placer_check_policy(TFE_ContextDevicePlacementPolicy policy,
+                                          TF_Status *status) {
+  if ((unsigned)policy <= TFE_DEVICE_PLACEMENT_SILENT_FOR_INT32) return TF_OK;
+  return status_invalid(status, "%d is not a device placement policy", (int)policy);
+}
+
+typedef struct placement {
+  device *device;
+  const kernel_def *kernel;
+} placement;
+
+/* A local device that need not exist, to place ops on without running them. It lives for good, and
+ * has memory of its own unless it is a CPU. NULL, with TF_INVALID_ARGUMENT, for an illegal name. */
+device *placer_declare_device(const char *type, int id, TF_Status *status);
+
+/* Validates the attributes of a defined op. Then, among the devices that fit the request and have a
+ * kernel, takes the first with the highest kernel priority and, after that, device priority.
+ * Errors: TF_NOT_FOUND if no device has a kernel; TF_INVALID_ARGUMENT if no requested one has; and
+ * those of signature_validate and match_kernel. */
+TF_Code placer_choose(const op_entry *entry, const attr_set *attrs, const device_name *request,
+                      const placer_options *options, placement *out, TF_Status *status);
+
+/* For work that needs no kernel: the first device of highest priority that fits, or NULL. */
+device *placer_best_device(const device_name *request, device *const *devices, int count);
+
+/* If no device has the requested type, the one that may have been meant; else NULL. */
+const char *placer_close_device_type(const device_name *request, const placer_options *options);
+
+#endif

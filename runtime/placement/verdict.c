@@ -1,0 +1,306 @@
+#include "runtime/placement/verdict.h"
+
+#include "attrs/signature.h"
+#include "registry/explain.h"
+#include "registry/spelling.h"
+#include "runtime/eager/inputs.h"
+
+typedef struct candidate {
+  const kernel_def *kernel;
+  opyard_cause cause;
+  const char *reason;
+} candidate;
+
+typedef struct tensor_place {
+  const char *device;
+  bool copied;
+} tensor_place;
+
+struct opyard_verdict {
+  opyard_registry *registry; /* keeps the kernels and their names alive */
+  opyard_cause cause;
+  const char *culprit, *close_name, *fix;
+  placement where;
+  const char **warnings;
+  candidate *candidates;
+  tensor_place *tensors; /* the inputs, then the outputs */
+  int warning_count, candidate_count, input_count, output_count;
+  text draft;
+  arena memory;
+};
+
+/* Keeps the draft, and starts a new one. NULL if it is empty. */
+static const char *keep_draft(opyard_verdict *self) {
+  size_t length = self->draft.length;
+  self->draft.length = 0;
+  return length ? arena_string(&self->memory, self->draft.data, length) : NULL;
+}
+
+static void blame(opyard_verdict *self, opyard_cause cause, const char *culprit) {
+  self->cause = cause;
+  self->culprit = culprit ? arena_string(&self->memory, culprit, strlen(culprit)) : NULL;
+}
+
+static void adopt(opyard_verdict *self, const explanation *why) {
+  switch (why->cause) {
+    case EXPLAIN_OP: blame(self, OPYARD_CAUSE_OP, why->op_name); break;
+    case EXPLAIN_DEVICE: blame(self, OPYARD_CAUSE_DEVICE, why->device_type); break;
+    case EXPLAIN_LABEL: blame(self, OPYARD_CAUSE_ATTR, self->registry->label_attr); break;
+    case EXPLAIN_ATTR: blame(self, OPYARD_CAUSE_ATTR, why->culprit->attr); break;
+  }
+  self->close_name = why->close_name;
+  explain_fix(&self->draft, why);
+}
+
+static bool blame_invalid_attr(opyard_verdict *self, const match_query *query) {
+  const op_def *def = query->def;
+  for (const op_attr *attr = def->attrs; attr < def->attrs + def->attr_count; attr++) {
+    const attr_value *value = op_def_attr_value(def, query->attrs, attr->name);
+    if (value && op_attr_check_value(attr, *value, NULL) == TF_OK) continue;
+    const char *stray = value ? NULL : spelling_stray_attr(def, query->attrs, attr->name);
+    blame(self, OPYARD_CAUSE_ATTR, stray ? stray : attr->name);
+    self->close_name = stray ? attr->name : NULL;
+    char *spec = opyard_op_def_part_spec((const opyard_op_def *)def, OPYARD_PART_ATTR,
+                                         (int)(attr - def->attrs), NULL);
+    self->draft.failed |= !spec;
+    if (spec) text_format(&self->draft, "%s takes %s", def->name, spec);
+    mem_free(spec);
+    return true;
+  }
+  return false;
+}
+
+/* In the placer's own order: attributes, errors of the matcher, and then the requested device. */
+static void blame_placement(opyard_verdict *self, const check_progress *progress,
+                            const match_query *query) {
+  if (blame_invalid_attr(self, query)) return;
+  const placer_options *machine = &progress->machine;
+  const device *requested = NULL;
+  for (int i = 0; i < machine->device_count; i++) {
+    const kernel_def *kernel;
+    if (match_kernel(query, machine->devices[i]->name.type, &kernel, NULL) != TF_OK) {
+      blame(self, OPYARD_CAUSE_KERNEL, NULL);
+      return;
+    }
+    if (!requested && device_name_fits(progress->request, &machine->devices[i]->name))
+      requested = machine->devices[i];
+  }
+  if (requested) {
+    explanation why;
+    explanation_of_miss(&why, query, requested->name.type);
+    adopt(self, &why);
+    return;
+  }
+  self->close_name = placer_close_device_type(progress->request, machine);
+  blame(self, OPYARD_CAUSE_DEVICE,
+        self->close_name ? progress->request->type : progress->request->canonical);
+}
+
+static const char *argument_of_input(const match_query *query, int index) {
+  const op_arg *arg = query->def->inputs;
+  for (int length;
+       signature_count(query->def, query->attrs, arg, 1, &length, NULL) == TF_OK && index >= length;
+       arg++)
+    index -= length;
+  return arg->name;
+}
+
+static bool has_reference(const op_arg *args, int count) {
+  for (int i = 0; i < count; i++)
+    if (args[i].is_ref) return true;
+  return false;
+}
+
+static void blame_arguments(opyard_verdict *self, const check_progress *progress,
+                            const match_query *query) {
+  const op_def *def = query->def;
+  const kernel_def *kernel = progress->where.kernel;
+  if (progress->forbidden_copy) {
+    blame(self, OPYARD_CAUSE_INPUT, argument_of_input(query, progress->forbidden_copy - 1));
+    text_add(&self->draft, INPUTS_COPY_FIX);
+    return;
+  }
+  for (size_t i = 0; i < kernel->host_memory_count; i++) {
+    if (op_def_has_arg(def, kernel->host_memory[i])) continue;
+    blame(self, OPYARD_CAUSE_KERNEL, kernel->host_memory[i]);
+    self->close_name = spelling_closest_arg(def, kernel->host_memory[i]);
+    return;
+  }
+  if (has_reference(def->inputs, def->input_count) ||
+      has_reference(def->outputs, def->output_count))
+    blame(self, OPYARD_CAUSE_OP, def->name);
+  else
+    blame(self, OPYARD_CAUSE_INPUT, NULL);
+}
+
+static void add_warnings(opyard_verdict *self, const match_query *query) {
+  self->warnings = arena_zeroed(&self->memory, query->attrs->count + 1, sizeof(char *));
+  for (uint32_t i = 0; self->warnings && i < query->attrs->count; i++) {
+    interned name = query->attrs->entries[i].name;
+    if (name[0] == '_' || op_def_find_attr(query->def, name)) continue;
+    text_format(&self->draft, "%s has no attribute %s, so it is ignored", query->def->name,
+                QUOTED(name));
+    spelling_suggest(&self->draft, spelling_closest_attr(query->def, name));
+    self->warnings[self->warning_count++] = keep_draft(self);
+  }
+}
+
+/* Whether the kernel's type of device is one that the op may go to. */
+static bool is_in_play(const check_progress *progress, const kernel_def *kernel, text *reason) {
+  if (kernel->device_type == progress->builder->registry->any_device_type) return true;
+  bool moved =
+      progress->where.kernel && !device_name_fits(progress->request, &progress->where.device->name);
+  if (!moved && progress->request->type && progress->request->type != kernel->device_type) {
+    text_add(reason, progress->request->is_pin ? "a resource input ties the op to another device"
+                                               : "another type of device was requested");
+    return false;
+  }
+  for (int i = 0; i < progress->machine.device_count; i++)
+    if (progress->machine.devices[i]->name.type == kernel->device_type) return true;
+  text_add(reason, "there is no device of its type");
+  return false;
+}
+
+static opyard_cause judge(const check_progress *progress, const match_query *query,
+                          const kernel_def *kernel, text *reason) {
+  const kernel_def *chosen = progress->where.kernel;
+  if (kernel == chosen) return OPYARD_CAUSE_NONE;
+  if (!is_in_play(progress, kernel, reason)) return OPYARD_CAUSE_DEVICE;
+  explain_rejection(reason, query, kernel);
+  if (reason->length) return OPYARD_CAUSE_ATTR;
+  if (!chosen) {
+    text_add(reason, "its own constraints hold");
+  } else if (chosen->priority > kernel->priority) {
+    text_format(reason, "its priority, %d, is below %d", kernel->priority, chosen->priority);
+  } else if (chosen->device_type == kernel->device_type) {
+    text_add(reason, "the private registry's own kernel is preferred");
+  } else {
+    text_add(reason, "a kernel for ");
+    text_add_name(reason, progress->where.device->name.type);
+    text_add(reason, " is preferred");
+  }
+  return OPYARD_CAUSE_RANK;
+}
+
+static void add_candidates(opyard_verdict *self, const check_progress *progress,
+                           const match_query *query) {
+  registry_lock_shared(self->registry);
+  const op_entry *entry = query->entry;
+  self->candidates = arena_zeroed(&self->memory, entry->kernel_count + 1, sizeof(candidate));
+  for (size_t k = 0; self->candidates && k < entry->kernel_count; k++) {
+    opyard_cause cause = judge(progress, query, entry->kernels[k], &self->draft);
+    /* Without a winner, a kernel that fits shares the fate of the node. */
+    if (cause == OPYARD_CAUSE_RANK && !progress->where.kernel) cause = self->cause;
+    self->candidates[self->candidate_count++] =
+        (candidate){kernel_def_retain(entry->kernels[k]), cause, keep_draft(self)};
+  }
+  registry_unlock(self->registry);
+}
+
+static void add_tensors(opyard_verdict *self, const check_progress *progress) {
+  int count = progress->input_count + progress->output_count;
+  if (!(self->tensors = arena_zeroed(&self->memory, (size_t)count + 1, sizeof(tensor_place))))
+    return;
+  self->input_count = progress->input_count;
+  self->output_count = progress->output_count;
+  for (int i = 0; i < count; i++) {
+    const device *source =
+        progress->sources && i < progress->input_count ? progress->sources[i] : NULL;
+    const device *home = progress->args[i].home;
+    self->tensors[i] = (tensor_place){home->name.canonical, source && source != home};
+  }
+}
+
+static void fill(opyard_verdict *self, const check_progress *progress) {
+  const op_entry *entry = progress->builder->entry;
+  /* Not by the entry, which another thread may have defined since. */
+  if (!progress->is_defined) {
+    explanation why;
+    explanation_of_unknown_op(&why, self->registry, builder_op_name(progress->builder));
+    adopt(self, &why);
+    self->fix = keep_draft(self);
+    return;
+  }
+  match_query query = match_query_of(entry, &progress->builder->attrs);
+  if (!progress->where.kernel)
+    blame_placement(self, progress, &query);
+  else if (progress->code != TF_OK)
+    blame_arguments(self, progress, &query);
+  self->fix = keep_draft(self);
+  add_warnings(self, &query);
+  add_candidates(self, progress, &query);
+  if (progress->args) add_tensors(self, progress);
+}
+
+opyard_verdict *verdict_new(const check_progress *progress) {
+  opyard_verdict *self = mem_zeroed(1, sizeof *self);
+  if (!self) return NULL;
+  self->registry = progress->builder->registry;
+  registry_retain(self->registry);
+  self->where = progress->where;
+  kernel_def_retain(self->where.kernel);
+  fill(self, progress);
+  if (!self->memory.failed && !self->draft.failed) return self;
+  opyard_verdict_delete(self);
+  return NULL;
+}
+
+void opyard_verdict_delete(opyard_verdict *verdict) {
+  if (!verdict) return;
+  kernel_def_release(verdict->where.kernel);
+  for (int i = 0; i < verdict->candidate_count; i++)
+    kernel_def_release(verdict->candidates[i].kernel);
+  opyard_registry_release(verdict->registry);
+  text_destroy(&verdict->draft);
+  arena_destroy(&verdict->memory);
+  mem_free(verdict);
+}
+
+opyard_cause opyard_verdict_cause(const opyard_verdict *verdict) {
+  return verdict ? verdict->cause : OPYARD_CAUSE_NONE;
+}
+
+const char *opyard_verdict_culprit(const opyard_verdict *verdict) {
+  return verdict ? verdict->culprit : NULL;
+}
+
+const char *opyard_verdict_close_name(const opyard_verdict *verdict) {
+  return verdict ? verdict->close_name : NULL;
+}
+
+const char *opyard_verdict_fix(const opyard_verdict *verdict) {
+  return verdict ? verdict->fix : NULL;
+}
+
+const char *opyard_verdict_warning(const opyard_verdict *verdict, int index) {
+  return verdict && index >= 0 && index < verdict->warning_count ? verdict->warnings[index] : NULL;
+}
+
+const char *opyard_verdict_device(const opyard_verdict *verdict) {
+  return verdict && verdict->where.kernel ? verdict->where.device->name.canonical : NULL;
+}
+
+const opyard_kernel_def *opyard_verdict_kernel(const opyard_verdict *verdict) {
+  return verdict ? (const opyard_kernel_def *)verdict->where.kernel : NULL;
+}
+
+const char *opyard_verdict_input(const opyard_verdict *verdict, int index, bool *out_copied) {
+  bool exists = verdict && index >= 0 && index < verdict->input_count;
+  if (out_copied) *out_copied = exists && verdict->tensors[index].copied;
+  return exists ? verdict->tensors[index].device : NULL;
+}
+
+const char *opyard_verdict_output(const opyard_verdict *verdict, int index) {
+  bool exists = verdict && index >= 0 && index < verdict->output_count;
+  return exists ? verdict->tensors[verdict->input_count + index].device : NULL;
+}
+
+const opyard_kernel_def *opyard_verdict_candidate(const opyard_verdict *verdict, int index,
+                                                  opyard_cause *out_cause,
+                                                  const char **out_reason) {
+  bool exists = verdict && index >= 0 && index < verdict->candidate_count;
+  candidate found = exists ? verdict->candidates[index] : (candidate){0};
+  if (out_cause) *out_cause = found.cause;
+  if (out_reason) *out_reason = found.reason;
+  return (const opyard_kernel_def *)found.kernel;
+}

@@ -1,0 +1,134 @@
+/* Making an opyard_plan, and asking about it. */
+#include "runtime/plan/held_plan.h"
+
+#include "attrs/inference.h"
+#include "registry/explain.h"
+#include "runtime/dlpack/tensor.h"
+#include "runtime/eager/dispatch.h"
+
+void opyard_plan_delete(opyard_plan *self) {
+  if (!self) return;
+  trace_unwatch(&self->watcher);
+  cached_plan_release(self->cached);
+  TF_DeleteShapeAndTypeList(self->inputs);
+  TF_DeleteShapeAndTypeList(self->outputs);
+  mem_free(self);
+}
+
+/* Whether the shape is whole, and has elements. */
+static bool is_fixed(const DLTensor *pattern) {
+  int64_t count;
+  return shape_count((shape){pattern->ndim, pattern->shape}, &count, NULL) == TF_OK && count > 0;
+}
+
+static bool names_a_function(const attr_set *attrs) {
+  for (uint32_t i = 0; i < attrs->count; i++)
+    if (attrs->entries[i].value.kind == ATTR_FUNC) return true;
+  return false;
+}
+
+static TF_Code describe_arguments(opyard_plan *self, TF_Status *status) {
+  const plan *resolved = &self->cached->plan;
+  bool all_fixed = true;
+  for (int i = 0; i < self->input_count + self->output_count; i++) {
+    const TF_ShapeAndType *item = i < self->input_count
+                                      ? &self->inputs->items[i]
+                                      : &self->outputs->items[i - self->input_count];
+    self->patterns[i] = (DLTensor){.device = dl_device_of(resolved->inputs[i].memory),
+                                   .ndim = item->num_dims,
+                                   .dtype = dl_dtype_of(item->dtype),
+                                   .shape = item->dims};
+    if (self->patterns[i].dtype.bits == 0)
+      return status_set(status, TF_UNIMPLEMENTED,
+                        "%s has an argument of %s, which no DLTensor can hold; use TFE_Execute",
+                        resolved->def->name, dtype_name(item->dtype));
+    all_fixed &= is_fixed(&self->patterns[i]);
+  }
+  const kernel_code *code = &resolved->code;
+  if (all_fixed && (!code->suits_direct || code->suits_direct(self->state, self->patterns)))
+    self->direct = code->direct;
+  return TF_OK;
+}
+
+/* Takes over `cached`. */
+static TF_Code hold(TFE_Context *context, cached_plan *cached, const TF_ShapeAndTypeList *inputs,
+                    unsigned flags, opyard_plan **out, TF_Status *status) {
+  const plan *resolved = &cached->plan;
+  size_t count = (size_t)resolved->input_count + (size_t)resolved->output_count;
+  opyard_plan *self = *out = mem_alloc(sizeof *self + count * sizeof(DLTensor));
+  if (!self) {
+    cached_plan_release(cached);
+    return status_no_memory(status);
+  }
+  *self = (opyard_plan){.state = resolved->state,
+                        .input_count = resolved->input_count,
+                        .output_count = resolved->output_count,
+                        .context = context,
+                        .context_serial = names_a_function(&resolved->attrs) ? context->serial : 0,
+                        .cached = cached};
+  if (!resolved->code.ignores_float_mode && !(flags & OPYARD_PLAN_KEEP_FLOAT_MODE))
+    self->detours = HELD_PLAN_SWITCHES_FLOAT_MODE;
+  trace_watch(&self->watcher, &self->detours);
+  const op_def *def = resolved->def;
+  STATUS_RETURN_IF_ERROR(inference_inputs(def, &resolved->attrs, inputs, &self->inputs, status));
+  STATUS_RETURN_IF_ERROR(
+      inference_outputs(def, &resolved->attrs, self->inputs, NULL, &self->outputs, status));
+  return describe_arguments(self, status);
+}
+
+opyard_plan *opyard_plan_new(TFE_Context *ctx, TF_AttrBuilder *node, const char *device,
+                             const TF_ShapeAndTypeList *inputs, unsigned flags, TF_Status *status) {
+  if (!status_require(ctx && node, "the context or the node", status) ||
+      builder_check_error(node, status) != TF_OK)
+    return NULL;
+  if (flags & ~(unsigned)OPYARD_PLAN_KEEP_FLOAT_MODE) {
+    status_format(status, TF_INVALID_ARGUMENT, "the flags %#x are not all known", flags);
+    return NULL;
+  }
+  const op_entry *entry = registry_require_op(ctx->registry, builder_op_name(node), status);
+  if (!entry) return NULL;
+
+  TF_Code code;
+  attr_set attrs;
+  const device_name *request;
+  dispatch_lease lease;
+  opyard_plan *self = NULL;
+  STATUS_TRY(inference_attrs(op_entry_def(entry), node, inputs, &attrs, status));
+  STATUS_TRY(
+      device_name_parse(device || !node->node ? device : node->node->device, &request, status));
+  STATUS_TRY(dispatch_borrow(ctx, entry, &attrs, request, &lease, status));
+  refcount_retain(&lease.cached->refs);
+  dispatch_return(lease);
+  code = hold(ctx, lease.cached, inputs, flags, &self, status);
+done:
+  attr_set_destroy(&attrs);
+  if (code != TF_OK) {
+    opyard_plan_delete(self);
+    return NULL;
+  }
+  status_clear(status); /* a callback may have used it */
+  return self;
+}
+
+const opyard_kernel_def *opyard_plan_kernel(const opyard_plan *self) {
+  return self ? (const opyard_kernel_def *)self->cached->plan.kernel : NULL;
+}
+
+const char *opyard_plan_device(const opyard_plan *self) {
+  return self ? self->cached->plan.device->name.canonical : NULL;
+}
+
+void *opyard_plan_stream(const opyard_plan *self) {
+  return self ? self->cached->plan.device->stream : NULL;
+}
+
+const DLTensor *opyard_plan_input(const opyard_plan *self, int index) {
+  return self && index >= 0 && index < self->input_count ? &self->patterns[index] : NULL;
+}
+
+const DLTensor *opyard_plan_output(const opyard_plan *self, int index) {
+  if (!self || index < 0 || index >= self->output_count) return NULL;
+  return &self->patterns[self->input_count + index];
+}
+
+TF_DataType opyard_dtype_from_dlpack(DLDataType dtype) { return dl_dtype_to_ours(dtype); }

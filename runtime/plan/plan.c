@@ -1,0 +1,151 @@
+#include "runtime/plan/plan.h"
+
+#include "attrs/signature.h"
+#include "runtime/kernel_api/kernel.h"
+#include "runtime/resource/resources.h"
+
+static TF_Code check_host_memory_names(const op_def *def, const kernel_def *kernel,
+                                       TF_Status *status) {
+  for (size_t i = 0; i < kernel->host_memory_count; i++) {
+    interned name = kernel->host_memory[i];
+    if (op_def_has_arg(def, name)) continue;
+    status_format(status, TF_INVALID_ARGUMENT,
+                  "%s has no argument %s, but it is marked as host memory by kernel ", def->name,
+                  QUOTED(name));
+    kernel_def_describe(status_text(status), kernel);
+    return TF_INVALID_ARGUMENT;
+  }
+  return TF_OK;
+}
+
+/* `host` is the device that backs the host-memory arguments. */
+static TF_Code expand(const op_def *def, const attr_set *attrs, const op_arg *args, int count,
+                      placement where, device *host, plan_arg *out, TF_Status *status) {
+  for (const op_arg *arg = args; arg < args + count; arg++) {
+    if (arg->is_ref)
+      return status_invalid(status,
+                            "%s: %s is a reference argument, and ops with those cannot be executed",
+                            def->name, QUOTED(arg->name));
+    int length;
+    STATUS_RETURN_IF_ERROR(signature_count(def, attrs, arg, 1, &length, status));
+    for (int i = 0; i < length; i++) {
+      TF_DataType dtype = signature_dtype(def, attrs, arg, i);
+      bool on_host = kernel_def_wants_host(where.kernel, arg->name, dtype);
+      device *home = on_host ? host : where.device;
+      *out++ = (plan_arg){dtype, on_host, home, device_memory(home), where.device};
+    }
+  }
+  return TF_OK;
+}
+
+TF_Code plan_arguments(const op_def *def, const attr_set *attrs, placement where,
+                       plan_arg **out_args, int *out_inputs, int *out_outputs, TF_Status *status) {
+  *out_args = NULL;
+  STATUS_RETURN_IF_ERROR(check_host_memory_names(def, where.kernel, status));
+  STATUS_RETURN_IF_ERROR(
+      signature_count(def, attrs, def->inputs, def->input_count, out_inputs, status));
+  STATUS_RETURN_IF_ERROR(
+      signature_count(def, attrs, def->outputs, def->output_count, out_outputs, status));
+  device *host = device_cpu(0, status);
+  plan_arg *args =
+      host ? mem_zeroed((size_t)*out_inputs + (size_t)*out_outputs, sizeof *args) : NULL;
+  if (!args) return status_no_memory(status);
+
+  /* As in TensorFlow, another CPU takes all its inputs itself, but its host outputs are CPU:0's. */
+  device *input_host = where.device->name.type == host->name.type ? where.device : host;
+  TF_Code code = expand(def, attrs, def->inputs, def->input_count, where, input_host, args, status);
+  if (code == TF_OK)
+    code = expand(def, attrs, def->outputs, def->output_count, where, host, args + *out_inputs,
+                  status);
+  if (code == TF_OK)
+    *out_args = args;
+  else
+    mem_free(args);
+  return code;
+}
+
+void plan_settings_retain(const plan_settings *settings) {
+  attr_retain(settings->config);
+  resources_retain(settings->resources);
+  if (settings->registry) registry_retain(settings->registry);
+}
+
+void plan_settings_release(const plan_settings *settings) {
+  attr_release(settings->config);
+  resources_release(settings->resources);
+  opyard_registry_release(settings->registry);
+}
+
+/* The driver that must surround the calls of this kernel, if there is one. Built-in kernels reach
+ * their device through the driver anyway. */
+static const device_driver *escort_of(const plan *self) {
+  const device_driver *driver = self->device->driver;
+  return driver && driver->enter && self->kernel->origin ? driver : NULL;
+}
+
+static void compute_escorted(void *state, TF_OpKernelContext *context) {
+  const plan *self = context->plan;
+  if (escort_of(self)->enter(self->device, &context->status) != TF_OK) return;
+  if (self->kernel->code.compute)
+    self->kernel->code.compute(state, context);
+  else
+    kernel_run_async(context);
+  escort_of(self)->leave(self->device);
+}
+
+/* A kernel that was never created has nothing to delete. */
+static TF_Code create_kernel(plan *self, TF_Status *status) {
+  TF_OpKernelConstruction construction = {.plan = self};
+  const device_driver *escort = escort_of(self);
+  TF_Code code = signature_complete(self->def, &self->attrs, &construction.attrs, status);
+  if (code == TF_OK && escort) code = escort->enter(self->device, status);
+  if (code == TF_OK) {
+    self->state = self->code.create(&construction);
+    if (escort) escort->leave(self->device);
+    if (construction.status.code != TF_OK) kernel_name_in_failure(self, &construction.status);
+    code = status_finish(&construction.status, status);
+  } else {
+    self->code.destroy = NULL;
+  }
+  attr_set_destroy(&construction.attrs);
+  return code;
+}
+
+TF_Code plan_init(plan *self, const op_def *def, const attr_set *attrs, placement where,
+                  const plan_settings *settings, TF_Status *status) {
+  TF_Code code;
+  *self = (plan){.device = where.device, .def = def, .kernel = where.kernel, .settings = *settings};
+  plan_settings_retain(settings);
+  kernel_def_retain(where.kernel);
+  attr_set_init(&self->attrs);
+  if (!where.kernel->code.compute && !where.kernel->code.compute_async)
+    STATUS_TRY(status_set(status, TF_UNIMPLEMENTED,
+                          "%s: its kernel is only declared, and has no code", def->name));
+  STATUS_TRY(attr_set_merge(&self->attrs, attrs, status));
+  STATUS_TRY(plan_arguments(def, attrs, where, &self->inputs, &self->input_count,
+                            &self->output_count, status));
+  self->outputs = self->inputs + self->input_count;
+  self->code = where.kernel->code;
+  if (escort_of(self)) self->code.compute = compute_escorted;
+  self->state = (void *)self->code.data;
+  if (self->code.create) STATUS_TRY(create_kernel(self, status));
+  return TF_OK;
+done:
+  plan_destroy(self);
+  return code;
+}
+
+static void destroy_kernel(plan *self) {
+  const device_driver *escort = escort_of(self);
+  bool entered = escort && escort->enter(self->device, NULL) == TF_OK;
+  self->code.destroy(self->state);
+  if (entered) escort->leave(self->device);
+}
+
+void plan_destroy(plan *self) {
+  if (self->code.destroy) destroy_kernel(self);
+  mem_free(self->inputs);
+  attr_set_destroy(&self->attrs);
+  kernel_def_release(self->kernel);
+  plan_settings_release(&self->settings);
+}

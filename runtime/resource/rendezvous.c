@@ -1,0 +1,274 @@
+#include "runtime/resource/rendezvous.h"
+
+#include <errno.h>
+#include <time.h>
+#include <utlist.h>
+
+#include "runtime/async/cancellation.h"
+
+/* It lives on its thread's stack, and the lock guards it from joining until `is_done`. */
+typedef struct member {
+  const meeting_terms *terms;
+  const device *device;
+  TF_Tensor *value, *result;
+  TF_Status *status;
+  struct meeting *meeting; /* NULL once the values are being combined, when it cannot leave */
+  bool is_done;
+  struct member *next;
+} member;
+
+typedef struct meeting {
+  int32_t group_key, instance_key;
+  int32_t expected; /* the largest group size that any member named */
+  member *waiting;  /* in the order of their devices */
+  int waiting_count;
+  TF_Status failure;
+  const device **told; /* of the failure */
+  size_t told_count, told_capacity;
+  struct meeting *prev, *next;
+} meeting;
+
+/* Everything down to `wait_for_others` needs the lock. */
+
+static void end_meeting(resources *owner, meeting *self) {
+  DL_DELETE(owner->meetings, self);
+  status_destroy(&self->failure);
+  mem_free(self->told);
+  mem_free(self);
+}
+
+void meeting_forget_all(resources *owner) {
+  while (owner->meetings) end_meeting(owner, owner->meetings);
+}
+
+static void forget_oldest_failure(resources *owner) {
+  meeting *oldest = NULL;
+  int count = 0;
+  for (meeting *each = owner->meetings; each; each = each->next)
+    if (each->failure.code != TF_OK && count++ == 0) oldest = each;
+  if (count > MEETING_MAX_FAILED) end_meeting(owner, oldest);
+}
+
+/* Gives the meeting's failure to those who wait in it. */
+static void spread_failure(resources *owner, meeting *self) {
+  bool remembers = true;
+  for (member *each = self->waiting; each; each = each->next) {
+    status_copy(each->status, &self->failure);
+    each->is_done = true;
+    const device **told =
+        mem_grow(self->told, self->told_count, &self->told_capacity, sizeof(void *));
+    if (told) (self->told = told)[self->told_count++] = each->device;
+    remembers &= told != NULL;
+  }
+  self->waiting = NULL;
+  self->waiting_count = 0;
+  pthread_cond_broadcast(&owner->meetings_changed);
+  if (!remembers || self->told_count >= (size_t)self->expected)
+    end_meeting(owner, self);
+  else
+    forget_oldest_failure(owner);
+}
+
+static bool was_told(const meeting *self, const device *arriving) {
+  for (size_t i = 0; i < self->told_count; i++)
+    if (self->told[i] == arriving) return true;
+  return false;
+}
+
+static meeting *find(const resources *owner, const meeting_terms *terms) {
+  meeting *self = owner->meetings;
+  while (self && (self->group_key != terms->group_key || self->instance_key != terms->instance_key))
+    self = self->next;
+  return self;
+}
+
+static bool failure_awaits(const resources *owner, const member *arriving) {
+  const meeting *self = find(owner, arriving->terms);
+  return self && self->failure.code != TF_OK && !was_told(self, arriving->device);
+}
+
+static meeting *find_or_start(resources *owner, const member *arriving) {
+  const meeting_terms *terms = arriving->terms;
+  meeting *self = find(owner, terms);
+  if (self && !was_told(self, arriving->device)) return self;
+  if (self) end_meeting(owner, self);
+  if (!(self = mem_zeroed(1, sizeof *self))) return NULL;
+  self->group_key = terms->group_key;
+  self->instance_key = terms->instance_key;
+  DL_APPEND(owner->meetings, self);
+  return self;
+}
+
+static text *begin_failure(meeting *self, TF_Code code) {
+  text *message = status_begin(&self->failure, code);
+  text_format(message, "group %d, instance %d: ", self->group_key, self->instance_key);
+  return message;
+}
+
+static void describe(text *out, const member *self) {
+  text_format(out, "%s:%d has %s%s, group_size %d, merge_op %s and final_op %s",
+              self->device->name.type, self->device->name.id, dtype_name(self->value->dtype),
+              SHAPE_STRING(tensor_shape(self->value)), self->terms->group_size,
+              self->terms->merge_op, self->terms->final_op);
+}
+
+static bool agree(const member *a, const member *b) {
+  return a->terms->group_size == b->terms->group_size && a->value->dtype == b->value->dtype &&
+         shape_equal(tensor_shape(a->value), tensor_shape(b->value)) &&
+         strcmp(a->terms->merge_op, b->terms->merge_op) == 0 &&
+         strcmp(a->terms->final_op, b->terms->final_op) == 0;
+}
+
+static void check_arrival(meeting *self, const member *arriving) {
+  if (self->waiting && !agree(self->waiting, arriving)) {
+    text *message = begin_failure(self, TF_INVALID_ARGUMENT);
+    text_add(message, "the members do not match. ");
+    describe(message, self->waiting);
+    text_add(message, ", but ");
+    describe(message, arriving);
+  }
+  for (const member *each = self->waiting; each; each = each->next)
+    if (each->device == arriving->device)
+      text_format(begin_failure(self, TF_INVALID_ARGUMENT), "two members are on %s",
+                  each->device->name.canonical);
+}
+
+static int by_device(const member *a, const member *b) {
+  int by_type = strcmp(a->device->name.type, b->device->name.type);
+  return by_type ? by_type : a->device->name.id - b->device->name.id;
+}
+
+/* Returns all the members if this one completes the group. */
+static member *join(resources *owner, member *arriving) {
+  meeting *self = arriving->meeting = find_or_start(owner, arriving);
+  if (!self) {
+    status_no_memory(arriving->status);
+    arriving->is_done = true;
+    return NULL;
+  }
+  if (self->expected < arriving->terms->group_size) self->expected = arriving->terms->group_size;
+  check_arrival(self, arriving);
+  member **place = &self->waiting;
+  while (*place && by_device(*place, arriving) < 0) place = &(*place)->next;
+  arriving->next = *place;
+  *place = arriving;
+  if (self->failure.code != TF_OK) {
+    spread_failure(owner, self);
+    return NULL;
+  }
+  if (++self->waiting_count < arriving->terms->group_size) return NULL;
+  member *all = self->waiting;
+  for (member *each = all; each; each = each->next) each->meeting = NULL;
+  end_meeting(owner, self);
+  return all;
+}
+
+static void withdraw(resources *owner, member *leaving) {
+  meeting *self = leaving->meeting;
+  LL_DELETE(self->waiting, leaving);
+  if (--self->waiting_count == 0) end_meeting(owner, self);
+  leaving->is_done = true;
+}
+
+static void time_out(resources *owner, const member *waiter) {
+  meeting *self = waiter->meeting;
+  text *message = begin_failure(self, TF_DEADLINE_EXCEEDED);
+  text_format(message,
+              "after %g s only %d of %d members had arrived:", waiter->terms->timeout_seconds,
+              self->waiting_count, waiter->terms->group_size);
+  for (const member *each = self->waiting; each; each = each->next)
+    text_format(message, " %s:%d", each->device->name.type, each->device->name.id);
+  spread_failure(owner, self);
+}
+
+static struct timespec deadline_after(double seconds) {
+  enum { BILLION = 1000000000 };
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  int64_t nanoseconds = now.tv_nsec + (int64_t)((seconds < BILLION ? seconds : BILLION) * BILLION);
+  return (struct timespec){now.tv_sec + nanoseconds / BILLION, nanoseconds % BILLION};
+}
+
+static bool is_cancelled(const resources *owner, TF_OpKernelContext *context) {
+  if (!owner->closed && !cancellation_has_begun(context->cancellation)) return false;
+  status_format(&context->status, TF_CANCELLED, "the collective was cancelled%s",
+                owner->closed ? ", because its context is being deleted" : "");
+  return true;
+}
+
+static void wait_for_others(resources *owner, TF_OpKernelContext *context, member *self) {
+  bool is_timed = self->terms->timeout_seconds > 0, is_late = false;
+  struct timespec deadline = deadline_after(is_timed ? self->terms->timeout_seconds : 0);
+  while (!self->is_done) {
+    if (self->meeting && is_cancelled(owner, context))
+      withdraw(owner, self);
+    else if (self->meeting && is_late)
+      time_out(owner, self);
+    else if (self->meeting && is_timed)
+      is_late =
+          pthread_cond_timedwait(&owner->meetings_changed, &owner->lock, &deadline) == ETIMEDOUT;
+    else
+      pthread_cond_wait(&owner->meetings_changed, &owner->lock);
+  }
+}
+
+/* Without the lock: no one else touches a member that can no longer leave. */
+static void combine_for(member *all, meeting_combiner combine, void *state) {
+  int count = 0;
+  TF_Tensor **values = mem_zeroed((size_t)all->terms->group_size, sizeof(void *)), result = {0};
+  TF_Status outcome = {0};
+  for (member *each = all; values && each; each = each->next) values[count++] = each->value;
+  TF_Code code =
+      values ? combine(state, values, count, &result, &outcome) : status_no_memory(&outcome);
+  for (member *each = all; each; each = each->next) {
+    if (code == TF_OK)
+      tensor_init_shared(each->result, &result, each->status);
+    else
+      status_copy(each->status, &outcome);
+  }
+  tensor_clear(&result);
+  status_destroy(&outcome);
+  mem_free(values);
+}
+
+static void wake_all(void *argument) {
+  resources *owner = argument;
+  pthread_mutex_lock(&owner->lock);
+  pthread_cond_broadcast(&owner->meetings_changed);
+  pthread_mutex_unlock(&owner->lock);
+}
+
+TF_Code meeting_attend(TF_OpKernelContext *context, const meeting_terms *terms, TF_Tensor *value,
+                       meeting_combiner combine, void *state, TF_Tensor *out) {
+  resources *owner = context->plan->settings.resources;
+  int device_count = owner->device_count;
+  if (terms->group_size > device_count && !(terms->timeout_seconds > 0))
+    return status_invalid(
+        &context->status,
+        "group_size is %d, but each member needs a device, and the context has %d",
+        terms->group_size, device_count);
+  TFE_CancellationManager *manager = context->cancellation;
+  TFE_CancellationToken token = TFE_CancellationManagerGetToken(manager);
+  if (manager &&
+      !TFE_CancellationManagerRegisterCallback(manager, token,
+                                               &(TFE_CancelCallback){wake_all, owner}, NULL) &&
+      !cancellation_has_begun(manager))
+    return status_no_memory(&context->status);
+
+  member self = {terms, context->plan->device, value, out, .status = &context->status};
+  pthread_mutex_lock(&owner->lock);
+  /* Even a cancelled member collects a failure, or its next try would find it. */
+  self.is_done = !failure_awaits(owner, &self) && is_cancelled(owner, context);
+  member *all = self.is_done ? NULL : join(owner, &self);
+  if (all) {
+    pthread_mutex_unlock(&owner->lock);
+    combine_for(all, combine, state);
+    pthread_mutex_lock(&owner->lock);
+    for (member *each = all; each; each = each->next) each->is_done = true;
+    pthread_cond_broadcast(&owner->meetings_changed);
+  }
+  wait_for_others(owner, context, &self);
+  pthread_mutex_unlock(&owner->lock);
+  TFE_CancellationManagerDeregisterCallback(manager, token);
+  return context->status.code;
+}

@@ -1,0 +1,311 @@
+#include "runtime/resource/variable.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "core/tstring.h"
+#include "proto/values.h"
+#include "runtime/resource/resources.h"
+
+/* Finding variables, and their lifetime. */
+
+/* A value can be the last handle of another variable, and so on: those take turns, without
+ * recursion. `self` has left its table. */
+static void variable_delete(variable *self) {
+  static THREAD_LOCAL variable *waiting;
+  static THREAD_LOCAL bool is_deleting;
+  self->hh.next = waiting;
+  waiting = self;
+  if (is_deleting) return;
+  for (is_deleting = true; (self = waiting); mem_free(self)) {
+    waiting = self->hh.next;
+    tensor_clear(&self->value);
+    pthread_mutex_destroy(&self->lock);
+    resources_release(self->owner);
+  }
+  is_deleting = false;
+}
+
+static void variable_release(variable *self) {
+  resources *owner = self->owner;
+  pthread_mutex_lock(&owner->lock);
+  bool unused = --self->users == 0 && !self->persists;
+  if (unused) HASH_DELETE(hh, owner->variables, self);
+  pthread_mutex_unlock(&owner->lock);
+  if (unused) variable_delete(self);
+}
+
+void variable_end_persistence(resources *owner) {
+  variable *self, *next, *unused = NULL;
+  pthread_mutex_lock(&owner->lock);
+  owner->persistence_ended = true;
+  HASH_ITER(hh, owner->variables, self, next) {
+    self->persists = false;
+    if (self->users > 0) continue;
+    HASH_DELETE(hh, owner->variables, self);
+    self->hh.next = unused;
+    unused = self;
+  }
+  pthread_mutex_unlock(&owner->lock);
+  for (; unused; unused = next) {
+    next = unused->hh.next;
+    variable_delete(unused);
+  }
+}
+
+/* The container's length comes before it, so that no two addresses have one key. */
+static size_t spell_key(text *key, const Pb__ResourceHandle *address) {
+  text_format(key, "%s %zu ", address->device, address->container.len);
+  text_add_bytes(key, address->container.data, address->container.len);
+  size_t name_offset = key->length;
+  text_add_bytes(key, address->name.data, address->name.len);
+  return name_offset;
+}
+
+static variable *add_locked(resources *owner, device *home, const text *key, size_t name_offset,
+                            TF_DataType declared) {
+  variable *self = mem_alloc(sizeof *self + key->length);
+  if (!self) return NULL;
+  *self = (variable){.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
+                     .device = home,
+                     .declared = declared,
+                     .name_offset = name_offset,
+                     .key_length = key->length};
+  memcpy(self->key, key->data, key->length);
+  HASH_ADD(hh, owner->variables, key, key->length, self);
+  if (TABLE_WAS_ADDED(self)) {
+    self->owner = resources_retain(owner);
+    return self;
+  }
+  mem_free(self);
+  return NULL;
+}
+
+/* A new reference; NULL if memory ran out. */
+static variable *find_or_add(const plan *user, const Pb__ResourceHandle *address,
+                             TF_DataType declared) {
+  resources *owner = user->settings.resources;
+  text key = {0};
+  size_t name_offset = spell_key(&key, address);
+  variable *self = NULL;
+  if (!key.failed) {
+    pthread_mutex_lock(&owner->lock);
+    HASH_FIND(hh, owner->variables, key.data, key.length, self);
+    if (!self) self = add_locked(owner, user->device, &key, name_offset, declared);
+    if (self) self->users++;
+    pthread_mutex_unlock(&owner->lock);
+  }
+  text_destroy(&key);
+  return self;
+}
+
+static void set_persists(variable *self, bool persists) {
+  pthread_mutex_lock(&self->owner->lock);
+  self->persists = persists && !self->owner->persistence_ended;
+  pthread_mutex_unlock(&self->owner->lock);
+}
+
+/* Resource tensors. The element is a serialized ResourceHandleProto, as in TensorFlow, and its
+ * storage holds the variable, so that an op need not look it up. */
+
+static void delete_handle(void *element, size_t size UNUSED, void *self) {
+  TF_StringDealloc(element);
+  mem_free(element);
+  variable_release(self);
+}
+
+variable *variable_behind(const TF_Tensor *handle) {
+  return handle->storage->deallocator == delete_handle ? handle->storage->deallocator_arg : NULL;
+}
+
+/* Takes over the reference to `self`. */
+static TF_Code init_handle(TF_Tensor *out, variable *self, const TF_Buffer *serialized,
+                           TF_Status *status) {
+  TF_TString *element = mem_zeroed(1, sizeof *element);
+  if (!element || !tstring_assign(element, serialized->data, serialized->length)) {
+    mem_free(element);
+    variable_release(self);
+    return status_no_memory(status);
+  }
+  storage *bytes = storage_wrap(element, sizeof *element, delete_handle, self);
+  if (!bytes) return status_no_memory(status);
+  bytes->borrowed = true; /* so that no kernel writes another resource over it */
+  return tensor_init(out, &(tensor_layout){TF_RESOURCE, {0}, 1, sizeof *element}, bytes, status);
+}
+
+static ProtobufCBinaryData bytes_of(const char *bytes, size_t length) {
+  return (ProtobufCBinaryData){length, (uint8_t *)bytes};
+}
+
+TF_Code variable_make_handle(const plan *self, const variable_spec *spec, TF_Tensor *out,
+                             TF_Status *status) {
+  static _Atomic uint64_t unnamed_count;
+  Pb__ResourceHandle address = PB__RESOURCE_HANDLE__INIT;
+  address.device = (char *)self->device->name.canonical;
+  address.container = attr_length(spec->container)
+                          ? bytes_of(attr_bytes(spec->container), attr_length(spec->container))
+                          : bytes_of(self->device->name.job, strlen(self->device->name.job));
+  address.name = bytes_of(attr_bytes(spec->name), attr_length(spec->name));
+  bool is_named = !text_spells(attr_bytes(spec->name), attr_length(spec->name), VARIABLE_UNNAMED);
+  char own_name[32];
+  if (!is_named)
+    address.name = bytes_of(own_name, (size_t)snprintf(own_name, sizeof own_name,
+                                                       "(unnamed %" PRIu64 ")", ++unnamed_count));
+
+  arena memory = {0};
+  Pb__ResourceHandle__DtypeAndShape kind = PB__RESOURCE_HANDLE__DTYPE_AND_SHAPE__INIT;
+  kind.dtype = (int)spec->dtype;
+  kind.shape = proto_from_shape(attr_as_shape(spec->shape), &memory);
+  address.n_dtypes_and_shapes = 1;
+  address.dtypes_and_shapes = (Pb__ResourceHandle__DtypeAndShape *[]){&kind};
+  TF_Buffer *serialized = proto_finish(&address, &memory, status);
+  variable *found =
+      serialized ? find_or_add(self, &address, is_named ? DTYPE_NONE : spec->dtype) : NULL;
+  TF_Code code = found ? init_handle(out, found, serialized, status) : status_no_memory(status);
+  TF_DeleteBuffer(serialized);
+  return code;
+}
+
+static TF_Code refuse_device(const plan *user, int index, const char *device, TF_Status *status) {
+  return status_invalid(status, "input %d is a resource of device %s, and cannot be used on %s",
+                        index, QUOTED(device), user->device->name.canonical);
+}
+
+/* For an element that has been copied out of its handle, as by Pack and Unpack. */
+static TF_Code look_up(const plan *user, const TF_Tensor *input, int index, variable **out,
+                       TF_Status *status) {
+  const TF_TString *element = tensor_data(input);
+  arena memory = {0};
+  Pb__ResourceHandle *address;
+  TF_Code code;
+  STATUS_TRY(proto_decode(&pb__resource_handle__descriptor, TF_StringGetDataPointer(element),
+                          TF_StringGetSize(element), &memory, &address, status));
+  if (strcmp(address->device, user->device->name.canonical) != 0)
+    STATUS_TRY(refuse_device(user, index, address->device, status));
+  if (!(*out = find_or_add(user, address, DTYPE_NONE))) code = status_no_memory(status);
+done:
+  arena_destroy(&memory);
+  return code;
+}
+
+TF_Code variable_open(const TF_OpKernelContext *context, int index, variable_access *out,
+                      TF_Status *status) {
+  const plan *user = context->plan;
+  const TF_Tensor *input = kernel_input(context, index, status);
+  if (UNLIKELY(!input)) return TF_OUT_OF_RANGE;
+  STATUS_RETURN_IF_ERROR(kernel_check_resource(input, index, status));
+  out->variable = variable_behind(input);
+  out->is_counted = !out->variable;
+  if (UNLIKELY(!out->variable)) return look_up(user, input, index, &out->variable, status);
+  if (LIKELY(out->variable->device == user->device)) return TF_OK;
+  return refuse_device(user, index, out->variable->device->name.canonical, status);
+}
+
+void variable_close(variable_access access) {
+  if (UNLIKELY(access.is_counted)) variable_release(access.variable);
+}
+
+TF_Code variable_lock(const TF_OpKernelContext *context, int index, variable_access *out,
+                      TF_Status *status) {
+  STATUS_RETURN_IF_ERROR(variable_open(context, index, out, status));
+  pthread_mutex_lock(&out->variable->lock);
+  return TF_OK;
+}
+
+void variable_unlock(variable_access access) {
+  pthread_mutex_unlock(&access.variable->lock);
+  variable_close(access);
+}
+
+/* Values. */
+
+static bool has_name(const variable *self) { return self->declared == DTYPE_NONE; }
+
+static text_label name_of(const variable *self) {
+  return text_quote(self->key + self->name_offset, self->key_length - self->name_offset);
+}
+
+static COLD TF_Code refuse_missing(const variable *self, TF_Code code, TF_Status *status) {
+  return status_set(status, code,
+                    "variable %s has no value: it was never assigned, or is destroyed",
+                    name_of(self).string);
+}
+
+TF_Code variable_check_value(const variable *self, TF_DataType dtype, TF_Code missing,
+                             TF_Status *status) {
+  if (UNLIKELY(!self->value.storage)) return refuse_missing(self, missing, status);
+  if (LIKELY(self->value.dtype == dtype) || dtype == DTYPE_NONE) return TF_OK;
+  return status_invalid(status, "variable %s holds %s, not %s", name_of(self).string,
+                        dtype_name(self->value.dtype), dtype_name(dtype));
+}
+
+TF_Code variable_check_update(const variable *self, const TF_Tensor *operand, TF_Status *status) {
+  TF_Code missing = has_name(self) ? TF_NOT_FOUND : TF_INVALID_ARGUMENT;
+  STATUS_RETURN_IF_ERROR(variable_check_value(self, operand->dtype, missing, status));
+  if (LIKELY(shape_equal(tensor_shape(&self->value), tensor_shape(operand)))) return TF_OK;
+  return status_invalid(status, "variable %s has shape %s, but was given a value of shape %s",
+                        name_of(self).string, SHAPE_STRING(tensor_shape(&self->value)),
+                        SHAPE_STRING(tensor_shape(operand)));
+}
+
+/* The lock keeps writers apart, so this needs no locked instruction. */
+static void note_change(variable *self) {
+  uint64_t version = atomic_load_explicit(&self->version, memory_order_relaxed);
+  atomic_store_explicit(&self->version, version + 1, memory_order_release);
+}
+
+TF_Code variable_snapshot(variable *self, TF_Tensor *out, uint64_t *out_version,
+                          TF_Status *status) {
+  pthread_mutex_lock(&self->lock);
+  TF_Code code = self->value.storage ? tensor_init_shared(out, &self->value, status) : TF_OK;
+  *out_version = self->version;
+  self->is_lent = false;
+  pthread_mutex_unlock(&self->lock);
+  return code;
+}
+
+void variable_replace(variable *self, TF_Tensor *value) {
+  if (UNLIKELY(!self->value.storage && has_name(self))) set_persists(self, true);
+  TF_Tensor old = self->value;
+  self->value = *value;
+  self->is_lent = false;
+  note_change(self);
+  tensor_clear(&old);
+}
+
+/* Gives a tensor bytes of its own, or else unsets it. */
+static COLD TF_Code take_copy(TF_Tensor *tensor, TF_Status *status) {
+  tensor_layout layout = tensor_layout_of(tensor);
+  TF_Tensor copy = {0};
+  TF_Code code = device_tensor_init(tensor->storage->device, &copy, &layout, status);
+  if (code == TF_OK && layout.bytes) code = device_overwrite(&copy, tensor, status);
+  if (code != TF_OK) tensor_clear(&copy);
+  tensor_clear(tensor);
+  *tensor = copy;
+  return code;
+}
+
+TF_Code variable_assign(variable *self, const TF_Tensor *value, bool validate_shape,
+                        TF_Status *status) {
+  if (UNLIKELY(!has_name(self) && value->dtype != self->declared))
+    return status_invalid(status, "variable %s was declared as %s, not %s", name_of(self).string,
+                          dtype_name(self->declared), dtype_name(value->dtype));
+  if (self->value.storage)
+    STATUS_RETURN_IF_ERROR(validate_shape
+                               ? variable_check_update(self, value, status)
+                               : variable_check_value(self, value->dtype, TF_NOT_FOUND, status));
+  TF_Tensor kept = {0};
+  STATUS_RETURN_IF_ERROR(device_transfer(device_memory(self->device), &kept, value, status));
+  if (UNLIKELY(kept.storage->expires)) STATUS_RETURN_IF_ERROR(take_copy(&kept, status));
+  variable_replace(self, &kept);
+  return TF_OK;
+}
+
+TF_Code variable_destroy(variable *self, TF_Status *status) {
+  if (!has_name(self)) return TF_OK;
+  if (!self->value.storage) return refuse_missing(self, TF_NOT_FOUND, status);
+  tensor_clear(&self->value);
+  note_change(self);
+  set_persists(self, false);
+  return TF_OK;
+}

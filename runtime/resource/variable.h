@@ -1,0 +1,84 @@
+/* Resource variables.
+ *
+ * A variable is known by its device, container and name. It lasts while a resource tensor refers to
+ * it and, if it has a name and a value, until it is destroyed or its context is deleted. Reading it
+ * shares the value's bytes, and shared bytes are never written to. */
+#ifndef OPYARD_RUNTIME_RESOURCE_VARIABLE_H
+#define OPYARD_RUNTIME_RESOURCE_VARIABLE_H
+
+#include "runtime/kernel_api/kernel.h"
+
+/* The shared_name that TensorFlow's clients use to ask for a variable of their own. */
+#define VARIABLE_UNNAMED "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
+
+typedef struct variable {
+  pthread_mutex_t lock; /* recursive; for the next three */
+  TF_Tensor value;      /* unset until it is assigned; in the memory of `device` */
+  int holders;          /* how many TF_VariableInputLockHolders have the lock */
+  bool is_lent;         /* the kernel that holds the lock has been given `value` to write to */
+  /* Changes whenever `value` is replaced or taken away. Any thread may read it. */
+  _Atomic uint64_t version;
+
+  device *device;
+  TF_DataType declared;    /* its dtype if it is unnamed, and else DTYPE_NONE */
+  struct resources *owner; /* its lock is for the next three */
+  size_t users;
+  bool persists;
+  UT_hash_handle hh;
+  size_t name_offset, key_length;
+  char key[];
+} variable;
+
+/* The attributes of a VarHandleOp. As in TensorFlow, the shape binds no value, and the dtype only
+ * that of an unnamed variable. */
+typedef struct variable_spec {
+  attr_value container, name, shape;
+  TF_DataType dtype;
+} variable_spec;
+
+/* Initializes an unset tensor as a scalar resource, for a variable on the plan's device. */
+TF_Code variable_make_handle(const plan *self, const variable_spec *spec, TF_Tensor *out,
+                             TF_Status *status);
+
+/* The variable behind a tensor that variable_make_handle made, or a view of one; else NULL. */
+variable *variable_behind(const TF_Tensor *handle);
+
+/* For a context that is being deleted: its variables now last only as long as their handles. */
+void variable_end_persistence(struct resources *owner);
+
+/* Initializes an unset tensor with the variable's value, or leaves it unset if there is none. While
+ * that tensor lasts and `version` stays at `*out_version`, the variable has this value. */
+TF_Code variable_snapshot(variable *self, TF_Tensor *out, uint64_t *out_version, TF_Status *status);
+
+/* A running kernel's hold on a variable. */
+typedef struct variable_access {
+  variable *variable;
+  bool is_counted; /* else the kernel's input keeps it alive */
+} variable_access;
+
+/* Finds the variable that an input stands for.
+ * Errors: TF_OUT_OF_RANGE; TF_INVALID_ARGUMENT if it is no resource of the kernel's device. */
+TF_Code variable_open(const TF_OpKernelContext *context, int index, variable_access *out,
+                      TF_Status *status);
+void variable_close(variable_access access);
+
+/* The same, with its lock, which all the functions below need. */
+TF_Code variable_lock(const TF_OpKernelContext *context, int index, variable_access *out,
+                      TF_Status *status);
+void variable_unlock(variable_access access);
+
+/* Whether it holds `dtype` or, for DTYPE_NONE, anything. `missing` is the code if it has no value.
+ */
+TF_Code variable_check_value(const variable *self, TF_DataType dtype, TF_Code missing,
+                             TF_Status *status);
+/* Whether it has a value with the dtype and shape of `operand`. */
+TF_Code variable_check_update(const variable *self, const TF_Tensor *operand, TF_Status *status);
+
+/* Moves `value` into it. */
+void variable_replace(variable *self, TF_Tensor *value);
+TF_Code variable_assign(variable *self, const TF_Tensor *value, bool validate_shape,
+                        TF_Status *status);
+/* Takes a named variable's value away; TF_NOT_FOUND if it has none. An unnamed one keeps it. */
+TF_Code variable_destroy(variable *self, TF_Status *status);
+
+#endif
