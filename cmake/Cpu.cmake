@@ -30,7 +30,7 @@ endif()
 set_property(SOURCE devices/cpu/vector_math.c APPEND PROPERTY COMPILE_DEFINITIONS
   OPYARD_HAS_LIBMVEC=$<BOOL:${OPYARD_HAS_LIBMVEC}>)
 
-file(GLOB cpu_sources CONFIGURE_DEPENDS devices/cpu/*.c)
+file(GLOB_RECURSE cpu_sources CONFIGURE_DEPENDS devices/cpu/*.c)
 set_property(SOURCE ${cpu_sources} APPEND PROPERTY COMPILE_OPTIONS ${cpu_options})
 # The rounding of a matrix product depends on the processor anyway, through oneDNN.
 set_property(SOURCE devices/cpu/product_loops.c APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=fast)

@@ -1,5 +1,5 @@
 /* Convolution. Padding counts as zeros, so it gives NaN under a weight that is not finite. */
-#include "devices/cpu/onednn.h"
+#include "devices/cpu/onednn/onednn.h"
 #include "devices/cpu/product.h"
 #include "devices/cpu/simd.h"
 #include "devices/cpu/threads.h"

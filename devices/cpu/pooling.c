@@ -2,7 +2,7 @@
  * from the lowest finite value, and passes over NaN. */
 #include <float.h>
 
-#include "devices/cpu/onednn.h"
+#include "devices/cpu/onednn/onednn.h"
 #include "devices/cpu/simd.h"
 #include "devices/cpu/threads.h"
 #include "devices/cpu/window.h"

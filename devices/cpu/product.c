@@ -1,7 +1,7 @@
 /* Gives a batch of products to oneDNN, or cuts it into tiles for our own loops and threads. */
 #include "devices/cpu/product.h"
 
-#include "devices/cpu/onednn.h"
+#include "devices/cpu/onednn/onednn.h"
 #include "devices/cpu/threads.h"
 
 /* Tiles start at multiples of this column, so that they hold whole vectors and cache lines. */

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "devices/cpu/half.h"
-#include "devices/cpu/onednn.h"
+#include "devices/cpu/onednn/onednn.h"
 #include "devices/cpu/simd.h"
 #include "tests/support/numbers.h"
 

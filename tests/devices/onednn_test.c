@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "devices/cpu/onednn_cache.h"
+#include "devices/cpu/onednn/cache.h"
 #include "devices/cpu/threads.h"
 
 static TFE_Context *ctx;

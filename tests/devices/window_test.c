@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "devices/cpu/onednn.h"
+#include "devices/cpu/onednn/onednn.h"
 #include "tests/support/numbers.h"
 
 static TFE_Context *ctx;

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "core/text.h"
-#include "devices/cpu/onednn.h"
+#include "devices/cpu/onednn/onednn.h"
 #include "tests/support/running.h"
 
 static const char *const passes[] = {"prune", "forward", "fold",   "fuse",

@@ -1,6 +1,6 @@
 /* Fuses the elementwise ops after a convolution or a product into it: a scale, a bias, a residual
  * sum, an activation. */
-#include "devices/cpu/layer.h"
+#include "devices/cpu/fusion/convolution.h"
 #include "graph/run/passes.h"
 
 /* Of the steps that only the chain reads, the latest that can start a layer; or NULL. */

@@ -2,8 +2,8 @@
  *
  * Each function returns false where the build or the machine lacks oneDNN, or where it cannot do
  * the job. The caller then does all of the job itself. */
-#ifndef OPYARD_DEVICES_CPU_ONEDNN_H
-#define OPYARD_DEVICES_CPU_ONEDNN_H
+#ifndef OPYARD_DEVICES_CPU_ONEDNN_ONEDNN_H
+#define OPYARD_DEVICES_CPU_ONEDNN_ONEDNN_H
 
 #include <pthread.h>
 

@@ -1,7 +1,7 @@
 #include "core/mem.h"
 
 #if OPYARD_ONEDNN
-#include "devices/cpu/onednn_primitive.h"
+#include "devices/cpu/onednn/primitive.h"
 
 /* A window as oneDNN describes one. Its gaps are dilations less 1. */
 typedef struct window_form {

@@ -4,7 +4,7 @@
 #if OPYARD_ONEDNN
 #include <pthread.h>
 
-#include "devices/cpu/onednn_cache.h"
+#include "devices/cpu/onednn/cache.h"
 
 typedef struct cache_entry {
   onednn_primitive primitive; /* first, so that it stands for its entry */

@@ -1,11 +1,11 @@
 /* Which jobs go to oneDNN. */
-#include "devices/cpu/onednn.h"
+#include "devices/cpu/onednn/onednn.h"
 
 bool onednn_is_allowed = true;
 
 #if OPYARD_ONEDNN
 #include "devices/cpu/half.h"
-#include "devices/cpu/onednn_cache.h"
+#include "devices/cpu/onednn/cache.h"
 #include "devices/cpu/simd.h"
 #include "devices/cpu/threads.h"
 

@@ -1,6 +1,6 @@
 /* Has each convolution or product with constant weights keep them in oneDNN's layout, instead of
  * rearranging them on every run. */
-#include "devices/cpu/layer.h"
+#include "devices/cpu/fusion/convolution.h"
 #include "graph/run/passes.h"
 
 TF_Code pass_pack(draft *self) {

@@ -1,10 +1,10 @@
 /* A layer is a float convolution or matrix product with constant weights, and the chain that
  * follows it, as one kernel. It works through a batch in parts, and applies the chain to each part
  * in place, while that is still in the cache. oneDNN's own activations would turn a NaN into 0. */
-#ifndef OPYARD_DEVICES_CPU_LAYER_H
-#define OPYARD_DEVICES_CPU_LAYER_H
+#ifndef OPYARD_DEVICES_CPU_FUSION_CONVOLUTION_H
+#define OPYARD_DEVICES_CPU_FUSION_CONVOLUTION_H
 
-#include "devices/cpu/chain.h"
+#include "devices/cpu/fusion/chain.h"
 
 /* Whether the step can be the head of a layer. */
 bool layer_can_start(const draft *from, const draft_step *step);

@@ -1,7 +1,7 @@
 /* A chain is several elementwise ops on floats as one kernel. It takes a tile through all of their
  * loops while that is in the nearest cache, and so gives the same bits as they would apart. */
-#ifndef OPYARD_DEVICES_CPU_CHAIN_H
-#define OPYARD_DEVICES_CPU_CHAIN_H
+#ifndef OPYARD_DEVICES_CPU_FUSION_CHAIN_H
+#define OPYARD_DEVICES_CPU_FUSION_CHAIN_H
 
 #include "devices/cpu/elementwise.h"
 #include "graph/run/draft.h"

@@ -1,4 +1,4 @@
-#include "devices/cpu/chain.h"
+#include "devices/cpu/fusion/chain.h"
 
 #include "devices/cpu/threads.h"
 

@@ -2,7 +2,7 @@
 #ifndef OPYARD_DEVICES_CPU_ONEDNN_CACHE_H
 #define OPYARD_DEVICES_CPU_ONEDNN_CACHE_H
 
-#include "devices/cpu/onednn_primitive.h"
+#include "devices/cpu/onednn/primitive.h"
 
 enum { ONEDNN_CACHE_CAPACITY = 256 };
 

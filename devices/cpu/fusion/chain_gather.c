@@ -1,5 +1,5 @@
 /* Finding chains in a draft, and putting kernels in their place. */
-#include "devices/cpu/chain.h"
+#include "devices/cpu/fusion/chain.h"
 
 static bool can_link(const draft *from, const draft_step *step) {
   if (!draft_is_ours(step) || step->output_count != 1 ||

@@ -3,7 +3,7 @@
 #ifndef OPYARD_DEVICES_CPU_ONEDNN_PRIMITIVE_H
 #define OPYARD_DEVICES_CPU_ONEDNN_PRIMITIVE_H
 
-#include "devices/cpu/onednn_api.h"
+#include "devices/cpu/onednn/api.h"
 #include "ops/matmul.h"
 #include "ops/window.h"
 

@@ -1,5 +1,5 @@
 /* Makes each run of elementwise ops one kernel. */
-#include "devices/cpu/chain.h"
+#include "devices/cpu/fusion/chain.h"
 #include "graph/run/passes.h"
 
 TF_Code pass_chain(draft *self) {

@@ -7,7 +7,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "devices/cpu/onednn_api.h"
+#include "devices/cpu/onednn/api.h"
 
 #define SPELLED(number) #number
 #define LIBRARY_NAME(major) "libdnnl.so." SPELLED(major)

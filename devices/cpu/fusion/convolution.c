@@ -1,6 +1,6 @@
-#include "devices/cpu/layer.h"
+#include "devices/cpu/fusion/convolution.h"
 
-#include "devices/cpu/onednn.h"
+#include "devices/cpu/onednn/onednn.h"
 #include "devices/kernel_helpers.h"
 
 /* Its inputs are the head's two, and then the chain's, with the weights for the head's output. */
