@@ -1,5 +1,9 @@
 #include "core/storage.h"
 
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "core/large_pool.h"
 #include "tensorflow/c/tf_tstring.h"
 
@@ -25,6 +29,61 @@ storage *storage_new_large(size_t size) {
   size_t taken = size;
   char *data = large_pool_take_at_least(&taken);
   return data ? storage_wrap(data, size, free_large, data + taken) : NULL;
+}
+
+static void release_parent(void *data UNUSED, size_t size UNUSED, void *parent) {
+  storage_release(parent);
+}
+
+storage *storage_span(storage *parent, size_t offset, size_t size) {
+  /* Nothing depends on who holds a borrowed span. Skipping it keeps slices of slices from forming
+   * a chain. */
+  storage *held = parent->is_span && parent->borrowed ? parent->deallocator_arg : parent;
+  refcount_retain(&held->refs);
+  storage *self =
+      storage_wrap(parent->data ? (char *)parent->data + offset : NULL, size, release_parent, held);
+  if (!self) return NULL;
+  self->is_span = true;
+  self->borrowed = parent->borrowed;
+  self->read_only = parent->read_only;
+  self->expires = parent->expires;
+  self->is_mapped = parent->is_mapped;
+  return self;
+}
+
+static storage *whole_of(const storage *self) {
+  while (self->is_span) self = self->deallocator_arg;
+  return (storage *)self;
+}
+
+static void unmap(void *data, size_t size, void *arg UNUSED) { munmap(data, size); }
+
+TF_Code storage_map_file(int fd, size_t size, const char *path, storage **out, TF_Status *status) {
+  *out = NULL;
+  void *data = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0) : NULL;
+  if (data == MAP_FAILED) return status_of_file_error(status, errno, "cannot map", QUOTED(path));
+  storage *self = size ? storage_wrap(data, size, unmap, NULL) : storage_new(0);
+  if (!self) return status_no_memory(status);
+  self->borrowed = self->read_only = true;
+  self->is_mapped = size > 0;
+  *out = self;
+  return TF_OK;
+}
+
+void storage_page_out(const storage *self) {
+  if (!self->is_mapped || whole_of(self)->may_be_edited) return;
+  size_t page = (size_t)sysconf(_SC_PAGESIZE), skipped = -(uintptr_t)self->data % page;
+  if (self->size >= skipped + page)
+    madvise((char *)self->data + skipped, (self->size - skipped) / page * page, MADV_DONTNEED);
+}
+
+TF_Code storage_allow_edits(storage *self, TF_Status *status) {
+  if (!self->is_mapped || self->size == 0) return TF_OK;
+  whole_of(self)->may_be_edited = true; /* paging out would now lose the edits */
+  size_t before = (uintptr_t)self->data % (size_t)sysconf(_SC_PAGESIZE);
+  return mprotect((char *)self->data - before, before + self->size, PROT_READ | PROT_WRITE) == 0
+             ? TF_OK
+             : status_no_memory(status);
 }
 
 void storage_free_contents(storage *self) {

@@ -1,4 +1,13 @@
-/* The bytes of a tensor, shared by counting references. */
+/* A storage is the bytes of a tensor, shared by counting references.
+ *
+ * The bytes are an allocation of its own, memory that a user lent, a file's, or a span of another
+ * storage. A span lets many tensors lie in one buffer, or in one mapped checkpoint:
+ *
+ *   storage_map_file(fd, size, path, &file, status);
+ *   storage *weights = storage_span(file, offset, bytes);
+ *   storage_release(file); // the mapping lasts as long as its spans
+ *
+ * Bytes that more than one holder can see are never written to. */
 #ifndef OPYARD_CORE_STORAGE_H
 #define OPYARD_CORE_STORAGE_H
 
@@ -7,12 +16,13 @@
 
 #include "core/pool.h"
 #include "core/refcount.h"
+#include "core/status.h"
 
 typedef void (*storage_deallocator)(void *data, size_t size, void *arg);
 
 typedef struct storage {
   refcount refs;
-  bool borrowed;     /* the bytes are a user's, so no kernel may reuse them for an output */
+  bool borrowed;     /* the bytes are someone else's, so no kernel may reuse them for an output */
   bool read_only;    /* borrowed, and not to be lent to anyone who may write either */
   bool expires;      /* borrowed only until a call returns, so what outlasts that needs a copy */
   bool owns_strings; /* the bytes are TF_TStrings, to be deallocated with them */
@@ -21,7 +31,10 @@ typedef struct storage {
   struct device *device; /* whose memory `data` is a handle to; NULL for host memory */
   storage_deallocator deallocator;
   void *deallocator_arg;
-  size_t block_size; /* of this struct and the bytes after it, if they are there */
+  uint32_t block_size;        /* of this struct and the bytes after it, if they are there */
+  bool is_span;               /* `deallocator_arg` is the storage that it is a part of */
+  bool is_mapped;             /* the bytes are a file's, and a write to them would crash */
+  _Atomic bool may_be_edited; /* of a whole mapping: see storage_allow_edits */
 } storage;
 
 _Static_assert(sizeof(storage) <= MEM_ALIGNMENT, "small tensors start one alignment unit in");
@@ -44,13 +57,32 @@ static inline storage *storage_new(size_t size) {
   storage *self =
       size <= MEM_ALIGNMENT ? pool_take(STORAGE_SMALL_BLOCK) : pool_take(MEM_ALIGNMENT + size);
   if (UNLIKELY(!self)) return NULL;
-  *self =
-      (storage){.refs = 1,
-                .data = (char *)self + MEM_ALIGNMENT,
-                .size = size,
-                .block_size = size <= MEM_ALIGNMENT ? STORAGE_SMALL_BLOCK : MEM_ALIGNMENT + size};
+  *self = (storage){
+      .refs = 1,
+      .data = (char *)self + MEM_ALIGNMENT,
+      .size = size,
+      .block_size = size <= MEM_ALIGNMENT ? STORAGE_SMALL_BLOCK : (uint32_t)(MEM_ALIGNMENT + size)};
   return self;
 }
+
+/* `size` bytes from `offset` of a host storage, which they must lie within. The span keeps its
+ * parent alive, and is borrowed, read-only or expiring if the parent is. NULL if memory ran out.
+ *
+ * A span counts only its own holders. So whoever makes one of bytes that others can still read,
+ * through the parent or another span, must set `borrowed`, or a kernel may write over them. */
+storage *storage_span(storage *parent, size_t offset, size_t size);
+
+/* The first `size` bytes of an open file, mapped as a borrowed, read-only storage. The file may be
+ * closed afterwards, but must not shrink while the mapping lasts. `path` is for messages. */
+TF_Code storage_map_file(int fd, size_t size, const char *path, storage **out, TF_Status *status);
+
+/* A hint that these bytes will not be read soon. If they are a mapped file's, their whole pages
+ * leave the process's memory, and come back from the file if they are read after all. */
+void storage_page_out(const storage *self);
+
+/* To be called before a user gets the address of bytes that cannot be replaced by a copy. If they
+ * are a mapped file's, a write then changes the process's own pages, and never the file. */
+TF_Code storage_allow_edits(storage *self, TF_Status *status);
 
 void storage_free_contents(storage *self);
 

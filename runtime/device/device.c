@@ -150,3 +150,15 @@ TF_Code device_overwrite(const TF_Tensor *to, const TF_Tensor *from, TF_Status *
   STATUS_RETURN_IF_ERROR(memory->driver->synchronize(memory, status));
   return copy_and_trace(to->storage, from->storage, tensor_bytes(from), status);
 }
+
+TF_Code device_duplicate(TF_Tensor *tensor, const TF_Tensor *source, TF_Status *status) {
+  device *memory = source->storage->device;
+  tensor_layout layout = tensor_layout_of(source);
+  STATUS_RETURN_IF_ERROR(device_tensor_init(memory, tensor, &layout, status));
+  if (layout.bytes == 0) return TF_OK;
+  TF_Code code = memory ? device_overwrite(tensor, source, status)
+                        : tensor_copy_elements(tensor_data(tensor), tensor_data(source),
+                                               layout.dtype, (size_t)layout.count, status);
+  if (code != TF_OK) tensor_clear(tensor);
+  return code;
+}

@@ -92,6 +92,10 @@ static inline TF_Code device_tensor_init(device *memory, TF_Tensor *tensor,
 TF_Code device_transfer(device *memory, TF_Tensor *tensor, const TF_Tensor *source,
                         TF_Status *status);
 
+/* Initializes an unset tensor with the value of `source` in new bytes of the same memory, which
+ * must not be another task's. Strings are copied too. */
+TF_Code device_duplicate(TF_Tensor *tensor, const TF_Tensor *source, TF_Status *status);
+
 /* Copies a tensor that is not empty over one of the same size in the same memory. */
 TF_Code device_overwrite(const TF_Tensor *to, const TF_Tensor *from, TF_Status *status);
 

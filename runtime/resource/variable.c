@@ -275,11 +275,8 @@ void variable_replace(variable *self, TF_Tensor *value) {
 
 /* Gives a tensor bytes of its own, or else unsets it. */
 static COLD TF_Code take_copy(TF_Tensor *tensor, TF_Status *status) {
-  tensor_layout layout = tensor_layout_of(tensor);
   TF_Tensor copy = {0};
-  TF_Code code = device_tensor_init(tensor->storage->device, &copy, &layout, status);
-  if (code == TF_OK && layout.bytes) code = device_overwrite(&copy, tensor, status);
-  if (code != TF_OK) tensor_clear(&copy);
+  TF_Code code = device_duplicate(&copy, tensor, status);
   tensor_clear(tensor);
   *tensor = copy;
   return code;
