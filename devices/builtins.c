@@ -7,6 +7,7 @@
 #include "devices/shared_kernels.h"
 #include "devices/state_kernels.h"
 #include "graph/run/site_kernels.h"
+#include "ops/family.h"
 #include "ops/ops.h"
 #include "runtime/device/device.h"
 
@@ -32,7 +33,6 @@ static const struct {
     {"CPU", &window_kernels},
     {"CPU", &batch_norm_kernels},
     {"CPU", &cpu_generate_kernels},
-    {"CPU", &cpu_join_kernels},
     {"CPU", &cpu_pick_kernels},
     {"CPU", &cpu_rearrange_kernels},
 
@@ -44,7 +44,6 @@ static const struct {
     {"GPU", &window_kernels},
     {"GPU", &batch_norm_kernels},
     {"GPU", &gpu_generate_kernels},
-    {"GPU", &gpu_join_kernels},
     {"GPU", &gpu_pick_kernels},
     {"GPU", &gpu_rearrange_kernels},
 
@@ -60,12 +59,17 @@ static const struct {
     {"DEFAULT", &site_kernels},
 };
 
+static const engines cpu_engines = {ENGINES_OF(cpu)};
+static const engines gpu_engines = {ENGINES_OF(gpu)};
+
 static TF_Code add_kept_kernels(opyard_registry *registry, const char *device_type,
                                 const kernel_table *table, TF_Status *status) {
   if (table->fill) table->fill();
   for (const kernel_row *row = table->rows; row < table->rows + table->count; row++) {
     if (!row->op || !kept_ops_include(row->op)) continue;
-    kernel_table one = {row, 1, NULL};
+    kernel_row copy = *row;
+    copy.code.engines = strcmp(device_type, "GPU") == 0 ? &gpu_engines : &cpu_engines;
+    kernel_table one = {&copy, 1, NULL};
     STATUS_RETURN_IF_ERROR(strcmp(device_type, "GPU") == 0
                                ? gpu_add_kernel_table(registry, &one, status)
                                : registry_add_kernel_table(registry, device_type, &one, status));
@@ -74,6 +78,9 @@ static TF_Code add_kept_kernels(opyard_registry *registry, const char *device_ty
 }
 
 TF_Code registry_add_builtins(opyard_registry *registry, TF_Status *status) {
+  const builtin_device devices[] = {{ON_CPU, "CPU", &cpu_engines, DTYPES_ALL},
+                                    {ON_GPU, "GPU", &gpu_engines, gpu_dtypes()}};
+  STATUS_RETURN_IF_ERROR(builtin_ops_add(registry, devices, COUNT_OF(devices), status));
   for (size_t i = 0; i < COUNT_OF(op_tables); i++)
     STATUS_RETURN_IF_ERROR(registry_add_op_table(registry, op_tables[i], status));
   for (size_t i = 0; i < COUNT_OF(kernel_tables); i++)

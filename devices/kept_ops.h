@@ -8,7 +8,7 @@
 
 #include "registry/kernel_def.h"
 
-_Static_assert(sizeof(kernel_code) == 8 * sizeof(void *), "kept_ops_copy_row lacks a member");
+_Static_assert(sizeof(kernel_code) == 9 * sizeof(void *), "kept_ops_copy_row lacks a member");
 
 #ifndef OPYARD_KEEPS_SOME_OPS
 
@@ -20,7 +20,7 @@ static inline bool kept_ops_include(const char *op UNUSED) { return true; }
 
 #include <kept_ops_list.h>
 
-static ALWAYS_INLINE bool kept_ops_include(const char *op) { return KEPT_OPS_INCLUDE(op); }
+static ALWAYS_INLINE bool kept_ops_include(const char *op) { return KEPT_OP(op); }
 
 /* Member by member: a copy of a whole struct would still read, and so keep, the whole array. */
 static ALWAYS_INLINE void kept_ops_copy_row(kernel_row *to, const kernel_row *from) {

@@ -5,8 +5,8 @@
 
 /* From the first input. */
 static void copy_into(TF_OpKernelContext *context, TF_Tensor *output, const strided_map *map) {
-  (kernel_is_on_gpu(context) ? gpu_copy : strided_copy)(context, output->dtype, tensor_data(output),
-                                                        tensor_data(context->inputs[0]), map);
+  (kernel_is_on_gpu(context) ? gpu_copy : cpu_copy)(context, output->dtype, tensor_data(output),
+                                                    tensor_data(context->inputs[0]), map);
 }
 
 /* An empty result needs no map, so this sets it at once. */
@@ -102,8 +102,8 @@ static void pad_into(TF_OpKernelContext *context, TF_Tensor *output, const rule_
       begins[i] = side ? whole.dims[i] - sizes[i] : 0;
       if (sizes[i] == 0) continue;
       strided_map_place(&map, whole, begins, sizes, true);
-      if (!(kernel_is_on_gpu(context) ? gpu_spread : strided_copy)(
-              context, output->dtype, tensor_data(output), value, &map))
+      if (!(kernel_is_on_gpu(context) ? gpu_spread : cpu_copy)(context, output->dtype,
+                                                               tensor_data(output), value, &map))
         return;
     }
     begins[i] = rule_int_at(paddings, 2 * i);

@@ -4,6 +4,7 @@
 #define OPYARD_DEVICES_SHARED_KERNELS_H
 
 #include "devices/contraction.h"
+#include "devices/cpu/cpu.h"
 #include "devices/cpu/strided.h"
 #include "devices/gpu/gpu.h"
 #include "ops/batch_norm.h"
@@ -14,16 +15,10 @@ extern const kernel_table matmul_kernels;
 extern const kernel_table window_kernels;
 
 /* The GPU's leave out strings and handles, which stay in host memory. */
-extern const kernel_table cpu_join_kernels, gpu_join_kernels;
 extern const kernel_table cpu_rearrange_kernels, gpu_rearrange_kernels;
 
 static inline bool kernel_is_on_gpu(const TF_OpKernelContext *context) {
   return context->plan->outputs[0].memory != NULL;
-}
-
-/* Sets every element to `*value`, which is in host memory, or to zero if that is NULL. */
-static inline bool kernel_fill(TF_OpKernelContext *context, TF_Tensor *tensor, const void *value) {
-  return (kernel_is_on_gpu(context) ? gpu_fill : strided_fill)(context, tensor, value);
 }
 
 /* Each device's part. The outputs are set, and the first is not empty. */
@@ -39,10 +34,5 @@ window_engine cpu_slide, gpu_slide;
 
 void cpu_contract(contraction *self);
 void gpu_contract(contraction *self);
-
-/* Copies pieces into a whole that is not empty, or out of it. */
-typedef void join_engine(TF_OpKernelContext *context, const TF_Tensor *whole, int axis,
-                         TF_Tensor *const *pieces, int piece_count, bool joins);
-join_engine cpu_move_pieces, gpu_move_pieces;
 
 #endif

@@ -1,6 +1,5 @@
 /* The ops that make, describe and move the elements of tensors without computing on them. */
 #include "ops/generate.h"
-#include "ops/join.h"
 #include "ops/ops.h"
 #include "ops/rearrange.h"
 #include "ops/reshape.h"
@@ -79,13 +78,6 @@ static void infer_transpose(TF_ShapeInferenceContext *context, TF_Status *status
     rule_set_outputs(context, shape_of(&result), status);
 }
 
-static void infer_concat(TF_ShapeInferenceContext *context, TF_Status *status) {
-  rule_inputs inputs = rule_inputs_of_inference(context);
-  shape_buffer result;
-  if (concat_rule(&inputs, &result, &(int){0}, status) == TF_OK)
-    rule_set_outputs(context, shape_of(&result), status);
-}
-
 /* For Pack and OneHot, whose attribute `axis` places a new dimension. */
 static void infer_with_new_axis(TF_ShapeInferenceContext *context,
                                 TF_Code (*rule)(const rule_inputs *inputs, int64_t axis,
@@ -100,36 +92,8 @@ static void infer_with_new_axis(TF_ShapeInferenceContext *context,
     rule_set_outputs(context, shape_of(&result), status);
 }
 
-static void infer_pack(TF_ShapeInferenceContext *context, TF_Status *status) {
-  infer_with_new_axis(context, pack_rule, status);
-}
-
 static void infer_one_hot(TF_ShapeInferenceContext *context, TF_Status *status) {
   infer_with_new_axis(context, one_hot_rule, status);
-}
-
-static void infer_split(TF_ShapeInferenceContext *context, TF_Status *status) {
-  rule_inputs inputs = rule_inputs_of_inference(context);
-  split_pieces pieces;
-  if (split_rule(&inputs, context->output_count, &pieces, status) == TF_OK)
-    rule_set_outputs(context, shape_of(&pieces.piece), status);
-}
-
-static void infer_split_v(TF_ShapeInferenceContext *context, TF_Status *status) {
-  rule_inputs inputs = rule_inputs_of_inference(context);
-  split_pieces pieces;
-  TF_Code code = split_v_rule(&inputs, context->output_count, &pieces, status);
-  for (int i = 0; code == TF_OK && i < context->output_count; i++)
-    code = shape_inference_set_output(context, i, split_piece_shape(&pieces, i), status);
-}
-
-static void infer_unpack(TF_ShapeInferenceContext *context, TF_Status *status) {
-  rule_inputs inputs = rule_inputs_of_inference(context);
-  int64_t axis;
-  split_pieces pieces;
-  if (rule_attr_int(&context->attrs, "axis", &axis, status) == TF_OK &&
-      unpack_rule(&inputs, axis, context->output_count, &pieces, status) == TF_OK)
-    rule_set_outputs(context, shape_of(&pieces.piece), status);
 }
 
 static void infer_slice(TF_ShapeInferenceContext *context, TF_Status *status) {
@@ -280,31 +244,6 @@ static const op_spec specs[] = {
      .outputs = SPECS("y: T"),
      .attrs = SPECS("T: type", "Tperm: " INDEX_TYPE),
      .shape_fn = infer_transpose},
-    {.name = "ConcatV2",
-     .inputs = SPECS("values: N * T", "axis: Tidx"),
-     .outputs = SPECS("output: T"),
-     .attrs = SPECS("N: int >= 2", "T: type", "Tidx: " INDEX_TYPE),
-     .shape_fn = infer_concat},
-    {.name = "Split",
-     .inputs = SPECS("split_dim: int32", "value: T"),
-     .outputs = SPECS("output: num_split * T"),
-     .attrs = SPECS("num_split: int", "T: type"),
-     .shape_fn = infer_split},
-    {.name = "SplitV",
-     .inputs = SPECS("value: T", "size_splits: Tlen", "split_dim: int32"),
-     .outputs = SPECS("output: num_split * T"),
-     .attrs = SPECS("num_split: int", "T: type", "Tlen: {int8, int32, int64} = DT_INT64"),
-     .shape_fn = infer_split_v},
-    {.name = "Pack",
-     .inputs = SPECS("values: N * T"),
-     .outputs = SPECS("output: T"),
-     .attrs = SPECS("N: int", "T: type", "axis: int = 0"),
-     .shape_fn = infer_pack},
-    {.name = "Unpack",
-     .inputs = SPECS("value: T"),
-     .outputs = SPECS("output: num * T"),
-     .attrs = SPECS("num: int >= 0", "T: type", "axis: int = 0"),
-     .shape_fn = infer_unpack},
     {.name = "Slice",
      .inputs = SPECS("input: T", "begin: Index", "size: Index"),
      .outputs = SPECS("output: T"),

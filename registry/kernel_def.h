@@ -26,6 +26,7 @@ typedef struct kernel_code {
   bool (*suits_direct)(const void *state, const DLTensor *inputs);
   /* A built-in's table row, or a user's data. It is the state if there is no `create`. */
   const void *data;
+  const struct engines *engines; /* of a built-in's device: see ops/engines.h */
   /* Does no floating-point arithmetic on the host, so the rounding mode need not be switched. */
   bool ignores_float_mode;
   /* Its op is stateful, but an instance holds none of that state, and so need not be kept. */

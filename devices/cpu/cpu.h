@@ -3,7 +3,10 @@
 #define OPYARD_DEVICES_CPU_CPU_H
 
 #include "devices/kept_ops.h"
+#include "ops/engines.h"
 #include "registry/registry.h"
+
+DECLARE_ENGINES(cpu)
 
 extern const kernel_table cpu_arithmetic_kernels;
 extern const kernel_table cpu_cast_kernels;

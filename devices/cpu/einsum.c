@@ -13,7 +13,7 @@ static void multiply(TF_OpKernelContext *context, const product *first, const pr
 }
 
 void cpu_contract(contraction *self) {
-  static const contraction_engine engine = {take, strided_copy, multiply};
+  static const contraction_engine engine = {take, cpu_copy, multiply};
   TF_OpKernelContext *context = self->context;
   TF_Tensor *output = context->outputs[0];
   workspace space = {.context = context};

@@ -134,8 +134,8 @@ static bool run(const TF_OpKernelContext *context, TF_DataType dtype, void *to, 
   return !job.failed;
 }
 
-bool strided_copy(TF_OpKernelContext *context, TF_DataType dtype, void *to, const void *from,
-                  const strided_map *map) {
+bool cpu_copy(TF_OpKernelContext *context, TF_DataType dtype, void *to, const void *from,
+              const strided_map *map) {
   if (LIKELY(run(context, dtype, to, from, map))) return true;
   status_no_memory(&context->status);
   return false;
@@ -145,11 +145,15 @@ bool strided_copy_alone(TF_DataType dtype, void *to, const void *from, const str
   return run(NULL, dtype, to, from, map);
 }
 
+bool cpu_spread(TF_OpKernelContext *context, TF_DataType dtype, void *to, const void *value,
+                const strided_map *map) {
+  return cpu_copy(context, dtype, to, value ? value : &strided_zero, map);
+}
+
 bool strided_fill(TF_OpKernelContext *context, TF_Tensor *tensor, const void *value) {
   if (tensor->count == 0) return true;
   strided_map map;
   strided_map_init(&map);
   strided_map_add(&map, tensor->count, 1, 0);
-  return strided_copy(context, tensor->dtype, tensor_data(tensor), value ? value : &strided_zero,
-                      &map);
+  return cpu_copy(context, tensor->dtype, tensor_data(tensor), value ? value : &strided_zero, &map);
 }

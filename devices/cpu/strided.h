@@ -2,19 +2,14 @@
  *
  *   strided_map map;
  *   strided_map_transpose(&map, tensor_shape(x), (int[]){0, 3, 1, 2});
- *   if (!strided_copy(context, x->dtype, scratch, tensor_data(x), &map)) return;
+ *   if (!cpu_copy(context, x->dtype, scratch, tensor_data(x), &map)) return;
  *
  * Source and target must not overlap. Boxed elements in the target must be initialized, and only
  * copying those can fail, when memory runs out. */
 #ifndef OPYARD_DEVICES_CPU_STRIDED_H
 #define OPYARD_DEVICES_CPU_STRIDED_H
 
-#include "ops/strided_map.h"
-#include "runtime/kernel_api/kernel.h"
-
-/* Carries out a map, on as many threads as it is worth. On failure it fails the op. */
-bool strided_copy(TF_OpKernelContext *context, TF_DataType dtype, void *to, const void *from,
-                  const strided_map *map);
+#include "devices/cpu/cpu.h"
 
 /* The same on the calling thread and without a context, so that a threads_body can use it. */
 bool strided_copy_alone(TF_DataType dtype, void *to, const void *from, const strided_map *map);

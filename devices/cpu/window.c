@@ -9,7 +9,7 @@ static void move_channels(TF_OpKernelContext *context, TF_DataType dtype, void *
                           const void *from, shape dims, bool to_end) {
   strided_map map;
   strided_map_move_channels(&map, dims, to_end);
-  strided_copy(context, dtype, to, from, &map);
+  cpu_copy(context, dtype, to, from, &map);
 }
 
 static void slide(TF_OpKernelContext *context, const window_job *job) {

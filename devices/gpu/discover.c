@@ -70,6 +70,10 @@ static bool gpus_have_double(void) {
   return true;
 }
 
+dtype_set gpu_dtypes(void) {
+  return DTYPES_ALL & ~DTYPES_BOXED & ~(gpus_have_double() ? 0 : DTYPE_BIT(TF_DOUBLE));
+}
+
 /* Returns whether the row still serves some type. */
 static bool drop_double(kernel_row *row) {
   for (size_t i = 0; i < COUNT_OF(row->constraints) && row->constraints[i].attr; i++)

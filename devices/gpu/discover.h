@@ -8,4 +8,8 @@
 TF_Code gpu_add_kernel_table(opyard_registry *registry, const kernel_table *table,
                              TF_Status *status);
 
+/* The types that the GPUs' kernels take. Strings and handles stay in host memory, and double is
+ * left out if one of this process's GPUs lacks it. */
+dtype_set gpu_dtypes(void);
+
 #endif

@@ -24,11 +24,8 @@ extern const kernel_table gpu_reduction_kernels;
 
 /* Moving elements of any of GPU_MOVED_TYPES. They return whether the op is still sound. */
 
-bool gpu_copy(TF_OpKernelContext *context, TF_DataType dtype, void *to, const void *from,
-              const strided_map *map);
-/* Puts `*value`, which is in host memory, at each of the map's targets. */
-bool gpu_spread(TF_OpKernelContext *context, TF_DataType dtype, void *to, const void *value,
-                const strided_map *map);
+DECLARE_ENGINES(gpu)
+
 /* The same for a whole array or tensor, where NULL is zero. */
 bool gpu_fill_array(TF_OpKernelContext *context, gpu_array to, const void *value);
 bool gpu_fill(TF_OpKernelContext *context, TF_Tensor *tensor, const void *value);

@@ -75,7 +75,7 @@ static void check_map(const drawn_map *drawn, TF_DataType dtype, int threads) {
   for (int i = 0; i < drawn->rank; i++)
     strided_map_add(&map, drawn->dims[i].size, drawn->dims[i].to, drawn->dims[i].from);
   TF_OpKernelContext context = {.plan = &(plan){.settings.intra_op_threads = threads}};
-  bool copied = threads ? strided_copy(&context, dtype, got, from, &map)
+  bool copied = threads ? cpu_copy(&context, dtype, got, from, &map)
                         : strided_copy_alone(dtype, got, from, &map);
   bool same = memcmp(got, want, bytes) == 0;
   free(from);

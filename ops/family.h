@@ -1,0 +1,116 @@
+/* How a built-in op is written: one row that holds its definition and its kernel.
+ *
+ *   static const builtin_op ops[] = {
+ *       OP("Tile",
+ *          DEF(.inputs = SPECS("input: T", "multiples: Tmultiples"), .outputs = SPECS("output: T"),
+ *              .attrs = SPECS("T: type", "Tmultiples: " INDEX_TYPE), .shape_fn = infer_tile),
+ *          KERNEL(ANY_TYPE("T"), .host_memory = {"multiples"}, KERNEL_MOVES(compute_tile))),
+ *   };
+ *   OP_TABLE(array_tile_ops, ops);
+ *
+ * The table is then named in ops/tables.inc. A kernel is written once, over the engines of
+ * ops/engines.h, and is registered for every device that has engines. */
+#ifndef OPYARD_OPS_FAMILY_H
+#define OPYARD_OPS_FAMILY_H
+
+#include "attrs/rules.h"
+#include "ops/engines.h"
+#include "ops/kept.h"
+#include "registry/registry.h"
+
+/* ON_DEFAULT is the device type "DEFAULT", which serves any device that has no kernel of its own.
+ * Such a kernel gets the CPU's engines, and so may give them only arguments in host memory. */
+enum { ON_CPU = 1, ON_GPU = 2, ON_DEFAULT = 4 };
+
+typedef struct builtin_kernel {
+  unsigned devices; /* 0 means every device that has engines */
+  /* Each is narrowed to the types that the definition allows and the device can hold. One that
+   * still has every type is left out. */
+  struct {
+    const char *attr;
+    dtype_set types;
+  } constraints[3];
+  const char *host_memory[4];
+  /* The ops that it runs as parts of its own work, such as "AddV2 Sub". A build with OPYARD_OPS
+   * keeps them too, and finds them by reading this text in the row. */
+  const char *uses;
+  kernel_code code;
+} builtin_kernel;
+
+typedef struct builtin_op {
+  const char *name;
+  op_spec def;                          /* without the name */
+  const builtin_kernel *const *kernels; /* NULL, or ends with NULL */
+} builtin_op;
+
+typedef struct builtin_table {
+  const builtin_op *ops;
+  size_t count;
+} builtin_table;
+
+/* The arguments after the definition are KERNELs, or NULL for an op that has none. */
+#define OP(name, def, ...) \
+  { (name), def, KEPT_OP(name) ? (const builtin_kernel *const[]){__VA_ARGS__, NULL} : NULL }
+#define DEF(...) \
+  { __VA_ARGS__ }
+#define KERNEL(...) (&(const builtin_kernel){__VA_ARGS__})
+#define OP_TABLE(name, ops) const builtin_table name = {ops, COUNT_OF(ops)}
+
+#define TYPES(attr, types) .constraints = {{(attr), (types)}}
+#define ANY_TYPE(attr) TYPES(attr, DTYPES_ALL)
+
+#define INDEX_TYPE "{int32, int64} = DT_INT32"
+
+/* A device type that has engines. */
+typedef struct builtin_device {
+  unsigned bit; /* ON_CPU, say */
+  const char *type;
+  const engines *engines;
+  dtype_set types; /* that its memory can hold */
+} builtin_device;
+
+/* Registers every op of ops/tables.inc, with its kernels. The first of the devices is the CPU. */
+TF_Code builtin_ops_add(opyard_registry *registry, const builtin_device *devices, size_t count,
+                        TF_Status *status);
+
+/* What kernels share. */
+
+static inline rule_inputs kernel_rule_inputs(const TF_OpKernelContext *context) {
+  return rule_inputs_of_tensors(context->inputs, context->plan->input_count);
+}
+
+/* Allocates output 0 in the rule's shape. NULL if that fails, or there is nothing to write. */
+static inline TF_Tensor *kernel_output_by_rule(TF_OpKernelContext *context, shape_rule rule) {
+  rule_inputs inputs = kernel_rule_inputs(context);
+  shape_buffer result;
+  if (rule(&inputs, &result, &context->status) != TF_OK) return NULL;
+  TF_Tensor *output = kernel_allocate_output(context, 0, shape_of(&result));
+  return output && output->count > 0 ? output : NULL;
+}
+
+/* `size` zeroed bytes for mem_free to end. On failure it fails the kernel, and returns NULL. */
+static inline void *kernel_new_state(TF_OpKernelConstruction *construction, size_t size) {
+  void *state = mem_zeroed(1, size);
+  if (!state) status_no_memory(&construction->status);
+  return state;
+}
+
+/* A `create` whose state is the attr_value that the row's `data` names. */
+static inline void *kernel_keep_attr(TF_OpKernelConstruction *construction) {
+  attr_value *value = kernel_new_state(construction, sizeof *value);
+  if (value) *value = kernel_attr(construction, construction->plan->code.data);
+  return value;
+}
+
+/* The code of a kernel that does no floating-point arithmetic on the host. */
+#define KERNEL_MOVES(function) .code = {.compute = (function), .ignores_float_mode = true}
+
+/* The same for one that reads one attribute: its state is a `const attr_value *`. */
+#define KERNEL_MOVES_WITH(function, attr) \
+  .code = {.create = kernel_keep_attr,    \
+           .compute = (function),         \
+           .destroy = mem_free,           \
+           .data = (attr),                \
+           .ignores_float_mode = true}
+
+#endif

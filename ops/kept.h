@@ -1,0 +1,15 @@
+/* The build option OPYARD_OPS, which keeps the kernels of some ops only.
+ *
+ * KEPT_OP("Relu") is a constant. A table holds `KEPT_OP(name) ? code : NULL`, so nothing refers to
+ * the code of the other ops, and the linker drops it. cmake/KeptOps.cmake writes the list. */
+#ifndef OPYARD_OPS_KEPT_H
+#define OPYARD_OPS_KEPT_H
+
+#ifdef OPYARD_KEEPS_SOME_OPS
+#include <kept_ops_list.h>
+#else
+#define KEPT_OP(name) 1
+#define KEPT_ENGINE(name) 1
+#endif
+
+#endif
