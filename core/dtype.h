@@ -40,8 +40,8 @@ static inline bool dtype_set_has(dtype_set set, TF_DataType dtype) {
 
 static inline bool dtype_is_valid(TF_DataType dtype) { return dtype_set_has(DTYPES_ALL, dtype); }
 
-/* Elements that are a TF_TString: strings, and the serialized form of resources and variants.
- * They always live in host memory. */
+/* Elements that are a TF_TString: strings, resources and variants (see core/object.h). They
+ * always live in host memory. */
 static inline bool dtype_is_boxed(TF_DataType dtype) { return dtype_set_has(DTYPES_BOXED, dtype); }
 
 typedef struct dtype_info {

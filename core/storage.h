@@ -25,7 +25,7 @@ typedef struct storage {
   bool borrowed;     /* the bytes are someone else's, so no kernel may reuse them for an output */
   bool read_only;    /* borrowed, and not to be lent to anyone who may write either */
   bool expires;      /* borrowed only until a call returns, so what outlasts that needs a copy */
-  bool owns_strings; /* the bytes are TF_TStrings, to be deallocated with them */
+  bool owns_strings; /* the bytes are TF_TStrings, to be deallocated with the storage */
   void *data;
   size_t size;
   struct device *device; /* whose memory `data` is a handle to; NULL for host memory */

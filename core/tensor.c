@@ -15,6 +15,18 @@ TF_Code tensor_init_high_rank(TF_Tensor *tensor, shape dims, storage *bytes, TF_
   return TF_OK;
 }
 
+void *tensor_init_object(TF_Tensor *tensor, TF_DataType dtype, const object_type *type,
+                         const void *label, size_t label_size, TF_Status *status) {
+  if (tensor_init_host(tensor, &(tensor_layout){dtype, {0}, 1, sizeof(TF_TString)}, status) !=
+      TF_OK)
+    return NULL;
+  void *fields = object_new(type, label, label_size, tensor_data(tensor));
+  if (fields) return fields;
+  tensor_clear(tensor);
+  status_no_memory(status);
+  return NULL;
+}
+
 TF_Code tensor_copy_elements(void *to, const void *from, TF_DataType dtype, size_t count,
                              TF_Status *status) {
   if (!dtype_is_boxed(dtype)) {
@@ -23,9 +35,7 @@ TF_Code tensor_copy_elements(void *to, const void *from, TF_DataType dtype, size
   }
   const TF_TString *strings = from;
   for (size_t i = 0; i < count; i++)
-    if (!tstring_assign((TF_TString *)to + i, TF_StringGetDataPointer(&strings[i]),
-                        TF_StringGetSize(&strings[i])))
-      return status_no_memory(status);
+    if (!tstring_copy((TF_TString *)to + i, &strings[i])) return status_no_memory(status);
   return TF_OK;
 }
 

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "core/dtype.h"
+#include "core/object.h"
 #include "core/shape.h"
 #include "core/status.h"
 #include "core/storage.h"
@@ -101,6 +102,11 @@ static inline TF_Code tensor_init_host(TF_Tensor *tensor, const tensor_layout *l
   return tensor_init(tensor, layout, bytes, status);
 }
 
+/* A scalar resource or variant that holds a new object. Returns the object's zeroed fields, or NULL
+ * if memory ran out. */
+void *tensor_init_object(TF_Tensor *tensor, TF_DataType dtype, const object_type *type,
+                         const void *label, size_t label_size, TF_Status *status);
+
 /* The bytes of `source` under another layout, which must not need more of them. */
 static inline TF_Code tensor_init_view(TF_Tensor *tensor, const tensor_layout *layout,
                                        const TF_Tensor *source, TF_Status *status) {
@@ -148,7 +154,8 @@ static inline TF_Tensor *tensor_new_shared(const TF_Tensor *source, TF_Status *s
   return tensor ? tensor_finish(tensor, tensor_init_shared(tensor, source, status)) : NULL;
 }
 
-/* Copies `count` elements in host memory. Boxed ones in `to` must be initialized. */
+/* Copies `count` elements in host memory. Boxed ones in `to` must be initialized. An object is not
+ * copied, but gets another reference. */
 TF_Code tensor_copy_elements(void *to, const void *from, TF_DataType dtype, size_t count,
                              TF_Status *status);
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/compiler.h"
+#include "core/object.h"
 
 /* Programs built on TensorFlow's headers work on these bytes with inline code, malloc and free, so
  * neither the layout nor the allocator is ours to choose. The low two bits of the first byte hold
@@ -74,9 +74,15 @@ const char *TF_StringGetDataPointer(const TF_TString *tstr) {
 }
 
 void TF_StringDealloc(TF_TString *tstr) {
-  if (TF_StringGetType(tstr) != TF_TSTR_LARGE) return;
-  free(((layout *)tstr)->large.bytes);
+  if (TF_StringGetType(tstr) == TF_TSTR_LARGE) {
+    free(((layout *)tstr)->large.bytes);
+    TF_StringInit(tstr);
+    return;
+  }
+  object_header *object = tstr ? object_header_in(tstr) : NULL;
+  if (!object) return;
   TF_StringInit(tstr);
+  object_release(object);
 }
 
 /* A heap string keeps its capacity while the bytes fit, and halves it when they need less than
@@ -111,6 +117,16 @@ bool tstring_assign(TF_TString *string, const char *bytes, size_t size) {
   return copy != NULL;
 }
 
+bool tstring_copy(TF_TString *to, const TF_TString *from) {
+  object_header *object = object_header_in(from);
+  if (!object) return tstring_assign(to, TF_StringGetDataPointer(from), TF_StringGetSize(from));
+  TF_TString held = *from;
+  refcount_retain(&object->refs);
+  TF_StringDealloc(to);
+  *to = held;
+  return true;
+}
+
 void TF_StringCopy(TF_TString *dst, const char *src, size_t size) {
   if (dst) tstring_assign(dst, src, src ? size : 0);
 }
@@ -118,5 +134,7 @@ void TF_StringCopy(TF_TString *dst, const char *src, size_t size) {
 void TF_StringAssignView(TF_TString *dst, const char *src, size_t size) {
   if (!dst) return;
   TF_StringDealloc(dst);
-  *(layout *)dst = (layout){.view = {(src ? size : 0) << TYPE_BITS | TF_TSTR_VIEW, src}};
+  TF_StringInit(dst);
+  ((layout *)dst)->view.tagged_size = (src ? size : 0) << TYPE_BITS | TF_TSTR_VIEW;
+  ((layout *)dst)->view.bytes = src;
 }

@@ -9,4 +9,7 @@
 /* Leaves `string` empty on failure. `bytes` may point into it. */
 bool tstring_assign(TF_TString *string, const char *bytes, size_t size);
 
+/* The same with another element's bytes or, if that holds an object, with that object. */
+bool tstring_copy(TF_TString *to, const TF_TString *from);
+
 #endif

@@ -1,5 +1,6 @@
 #include "proto/tensor.h"
 
+#include "core/object.h"
 #include "core/tstring.h"
 #include "proto/values.h"
 #include "tensorflow/c/c_api.h"
@@ -116,7 +117,7 @@ static TF_Code read_elements(Pb__Tensor *message, const TF_Tensor *tensor, TF_St
   return TF_OK;
 }
 
-static TF_Code to_tensor(Pb__Tensor *message, TF_Tensor *out, TF_Status *status) {
+TF_Code proto_to_tensor(Pb__Tensor *message, TF_Tensor *out, TF_Status *status) {
   int64_t dims[SHAPE_MAX_RANK];
   shape whole;
   tensor_layout layout;
@@ -137,7 +138,7 @@ TF_Code proto_decode_tensor(const void *bytes, size_t length, TF_Tensor *out, TF
   arena memory = {0};
   Pb__Tensor *message;
   TF_Code code = proto_decode(&pb__tensor__descriptor, bytes, length, &memory, &message, status);
-  if (code == TF_OK) code = to_tensor(message, out, status);
+  if (code == TF_OK) code = proto_to_tensor(message, out, status);
   arena_destroy(&memory);
   return code;
 }
@@ -164,26 +165,53 @@ static void write_single_number(Pb__Tensor *message, const TF_Tensor *tensor, ar
   *field.count = field.values_per_element;
 }
 
-static void write_boxed(Pb__Tensor *message, const TF_Tensor *tensor, arena *memory) {
+/* An object can hold tensors of objects, so this recurses. */
+static TF_Code write_object(const object_header *object, ProtobufCBinaryData *out, arena *memory,
+                            TF_Status *status) {
+  static THREAD_LOCAL int depth;
+  if (depth == PROTO_MAX_OBJECT_DEPTH)
+    return status_invalid(status, "cannot serialize a %s that is nested more than %d deep",
+                          object->type->name, PROTO_MAX_OBJECT_DEPTH);
+  TF_Buffer bytes = {0};
+  depth++;
+  TF_Code code = object->type->serialize(object_fields(object), &bytes, status);
+  depth--;
+  if (code != TF_OK) return code;
+  *out = (ProtobufCBinaryData){bytes.length,
+                               (uint8_t *)arena_string(memory, bytes.data, bytes.length)};
+  bytes.data_deallocator((void *)bytes.data, bytes.length);
+  return TF_OK;
+}
+
+static TF_Code write_boxed(Pb__Tensor *message, const TF_Tensor *tensor, arena *memory,
+                           TF_Status *status) {
   boxed_field field = boxed_field_for(message, tensor->dtype);
   const TF_TString *elements = tensor_data(tensor);
   *field.count = (size_t)tensor->count;
-  *field.values = arena_zeroed(memory, *field.count, sizeof **field.values);
-  for (size_t i = 0; *field.values && i < *field.count; i++)
-    (*field.values)[i] = (ProtobufCBinaryData){TF_StringGetSize(&elements[i]),
-                                               (uint8_t *)TF_StringGetDataPointer(&elements[i])};
+  ProtobufCBinaryData *values = *field.values = arena_zeroed(memory, *field.count, sizeof *values);
+  for (size_t i = 0; values && i < *field.count; i++) {
+    const object_header *object = object_header_in(&elements[i]);
+    if (object && object->type->serialize)
+      STATUS_RETURN_IF_ERROR(write_object(object, &values[i], memory, status));
+    else
+      values[i] = (ProtobufCBinaryData){TF_StringGetSize(&elements[i]),
+                                        (uint8_t *)TF_StringGetDataPointer(&elements[i])};
+  }
+  return TF_OK;
 }
 
-void proto_from_tensor(const TF_Tensor *tensor, Pb__Tensor *out, arena *memory) {
+TF_Code proto_from_tensor(const TF_Tensor *tensor, Pb__Tensor *out, arena *memory,
+                          TF_Status *status) {
   *out = (Pb__Tensor)PB__TENSOR__INIT;
   out->dtype = (Pb__DataType)tensor->dtype;
   out->tensor_shape = proto_from_shape(tensor_shape(tensor), memory);
   if (dtype_is_boxed(tensor->dtype))
-    write_boxed(out, tensor, memory);
+    STATUS_RETURN_IF_ERROR(write_boxed(out, tensor, memory, status));
   else if (tensor->count == 1) /* as TensorFlow writes it, for readers that expect no other form */
     write_single_number(out, tensor, memory);
   else
     out->tensor_content = (ProtobufCBinaryData){tensor_bytes(tensor), tensor_data(tensor)};
+  return memory->failed ? status_no_memory(status) : TF_OK;
 }
 
 TF_Code proto_tensor_to_attr(const TF_Tensor *tensor, attr_value *out, TF_Status *status) {
@@ -192,6 +220,8 @@ TF_Code proto_tensor_to_attr(const TF_Tensor *tensor, attr_value *out, TF_Status
   if (tensor->storage->device) return status_invalid(status, "the tensor is not in host memory");
   arena memory = {0};
   Pb__Tensor message;
-  proto_from_tensor(tensor, &message, &memory);
-  return proto_tensor_message_to_attr(&message, &memory, out, status);
+  TF_Code code = proto_from_tensor(tensor, &message, &memory, status);
+  if (code == TF_OK) return proto_tensor_message_to_attr(&message, &memory, out, status);
+  arena_destroy(&memory);
+  return code;
 }

@@ -6,11 +6,16 @@
 #include "core/tensor.h"
 #include "proto/codec.h"
 
-/* Initializes an unset tensor from a serialized TensorProto. */
+/* Of objects that are serialized inside one another, such as lists of lists. */
+enum { PROTO_MAX_OBJECT_DEPTH = 32 };
+
+/* These initialize an unset tensor from a TensorProto, or a serialized one. */
+TF_Code proto_to_tensor(Pb__Tensor *message, TF_Tensor *out, TF_Status *status);
 TF_Code proto_decode_tensor(const void *bytes, size_t length, TF_Tensor *out, TF_Status *status);
 
-/* `out` borrows a host tensor's elements. Failure shows in `memory`. */
-void proto_from_tensor(const TF_Tensor *tensor, Pb__Tensor *out, arena *memory);
+/* Assembles a message in `memory` that borrows a host tensor's elements. */
+TF_Code proto_from_tensor(const TF_Tensor *tensor, Pb__Tensor *out, arena *memory,
+                          TF_Status *status);
 
 /* A tensor attribute with a snapshot of `tensor`. */
 TF_Code proto_tensor_to_attr(const TF_Tensor *tensor, attr_value *out, TF_Status *status);

@@ -129,8 +129,7 @@ static TF_Code stage(batch *self, const TF_Tensor *input, Pb__Tensor **out, TF_S
   TF_Tensor *on_host = &self->staged[self->staged_count];
   STATUS_RETURN_IF_ERROR(device_transfer(NULL, on_host, input, status));
   self->staged_count++;
-  *out = items_tensor(&self->list, on_host);
-  return TF_OK;
+  return items_tensor(&self->list, on_host, out, status);
 }
 
 static TF_Code write_copy(batch *self, const task *work, TF_Status *status) {

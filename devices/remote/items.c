@@ -25,10 +25,10 @@ Pb__RemoteHandle *items_handle(item_list *self, const remote_value *value) {
   return handle;
 }
 
-Pb__Tensor *items_tensor(item_list *self, const TF_Tensor *tensor) {
-  Pb__Tensor *message = arena_alloc(&self->memory, sizeof *message);
-  if (message) proto_from_tensor(tensor, message, &self->memory);
-  return message;
+TF_Code items_tensor(item_list *self, const TF_Tensor *tensor, Pb__Tensor **out,
+                     TF_Status *status) {
+  *out = arena_alloc(&self->memory, sizeof **out);
+  return *out ? proto_from_tensor(tensor, *out, &self->memory, status) : status_no_memory(status);
 }
 
 void items_add_release(item_list *self, const remote_value *value) {

@@ -24,7 +24,7 @@ void items_add_identity(item_list *self, int64_t id, const TF_Tensor *remote, co
 
 Pb__RemoteHandle *items_handle(item_list *self, const remote_value *value);
 /* Borrows the host tensor's elements. */
-Pb__Tensor *items_tensor(item_list *self, const TF_Tensor *tensor);
+TF_Code items_tensor(item_list *self, const TF_Tensor *tensor, Pb__Tensor **out, TF_Status *status);
 
 /* worker_enqueue, unless the list is incomplete. */
 TF_Code items_send(item_list *self, worker *to, channel_request request, channel_reply *reply,

@@ -20,15 +20,22 @@ static TF_Code share_both(const TF_Tensor *a, const TF_Tensor *b, TF_Tensor *out
 /* Gives the variable bytes that no one else can see. */
 static TF_Code make_writable(TF_OpKernelContext *context, variable *self, tensor_copier copy,
                              TF_Status *status) {
-  if (self->is_lent || storage_is_exclusive(self->value.storage)) return TF_OK;
-  if (!copy) return status_invalid(status, "the variable must be copied, but copyFunc is NULL");
+  if (self->is_lent || storage_is_exclusive(self->value.storage)) {
+    variable_note_change(self);
+    return TF_OK;
+  }
   tensor_layout layout = tensor_layout_of(&self->value);
   TF_Tensor fresh = {0}, *pair[2];
   TF_Code code;
-  STATUS_TRY(device_tensor_init(device_memory(self->device), &fresh, &layout, status));
-  STATUS_TRY(share_both(&self->value, &fresh, pair, status));
-  copy(context, pair[0], pair[1]);
-  STATUS_TRY(status_copy(status, &context->status));
+  /* A user's function would copy only the labels of objects. */
+  if (!copy || layout.dtype == TF_RESOURCE || layout.dtype == TF_VARIANT) {
+    STATUS_TRY(device_duplicate(&fresh, &self->value, status));
+  } else {
+    STATUS_TRY(device_tensor_init(device_memory(self->device), &fresh, &layout, status));
+    STATUS_TRY(share_both(&self->value, &fresh, pair, status));
+    copy(context, pair[0], pair[1]);
+    STATUS_TRY(status_copy(status, &context->status));
+  }
   variable_replace(self, &fresh);
   return TF_OK;
 done:

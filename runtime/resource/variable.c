@@ -3,27 +3,17 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "core/tstring.h"
 #include "proto/values.h"
 #include "runtime/resource/resources.h"
 
 /* Finding variables, and their lifetime. */
 
-/* A value can be the last handle of another variable, and so on: those take turns, without
- * recursion. `self` has left its table. */
+/* `self` has left its table. */
 static void variable_delete(variable *self) {
-  static THREAD_LOCAL variable *waiting;
-  static THREAD_LOCAL bool is_deleting;
-  self->hh.next = waiting;
-  waiting = self;
-  if (is_deleting) return;
-  for (is_deleting = true; (self = waiting); mem_free(self)) {
-    waiting = self->hh.next;
-    tensor_clear(&self->value);
-    pthread_mutex_destroy(&self->lock);
-    resources_release(self->owner);
-  }
-  is_deleting = false;
+  tensor_clear(&self->value);
+  pthread_mutex_destroy(&self->lock);
+  resources_release(self->owner);
+  mem_free(self);
 }
 
 static void variable_release(variable *self) {
@@ -105,32 +95,24 @@ static void set_persists(variable *self, bool persists) {
   pthread_mutex_unlock(&self->owner->lock);
 }
 
-/* Resource tensors. The element is a serialized ResourceHandleProto, as in TensorFlow, and its
- * storage holds the variable, so that an op need not look it up. */
+/* Handles. One is an object that refers to the variable. Its label is a serialized
+ * ResourceHandleProto, by which the variable can be found again from another process. */
 
-static void delete_handle(void *element, size_t size UNUSED, void *self) {
-  TF_StringDealloc(element);
-  mem_free(element);
-  variable_release(self);
-}
+static void destroy_handle(void *fields) { variable_release(*(variable **)fields); }
 
-variable *variable_behind(const TF_Tensor *handle) {
-  return handle->storage->deallocator == delete_handle ? handle->storage->deallocator_arg : NULL;
-}
+const object_type variable_handle_type = {"variable", sizeof(variable *), destroy_handle, NULL};
 
 /* Takes over the reference to `self`. */
 static TF_Code init_handle(TF_Tensor *out, variable *self, const TF_Buffer *serialized,
                            TF_Status *status) {
-  TF_TString *element = mem_zeroed(1, sizeof *element);
-  if (!element || !tstring_assign(element, serialized->data, serialized->length)) {
-    mem_free(element);
-    variable_release(self);
-    return status_no_memory(status);
+  variable **handle = tensor_init_object(out, TF_RESOURCE, &variable_handle_type, serialized->data,
+                                         serialized->length, status);
+  if (handle) {
+    *handle = self;
+    return TF_OK;
   }
-  storage *bytes = storage_wrap(element, sizeof *element, delete_handle, self);
-  if (!bytes) return status_no_memory(status);
-  bytes->borrowed = true; /* so that no kernel writes another resource over it */
-  return tensor_init(out, &(tensor_layout){TF_RESOURCE, {0}, 1, sizeof *element}, bytes, status);
+  variable_release(self);
+  return TF_RESOURCE_EXHAUSTED;
 }
 
 static ProtobufCBinaryData bytes_of(const char *bytes, size_t length) {
@@ -171,10 +153,13 @@ static TF_Code refuse_device(const plan *user, int index, const char *device, TF
                         index, QUOTED(device), user->device->name.canonical);
 }
 
-/* For an element that has been copied out of its handle, as by Pack and Unpack. */
-static TF_Code look_up(const plan *user, const TF_Tensor *input, int index, variable **out,
-                       TF_Status *status) {
+/* For an element that holds only the serialized handle, as one from a TensorProto does. */
+static NOINLINE TF_Code look_up(const plan *user, const TF_Tensor *input, int index, variable **out,
+                                TF_Status *status) {
   const TF_TString *element = tensor_data(input);
+  const object_header *other = object_header_in(element);
+  if (other)
+    return status_invalid(status, "input %d is a %s, not a variable", index, other->type->name);
   arena memory = {0};
   Pb__ResourceHandle *address;
   TF_Code code;
@@ -194,9 +179,10 @@ TF_Code variable_open(const TF_OpKernelContext *context, int index, variable_acc
   const TF_Tensor *input = kernel_input(context, index, status);
   if (UNLIKELY(!input)) return TF_OUT_OF_RANGE;
   STATUS_RETURN_IF_ERROR(kernel_check_resource(input, index, status));
-  out->variable = variable_behind(input);
-  out->is_counted = !out->variable;
-  if (UNLIKELY(!out->variable)) return look_up(user, input, index, &out->variable, status);
+  variable **handle = object_in(tensor_data(input), &variable_handle_type);
+  out->is_counted = !handle;
+  if (UNLIKELY(!handle)) return look_up(user, input, index, &out->variable, status);
+  out->variable = *handle;
   if (LIKELY(out->variable->device == user->device)) return TF_OK;
   return refuse_device(user, index, out->variable->device->name.canonical, status);
 }
@@ -249,7 +235,7 @@ TF_Code variable_check_update(const variable *self, const TF_Tensor *operand, TF
 }
 
 /* The lock keeps writers apart, so this needs no locked instruction. */
-static void note_change(variable *self) {
+void variable_note_change(variable *self) {
   uint64_t version = atomic_load_explicit(&self->version, memory_order_relaxed);
   atomic_store_explicit(&self->version, version + 1, memory_order_release);
 }
@@ -269,7 +255,7 @@ void variable_replace(variable *self, TF_Tensor *value) {
   TF_Tensor old = self->value;
   self->value = *value;
   self->is_lent = false;
-  note_change(self);
+  variable_note_change(self);
   tensor_clear(&old);
 }
 
@@ -302,7 +288,7 @@ TF_Code variable_destroy(variable *self, TF_Status *status) {
   if (!has_name(self)) return TF_OK;
   if (!self->value.storage) return refuse_missing(self, TF_NOT_FOUND, status);
   tensor_clear(&self->value);
-  note_change(self);
+  variable_note_change(self);
   set_persists(self, false);
   return TF_OK;
 }

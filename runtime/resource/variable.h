@@ -16,7 +16,7 @@ typedef struct variable {
   TF_Tensor value;      /* unset until it is assigned; in the memory of `device` */
   int holders;          /* how many TF_VariableInputLockHolders have the lock */
   bool is_lent;         /* the kernel that holds the lock has been given `value` to write to */
-  /* Changes whenever `value` is replaced or taken away. Any thread may read it. */
+  /* Changes whenever `value` is replaced, written to or taken away. Any thread may read it. */
   _Atomic uint64_t version;
 
   device *device;
@@ -40,8 +40,14 @@ typedef struct variable_spec {
 TF_Code variable_make_handle(const plan *self, const variable_spec *spec, TF_Tensor *out,
                              TF_Status *status);
 
-/* The variable behind a tensor that variable_make_handle made, or a view of one; else NULL. */
-variable *variable_behind(const TF_Tensor *handle);
+extern const object_type variable_handle_type;
+
+/* The variable that a tensor's first element holds the handle of; else NULL. */
+static inline variable *variable_behind(const TF_Tensor *handle) {
+  if (handle->dtype != TF_RESOURCE || handle->count == 0 || handle->storage->device) return NULL;
+  variable **found = object_in(tensor_data(handle), &variable_handle_type);
+  return found ? *found : NULL;
+}
 
 /* For a context that is being deleted: its variables now last only as long as their handles. */
 void variable_end_persistence(struct resources *owner);
@@ -74,6 +80,8 @@ TF_Code variable_check_value(const variable *self, TF_DataType dtype, TF_Code mi
 /* Whether it has a value with the dtype and shape of `operand`. */
 TF_Code variable_check_update(const variable *self, const TF_Tensor *operand, TF_Status *status);
 
+/* For a kernel that is about to write to `value` in place. */
+void variable_note_change(variable *self);
 /* Moves `value` into it. */
 void variable_replace(variable *self, TF_Tensor *value);
 TF_Code variable_assign(variable *self, const TF_Tensor *value, bool validate_shape,

@@ -26,7 +26,7 @@ static bool read_attr(const char *data, size_t size, TF_Status *status) {
 static TF_Buffer *serialize_tensor(const TF_Tensor *tensor, TF_Status *status) {
   arena memory = {0};
   Pb__Tensor message;
-  proto_from_tensor(tensor, &message, &memory);
+  proto_from_tensor(tensor, &message, &memory, status);
   return proto_finish(&message, &memory, status);
 }
 

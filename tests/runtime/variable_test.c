@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "runtime/eager/context.h"
+#include "runtime/eager/handle.h"
 #include "runtime/resource/resources.h"
 #include "runtime/resource/variable.h"
 #include "tests/support/gpu.h"
@@ -139,21 +140,36 @@ static void a_variable_outlives_its_context_but_its_name_does_not(void **state U
   TFE_DeleteTensorHandle(namesake);
 }
 
-static void a_resource_that_was_copied_as_data_is_found_by_its_name(void **state UNUSED) {
+static void a_variable_lasts_while_any_tensor_holds_its_handle(void **state UNUSED) {
   TFE_TensorHandle *pair[] = {test_variable(ctx, "", NULL, one), test_variable(ctx, "", "b", NULL)};
   TFE_Op *op = test_op(ctx, "Pack");
   TFE_OpAddInputList(op, pair, 2, test_status);
   TFE_TensorHandle *both = test_run(op);
+  for (int i = 0; i < 2; i++) TFE_DeleteTensorHandle(pair[i]);
   op = test_op(ctx, "Unpack", both);
+  TFE_DeleteTensorHandle(both);
   TFE_OpSetAttrInt(op, "num", 2);
   TFE_TensorHandle *first = test_run(op);
   test_update(ctx, "AssignAddVariableOp", first, one);
-  assert_true(value_of(pair[0]) == 2);
+  assert_true(value_of(first) == 2);
+  TFE_DeleteTensorHandle(first);
+  assert_null(ctx->settings.resources->variables);
+}
+
+static void a_resource_that_was_copied_as_bytes_is_found_by_its_name(void **state UNUSED) {
+  TFE_TensorHandle *held = test_variable(ctx, "", NULL, one);
+  const TF_TString *element = TFE_TensorHandleDevicePointer(held, test_status);
+  TF_TString bytes = {0};
+  TF_StringCopy(&bytes, TF_StringGetDataPointer(element), TF_StringGetSize(element));
+  TFE_TensorHandle *copy = TFE_NewTensorHandleFromScalar(TF_RESOURCE, &bytes, sizeof bytes, NULL);
+  TF_StringDealloc(&bytes);
+  test_update(ctx, "AssignAddVariableOp", copy, one);
+  assert_true(value_of(held) == 2);
 
   TFE_TensorHandle *nonsense = test_handle(TF_RESOURCE, SCALAR, NULL);
   assert_null(test_try(test_read_op(ctx, nonsense, TF_FLOAT)));
   assert_status(test_status, TF_INVALID_ARGUMENT, "is a resource of device ''");
-  TFE_TensorHandle *const all[] = {pair[0], pair[1], both, first, nonsense};
+  TFE_TensorHandle *const all[] = {held, copy, nonsense};
   for (size_t i = 0; i < COUNT_OF(all); i++) TFE_DeleteTensorHandle(all[i]);
 }
 
@@ -176,6 +192,18 @@ static void compute_bump_both(void *state UNUSED, TF_OpKernelContext *kernel) {
     TF_DeleteTensor(values[i]);
   }
   TF_ReleaseVariableInputLockHolder(locks);
+}
+
+static void an_update_in_place_changes_the_version(void **state UNUSED) {
+  TFE_TensorHandle *held = test_variable(ctx, "", NULL, one);
+  const variable *inside = variable_behind(&held->tensor);
+  for (int i = 0; i < 4; i++) {
+    uint64_t before = inside->version;
+    test_update(ctx, i % 2 ? "BumpBoth" : "AssignAddVariableOp", held, i % 2 ? held : one);
+    assert_true(inside->version != before);
+  }
+  assert_true(value_of(held) == 7);
+  TFE_DeleteTensorHandle(held);
 }
 
 static void never_update(TF_OpKernelContext *kernel UNUSED, TF_Tensor *tensor UNUSED,
@@ -215,8 +243,6 @@ static void *update_often(void *argument) {
 }
 
 static void no_update_is_lost_among_threads(void **state UNUSED) {
-  test_register_op("BumpBoth", .inputs = {"a: resource", "b: resource"});
-  test_register_kernel("BumpBoth", .compute = compute_bump_both);
   TFE_TensorHandle *a = test_variable(ctx, "", "a", one), *b = test_variable(ctx, "", NULL, one);
   updater updaters[] = {{"BumpBoth", {a, b}},
                         {"BumpBoth", {b, a}},
@@ -283,6 +309,12 @@ static void a_chain_of_variables_is_freed_on_a_small_stack(void **state UNUSED) 
   assert_null(ctx->settings.resources->variables);
 }
 
+static int register_ops(void **state UNUSED) {
+  test_register_op("BumpBoth", .inputs = {"a: resource", "b: resource"});
+  test_register_kernel("BumpBoth", .compute = compute_bump_both);
+  return 0;
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
@@ -292,7 +324,9 @@ int main(void) {
       TEST(an_update_of_another_dtype_is_refused),
       TEST(variables_that_no_one_can_reach_are_freed),
       TEST(a_variable_outlives_its_context_but_its_name_does_not),
-      TEST(a_resource_that_was_copied_as_data_is_found_by_its_name),
+      TEST(a_variable_lasts_while_any_tensor_holds_its_handle),
+      TEST(a_resource_that_was_copied_as_bytes_is_found_by_its_name),
+      TEST(an_update_in_place_changes_the_version),
       TEST(a_kernel_cannot_update_a_variable_without_a_value),
       TEST(no_update_is_lost_among_threads),
       TEST(what_was_read_on_a_gpu_never_changes),
@@ -300,5 +334,5 @@ int main(void) {
       TEST(names_last_until_a_deleted_context_has_run_its_queue),
       TEST(a_chain_of_variables_is_freed_on_a_small_stack),
   };
-  return cmocka_run_group_tests(tests, NULL, NULL);
+  return cmocka_run_group_tests(tests, register_ops, NULL);
 }

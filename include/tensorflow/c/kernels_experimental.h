@@ -2,8 +2,8 @@
  *
  * A value that has been read from a variable never changes. So before a kernel gets to write to a
  * variable whose bytes are shared, new ones are allocated and `copyFunc` fills them, on the
- * kernel's device. As in TensorFlow, a callback owns the two tensors that it is given, and deletes
- * them. */
+ * kernel's device; if it is NULL, the library does. As in TensorFlow, a callback owns the two
+ * tensors that it is given, and deletes them. */
 #ifndef OPYARD_TENSORFLOW_C_KERNELS_EXPERIMENTAL_H
 #define OPYARD_TENSORFLOW_C_KERNELS_EXPERIMENTAL_H
 
