@@ -5,14 +5,13 @@
 #include "devices/gpu/gpu.h"
 #include "devices/metadata_kernels.h"
 #include "devices/shared_kernels.h"
-#include "devices/state_kernels.h"
 #include "graph/run/site_kernels.h"
 #include "ops/family.h"
 #include "ops/ops.h"
 #include "runtime/device/device.h"
 
 static const op_table *const op_tables[] = {
-    &array_ops, &control_ops, &elementwise_ops, &image_ops, &matrix_ops, &reduction_ops, &state_ops,
+    &array_ops, &control_ops, &elementwise_ops, &image_ops, &matrix_ops, &reduction_ops,
 };
 
 /* GPU kernels are declared on every machine, so that a check can answer for an absent device. */
@@ -47,14 +46,7 @@ static const struct {
     {"GPU", &gpu_pick_kernels},
     {"GPU", &gpu_rearrange_kernels},
 
-    /* Variables, collectives and calls. */
-    {"CPU", &variable_kernels},
-    {"DEFAULT", &variable_kernels},
-    {"CPU", &cpu_variable_kernels},
-    {"GPU", &gpu_variable_kernels},
-    {"DEFAULT", &default_variable_kernels},
-    {"CPU", &collective_kernels},
-    {"DEFAULT", &collective_kernels},
+    /* Calls. */
     {"CPU", &site_kernels},
     {"DEFAULT", &site_kernels},
 };

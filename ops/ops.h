@@ -10,6 +10,5 @@ extern const op_table elementwise_ops;
 extern const op_table image_ops;
 extern const op_table matrix_ops;
 extern const op_table reduction_ops;
-extern const op_table state_ops;
 
 #endif

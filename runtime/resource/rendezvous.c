@@ -6,100 +6,102 @@
 
 #include "runtime/async/cancellation.h"
 
-/* It lives on its thread's stack, and the lock guards it from joining until `is_done`. */
+/* One thread's part in a rendezvous. It lies on that thread's stack. From when it joins until
+ * `is_done`, other threads use it too, under the lock of the context's resources. */
 typedef struct member {
-  const meeting_terms *terms;
+  const rendezvous_params *params;
   const device *device;
   TF_Tensor *value, *result;
   TF_Status *status;
-  struct meeting *meeting; /* NULL once the values are being combined, when it cannot leave */
+  struct rendezvous *rendezvous; /* NULL once the values are being combined, when it cannot leave */
   bool is_done;
   struct member *next;
 } member;
 
-typedef struct meeting {
+typedef struct rendezvous {
   int32_t group_key, instance_key;
   int32_t expected; /* the largest group size that any member named */
   member *waiting;  /* in the order of their devices */
   int waiting_count;
   TF_Status failure;
-  const device **told; /* of the failure */
-  size_t told_count, told_capacity;
-  struct meeting *prev, *next;
-} meeting;
+  const device **notified; /* the devices whose members have been given the failure */
+  size_t notified_count, notified_capacity;
+  struct rendezvous *prev, *next;
+} rendezvous;
 
 /* Everything down to `wait_for_others` needs the lock. */
 
-static void end_meeting(resources *owner, meeting *self) {
-  DL_DELETE(owner->meetings, self);
+static void end_rendezvous(resources *owner, rendezvous *self) {
+  DL_DELETE(owner->rendezvous, self);
   status_destroy(&self->failure);
-  mem_free(self->told);
+  mem_free(self->notified);
   mem_free(self);
 }
 
-void meeting_forget_all(resources *owner) {
-  while (owner->meetings) end_meeting(owner, owner->meetings);
+void rendezvous_free_all(resources *owner) {
+  while (owner->rendezvous) end_rendezvous(owner, owner->rendezvous);
 }
 
 static void forget_oldest_failure(resources *owner) {
-  meeting *oldest = NULL;
+  rendezvous *oldest = NULL;
   int count = 0;
-  for (meeting *each = owner->meetings; each; each = each->next)
+  for (rendezvous *each = owner->rendezvous; each; each = each->next)
     if (each->failure.code != TF_OK && count++ == 0) oldest = each;
-  if (count > MEETING_MAX_FAILED) end_meeting(owner, oldest);
+  if (count > RENDEZVOUS_MAX_FAILED) end_rendezvous(owner, oldest);
 }
 
-/* Gives the meeting's failure to those who wait in it. */
-static void spread_failure(resources *owner, meeting *self) {
+/* Gives the rendezvous's failure to those who wait in it. */
+static void spread_failure(resources *owner, rendezvous *self) {
   bool remembers = true;
   for (member *each = self->waiting; each; each = each->next) {
     status_copy(each->status, &self->failure);
     each->is_done = true;
-    const device **told =
-        mem_grow(self->told, self->told_count, &self->told_capacity, sizeof(void *));
-    if (told) (self->told = told)[self->told_count++] = each->device;
-    remembers &= told != NULL;
+    const device **notified =
+        mem_grow(self->notified, self->notified_count, &self->notified_capacity, sizeof(void *));
+    if (notified) (self->notified = notified)[self->notified_count++] = each->device;
+    remembers &= notified != NULL;
   }
   self->waiting = NULL;
   self->waiting_count = 0;
-  pthread_cond_broadcast(&owner->meetings_changed);
-  if (!remembers || self->told_count >= (size_t)self->expected)
-    end_meeting(owner, self);
+  pthread_cond_broadcast(&owner->rendezvous_changed);
+  if (!remembers || self->notified_count >= (size_t)self->expected)
+    end_rendezvous(owner, self);
   else
     forget_oldest_failure(owner);
 }
 
-static bool was_told(const meeting *self, const device *arriving) {
-  for (size_t i = 0; i < self->told_count; i++)
-    if (self->told[i] == arriving) return true;
+static bool was_notified(const rendezvous *self, const device *arriving) {
+  for (size_t i = 0; i < self->notified_count; i++)
+    if (self->notified[i] == arriving) return true;
   return false;
 }
 
-static meeting *find(const resources *owner, const meeting_terms *terms) {
-  meeting *self = owner->meetings;
-  while (self && (self->group_key != terms->group_key || self->instance_key != terms->instance_key))
+static rendezvous *find(const resources *owner, const rendezvous_params *params) {
+  rendezvous *self = owner->rendezvous;
+  while (self &&
+         (self->group_key != params->group_key || self->instance_key != params->instance_key))
     self = self->next;
   return self;
 }
 
 static bool failure_awaits(const resources *owner, const member *arriving) {
-  const meeting *self = find(owner, arriving->terms);
-  return self && self->failure.code != TF_OK && !was_told(self, arriving->device);
+  const rendezvous *self = find(owner, arriving->params);
+  return self && self->failure.code != TF_OK && !was_notified(self, arriving->device);
 }
 
-static meeting *find_or_start(resources *owner, const member *arriving) {
-  const meeting_terms *terms = arriving->terms;
-  meeting *self = find(owner, terms);
-  if (self && !was_told(self, arriving->device)) return self;
-  if (self) end_meeting(owner, self);
+static rendezvous *find_or_start(resources *owner, const member *arriving) {
+  const rendezvous_params *params = arriving->params;
+  rendezvous *self = find(owner, params);
+  if (self && !was_notified(self, arriving->device)) return self;
+  if (self) end_rendezvous(owner, self);
   if (!(self = mem_zeroed(1, sizeof *self))) return NULL;
-  self->group_key = terms->group_key;
-  self->instance_key = terms->instance_key;
-  DL_APPEND(owner->meetings, self);
+  self->group_key = params->group_key;
+  self->instance_key = params->instance_key;
+  DL_APPEND(owner->rendezvous, self);
   return self;
 }
 
-static text *begin_failure(meeting *self, TF_Code code) {
+static text *begin_failure(rendezvous *self, TF_Code code) {
   text *message = status_begin(&self->failure, code);
   text_format(message, "group %d, instance %d: ", self->group_key, self->instance_key);
   return message;
@@ -108,18 +110,18 @@ static text *begin_failure(meeting *self, TF_Code code) {
 static void describe(text *out, const member *self) {
   text_format(out, "%s:%d has %s%s, group_size %d, merge_op %s and final_op %s",
               self->device->name.type, self->device->name.id, dtype_name(self->value->dtype),
-              SHAPE_STRING(tensor_shape(self->value)), self->terms->group_size,
-              self->terms->merge_op, self->terms->final_op);
+              SHAPE_STRING(tensor_shape(self->value)), self->params->group_size,
+              self->params->merge_op, self->params->final_op);
 }
 
 static bool agree(const member *a, const member *b) {
-  return a->terms->group_size == b->terms->group_size && a->value->dtype == b->value->dtype &&
+  return a->params->group_size == b->params->group_size && a->value->dtype == b->value->dtype &&
          shape_equal(tensor_shape(a->value), tensor_shape(b->value)) &&
-         strcmp(a->terms->merge_op, b->terms->merge_op) == 0 &&
-         strcmp(a->terms->final_op, b->terms->final_op) == 0;
+         strcmp(a->params->merge_op, b->params->merge_op) == 0 &&
+         strcmp(a->params->final_op, b->params->final_op) == 0;
 }
 
-static void check_arrival(meeting *self, const member *arriving) {
+static void check_arrival(rendezvous *self, const member *arriving) {
   if (self->waiting && !agree(self->waiting, arriving)) {
     text *message = begin_failure(self, TF_INVALID_ARGUMENT);
     text_add(message, "the members do not match. ");
@@ -140,13 +142,13 @@ static int by_device(const member *a, const member *b) {
 
 /* Returns all the members if this one completes the group. */
 static member *join(resources *owner, member *arriving) {
-  meeting *self = arriving->meeting = find_or_start(owner, arriving);
+  rendezvous *self = arriving->rendezvous = find_or_start(owner, arriving);
   if (!self) {
     status_no_memory(arriving->status);
     arriving->is_done = true;
     return NULL;
   }
-  if (self->expected < arriving->terms->group_size) self->expected = arriving->terms->group_size;
+  if (self->expected < arriving->params->group_size) self->expected = arriving->params->group_size;
   check_arrival(self, arriving);
   member **place = &self->waiting;
   while (*place && by_device(*place, arriving) < 0) place = &(*place)->next;
@@ -156,26 +158,26 @@ static member *join(resources *owner, member *arriving) {
     spread_failure(owner, self);
     return NULL;
   }
-  if (++self->waiting_count < arriving->terms->group_size) return NULL;
+  if (++self->waiting_count < arriving->params->group_size) return NULL;
   member *all = self->waiting;
-  for (member *each = all; each; each = each->next) each->meeting = NULL;
-  end_meeting(owner, self);
+  for (member *each = all; each; each = each->next) each->rendezvous = NULL;
+  end_rendezvous(owner, self);
   return all;
 }
 
 static void withdraw(resources *owner, member *leaving) {
-  meeting *self = leaving->meeting;
+  rendezvous *self = leaving->rendezvous;
   LL_DELETE(self->waiting, leaving);
-  if (--self->waiting_count == 0) end_meeting(owner, self);
+  if (--self->waiting_count == 0) end_rendezvous(owner, self);
   leaving->is_done = true;
 }
 
 static void time_out(resources *owner, const member *waiter) {
-  meeting *self = waiter->meeting;
+  rendezvous *self = waiter->rendezvous;
   text *message = begin_failure(self, TF_DEADLINE_EXCEEDED);
   text_format(message,
-              "after %g s only %d of %d members had arrived:", waiter->terms->timeout_seconds,
-              self->waiting_count, waiter->terms->group_size);
+              "after %g s only %d of %d members had arrived:", waiter->params->timeout_seconds,
+              self->waiting_count, waiter->params->group_size);
   for (const member *each = self->waiting; each; each = each->next)
     text_format(message, " %s:%d", each->device->name.type, each->device->name.id);
   spread_failure(owner, self);
@@ -197,25 +199,25 @@ static bool is_cancelled(const resources *owner, TF_OpKernelContext *context) {
 }
 
 static void wait_for_others(resources *owner, TF_OpKernelContext *context, member *self) {
-  bool is_timed = self->terms->timeout_seconds > 0, is_late = false;
-  struct timespec deadline = deadline_after(is_timed ? self->terms->timeout_seconds : 0);
+  bool is_timed = self->params->timeout_seconds > 0, is_late = false;
+  struct timespec deadline = deadline_after(is_timed ? self->params->timeout_seconds : 0);
   while (!self->is_done) {
-    if (self->meeting && is_cancelled(owner, context))
+    if (self->rendezvous && is_cancelled(owner, context))
       withdraw(owner, self);
-    else if (self->meeting && is_late)
+    else if (self->rendezvous && is_late)
       time_out(owner, self);
-    else if (self->meeting && is_timed)
+    else if (self->rendezvous && is_timed)
       is_late =
-          pthread_cond_timedwait(&owner->meetings_changed, &owner->lock, &deadline) == ETIMEDOUT;
+          pthread_cond_timedwait(&owner->rendezvous_changed, &owner->lock, &deadline) == ETIMEDOUT;
     else
-      pthread_cond_wait(&owner->meetings_changed, &owner->lock);
+      pthread_cond_wait(&owner->rendezvous_changed, &owner->lock);
   }
 }
 
 /* Without the lock: no one else touches a member that can no longer leave. */
-static void combine_for(member *all, meeting_combiner combine, void *state) {
+static void combine_for(member *all, rendezvous_combiner combine, void *state) {
   int count = 0;
-  TF_Tensor **values = mem_zeroed((size_t)all->terms->group_size, sizeof(void *)), result = {0};
+  TF_Tensor **values = mem_zeroed((size_t)all->params->group_size, sizeof(void *)), result = {0};
   TF_Status outcome = {0};
   for (member *each = all; values && each; each = each->next) values[count++] = each->value;
   TF_Code code =
@@ -234,19 +236,20 @@ static void combine_for(member *all, meeting_combiner combine, void *state) {
 static void wake_all(void *argument) {
   resources *owner = argument;
   pthread_mutex_lock(&owner->lock);
-  pthread_cond_broadcast(&owner->meetings_changed);
+  pthread_cond_broadcast(&owner->rendezvous_changed);
   pthread_mutex_unlock(&owner->lock);
 }
 
-TF_Code meeting_attend(TF_OpKernelContext *context, const meeting_terms *terms, TF_Tensor *value,
-                       meeting_combiner combine, void *state, TF_Tensor *out) {
+TF_Code rendezvous_join(TF_OpKernelContext *context, const rendezvous_params *params,
+                        TF_Tensor *value, rendezvous_combiner combine, void *state,
+                        TF_Tensor *out) {
   resources *owner = context->plan->settings.resources;
   int device_count = owner->device_count;
-  if (terms->group_size > device_count && !(terms->timeout_seconds > 0))
+  if (params->group_size > device_count && !(params->timeout_seconds > 0))
     return status_invalid(
         &context->status,
         "group_size is %d, but each member needs a device, and the context has %d",
-        terms->group_size, device_count);
+        params->group_size, device_count);
   TFE_CancellationManager *manager = context->cancellation;
   TFE_CancellationToken token = TFE_CancellationManagerGetToken(manager);
   if (manager &&
@@ -255,7 +258,7 @@ TF_Code meeting_attend(TF_OpKernelContext *context, const meeting_terms *terms, 
       !cancellation_has_begun(manager))
     return status_no_memory(&context->status);
 
-  member self = {terms, context->plan->device, value, out, .status = &context->status};
+  member self = {params, context->plan->device, value, out, .status = &context->status};
   pthread_mutex_lock(&owner->lock);
   /* Even a cancelled member collects a failure, or its next try would find it. */
   self.is_done = !failure_awaits(owner, &self) && is_cancelled(owner, context);
@@ -265,7 +268,7 @@ TF_Code meeting_attend(TF_OpKernelContext *context, const meeting_terms *terms, 
     combine_for(all, combine, state);
     pthread_mutex_lock(&owner->lock);
     for (member *each = all; each; each = each->next) each->is_done = true;
-    pthread_cond_broadcast(&owner->meetings_changed);
+    pthread_cond_broadcast(&owner->rendezvous_changed);
   }
   wait_for_others(owner, context, &self);
   pthread_mutex_unlock(&owner->lock);

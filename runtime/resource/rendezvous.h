@@ -1,33 +1,36 @@
-/* Where the members of a collective wait for each other. The last to arrive combines their values.
- */
+/* A rendezvous is where the members of a collective op, one thread for each device, wait for each
+ * other. They find it by their group key and instance key. The last to arrive combines all their
+ * values, and every member leaves with the result. */
 #ifndef OPYARD_RUNTIME_RESOURCE_RENDEZVOUS_H
 #define OPYARD_RUNTIME_RESOURCE_RENDEZVOUS_H
 
 #include "runtime/kernel_api/kernel.h"
 #include "runtime/resource/resources.h"
 
-/* How many failed meetings are remembered for members that have yet to arrive. */
-enum { MEETING_MAX_FAILED = 256 };
+/* How many failed rendezvous are remembered for members that have yet to arrive. */
+enum { RENDEZVOUS_MAX_FAILED = 256 };
 
-/* What a member asks for. All must agree on it but the time-out, and on their values' layout. */
-typedef struct meeting_terms {
+/* What a member asks for. The members must agree on all of it but the time-out, and on the dtype
+ * and shape of their values. */
+typedef struct rendezvous_params {
   int32_t group_size, group_key, instance_key;
   const char *merge_op, *final_op;
   float timeout_seconds; /* none unless positive */
-} meeting_terms;
+} rendezvous_params;
 
 /* Initializes `out` from the members' values, which are in the order of their devices. */
-typedef TF_Code (*meeting_combiner)(void *state, TF_Tensor **values, int count, TF_Tensor *out,
-                                    TF_Status *status);
+typedef TF_Code (*rendezvous_combiner)(void *state, TF_Tensor **values, int count, TF_Tensor *out,
+                                       TF_Status *status);
 
 /* Brings a value in host memory, waits, and initializes `out` with the result, in host memory too.
  *
  * A time-out (TF_DEADLINE_EXCEEDED) or a mismatch (TF_INVALID_ARGUMENT) fails every member, those
  * that arrive later too, until one of the same devices comes back to try again. Cancelling
  * (TF_CANCELLED) withdraws only the member that was cancelled. */
-TF_Code meeting_attend(TF_OpKernelContext *context, const meeting_terms *terms, TF_Tensor *value,
-                       meeting_combiner combine, void *state, TF_Tensor *out);
+TF_Code rendezvous_join(TF_OpKernelContext *context, const rendezvous_params *params,
+                        TF_Tensor *value, rendezvous_combiner combine, void *state, TF_Tensor *out);
 
-void meeting_forget_all(resources *owner);
+/* For when the last reference to `owner` goes. */
+void rendezvous_free_all(resources *owner);
 
 #endif

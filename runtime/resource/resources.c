@@ -10,7 +10,7 @@ resources *resources_new(int device_count) {
   pthread_condattr_t monotonic;
   pthread_condattr_init(&monotonic);
   pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-  pthread_cond_init(&self->meetings_changed, &monotonic);
+  pthread_cond_init(&self->rendezvous_changed, &monotonic);
   pthread_condattr_destroy(&monotonic);
   return self;
 }
@@ -22,15 +22,15 @@ resources *resources_retain(resources *self) {
 
 void resources_release(resources *self) {
   if (!self || !refcount_release(&self->refs)) return;
-  meeting_forget_all(self);
+  rendezvous_free_all(self);
   pthread_mutex_destroy(&self->lock);
-  pthread_cond_destroy(&self->meetings_changed);
+  pthread_cond_destroy(&self->rendezvous_changed);
   mem_free(self);
 }
 
 void resources_close(resources *self) {
   pthread_mutex_lock(&self->lock);
   self->closed = true;
-  pthread_cond_broadcast(&self->meetings_changed);
+  pthread_cond_broadcast(&self->rendezvous_changed);
   pthread_mutex_unlock(&self->lock);
 }

@@ -1,4 +1,4 @@
-/* What the kernels of one context share: its variables, and the meetings of its collectives.
+/* What the kernels of one context share: its variables, and the rendezvous of its collectives.
  * Plans and variables count references to it, so either can outlive the context. */
 #ifndef OPYARD_RUNTIME_RESOURCE_RESOURCES_H
 #define OPYARD_RUNTIME_RESOURCE_RESOURCES_H
@@ -14,8 +14,8 @@ typedef struct resources {
   bool persistence_ended; /* later than that: queued ops may still name variables */
   _Atomic int device_count;
   struct variable *variables;
-  struct meeting *meetings;
-  pthread_cond_t meetings_changed;
+  struct rendezvous *rendezvous; /* a list */
+  pthread_cond_t rendezvous_changed;
 } resources;
 
 /* NULL if memory ran out. */

@@ -45,6 +45,14 @@ static void destroy(TFE_TensorHandle *variable, bool ignore_lookup_error) {
   execute_once(ignore_lookup_error ? "destroy" : "destroy strictly", op);
 }
 
+static void query(TFE_TensorHandle *variable) {
+  execute_once("shape", new_op(context, "VariableShape", variable));
+  TFE_Op *op = new_op(context, "VariableShape", variable);
+  TFE_OpSetAttrType(op, "out_type", TF_INT64);
+  execute_once("shape as int64", op);
+  execute_once("disable copies", new_op(context, "DisableCopyOnRead", variable));
+}
+
 static void life_cycle(const char *name) {
   say("-- shared_name '%s'", name);
   TFE_TensorHandle *variable = new_variable("", name, "/cpu:1");
@@ -53,7 +61,10 @@ static void life_cycle(const char *name) {
       TFE_TensorHandleBackingDeviceName(variable, status));
   execute_once("initialized", new_op(context, "VarIsInitializedOp", variable));
   /* TensorFlow reads an unnamed variable that has no value as an empty tensor. */
-  if (strcmp(name, ANONYMOUS_VARIABLE) != 0) show("read too early", variable);
+  if (strcmp(name, ANONYMOUS_VARIABLE) != 0) {
+    show("read too early", variable);
+    query(variable);
+  }
   destroy(variable, false);
   update("AssignVariableOp", variable, TF_FLOAT, 2);
   execute_once("initialized", new_op(context, "VarIsInitializedOp", variable));
@@ -77,6 +88,7 @@ static void life_cycle(const char *name) {
   update("AssignVariableOp", variable, TF_FLOAT, 3);
   TFE_ContextClearCaches(context);
   show("after clearing caches", variable);
+  query(variable);
 
   destroy(variable, false);
   execute_once("initialized", new_op(context, "VarIsInitializedOp", variable));

@@ -172,26 +172,26 @@ static void caches_can_be_cleared_while_threads_execute(void **state UNUSED) {
   assert_int_equal(alive, 0);
 }
 
-static pthread_barrier_t meeting;
+static pthread_barrier_t barrier;
 
 static void *run_once_and_linger(void *context) {
   failures += run(context, "Counter", 0) != 1;
-  pthread_barrier_wait(&meeting);
-  pthread_barrier_wait(&meeting);
+  pthread_barrier_wait(&barrier);
+  pthread_barrier_wait(&barrier);
   return NULL;
 }
 
 static void deleting_a_context_deletes_the_kernels_that_idle_threads_ran(void **state UNUSED) {
   TFE_Context *own = test_context(1);
-  pthread_barrier_init(&meeting, NULL, 2);
+  pthread_barrier_init(&barrier, NULL, 2);
   pthread_create(&threads[0], NULL, run_once_and_linger, own);
-  pthread_barrier_wait(&meeting);
+  pthread_barrier_wait(&barrier);
   int before = alive;
   TFE_DeleteContext(own);
   int after = alive;
-  pthread_barrier_wait(&meeting);
+  pthread_barrier_wait(&barrier);
   pthread_join(threads[0], NULL);
-  pthread_barrier_destroy(&meeting);
+  pthread_barrier_destroy(&barrier);
   assert_int_equal(before - after, 1);
   assert_int_equal(failures, 0);
 }

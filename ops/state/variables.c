@@ -1,7 +1,5 @@
-#include "devices/cpu/loops.h"
-#include "devices/gpu/gpu.h"
-#include "devices/kernel_helpers.h"
-#include "devices/state_kernels.h"
+/* The ops that make, read and update resource variables. See runtime/resource/variable.h. */
+#include "ops/family.h"
 #include "runtime/plan/step.h"
 #include "runtime/resource/variable.h"
 
@@ -48,6 +46,42 @@ static void compute_is_initialized(void *state UNUSED, TF_OpKernelContext *conte
   variable_access access;
   if (!answer || variable_lock(context, 0, &access, &context->status) != TF_OK) return;
   *(bool *)tensor_data(answer) = access.variable->value.storage != NULL;
+  variable_unlock(access);
+}
+
+static TF_Code write_shape(shape dims, const TF_Tensor *output, TF_Status *status) {
+  for (int i = 0; i < dims.rank; i++) {
+    if (output->dtype == TF_INT64)
+      ((int64_t *)tensor_data(output))[i] = dims.dims[i];
+    else if (dims.dims[i] <= INT32_MAX)
+      ((int32_t *)tensor_data(output))[i] = (int32_t)dims.dims[i];
+    else
+      return status_invalid(status, "shape %s does not fit int32; set out_type to int64",
+                            SHAPE_STRING(dims));
+  }
+  return TF_OK;
+}
+
+static void infer_vector(TF_ShapeInferenceContext *context, TF_Status *status) {
+  rule_set_outputs(context, (shape){1, (int64_t[]){SHAPE_UNKNOWN}}, status);
+}
+
+static void compute_shape(void *state UNUSED, TF_OpKernelContext *context) {
+  variable_access access;
+  if (variable_lock(context, 0, &access, &context->status) != TF_OK) return;
+  if (variable_check_value(access.variable, DTYPE_NONE, TF_NOT_FOUND, &context->status) == TF_OK) {
+    shape dims = tensor_shape(&access.variable->value);
+    TF_Tensor *output = kernel_allocate_output(context, 0, (shape){1, (int64_t[]){dims.rank}});
+    if (output) write_shape(dims, output, &context->status);
+  }
+  variable_unlock(access);
+}
+
+/* A read never copies here, so there is nothing to disable. Only TensorFlow's check is left. */
+static void compute_disable_copy(void *state UNUSED, TF_OpKernelContext *context) {
+  variable_access access;
+  if (variable_lock(context, 0, &access, &context->status) != TF_OK) return;
+  variable_check_value(access.variable, DTYPE_NONE, TF_FAILED_PRECONDITION, &context->status);
   variable_unlock(access);
 }
 
@@ -128,7 +162,7 @@ static void compute_update_on_host(void *step, TF_OpKernelContext *context) {
 
 /* The numbers that no AddV2 takes. Counters and random generators keep their state in some. */
 #define OTHER_NUMBERS \
-  ((DTYPES_REAL | DTYPE_BIT(TF_COMPLEX64) | DTYPE_BIT(TF_COMPLEX128)) & ~LOOP_DTYPES_NUMERIC)
+  ((DTYPES_REAL | DTYPE_BIT(TF_COMPLEX64) | DTYPE_BIT(TF_COMPLEX128)) & ~ENGINE_NUMBERS)
 
 /* Integers are computed unsigned, so that they wrap, and a complex number as its two parts. */
 #define DEFINE_ADDER(name, T)                                                               \
@@ -161,54 +195,75 @@ static void compute_update_others(void *state UNUSED, TF_OpKernelContext *contex
 }
 
 /* Their state is in the variables, and any arithmetic is in a step, which sets the mode itself. */
-#define CODE(...) \
-  { __VA_ARGS__, .ignores_float_mode = true, .is_disposable = true }
+#define CODE(...) .code = {__VA_ARGS__, .ignores_float_mode = true, .is_disposable = true}
 
-static const kernel_row rows[] = {
-    {.op = "VarHandleOp",
-     .code = CODE(.create = create_handle, .compute = compute_handle, .destroy = mem_free)},
-    {.op = "ReadVariableOp", .code = CODE(.compute = compute_read)},
-    {.op = "AssignVariableOp",
-     .code = CODE(.create = create_flag, .compute = compute_assign, .data = "validate_shape")},
-    {.op = "DestroyResourceOp",
-     .code =
-         CODE(.create = create_flag, .compute = compute_destroy, .data = "ignore_lookup_error")},
+/* A kernel that only passes a variable's bytes around serves any device. */
+#define ON_ANY .devices = ON_CPU | ON_DEFAULT
+
+/* One whose output, which it writes itself, must be in host memory. */
+#define QUERY_KERNELS(function, output)                   \
+  KERNEL(.devices = ON_CPU, CODE(.compute = (function))), \
+      KERNEL(.devices = ON_DEFAULT, .host_memory = {output}, CODE(.compute = (function)))
+
+/* An update uses the device's own kernel for the op `step` if it can, and else the host. */
+#define UPDATE_KERNELS(step, ...)                                                            \
+  KERNEL(TYPES("dtype", ENGINE_NUMBERS), __VA_ARGS__,                                        \
+         CODE(.create = create_update, .compute = compute_update, .destroy = destroy_update, \
+              .data = (step))),                                                              \
+      KERNEL(.devices = ON_DEFAULT, TYPES("dtype", ENGINE_NUMBERS), __VA_ARGS__,             \
+             CODE(.create = create_update_on_host, .compute = compute_update_on_host,        \
+                  .destroy = destroy_update, .data = (step))),                               \
+      KERNEL(.devices = ON_DEFAULT, TYPES("dtype", OTHER_NUMBERS),                           \
+             .code = {.compute = compute_update_others, .data = (step), .is_disposable = true})
+
+static const char *const resource_alone[] = {"resource: resource", NULL};
+static const char *const resource_and_value[] = {"resource: resource", "value: dtype", NULL};
+
+static const builtin_op ops[] = {
+    OP("VarHandleOp",
+       DEF(.traits = OP_NAMES_VARIABLE | OP_CHANGES_NO_STATE, .outputs = resource_alone,
+           .attrs = SPECS("container: string = ''", "shared_name: string = ''",
+                          "debug_name: string = ''", "dtype: type", "shape: shape",
+                          "allowed_devices: list(string) = []"),
+           .shape_fn = rule_infer_scalar),
+       KERNEL(ON_ANY,
+              CODE(.create = create_handle, .compute = compute_handle, .destroy = mem_free))),
+    OP("ReadVariableOp",
+       DEF(.traits = OP_READS_VARIABLE | OP_CHANGES_NO_STATE, .inputs = resource_alone,
+           .outputs = SPECS("value: dtype"), .attrs = SPECS("dtype: type"),
+           .shape_fn = rule_infer_unknown),
+       KERNEL(ON_ANY, CODE(.compute = compute_read))),
+    OP("AssignVariableOp",
+       DEF(.inputs = resource_and_value,
+           .attrs = SPECS("dtype: type", "validate_shape: bool = false"),
+           .shape_fn = rule_infer_unknown),
+       KERNEL(ON_ANY,
+              CODE(.create = create_flag, .compute = compute_assign, .data = "validate_shape"))),
+    OP("AssignAddVariableOp",
+       DEF(.inputs = resource_and_value, .attrs = SPECS("dtype: type"),
+           .shape_fn = rule_infer_unknown),
+       UPDATE_KERNELS("AddV2", .uses = "AddV2")),
+    OP("AssignSubVariableOp",
+       DEF(.inputs = resource_and_value, .attrs = SPECS("dtype: type"),
+           .shape_fn = rule_infer_unknown),
+       UPDATE_KERNELS("Sub", .uses = "Sub")),
+    OP("VarIsInitializedOp",
+       DEF(.traits = OP_CHANGES_NO_STATE, .inputs = resource_alone,
+           .outputs = SPECS("is_initialized: bool"), .shape_fn = rule_infer_scalar),
+       QUERY_KERNELS(compute_is_initialized, "is_initialized")),
+    OP("VariableShape",
+       DEF(.traits = OP_CHANGES_NO_STATE, .inputs = SPECS("input: resource"),
+           .outputs = SPECS("output: out_type"), .attrs = SPECS("out_type: " INDEX_TYPE),
+           .shape_fn = infer_vector),
+       QUERY_KERNELS(compute_shape, "output")),
+    OP("DisableCopyOnRead",
+       DEF(.traits = OP_CHANGES_NO_STATE, .inputs = resource_alone, .shape_fn = rule_infer_unknown),
+       KERNEL(ON_ANY, CODE(.compute = compute_disable_copy))),
+    OP("DestroyResourceOp",
+       DEF(.inputs = resource_alone, .attrs = SPECS("ignore_lookup_error: bool = true"),
+           .shape_fn = rule_infer_unknown),
+       KERNEL(ON_ANY, CODE(.create = create_flag, .compute = compute_destroy,
+                           .data = "ignore_lookup_error"))),
 };
 
-KERNEL_TABLE(variable_kernels, rows);
-
-#define UPDATE_BY(create_function, compute_function, name, step, types)      \
-  {                                                                          \
-    .op = (name), .constraints = {{"dtype", (types)}},                       \
-    .code = CODE(.create = (create_function), .compute = (compute_function), \
-                 .destroy = destroy_update, .data = (step))                  \
-  }
-#define UPDATE(...) UPDATE_BY(create_update, compute_update, __VA_ARGS__)
-#define UPDATE_ON_HOST(...) UPDATE_BY(create_update_on_host, compute_update_on_host, __VA_ARGS__)
-#define UPDATE_OTHERS(name, step)                                      \
-  {                                                                    \
-    .op = (name), .constraints = {{"dtype", OTHER_NUMBERS}}, .code = { \
-      .compute = compute_update_others,                                \
-      .data = (step),                                                  \
-      .is_disposable = true                                            \
-    }                                                                  \
-  }
-
-static const kernel_row cpu_rows[] = {
-    {.op = "VarIsInitializedOp", .code = CODE(.compute = compute_is_initialized)},
-    UPDATE("AssignAddVariableOp", "AddV2", LOOP_DTYPES_NUMERIC),
-    UPDATE("AssignSubVariableOp", "Sub", LOOP_DTYPES_NUMERIC)};
-static const kernel_row default_rows[] = {
-    {.op = "VarIsInitializedOp",
-     .host_memory = {"is_initialized"},
-     .code = CODE(.compute = compute_is_initialized)},
-    UPDATE_ON_HOST("AssignAddVariableOp", "AddV2", LOOP_DTYPES_NUMERIC),
-    UPDATE_ON_HOST("AssignSubVariableOp", "Sub", LOOP_DTYPES_NUMERIC),
-    UPDATE_OTHERS("AssignAddVariableOp", "AddV2"),
-    UPDATE_OTHERS("AssignSubVariableOp", "Sub")};
-static const kernel_row gpu_rows[] = {UPDATE("AssignAddVariableOp", "AddV2", GPU_NUMBER_TYPES),
-                                      UPDATE("AssignSubVariableOp", "Sub", GPU_NUMBER_TYPES)};
-
-KERNEL_TABLE(cpu_variable_kernels, cpu_rows);
-KERNEL_TABLE(default_variable_kernels, default_rows);
-KERNEL_TABLE(gpu_variable_kernels, gpu_rows);
+OP_TABLE(state_variable_ops, ops);

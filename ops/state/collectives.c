@@ -1,13 +1,12 @@
 /* All-reduce among the devices of one context. The values go to the host, are combined there in the
  * order of their devices, and the result goes back: so every member gets the very same bits. */
-#include "devices/cpu/half.h"
-#include "devices/kernel_helpers.h"
-#include "devices/state_kernels.h"
+#include "core/half.h"
+#include "ops/family.h"
 #include "runtime/plan/step.h"
 #include "runtime/resource/rendezvous.h"
 
 typedef struct reducer {
-  meeting_terms terms; /* without the size and keys, if those are inputs */
+  rendezvous_params params; /* without the size and keys, if those are inputs */
   plan merge;
   plan divide;
   bool divides;
@@ -19,10 +18,10 @@ static const char *merge_op_name(const char *merge_op) {
   return strcmp(merge_op, "Max") == 0 ? "Maximum" : "Mul";
 }
 
-static TF_Code read_key_attrs(const TF_OpKernelConstruction *construction, meeting_terms *terms,
-                              TF_Status *status) {
+static TF_Code read_key_attrs(const TF_OpKernelConstruction *construction,
+                              rendezvous_params *params, TF_Status *status) {
   const char *const names[] = {"group_size", "group_key", "instance_key"};
-  int32_t *const keys[] = {&terms->group_size, &terms->group_key, &terms->instance_key};
+  int32_t *const keys[] = {&params->group_size, &params->group_key, &params->instance_key};
   for (size_t i = 0; i < COUNT_OF(keys); i++) {
     int64_t value = kernel_attr(construction, names[i]).bits;
     if (value < INT32_MIN || value > INT32_MAX)
@@ -32,9 +31,10 @@ static TF_Code read_key_attrs(const TF_OpKernelConstruction *construction, meeti
   return TF_OK;
 }
 
-static TF_Code read_key_inputs(TF_Tensor *const *inputs, meeting_terms *terms, TF_Status *status) {
+static TF_Code read_key_inputs(TF_Tensor *const *inputs, rendezvous_params *params,
+                               TF_Status *status) {
   const char *const names[] = {"group_size", "group_key", "instance_key"};
-  int32_t *const keys[] = {&terms->group_size, &terms->group_key, &terms->instance_key};
+  int32_t *const keys[] = {&params->group_size, &params->group_key, &params->instance_key};
   for (size_t i = 0; i < COUNT_OF(keys); i++) {
     const TF_Tensor *input = inputs[i + 1];
     if (input->rank != 0)
@@ -50,18 +50,18 @@ static bool keys_are_inputs(const plan *self) { return self->input_count > 1; }
 static TF_Code init_reducer(reducer *self, const TF_OpKernelConstruction *construction,
                             TF_Status *status) {
   const plan *outer = construction->plan;
-  self->terms = (meeting_terms){
+  self->params = (rendezvous_params){
       .merge_op = attr_bytes(kernel_attr(construction, "merge_op")),
       .final_op = attr_bytes(kernel_attr(construction, "final_op")),
       .timeout_seconds = attr_as_float(kernel_attr(construction, "timeout_seconds"))};
   if (!keys_are_inputs(outer))
-    STATUS_RETURN_IF_ERROR(read_key_attrs(construction, &self->terms, status));
+    STATUS_RETURN_IF_ERROR(read_key_attrs(construction, &self->params, status));
   TF_DataType dtype = outer->inputs[0].dtype;
   device *host = device_cpu(0, status);
   if (!host) return TF_RESOURCE_EXHAUSTED;
   STATUS_RETURN_IF_ERROR(
-      step_init(&self->merge, outer, merge_op_name(self->terms.merge_op), dtype, host, status));
-  self->divides = strcmp(self->terms.final_op, "Div") == 0;
+      step_init(&self->merge, outer, merge_op_name(self->params.merge_op), dtype, host, status));
+  self->divides = strcmp(self->params.final_op, "Div") == 0;
   TF_Code code =
       self->divides ? step_init(&self->divide, outer, "Div", dtype, host, status) : TF_OK;
   if (code != TF_OK) plan_destroy(&self->merge);
@@ -87,7 +87,7 @@ static TF_Code init_count(TF_Tensor *scalar, TF_DataType dtype, int count, TF_St
   STATUS_RETURN_IF_ERROR(
       tensor_init_host(scalar, &(tensor_layout){dtype, {0}, 1, dtype_size(dtype)}, status));
   void *data = tensor_data(scalar);
-  if (dtype_is_half(dtype)) halves_from_floats(dtype, &(float){(float)count}, data, 1);
+  if (dtype_is_half(dtype)) *(uint16_t *)data = half_narrow(dtype, (float)count);
   if (dtype == TF_FLOAT) *(float *)data = (float)count;
   if (dtype == TF_DOUBLE) *(double *)data = count;
   if (dtype == TF_INT32) *(int32_t *)data = count;
@@ -120,33 +120,75 @@ static TF_Code combine(void *state, TF_Tensor **values, int count, TF_Tensor *ou
 
 static void compute_reduce(void *state, TF_OpKernelContext *context) {
   TF_Status *status = &context->status;
-  meeting_terms terms = ((const reducer *)state)->terms;
-  if (keys_are_inputs(context->plan) && read_key_inputs(context->inputs, &terms, status) != TF_OK)
+  rendezvous_params params = ((const reducer *)state)->params;
+  if (keys_are_inputs(context->plan) && read_key_inputs(context->inputs, &params, status) != TF_OK)
     return;
-  if (terms.group_size < 1) {
+  if (params.group_size < 1) {
     status_format(status, TF_INVALID_ARGUMENT, "group_size is %d, but must be at least 1",
-                  terms.group_size);
+                  params.group_size);
     return;
   }
   TF_Tensor value = {0}, result = {0};
   if (device_transfer(NULL, &value, context->inputs[0], status) == TF_OK &&
-      meeting_attend(context, &terms, &value, combine, state, &result) == TF_OK)
+      rendezvous_join(context, &params, &value, combine, state, &result) == TF_OK)
     device_transfer(context->plan->outputs[0].memory, context->outputs[0], &result, status);
   tensor_clear(&value);
   tensor_clear(&result);
 }
 
-#define CODE                                                                         \
-  {                                                                                  \
-    .create = create_reducer, .compute = compute_reduce, .destroy = destroy_reducer, \
-    .ignores_float_mode = true, .is_disposable = true                                \
-  }
+static void infer_like_first(TF_ShapeInferenceContext *context, TF_Status *status) {
+  rule_set_outputs(context, context->inputs[0], status);
+}
 
-static const kernel_row rows[] = {
-    {.op = "CollectiveReduce", .code = CODE},
-    {.op = "CollectiveReduceV2",
-     .host_memory = {"group_size", "group_key", "instance_key"},
-     .code = CODE},
+static TF_Code merge_replicas(const rule_inputs *inputs, shape_buffer *out, TF_Status *status) {
+  return rule_merge_inputs(inputs, "the replicas", out, status);
+}
+
+static void infer_merged(TF_ShapeInferenceContext *context, TF_Status *status) {
+  rule_infer(context, merge_replicas, status);
+}
+
+#define COLLECTIVE_TYPE "T: {bfloat16, float, half, double, int32, int64}"
+#define COLLECTIVE_OPS "merge_op: {'Min', 'Max', 'Mul', 'Add'}", "final_op: {'Id', 'Div'}"
+#define COLLECTIVE_OPTIONS "communication_hint: string = 'auto'", "timeout_seconds: float = 0"
+
+#define REDUCER                                                        \
+  .devices = ON_CPU | ON_DEFAULT, .code = {.create = create_reducer,   \
+                                           .compute = compute_reduce,  \
+                                           .destroy = destroy_reducer, \
+                                           .ignores_float_mode = true, \
+                                           .is_disposable = true}
+
+static const builtin_op ops[] = {
+    OP("CollectiveReduce",
+       DEF(.inputs = SPECS("input: T"), .outputs = SPECS("data: T"),
+           .attrs = SPECS(COLLECTIVE_TYPE, "group_size: int", "group_key: int", "instance_key: int",
+                          COLLECTIVE_OPS, "subdiv_offsets: list(int)", "wait_for: list(int) = []",
+                          COLLECTIVE_OPTIONS),
+           .shape_fn = infer_like_first, .flags = OP_STATEFUL | OP_DISTRIBUTED_COMMUNICATION),
+       KERNEL(REDUCER, .uses = "AddV2 Div Maximum Minimum Mul")),
+    OP("CollectiveReduceV2",
+       DEF(.inputs = SPECS("input: T", "group_size: int32", "group_key: int32",
+                           "instance_key: int32", "ordering_token: Nordering_token * resource"),
+           .outputs = SPECS("data: T"),
+           .attrs = SPECS(COLLECTIVE_TYPE, COLLECTIVE_OPS, COLLECTIVE_OPTIONS,
+                          "is_stateless: bool = false", "Nordering_token: int >= 0 = 0",
+                          "max_subdivs_per_device: int = -1"),
+           .shape_fn = infer_like_first, .flags = OP_STATEFUL | OP_DISTRIBUTED_COMMUNICATION),
+       KERNEL(REDUCER, .uses = "AddV2 Div Maximum Minimum Mul",
+              .host_memory = {"group_size", "group_key", "instance_key"})),
+
+    /* These go on and off a parallel device. Only that runs them, so they have no kernels. */
+    OP("TPUReplicatedInput",
+       DEF(.inputs = SPECS("inputs: N * T"), .outputs = SPECS("output: T"),
+           .attrs = SPECS("N: int >= 1", "T: type", "is_mirrored_variable: bool = false",
+                          "index: int = -1", "is_packed: bool = false"),
+           .shape_fn = infer_merged),
+       NULL),
+    OP("TPUReplicatedOutput",
+       DEF(.inputs = SPECS("input: T"), .outputs = SPECS("outputs: num_replicas * T"),
+           .attrs = SPECS("num_replicas: int >= 1", "T: type"), .shape_fn = infer_like_first),
+       NULL),
 };
 
-KERNEL_TABLE(collective_kernels, rows);
+OP_TABLE(state_collective_ops, ops);
