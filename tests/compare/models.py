@@ -6,8 +6,9 @@ and also compares whole-graph placement with a session's on seeded graphs over t
 
 To compare the Keras models with the build that a shipped target was made from:
 
-    scripts/make-models FOLDER
-    python tests/compare/models.py build/release/bin/opyard --target tensorflow-cuda FOLDER/*
+    scripts/make-models --frozen FOLDER NAME
+    python tests/compare/models.py build/release/bin/opyard --target tensorflow-cuda \\
+        FOLDER/NAME FOLDER/NAME.pb
 """
 
 import argparse

@@ -1,0 +1,1 @@
+"""The models that scripts/make-models exports, and the steps of exporting one."""
