@@ -1,0 +1,25 @@
+/* Runs a model on its examples through TensorFlow's C API alone, so on either library.
+ * Any failure ends the program. */
+#ifndef OPYARD_TESTS_COMPARE_SAVED_MODELS_RUNNER_H
+#define OPYARD_TESTS_COMPARE_SAVED_MODELS_RUNNER_H
+
+#include "example.h"
+
+typedef struct runner {
+  TF_Status *status;
+  TF_Graph *graph;
+  TF_Session *session;
+  TF_Output feeds[EXAMPLE_MAX_TENSORS], fetches[EXAMPLE_MAX_TENSORS]; /* in an example's order */
+} runner;
+
+/* Loads the SavedModel MODEL, and finds the keys of `keys` in its signature serving_default. */
+runner runner_load_saved(const char *model, const example *keys);
+/* Imports the GraphDef MODEL.pb, in which those keys are the names of nodes. */
+runner runner_load_frozen(const char *model, const example *keys);
+void runner_close(runner *self);
+
+/* Runs the example `times` times, and returns the last run's example_error(). It then overwrites
+ * that run's results, as their owner may, so a later run shows if the library still used them. */
+double runner_run(const runner *self, const example *sample, long times);
+
+#endif
