@@ -35,10 +35,18 @@ else()
 endif()
 
 # NAME.c, on TensorFlow's C API, becomes bench_NAME.
-foreach(name IN ITEMS cpu dispatch functions lookup models remote)
+foreach(name IN ITEMS cpu dispatch functions lookup models remote saved_models)
   add_executable(bench_${name} ${name}.c)
   target_link_libraries(bench_${name} PRIVATE bench_eager)
 endforeach()
+
+# The models are loaded, run and checked by the code of their comparison with TensorFlow.
+set(compare "${PROJECT_SOURCE_DIR}/tests/compare")
+add_library(bench_chosen_model STATIC chosen_model.c "${compare}/wire.c"
+            "${compare}/saved_models/example.c" "${compare}/saved_models/runner.c")
+target_link_libraries(bench_chosen_model PUBLIC bench_eager)
+target_link_libraries(bench_models PRIVATE bench_chosen_model)
+target_link_libraries(bench_saved_models PRIVATE bench_chosen_model)
 
 target_sources(bench_cpu PRIVATE machine_limits.c)
 target_link_libraries(bench_cpu PRIVATE OpenMP::OpenMP_C)

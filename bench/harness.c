@@ -42,6 +42,11 @@ static int compare_times(const void *left, const void *right) {
   return (a > b) - (a < b);
 }
 
+static double median(double *values, size_t count) {
+  qsort(values, count, sizeof *values, compare_times);
+  return (values[(count - 1) / 2] + values[count / 2]) / 2;
+}
+
 /* Takes the faster of two tries, because one interruption would make every batch too short. */
 static long calls_per_batch(const bench_case *timed) {
   for (long calls = 1;; calls *= 2) {
@@ -61,9 +66,31 @@ static void measure_case(const bench_case *timed, double seconds) {
   do {
     times[count++] = time_batch(timed, calls);
   } while (count < capacity && now_ns() < end);
-  qsort(times, count, sizeof *times, compare_times);
-  print_figure(timed->name, times[count / 2] / (double)calls);
+  print_figure(timed->name, median(times, count) / (double)calls);
   free(times);
+}
+
+/* A slow spell of the machine hits both batches of a pair, and so leaves their ratio alone. */
+static void measure_in_turns(const bench_case pair[2], double seconds) {
+  long calls = 1;
+  for (int i = 0; i < 2; i++) {
+    if (pair[i].prepare) pair[i].prepare(pair[i].data);
+    calls = calls_per_batch(&pair[i]);
+  }
+  size_t capacity = 1 + (size_t)(seconds * 1e9 / batch_ns), count = 0;
+  double *ratios = malloc(3 * capacity * sizeof *ratios);
+  bench_require(ratios != NULL, "out of memory");
+  double *times[2] = {ratios + capacity, ratios + 2 * capacity};
+  double end = now_ns() + seconds * 1e9;
+  do {
+    for (int i = 0; i < 2; i++) times[i][count] = time_batch(&pair[i], calls);
+    ratios[count] = times[0][count] / times[1][count];
+  } while (++count < capacity && now_ns() < end);
+  for (int i = 0; i < 2; i++) print_figure(pair[i].name, median(times[i], count) / (double)calls);
+  char ratio_name[512];
+  snprintf(ratio_name, sizeof ratio_name, "%s/ratio", pair[0].name);
+  print_figure(ratio_name, median(ratios, count));
+  free(ratios);
 }
 
 /* Not getrusage(), whose figure starts at the parent's. */
@@ -115,7 +142,7 @@ static int print_usage(const char *path, const bench_program *program) {
   return 2;
 }
 
-int bench_main(int argc, char **argv, const bench_program *program) {
+static int run_program(int argc, char **argv, const bench_program *program, bool in_turns) {
   char startup[512], peak_memory[512];
   snprintf(startup, sizeof startup, "%sstartup", bench_startup_prefix);
   snprintf(peak_memory, sizeof peak_memory, "%speak_memory", bench_startup_prefix);
@@ -134,12 +161,26 @@ int bench_main(int argc, char **argv, const bench_program *program) {
     measure_startup(argv[0]);
     measured++;
   }
-  for (size_t i = 0; i < program->case_count; i++) {
+  if (in_turns) {
+    measure_in_turns(program->cases, seconds);
+    measured += 2;
+  }
+  for (size_t i = 0; i < program->case_count && !in_turns; i++) {
     if (!is_named(argc, argv, program->cases[i].name)) continue;
     measure_case(&program->cases[i], seconds);
     measured++;
   }
   return measured == argc - 2 ? 0 : print_usage(argv[0], program);
+}
+
+int bench_main(int argc, char **argv, const bench_program *program) {
+  return run_program(argc, argv, program, false);
+}
+
+int bench_main_in_turns(int argc, char **argv, const bench_program *program) {
+  const bench_case *pair = program->cases;
+  return run_program(argc, argv, program,
+                     is_named(argc, argv, pair[0].name) && is_named(argc, argv, pair[1].name));
 }
 
 typedef struct thread_work {

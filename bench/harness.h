@@ -39,6 +39,11 @@ extern const char *bench_startup_prefix;
 
 int bench_main(int argc, char **argv, const bench_program *program);
 
+/* The same for a program of two cases. If both are asked for, their batches alternate, and it also
+ * prints "FIRST/ratio": the median, over pairs of batches, of the first's time over the second's.
+ */
+int bench_main_in_turns(int argc, char **argv, const bench_program *program);
+
 /* Runs `loop` on this thread and on a second one at once; each makes `calls` calls. */
 void bench_on_two_threads(bench_loop *loop, const void *data, long calls);
 

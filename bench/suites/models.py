@@ -1,9 +1,10 @@
 """A chain of tiny ops as a function, and frozen models in a session.
 
-The models are timed if OPYARD_BENCH_MODELS names a folder that scripts/make-models has filled.
+The models are timed if OPYARD_BENCH_MODELS names a folder from `scripts/make-models --frozen`.
 """
 
 import os
+from pathlib import Path
 
 from driver.measure import OPYARD, TENSORFLOW, Figures, Job
 from driver.report import Row, duration, megabytes, print_comparison, verdict
@@ -39,14 +40,15 @@ MODEL_ROWS = [
     ]
     for name, title in MODELS.items()
 ]
-HAS_MODELS = "OPYARD_BENCH_MODELS" in os.environ
+FOLDER = os.environ.get("OPYARD_BENCH_MODELS")
 
 JOBS = [
     Job(library, "bench_functions", [row.name for row in CHAINS])
     for library in (OPYARD, TENSORFLOW)
 ] + [
     Job(library, "bench_models", [f"{name}/{case}" for case in ("startup", "1", "16")], 5)
-    for name in (MODELS if HAS_MODELS else [])
+    for name in MODELS
+    if FOLDER and Path(FOLDER, f"{name}.pb").exists()
     for library in (OPYARD, TENSORFLOW)
 ]
 
@@ -56,5 +58,5 @@ def report(figures: Figures) -> None:
     eager, unfused = figures.best(OPYARD, "chain/eager"), figures.best(OPYARD, "chain/unfused")
     if eager and unfused:
         print(f"\n{verdict('An op costs less in a function than eagerly', unfused < eager)}.")
-    if not HAS_MODELS:
+    if not FOLDER:
         print("\nTo time models too, set OPYARD_BENCH_MODELS to a folder from scripts/make-models.")
