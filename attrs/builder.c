@@ -40,7 +40,7 @@ TF_AttrBuilder *opyard_attr_builder_new(opyard_registry *registry, const char *o
   if (!builder) return NULL;
   registry_retain(registry);
   builder_init(builder, registry, op_name ? registry_find(registry, op_name) : NULL);
-  if (!builder->entry && node_of(builder))
+  if (!op_entry_is_taken(builder->entry) && node_of(builder))
     replace_string(builder, &builder->node->op_name, op_name, "the op's name");
   return builder;
 }
@@ -62,7 +62,8 @@ const char *builder_op_name(const TF_AttrBuilder *builder) {
 }
 
 op_entry *builder_entry(TF_AttrBuilder *builder) {
-  if (!builder->entry) builder->entry = registry_find(builder->registry, builder_op_name(builder));
+  if (!builder->entry || (builder->node && builder->node->op_name && builder->entry->is_replaced))
+    builder->entry = registry_find(builder->registry, builder_op_name(builder));
   return builder->entry;
 }
 
@@ -97,8 +98,7 @@ void TF_AttrBuilderCheckCanRunOnDevice(TF_AttrBuilder *builder, const char *devi
     return;
   const op_entry *entry = builder_entry(builder);
   if (!entry) {
-    explain_unknown_op(status_begin(status, TF_NOT_FOUND), builder->registry,
-                       builder_op_name(builder));
+    registry_refuse_op(builder->registry, builder_op_name(builder), status);
     return;
   }
   match_query query = match_query_of(entry, &builder->attrs);

@@ -6,7 +6,7 @@
 
 /* The parts of a NodeDef that most builders never have. */
 typedef struct builder_node {
-  char *op_name; /* only for an op that was unknown when the builder was made */
+  char *op_name; /* only for an op that was unknown, or merely known, when the builder was made */
   char *name;
   char *device;
   char **inputs;
@@ -41,7 +41,7 @@ static inline void builder_destroy(TF_AttrBuilder *builder) {
 }
 
 const char *builder_op_name(const TF_AttrBuilder *builder);
-/* Looks again for an op that was unknown, since it may have been registered since. */
+/* Looks again for an op that was unknown or merely known, since it may have been registered since. */
 op_entry *builder_entry(TF_AttrBuilder *builder);
 
 /* Reports the error that a setter kept, if there is one. */

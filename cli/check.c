@@ -67,9 +67,10 @@ static unsigned *ask_shipped_targets(const check_result *result) {
     opyard_registry *target = NULL;
     for (size_t i = 0; i < result->finding_count; i++) {
       const opyard_report_finding *finding = opyard_report_finding_at(result->report, i);
-      if (finding->kind != OPYARD_FINDING_UNKNOWN_OP) continue;
+      const char *op = finding->examples[0]->op;
+      if (finding->kind > OPYARD_FINDING_NO_KERNEL || cli_has_kernels(NULL, op)) continue;
       if (!target) target = cli_source_open(&(cli_source){.target = name});
-      if (opyard_registry_op(target, finding->examples[0]->op, NULL)) shipped[i] |= 1U << index;
+      if (cli_has_kernels(target, op)) shipped[i] |= 1U << index;
     }
     opyard_registry_release(target);
   }

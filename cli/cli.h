@@ -81,7 +81,8 @@ enum { CLI_OPTION_PLUGIN = 1000 };
 void cli_source_option(cli_source *source, int option);
 /* Loads the target and the plug-ins, or fails. NULL is the default registry. */
 opyard_registry *cli_source_open(const cli_source *source);
-/* After a failure for an op that opyard itself lacks: names the shipped targets that have it. */
+bool cli_has_kernels(opyard_registry *registry, const char *op_name);
+/* If opyard itself has no kernel for the op, names the shipped targets that have one. */
 void cli_suggest_targets(const cli_source *source, const char *op_name);
 /* A library's path as dlopen needs it, for a file in the current folder too. To free. */
 char *cli_library_path(const char *path);

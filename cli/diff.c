@@ -47,7 +47,8 @@ static void compare(const comparison *self) {
     const char *old_name = opyard_op_def_name(*old), *new_name = opyard_op_def_name(*new);
     int order = !*old ? 1 : !*new ? -1 : strcmp(old_name, new_name);
     const char *name = order < 0 ? old_name : new_name;
-    if (order)
+    /* The side that does not list an op may still know it. */
+    if (order && !opyard_registry_op(order < 0 ? self->to : self->from, name, NULL))
       cli_json_append(order < 0 ? self->ops_removed : self->ops_added, cli_json_text(name));
     compare_op(self, order <= 0 ? *old : NULL, order >= 0 ? *new : NULL);
     old += order <= 0;

@@ -260,7 +260,7 @@ static int run(int argc, char **argv) {
   if (!verdict) cli_require_ok();
   char *message = cli_format("%s", TF_Message(cli_status()));
   (asked.json ? print_json : print_verdict)(&asked, verdict, message);
-  if (!asked.op) cli_suggest_targets(&asked.source, asked.op_name);
+  cli_suggest_targets(&asked.source, asked.op_name);
   int answer = has_a_place(verdict) ? CLI_YES : CLI_NO;
 
   free(message);

@@ -105,9 +105,10 @@ static bool fits(const char *pattern, const char *name) {
 
 static json_t *find_ops(const cli_listing *listing, const opyard_op_def *only) {
   json_t *found = cli_require(json_array());
-  const opyard_op_def **ops = cli_require(opyard_registry_ops(listing->registry, NULL));
-  for (const opyard_op_def **op = ops; *op; op++) {
-    if (only ? *op != only : !fits(listing->operand, opyard_op_def_name(*op))) continue;
+  const opyard_op_def **ops = only ? NULL : cli_require(opyard_registry_ops(listing->registry, NULL));
+  const opyard_op_def *one[] = {only, NULL};
+  for (const opyard_op_def **op = only ? one : ops; *op; op++) {
+    if (!only && !fits(listing->operand, opyard_op_def_name(*op))) continue;
     json_t *support = support_of(listing, *op);
     if (listing->device_type && json_object_size(support) == 0)
       json_decref(support);
@@ -142,7 +143,7 @@ static int run(int argc, char **argv) {
   else
     json_decref(ops);
   if (count == 0) explain_none(&listing, only);
-  if (count == 0 && !only && listing.operand) cli_suggest_targets(&listing.source, listing.operand);
+  if (listing.operand && (only || count == 0)) cli_suggest_targets(&listing.source, listing.operand);
   opyard_registry_release(listing.registry);
   return count ? CLI_YES : CLI_NO;
 }

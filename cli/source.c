@@ -61,14 +61,21 @@ opyard_registry *cli_source_open(const cli_source *source) {
   return target;
 }
 
+bool cli_has_kernels(opyard_registry *registry, const char *op_name) {
+  const opyard_kernel_def **kernels = opyard_registry_kernels(registry, op_name, NULL);
+  bool has_some = kernels && kernels[0];
+  opyard_free(kernels);
+  return has_some;
+}
+
 void cli_suggest_targets(const cli_source *source, const char *op_name) {
-  if (source->target) return;
+  if (source->target || cli_has_kernels(NULL, op_name)) return;
   (void)fflush(stdout);
   const char *name;
   for (int i = 0; (name = opyard_target_name(i)); i++) {
     opyard_registry *target = opyard_registry_load(name, NULL);
-    if (target && opyard_registry_op(target, op_name, NULL))
-      cli_warn("%s is not among opyard's own ops; --target %s has it", op_name, name);
+    if (target && cli_has_kernels(target, op_name))
+      cli_warn("opyard has no kernel for %s; --target %s has it", op_name, name);
     opyard_registry_release(target);
   }
 }

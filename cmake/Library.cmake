@@ -58,9 +58,10 @@ file(GLOB_RECURSE standard_sources CONFIGURE_DEPENDS graph/*.c model/*.c ops/*.c
 list(FILTER standard_sources EXCLUDE REGEX "/devices/remote/grpc/[^/]*$")
 include(${CMAKE_CURRENT_LIST_DIR}/Gpu.cmake)
 file(GLOB target_files CONFIGURE_DEPENDS targets/*.target)
-set_source_files_properties(targets/shipped.c PROPERTIES OBJECT_DEPENDS "${target_files}"
+set(target_sources targets/known.c targets/shipped.c)
+set_source_files_properties(${target_sources} PROPERTIES OBJECT_DEPENDS "${target_files}"
   COMPILE_DEFINITIONS OPYARD_TARGETS_DIR="${PROJECT_SOURCE_DIR}/targets")
-opyard_add_objects(opyard_standard_objects targets/shipped.c ${standard_sources})
+opyard_add_objects(opyard_standard_objects ${target_sources} ${standard_sources})
 
 function(opyard_publish target alias file_name)
   add_library(opyard::${alias} ALIAS ${target})

@@ -8,8 +8,7 @@
 
 TF_Code function_def_check_name(const char *name, opyard_registry *registry, TF_Status *status) {
   if (!name[0]) return status_invalid(status, "a function has no name");
-  const op_entry *op = registry_find(registry, name);
-  if (!op || !op_entry_def(op)) return TF_OK;
+  if (!op_entry_is_taken(registry_find(registry, name))) return TF_OK;
   return status_invalid(status, "a function cannot be named %s, since an op is", QUOTED(name));
 }
 

@@ -1,4 +1,5 @@
 /* Adding ops and kernels. What the default registry gains, its layers gain too, all or none. */
+#include "registry/known.h"
 #include "registry/layer.h"
 
 /* So that room that has been made in an entry is still there when it is used. It is taken before
@@ -17,38 +18,14 @@ static opyard_registry *next_reached(const opyard_registry *target,
   return current == target ? layers : current->layer->next;
 }
 
-static op_entry *find_or_add_locked(opyard_registry *registry, const char *name) {
+static op_entry *entry_new(opyard_registry *registry, const char *name) {
   size_t length = strlen(name);
-  op_entry *entry = registry_find_locked(registry, name, length);
-  if (entry || !(entry = mem_zeroed(1, sizeof *entry + length + 1))) return entry;
+  op_entry *entry = mem_zeroed(1, sizeof *entry + length + 1);
+  if (!entry) return NULL;
   entry->registry = registry;
   entry->name_length = length;
   memcpy(entry->name, name, length + 1);
-  HASH_ADD_KEYPTR(hh, registry->entries, entry->name, length, entry);
-  if (TABLE_WAS_ADDED(entry)) return entry;
-  mem_free(entry);
-  return NULL;
-}
-
-static bool make_room(opyard_registry *registry, const char *name, bool for_kernel) {
-  pthread_rwlock_wrlock(&registry->lock);
-  op_entry *entry = find_or_add_locked(registry, name);
-  bool has_room = entry;
-  if (entry && for_kernel) {
-    kernel_def **kernels =
-        mem_grow(entry->kernels, entry->kernel_count, &entry->kernel_capacity, sizeof(void *));
-    if (kernels) entry->kernels = kernels;
-    has_room = kernels;
-  }
-  registry_unlock(registry);
-  return has_room;
-}
-
-static TF_Code make_room_in_all(opyard_registry *target, const char *name, bool for_kernel,
-                                TF_Status *status) {
-  for (opyard_registry *each = target; each; each = next_reached(target, each))
-    if (!make_room(each, name, for_kernel)) return status_no_memory(status);
-  return TF_OK;
+  return entry;
 }
 
 /* Entries are added only under `adding_lock`, so its holder can look without the registry's. */
@@ -56,17 +33,88 @@ static op_entry *entry_of(opyard_registry *registry, const char *name) {
   return registry_find_locked(registry, name, strlen(name));
 }
 
+/* An entry without a definition gets `known`, which may be NULL. */
+static op_entry *find_or_add_locked(opyard_registry *registry, const char *name,
+                                    const op_def *known) {
+  op_entry *entry = entry_of(registry, name);
+  if (!entry && (entry = entry_new(registry, name))) {
+    HASH_ADD_KEYPTR(hh, registry->entries, entry->name, entry->name_length, entry);
+    if (!TABLE_WAS_ADDED(entry)) {
+      mem_free(entry);
+      return NULL;
+    }
+  }
+  if (entry && !entry->def) entry->def = known;
+  return entry;
+}
+
+op_entry *registry_add_known(opyard_registry *registry, const char *name, size_t length) {
+  const op_def *known = NULL;
+  if (registry->knows_tensorflow_ops) known_op_find(name, length, &known, NULL);
+  if (!known) return NULL;
+  pthread_mutex_lock(&adding_lock);
+  pthread_rwlock_wrlock(&registry->lock);
+  op_entry *entry = find_or_add_locked(registry, name, known);
+  registry_unlock(registry);
+  pthread_mutex_unlock(&adding_lock);
+  return entry;
+}
+
+static bool make_room(opyard_registry *registry, const char *name, const op_def *known,
+                      bool for_kernel) {
+  pthread_rwlock_wrlock(&registry->lock);
+  op_entry *entry = find_or_add_locked(registry, name, known);
+  bool has_room = entry;
+  if (entry && for_kernel) {
+    kernel_def **kernels =
+        mem_grow(entry->kernels, entry->kernel_count, &entry->kernel_capacity, sizeof(void *));
+    if (kernels) entry->kernels = kernels;
+    has_room = kernels;
+  } else if (entry && entry->def && !entry->is_taken && !entry->successor) {
+    has_room = (entry->successor = entry_new(registry, name));
+  }
+  registry_unlock(registry);
+  return has_room;
+}
+
+static TF_Code make_room_in_all(opyard_registry *target, const char *name, bool for_kernel,
+                                TF_Status *status) {
+  const op_def *known = NULL;
+  if (for_kernel && target->knows_tensorflow_ops && !op_entry_is_taken(entry_of(target, name)))
+    STATUS_RETURN_IF_ERROR(known_op_find(name, strlen(name), &known, status));
+  for (opyard_registry *each = target; each; each = next_reached(target, each))
+    if (!make_room(each, name, known, for_kernel)) return status_no_memory(status);
+  return TF_OK;
+}
+
+/* Whoever still holds `entry` has its definition, and no kernels. */
+static op_entry *hand_over_locked(op_entry *entry) {
+  op_entry *successor = entry->successor;
+  successor->kernels = entry->kernels;
+  successor->kernel_count = entry->kernel_count;
+  successor->kernel_capacity = entry->kernel_capacity;
+  entry->kernels = NULL;
+  entry->kernel_count = entry->kernel_capacity = 0;
+  successor->revision = entry->revision++;
+  entry->is_replaced = true;
+  entry->registry->revision++;
+  entry->registry->serial = registry_next_serial(); /* so that threads forget `entry` */
+  return successor;
+}
+
 static TF_Code add_op_locked(opyard_registry *target, op_def *def, TF_Status *status) {
   STATUS_RETURN_IF_ERROR(make_room_in_all(target, def->name, false, status));
-  if (entry_of(target, def->name)->def)
+  if (entry_of(target, def->name)->is_taken)
     return status_set(status, TF_ALREADY_EXISTS, "an op named %s is already registered",
                       QUOTED(def->name));
   for (opyard_registry *each = target; each; each = next_reached(target, each)) {
     op_entry *entry = entry_of(each, def->name);
-    if (entry->def) continue; /* a layer keeps its own op of that name */
+    if (entry->is_taken) continue; /* a layer keeps its own op of that name */
     pthread_rwlock_wrlock(&each->lock);
+    if (entry->def) entry = hand_over_locked(entry);
     entry->owns_def = each == target;
     entry->def = def;
+    entry->is_taken = true;
     registry_unlock(each);
   }
   thread_additions++;
@@ -133,11 +181,14 @@ TF_Code registry_add_kernel_table(opyard_registry *registry, const char *device_
 
 /* No one else can see `self` yet. */
 static bool inherit_all(opyard_registry *self, const opyard_registry *parent) {
-  for (const op_entry *source = parent->entries; source; source = source->hh.next) {
-    op_entry *entry = find_or_add_locked(self, source->name);
+  self->knows_tensorflow_ops = parent->knows_tensorflow_ops;
+  for (op_entry *each = parent->entries; each; each = each->hh.next) {
+    const op_entry *source = op_entry_current(each);
+    op_entry *entry = find_or_add_locked(self, source->name, source->def);
     if (!entry || !(entry->kernels = mem_zeroed(source->kernel_count, sizeof(void *))))
       return false;
-    entry->def = source->def;
+    entry->is_taken = source->is_taken;
+    entry->revision = source->revision;
     entry->kernel_count = entry->kernel_capacity = source->kernel_count;
     for (size_t i = 0; i < source->kernel_count; i++) entry->kernels[i] = source->kernels[i];
   }

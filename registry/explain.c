@@ -1,19 +1,38 @@
 #include "registry/explain.h"
 
+#include "proto/wire.h"
+#include "registry/known.h"
 #include "registry/spelling.h"
 
+/* The search goes on among the merely known ops, where only a closer name counts. */
+static const char *closest_known_op(spelling search) {
+  const char *closest = search.closest;
+  if (closest && search.distance-- == 0) return closest;
+  proto_reader name;
+  for (size_t i = 0; known_op_name(i, &name); i++) {
+    const op_def *def;
+    if (!spelling_is_close(&search, wire_chars(name), wire_length(name)) ||
+        known_op_find(wire_chars(name), wire_length(name), &def, NULL) != TF_OK || !def)
+      continue;
+    if (search.closest == closest) search.closest = NULL;
+    spelling_consider(&search, def->name, wire_length(name));
+  }
+  return search.closest;
+}
+
 void explanation_of_unknown_op(explanation *out, opyard_registry *registry, const char *op_name) {
-  const op_entry *known = registry_find(registry, op_name);
+  const op_entry *named = registry_find(registry, op_name);
   const char *dot = strrchr(op_name, '.'); /* as in tf.raw_ops.MatMul */
   spelling search = spelling_of(dot ? dot + 1 : op_name);
   registry_lock_shared(registry);
-  for (const op_entry *entry = registry->entries; entry; entry = entry->hh.next)
-    if (op_entry_def(entry)) spelling_consider(&search, entry->name, entry->name_length);
+  for (op_entry *entry = registry->entries; entry; entry = entry->hh.next)
+    if (op_entry_current(entry)->is_taken) spelling_consider(&search, entry->name, entry->name_length);
   *out = (explanation){.cause = EXPLAIN_OP,
                        .op_name = op_name,
                        .close_name = search.closest,
-                       .has_kernels = known && known->kernel_count};
+                       .has_kernels = named && named->kernel_count};
   registry_unlock(registry);
+  if (registry->knows_tensorflow_ops) out->close_name = closest_known_op(search);
 }
 
 /* How many attributes rule a kernel out, and in `*out_first` the first constraint that does. */
@@ -228,10 +247,19 @@ void explain_miss(text *out, const match_query *query, const char *device_type) 
   explain(out, &why);
 }
 
+TF_Code registry_refuse_op(opyard_registry *registry, const char *op_name, TF_Status *status) {
+  const op_def *known = NULL;
+  if (registry->knows_tensorflow_ops &&
+      (known_op_find(op_name, strlen(op_name), &known, NULL) != TF_OK || known))
+    return status_no_memory(status);
+  explain_unknown_op(status_begin(status, TF_NOT_FOUND), registry, op_name);
+  return TF_NOT_FOUND;
+}
+
 op_entry *registry_require_op(opyard_registry *registry, const char *op_name, TF_Status *status) {
   if (!(registry = registry_or_default(registry, status))) return NULL;
   op_entry *entry = registry_find(registry, op_name);
   if (LIKELY(entry && op_entry_def(entry))) return entry;
-  explain_unknown_op(status_begin(status, TF_NOT_FOUND), registry, op_name);
+  registry_refuse_op(registry, op_name, status);
   return NULL;
 }

@@ -56,4 +56,8 @@ const char *explain_close_device_type(const char *given, const interned *types, 
 /* The entry of a defined op, or NULL with TF_NOT_FOUND. A NULL registry is the default one. */
 op_entry *registry_require_op(opyard_registry *registry, const char *op_name, TF_Status *status);
 
+/* The error for a name that registry_find gave no definition for: TF_NOT_FOUND with an explanation,
+ * or TF_RESOURCE_EXHAUSTED for a merely known op, which is missing only for lack of memory. */
+TF_Code registry_refuse_op(opyard_registry *registry, const char *op_name, TF_Status *status);
+
 #endif

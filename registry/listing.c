@@ -1,12 +1,27 @@
 /* TensorFlow's questions about the default registry. */
+#include "proto/wire.h"
 #include "registry/def_proto.h"
 #include "registry/explain.h"
+#include "registry/known.h"
+
+/* Bindings take their definitions from the list of all ops, so it has the merely known ones too. */
+static op_entry **list_with_known_ops(opyard_registry *registry, arena *memory) {
+  proto_reader name;
+  for (size_t i = 0; known_op_name(i, &name); i++) {
+    const char *string = arena_string(memory, wire_chars(name), wire_length(name));
+    if (!string || !registry_find(registry, string)) {
+      memory->failed = true;
+      return NULL;
+    }
+  }
+  return registry_list_all(registry, memory);
+}
 
 TF_Buffer *TF_GetAllOpList(void) {
   opyard_registry *registry = registry_or_default(NULL, NULL);
   if (!registry) return NULL;
   arena memory = {0};
-  return proto_finish(op_list_to_proto(registry_list(registry, &memory), &memory), &memory, NULL);
+  return proto_finish(op_list_to_proto(list_with_known_ops(registry, &memory), &memory), &memory, NULL);
 }
 
 TF_Buffer *TF_GetAllRegisteredKernels(TF_Status *status) {

@@ -70,6 +70,7 @@ typedef struct op_def {
   int attr_count;
   unsigned flags;
   unsigned traits;
+  bool is_merely_known; /* TensorFlow's, and not this build's: see registry/known.h */
   int deprecated_version;
   const char *deprecation; /* the explanation; NULL if the op is not deprecated */
   op_shape_fn shape_fn;    /* may be NULL */

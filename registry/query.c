@@ -37,7 +37,7 @@ static bool collect(opyard_registry *registry, const char *op_name,
   if (!(registry = registry_or_default(registry, status))) return false;
   op_entry *one[] = {op_name ? registry_find(registry, op_name) : NULL, NULL};
   if (op_name && !one[0]) {
-    explain_unknown_op(status_begin(status, TF_NOT_FOUND), registry, op_name);
+    registry_refuse_op(registry, op_name, status);
     return false;
   }
   arena memory = {0};

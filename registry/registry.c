@@ -5,14 +5,18 @@
 #include "core/thread.h"
 #include "registry/layer.h"
 
-TF_Code registry_new(opyard_registry **out, TF_Status *status) {
+uint64_t registry_next_serial(void) {
   static _Atomic uint64_t last_serial;
+  return ++last_serial;
+}
+
+TF_Code registry_new(opyard_registry **out, TF_Status *status) {
   *out = NULL;
   interned label_attr = intern("_kernel"), any_device_type = intern("DEFAULT");
   opyard_registry *registry = label_attr && any_device_type ? mem_alloc(sizeof *registry) : NULL;
   if (!registry) return status_no_memory(status);
   *registry = (opyard_registry){
-      .serial = ++last_serial,
+      .serial = registry_next_serial(),
       .label_attr = label_attr,
       .any_device_type = any_device_type,
       .refs = 1,
@@ -24,7 +28,8 @@ TF_Code registry_new(opyard_registry **out, TF_Status *status) {
 }
 
 static void delete_entry(op_entry *entry) {
-  if (entry->owns_def) op_def_delete(entry->def);
+  if (entry->successor) delete_entry(entry->successor);
+  if (entry->owns_def) op_def_delete((op_def *)entry->def);
   for (size_t i = 0; !entry->registry->layer && i < entry->kernel_count; i++)
     kernel_def_delete(entry->kernels[i]);
   mem_free(entry->kernels);
@@ -55,7 +60,7 @@ static COLD opyard_registry *create_default(TF_Status *status) {
   opyard_registry *registry = default_registry;
   if (!registry && registry_new(&registry, status) == TF_OK) {
     if (registry_add_builtins(registry, status) == TF_OK) {
-      registry->is_default = true;
+      registry->is_default = registry->knows_tensorflow_ops = true;
       default_registry = registry;
     } else {
       opyard_registry_release(registry);
@@ -74,7 +79,7 @@ opyard_registry *registry_or_default(opyard_registry *registry, TF_Status *statu
 op_entry *registry_find_locked(opyard_registry *registry, const char *name, size_t length) {
   op_entry *entry;
   HASH_FIND(hh, registry->entries, name, length, entry);
-  return entry;
+  return entry ? op_entry_current(entry) : NULL;
 }
 
 /* uthash cannot be read during a write, so each thread remembers what it has found: two ways per
@@ -100,13 +105,19 @@ static void forget(thread_hook *hook UNUSED) {
 
 static NOINLINE op_entry *find_and_remember(opyard_registry *registry, const char *name,
                                             size_t length, size_t set) {
+  uint64_t serial = registry->serial;
   registry_lock_shared(registry);
   op_entry *entry = registry_find_locked(registry, name, length);
   registry_unlock(registry);
-  if (entry && !memo) memo = thread_state_new(sizeof *memo, forget);
-  if (entry && memo) {
+  if (!entry || !op_entry_def(entry)) {
+    op_entry *known = registry_add_known(registry, name, length);
+    if (!known) return entry;
+    entry = known;
+  }
+  if (!memo) memo = thread_state_new(sizeof *memo, forget);
+  if (memo) {
     memo->sets[set][1] = memo->sets[set][0];
-    memo->sets[set][0] = (memo_slot){registry->serial, entry};
+    memo->sets[set][0] = (memo_slot){serial, entry};
   }
   return entry;
 }
@@ -115,7 +126,7 @@ op_entry *registry_find(opyard_registry *registry, const char *op_name) {
   size_t length = strlen(op_name), set = hash_bytes(op_name, length) % MEMO_SETS;
   for (int way = 0; LIKELY(memo) && way < 2; way++) {
     memo_slot slot = memo->sets[set][way];
-    if (slot.serial == registry->serial && slot.entry->name_length == length &&
+    if (slot.serial == atomic_load_explicit(&registry->serial, memory_order_relaxed) && slot.entry->name_length == length &&
         hash_bytes_equal(slot.entry->name, op_name, length))
       return slot.entry;
   }
@@ -126,14 +137,24 @@ static int compare_names(const void *a, const void *b) {
   return strcmp((*(op_entry *const *)a)->name, (*(op_entry *const *)b)->name);
 }
 
-op_entry **registry_list(opyard_registry *registry, arena *memory) {
+static op_entry **list(opyard_registry *registry, bool all, arena *memory) {
   registry_lock_shared(registry);
   size_t count = 0;
   op_entry **entries =
       arena_zeroed(memory, (size_t)HASH_COUNT(registry->entries) + 1, sizeof(void *));
-  for (op_entry *entry = registry->entries; entries && entry; entry = entry->hh.next)
-    entries[count++] = entry;
+  for (op_entry *each = registry->entries; entries && each; each = each->hh.next) {
+    op_entry *entry = op_entry_current(each);
+    if (all || entry->is_taken || entry->kernel_count || !entry->def) entries[count++] = entry;
+  }
   registry_unlock(registry);
   if (entries) qsort(entries, count, sizeof(void *), compare_names);
   return entries;
+}
+
+op_entry **registry_list(opyard_registry *registry, arena *memory) {
+  return list(registry, false, memory);
+}
+
+op_entry **registry_list_all(opyard_registry *registry, arena *memory) {
+  return list(registry, true, memory);
 }

@@ -12,11 +12,18 @@
 #include "registry/kernel_def.h"
 #include "registry/op_spec.h"
 
-/* Everything under one op name. The definition and the kernels arrive in any order. */
+/* Everything under one op name. The definition and the kernels arrive in any order.
+ *
+ * An entry's definition never changes once it is set, so whatever was worked out from it stays
+ * right. When a program defines an op that was merely known, a successor takes over the entry's
+ * name and kernels. */
 typedef struct op_entry {
   opyard_registry *registry;
-  _Atomic(op_def *) def;
+  _Atomic(const op_def *) def;
+  _Atomic bool is_taken;    /* it has a definition, and not one that is merely known */
+  _Atomic bool is_replaced; /* by `successor` */
   bool owns_def;
+  struct op_entry *successor;
   _Atomic uint64_t revision; /* changes with its kernels, which outdates earlier matches */
   kernel_def **kernels;      /* read under the registry's lock */
   size_t kernel_count;
@@ -27,7 +34,8 @@ typedef struct op_entry {
 } op_entry;
 
 struct opyard_registry {
-  uint64_t serial;     /* never reused, unlike an address */
+  _Atomic uint64_t serial; /* never reused, unlike an address; changes when an entry is replaced */
+  bool knows_tensorflow_ops; /* see registry/known.h */
   bool is_default;     /* lives for good, so its references are not counted */
   char *producer;      /* of a target; else NULL */
   struct layer *layer; /* of a private registry; else NULL */
@@ -43,6 +51,7 @@ struct opyard_registry {
 TF_Code registry_add_builtins(opyard_registry *registry, TF_Status *status);
 
 TF_Code registry_new(opyard_registry **out, TF_Status *status);
+uint64_t registry_next_serial(void);
 
 /* `registry`, or the default one for NULL. NULL only if there is no memory to create that. */
 opyard_registry *registry_or_default(opyard_registry *registry, TF_Status *status);
@@ -84,10 +93,24 @@ TF_Code registry_add_op_table(opyard_registry *registry, const op_table *table, 
 TF_Code registry_add_kernel_table(opyard_registry *registry, const char *device_type,
                                   const kernel_table *table, TF_Status *status);
 
-/* NULL if neither an op nor a kernel has the name. A name that the thread has found lately is found
- * again without the lock. */
+/* NULL if neither an op nor a kernel has the name, or if there is no memory for the first use of a
+ * merely known op; registry_require_op tells the two apart. A name that the thread has found lately
+ * is found again without the lock. */
 op_entry *registry_find(opyard_registry *registry, const char *op_name);
+/* Does not find a merely known op before its first use. */
 op_entry *registry_find_locked(opyard_registry *registry, const char *name, size_t length);
+/* The entry of a merely known op, which is added on first need; NULL for any other name. */
+op_entry *registry_add_known(opyard_registry *registry, const char *name, size_t length);
+
+/* Whether an op has the name, so that no function or other op can. `entry` may be NULL. */
+static inline bool op_entry_is_taken(const op_entry *entry) {
+  return entry && atomic_load_explicit(&entry->is_taken, memory_order_acquire);
+}
+
+/* For a walk over a registry's `entries`, where a replaced entry stands for its successor. */
+static inline op_entry *op_entry_current(op_entry *entry) {
+  return entry->is_replaced ? entry->successor : entry;
+}
 
 /* NULL while only kernels have the entry's name. */
 static inline const op_def *op_entry_def(const op_entry *entry) {
@@ -115,7 +138,10 @@ static inline const kernel_def *op_entry_kernel(const op_entry *entry, size_t in
   return kernel;
 }
 
-/* Every entry, sorted by name and followed by NULL, in `memory`. NULL if that ran out. */
+/* The entries, sorted by name and followed by NULL, in `memory`. NULL if that ran out. Merely known
+ * ops are among them only if they have kernels, so the list does not depend on what was looked up. */
 op_entry **registry_list(opyard_registry *registry, arena *memory);
+/* The same with every merely known op that has been looked up. */
+op_entry **registry_list_all(opyard_registry *registry, arena *memory);
 
 #endif

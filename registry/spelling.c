@@ -25,10 +25,13 @@ static bool is_within(const char *a, size_t a_length, const char *b, size_t b_le
          (swapped && is_within(a + 2, a_length - 2, b + 2, b_length - 2, edits));
 }
 
+bool spelling_is_close(const spelling *search, const char *candidate, size_t length) {
+  return length <= LONGEST_NAME &&
+         is_within(search->given, search->length, candidate, length, search->distance);
+}
+
 void spelling_consider(spelling *search, const char *candidate, size_t length) {
-  if (length > LONGEST_NAME ||
-      !is_within(search->given, search->length, candidate, length, search->distance))
-    return;
+  if (!spelling_is_close(search, candidate, length)) return;
   size_t distance = 0;
   while (!is_within(search->given, search->length, candidate, length, distance)) distance++;
   if (search->closest && distance == search->distance && strcmp(candidate, search->closest) >= 0)

@@ -16,6 +16,8 @@ spelling spelling_of(const char *given);
 /* Keeps the candidate that is the fewest edits away, and of those the first in the alphabet. Case
  * does not count, and a swap of neighbours is one edit. */
 void spelling_consider(spelling *search, const char *candidate, size_t length);
+/* Whether a candidate, which needs no NUL, is as close as any so far. */
+bool spelling_is_close(const spelling *search, const char *candidate, size_t length);
 
 /* The attribute, or the argument, of `def` that `name` is close to; or NULL. */
 const char *spelling_closest_attr(const op_def *def, const char *name);

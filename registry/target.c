@@ -5,7 +5,6 @@
 
 /* A target is decoded one op or kernel at a time. Whole, it takes many times its size, and touching
  * that much fresh memory is a good part of a short command's time. */
-enum { FIELD_OPS = 3, FIELD_KERNELS = 4, FIELD_ITEM = 1 };
 
 static TF_Code refuse_malformed(TF_Status *status) {
   return status_invalid(status, "cannot read a serialized Target: a field is malformed or cut off");
@@ -18,7 +17,7 @@ static TF_Code read_header(opyard_registry *registry, proto_reader in, TF_Status
   arena memory = {0};
   const uint8_t *start = in.at;
   for (proto_field field; proto_read_field(&in, &field); start = in.at)
-    if (!field.has_length || (field.number != FIELD_OPS && field.number != FIELD_KERNELS))
+    if (!field.has_length || (field.number != TARGET_FIELD_OPS && field.number != TARGET_FIELD_KERNELS))
       text_add_bytes(&header, start, (size_t)(in.at - start));
   if (in.at != in.end) STATUS_TRY(refuse_malformed(status));
   if (header.failed) STATUS_TRY(status_no_memory(status));
@@ -30,6 +29,7 @@ static TF_Code read_header(opyard_registry *registry, proto_reader in, TF_Status
     STATUS_TRY(status_set(status, TF_UNIMPLEMENTED,
                           "its format version is %u, and this opyard reads up to %d",
                           target->format_version, TARGET_FORMAT_VERSION));
+  registry->knows_tensorflow_ops = target->knows_tensorflow_ops;
   if (!(registry->producer = mem_strdup(target->producer))) code = status_no_memory(status);
 done:
   text_destroy(&header);
@@ -65,13 +65,13 @@ static TF_Code add_kernel(opyard_registry *registry, proto_reader bytes, arena *
 static TF_Code add_contents(opyard_registry *registry, proto_reader in, TF_Status *status) {
   STATUS_RETURN_IF_ERROR(read_header(registry, in, status));
   for (proto_field list, item; proto_read_field(&in, &list);) {
-    if (list.number != FIELD_OPS && list.number != FIELD_KERNELS) continue;
+    if (list.number != TARGET_FIELD_OPS && list.number != TARGET_FIELD_KERNELS) continue;
     while (proto_read_field(&list.bytes, &item)) {
-      if (item.number != FIELD_ITEM) continue;
+      if (item.number != TARGET_FIELD_ITEM) continue;
       if (!item.has_length) return refuse_malformed(status);
       arena memory = {0};
       TF_Code code =
-          (list.number == FIELD_OPS ? add_op : add_kernel)(registry, item.bytes, &memory, status);
+          (list.number == TARGET_FIELD_OPS ? add_op : add_kernel)(registry, item.bytes, &memory, status);
       arena_destroy(&memory);
       if (code != TF_OK) return code;
     }

@@ -7,6 +7,8 @@
 enum { TARGET_FORMAT_VERSION = 1, TARGET_MAX_SIZE = 256 << 20 };
 /* The audit compares an op's kernels in pairs. TensorFlow's Cast, with the most, has 278. */
 enum { TARGET_MAX_KERNELS_PER_OP = 4096 };
+/* The two lists of a Target message, and the items of either. */
+enum { TARGET_FIELD_OPS = 3, TARGET_FIELD_KERNELS = 4, TARGET_FIELD_ITEM = 1 };
 
 typedef struct shipped_target {
   const char *name;

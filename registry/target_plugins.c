@@ -4,7 +4,7 @@
 static TF_Code declare_op(opyard_registry *target, op_entry *source, TF_Status *status) {
   const op_def *def = op_entry_def(source);
   const op_entry *present = registry_find(target, source->name);
-  if (!def || !def->origin || (present && op_entry_def(present))) return TF_OK;
+  if (!def || !def->origin || op_entry_is_taken(present)) return TF_OK;
   arena memory = {0};
   const Pb__OpList *list = op_list_to_proto((op_entry *[]){source, NULL}, &memory);
   op_def *copy = NULL;

@@ -41,6 +41,7 @@ TF_Buffer *opyard_registry_to_target(opyard_registry *registry, TF_Status *statu
   Pb__Target target = PB__TARGET__INIT;
   target.format_version = TARGET_FORMAT_VERSION;
   target.producer = opyard_registry_producer(registry);
+  target.knows_tensorflow_ops = registry->knows_tensorflow_ops;
   target.ops = op_list_to_proto(entries, &memory);
   target.kernels = kernel_list_to_proto(entries, &memory);
   if (!memory.failed) {

@@ -93,8 +93,7 @@ TF_Code form_find_def(const TF_Graph *self, const char *op, const op_def **out, 
   const op_entry *entry = function ? NULL : registry_find(self->registry, op);
   *out = function ? function->def : entry ? op_entry_def(entry) : NULL;
   if (*out) return TF_OK;
-  explain_unknown_op(status_begin(status, TF_NOT_FOUND), self->registry, op);
-  return TF_NOT_FOUND;
+  return registry_refuse_op(self->registry, op, status);
 }
 
 static TF_Code serialize_attrs(const attr_set *attrs, TF_Buffer *out, TF_Status *status) {

@@ -60,7 +60,8 @@ TF_CAPI_EXPORT TF_DataType opyard_dtype_from_name(const char *name);
 
 typedef struct opyard_op_def opyard_op_def;
 
-/* Sorted by name. */
+/* Sorted by name. An op that is merely known, because TensorFlow defines it, is found by its name,
+ * but is listed only once it has a kernel. */
 TF_CAPI_EXPORT const opyard_op_def **opyard_registry_ops(opyard_registry *registry,
                                                          TF_Status *status);
 TF_CAPI_EXPORT const opyard_op_def *opyard_registry_op(opyard_registry *registry,

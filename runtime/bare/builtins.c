@@ -1,9 +1,18 @@
 /* What libopyard_core has built in: the host, and nothing else. */
+#include "registry/known.h"
 #include "registry/library.h"
 #include "registry/target.h"
 #include "runtime/device/device.h"
 
 const shipped_target shipped_targets[] = {{0}};
+
+TF_Code known_op_find(const char *name UNUSED, size_t length UNUSED, const op_def **out,
+                      TF_Status *status UNUSED) {
+  *out = NULL;
+  return TF_OK;
+}
+
+bool known_op_name(size_t index UNUSED, proto_reader *out UNUSED) { return false; }
 
 TF_Code registry_add_builtins(opyard_registry *registry UNUSED, TF_Status *status UNUSED) {
   return TF_OK;

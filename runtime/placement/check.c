@@ -157,8 +157,7 @@ TF_Code opyard_attr_builder_check(TF_AttrBuilder *builder, const char *device_na
   if (self.progress.is_defined) {
     code = predict(&self, entry, status);
   } else {
-    code = TF_NOT_FOUND;
-    explain_unknown_op(status_begin(status, code), builder->registry, builder_op_name(builder));
+    code = registry_refuse_op(builder->registry, builder_op_name(builder), status);
   }
   self.progress.code = code;
   if (out_verdict && code != TF_RESOURCE_EXHAUSTED && !(*out_verdict = verdict_new(&self.progress)))

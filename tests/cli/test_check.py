@@ -105,7 +105,7 @@ class Reports(CheckTest):
             self.output("check", self.save(GRAPH), "--list-ops"), "Abs,MatMul,Neg,Placeholder\n"
         )
         done = self.run_opyard("check", self.save(GRAPH + CALL), "--list-ops", expect=1)
-        self.assertEqual(done.stdout, b"Abs,MatMul,Neg,PartitionedCall,Placeholder\n")
+        self.assertEqual(done.stdout, b"Abs,MatMul,Neg,PartitionedCall,Placeholder,Timestamp\n")
         self.assertIn(b"2 nodes cannot run", done.stderr)
         self.assertIn("--list-ops", self.error("check", "model.pbtxt", "--list-ops", "--json"))
 
@@ -115,7 +115,7 @@ class Reports(CheckTest):
         self.assertEqual(len(self.json("check", model, *CUDA, expect=1)["causes"]), 3000)
 
     def test_without_a_target(self):
-        model = self.save(node("x", "BoostedTreesBucketize") + node("y", "Novel"))
+        model = self.save(node("x", "Timestamp") + node("y", "Novel"))
         report = self.output("check", model, expect=1)
         self.assertIn("opyard's own kernels", report)
         self.assertEqual(report.count("--target tensorflow-cpu or --target tensorflow-cuda"), 1)

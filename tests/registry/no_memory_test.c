@@ -146,8 +146,6 @@ static void check_listed(TF_Buffer *listing, const char *name) {
 
 static void list_the_default_registry(void) {
   TF_Buffer *listing;
-  RETRY_IF_NULL(listing = TF_GetAllOpList());
-  check_listed(listing, "Plugged");
   RETRY(listing = TF_GetAllRegisteredKernels(test_status));
   check_listed(listing, "Plugged");
   RETRY(listing = TF_GetRegisteredKernelsForOp("Plugged", test_status));

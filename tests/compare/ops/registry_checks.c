@@ -50,6 +50,13 @@ uint64_t registered_types(const char *op) {
   return listed;
 }
 
+static bool has_kernels(const char *op) {
+  TF_Buffer *buffer = TF_GetRegisteredKernelsForOp(op, NULL);
+  bool has_some = buffer && buffer->length;
+  TF_DeleteBuffer(buffer);
+  return has_some;
+}
+
 static wire_span op_list_of(outcome answer) {
   if (answer.code != TF_OK) fail("cannot list the ops: %s", answer.message);
   return (wire_span){answer.outputs[0].data, array_bytes(&answer.outputs[0])};
@@ -104,7 +111,8 @@ int compare_definitions(bool (*is_chosen)(const char *op)) {
     wire_span span = wire_child(op.bytes, NAME);
     snprintf(name, sizeof name, "%.*s", (int)span.size, span.data);
     wire_span ours = op.bytes, theirs = find_op(their_list, name);
-    if (!is_chosen(name) || !theirs.data) continue;
+    /* An op without kernels is defined as in the newer TensorFlow of the shipped targets. */
+    if (!is_chosen(name) || !theirs.data || !has_kernels(name)) continue;
     compared++;
     if (same_definition(ours, theirs)) continue;
     differing++;

@@ -130,7 +130,8 @@ static void the_parallel_device_spans_workers(void **state UNUSED) {
 static void a_target_says_what_a_task_can_run(void **state UNUSED) {
   TFE_TensorHandle *word = test_handle(TF_STRING, SCALAR, (const char *[]){"opyard"});
   TFE_TensorHandle *flag = test_handle(TF_BOOL, SCALAR, NULL);
-  assert_null(TFE_NewOp(context, "StringLength", test_status));
+  test_try(on(TASK(1), test_op(context, "StringLength", word)));
+  assert_status(test_status, TF_NOT_FOUND, TASK(1), "opyard_remote_set_target");
   opyard_registry *target = opyard_registry_load("tensorflow-cpu", test_status);
   assert_int_equal(opyard_remote_set_target(context, "/task:1", target, test_status), TF_OK);
   assert_int_equal(opyard_remote_set_target(context, CPU_OF(1), target, NULL), TF_INVALID_ARGUMENT);
@@ -181,7 +182,7 @@ static void functions_are_checked_before_they_are_sent(void **state UNUSED) {
   add_function(UNARY("negate", "Neg"));
   TFE_TensorHandle *one = test_float(1);
   test_try(on(CPU_OF(1), test_op(context, "special", one)));
-  assert_status(test_status, TF_NOT_FOUND, TASK(1), "Digamma");
+  assert_status(test_status, TF_INVALID_ARGUMENT, TASK(1), "Digamma");
   opyard_registry *target = opyard_registry_load("tensorflow-cpu", test_status);
   opyard_remote_set_target(context, "", target, test_status);
   opyard_registry_release(target);
