@@ -49,19 +49,6 @@ static void compute_is_initialized(void *state UNUSED, TF_OpKernelContext *conte
   variable_unlock(access);
 }
 
-static TF_Code write_shape(shape dims, const TF_Tensor *output, TF_Status *status) {
-  for (int i = 0; i < dims.rank; i++) {
-    if (output->dtype == TF_INT64)
-      ((int64_t *)tensor_data(output))[i] = dims.dims[i];
-    else if (dims.dims[i] <= INT32_MAX)
-      ((int32_t *)tensor_data(output))[i] = (int32_t)dims.dims[i];
-    else
-      return status_invalid(status, "shape %s does not fit int32; set out_type to int64",
-                            SHAPE_STRING(dims));
-  }
-  return TF_OK;
-}
-
 static void infer_vector(TF_ShapeInferenceContext *context, TF_Status *status) {
   rule_set_outputs(context, (shape){1, (int64_t[]){SHAPE_UNKNOWN}}, status);
 }
@@ -69,11 +56,8 @@ static void infer_vector(TF_ShapeInferenceContext *context, TF_Status *status) {
 static void compute_shape(void *state UNUSED, TF_OpKernelContext *context) {
   variable_access access;
   if (variable_lock(context, 0, &access, &context->status) != TF_OK) return;
-  if (variable_check_value(access.variable, DTYPE_NONE, TF_NOT_FOUND, &context->status) == TF_OK) {
-    shape dims = tensor_shape(&access.variable->value);
-    TF_Tensor *output = kernel_allocate_output(context, 0, (shape){1, (int64_t[]){dims.rank}});
-    if (output) write_shape(dims, output, &context->status);
-  }
+  if (variable_check_value(access.variable, DTYPE_NONE, TF_NOT_FOUND, &context->status) == TF_OK)
+    kernel_output_shape(context, 0, tensor_shape(&access.variable->value));
   variable_unlock(access);
 }
 

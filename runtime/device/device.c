@@ -85,6 +85,37 @@ TF_Code device_allocate(device *memory, TF_Tensor *tensor, const tensor_layout *
   return tensor_init(tensor, layout, bytes, status);
 }
 
+static void release_driver_span(void *span, size_t size UNUSED, void *parent) {
+  device *memory = ((storage *)parent)->device;
+  memory->driver->release_span(memory, span);
+  storage_release(parent);
+}
+
+TF_Code device_span(storage *parent, size_t offset, size_t size, storage **out, TF_Status *status) {
+  device *memory = parent->device;
+  storage *self = *out = storage_span(parent, offset, size);
+  if (!self) return status_no_memory(status);
+  self->device = memory;
+  if (memory && size == 0) self->data = NULL;
+  if (!memory || size == 0 || !memory->driver->make_span) return TF_OK;
+  TF_Code code = memory->driver->make_span(memory, parent->data, offset, size, &self->data, status);
+  if (code == TF_OK) {
+    self->deallocator = release_driver_span;
+    return TF_OK;
+  }
+  storage_release(self);
+  *out = NULL;
+  return code;
+}
+
+TF_Code device_tensor_span(TF_Tensor *tensor, const tensor_layout *layout, const TF_Tensor *whole,
+                           size_t offset, TF_Status *status) {
+  storage *bytes;
+  STATUS_RETURN_IF_ERROR(device_span(whole->storage, offset, layout->bytes, &bytes, status));
+  bytes->borrowed = true;
+  return tensor_init(tensor, layout, bytes, status);
+}
+
 static TF_Code copy_bytes(const storage *to, const storage *from, size_t size, TF_Status *status) {
   device *target = to->device, *source = from->device;
   if (!source) return target->driver->copy_in(target, to->data, from->data, size, status);

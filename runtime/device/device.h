@@ -25,6 +25,11 @@ typedef struct device_driver {
   TF_Code (*copy_across)(device *self, void *to, device *source, void *from, size_t size,
                          TF_Status *status);
   TF_Code (*synchronize)(device *self, TF_Status *status);
+  /* Optional, for memory whose handles are not addresses: makes a handle to a part of `memory`, and
+   * ends it. Without these, a part's handle is the whole's plus the offset. */
+  TF_Code (*make_span)(device *self, void *memory, size_t offset, size_t size, void **out_span,
+                       TF_Status *status);
+  void (*release_span)(device *self, void *span);
   /* Optional. They surround each call of a user's kernel, on its thread. `stream` need not be set
    * before the first. */
   TF_Code (*enter)(device *self, TF_Status *status);
@@ -43,7 +48,8 @@ struct device {
   const char *description;
   int64_t memory_bytes;
   uint64_t incarnation;
-  int cuda_ordinal; /* more than `name.id` if a card before it is not usable */
+  int cuda_ordinal;      /* more than `name.id` if a card before it is not usable */
+  size_t span_alignment; /* of an offset into its own memory; 0 if that cannot be divided */
 };
 
 enum { DEVICE_MAX_CPUS = 1024 };
@@ -86,6 +92,24 @@ static inline TF_Code device_tensor_init(device *memory, TF_Tensor *tensor,
   return memory ? device_allocate(memory, tensor, layout, status)
                 : tensor_init_host(tensor, layout, status);
 }
+
+/* What the offset of a span in `memory` must be a multiple of, so that any kernel can take it as an
+ * allocation of its own. 0 if that memory cannot be divided. */
+static inline size_t device_span_alignment(const device *memory) {
+  return memory ? memory->span_alignment : MEM_ALIGNMENT;
+}
+
+static inline bool device_can_span(const device *memory, size_t offset) {
+  return device_span_alignment(memory) && offset % device_span_alignment(memory) == 0;
+}
+
+/* storage_span for any memory, at an offset that device_can_span accepts. */
+TF_Code device_span(storage *parent, size_t offset, size_t size, storage **out, TF_Status *status);
+
+/* Initializes an unset tensor with the bytes of `whole` from such an offset on. They stay shared
+ * with `whole`, so no kernel will write over them. */
+TF_Code device_tensor_span(TF_Tensor *tensor, const tensor_layout *layout, const TF_Tensor *whole,
+                           size_t offset, TF_Status *status);
 
 /* Initializes an unset tensor with the value of `source` in `memory`, sharing bytes that are
  * already there. Boxed elements stay on the host. */

@@ -89,3 +89,19 @@ TF_Tensor *kernel_view_output(TF_OpKernelContext *context, int index, const TF_T
     return NULL;
   return tensor_init_view(output, &layout, source, &context->status) == TF_OK ? output : NULL;
 }
+
+TF_Tensor *kernel_output_shape(TF_OpKernelContext *context, int index, shape value) {
+  TF_Tensor *output = kernel_allocate_output(context, index, (shape){1, (int64_t[]){value.rank}});
+  for (int i = 0; output && i < value.rank; i++) {
+    if (output->dtype == TF_INT64) {
+      ((int64_t *)tensor_data(output))[i] = value.dims[i];
+    } else if (value.dims[i] <= INT32_MAX) {
+      ((int32_t *)tensor_data(output))[i] = (int32_t)value.dims[i];
+    } else {
+      status_format(&context->status, TF_INVALID_ARGUMENT,
+                    "shape %s does not fit int32; ask for int64", SHAPE_STRING(value));
+      return NULL;
+    }
+  }
+  return output;
+}

@@ -57,7 +57,7 @@ static inline TF_Code kernel_init_output(TF_OpKernelContext *context, int index,
   return device_tensor_init(context->plan->outputs[index].memory, output, layout, status);
 }
 
-/* These four set an unset output. On failure they fail the op, and return NULL. */
+/* These set an unset output. On failure they fail the op, and return NULL. */
 
 static inline TF_Tensor *kernel_allocate_output(TF_OpKernelContext *context, int index,
                                                 shape dims) {
@@ -83,6 +83,9 @@ static inline TF_Tensor *kernel_share_output(TF_OpKernelContext *context, int in
 /* The bytes of `source` with the output's dtype and a shape of the same size. */
 TF_Tensor *kernel_view_output(TF_OpKernelContext *context, int index, const TF_Tensor *source,
                               shape dims);
+
+/* A vector of int32 or int64 in host memory, with the dimensions of a shape of known rank. */
+TF_Tensor *kernel_output_shape(TF_OpKernelContext *context, int index, shape value);
 
 /* Whether input `input` can give its bytes to output `output`, of `count` elements. */
 static inline bool kernel_can_forward(const TF_OpKernelContext *context, int input, int output,

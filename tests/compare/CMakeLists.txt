@@ -20,7 +20,7 @@ target_link_libraries(transcript PUBLIC opyard Threads::Threads)
 foreach(name values op_definitions shape_inference matching devices eager_ops kernel_construction
              kernel_compute executors variables custom_devices collectives pluggable
              graph_building graph_attrs graph_shapes graph_import graph_functions
-             function_calls sessions)
+             function_calls sessions lists)
   add_executable(transcript_${name} ${name}.c)
   target_link_libraries(transcript_${name} PRIVATE transcript)
   add_test(NAME recorded.${name}
