@@ -18,8 +18,9 @@ v1 = tf.compat.v1
 class ServedModel:
     """A SavedModel in a session, as the C API loads it.
 
-    Grappler is off, so the outputs are those of the graph as it is written. libtensorflow with its
-    defaults then gives a second opinion, and must agree with them as closely as opyard must.
+    Grappler is off, so the outputs are those of the graph as it is written. Its rewrites are not
+    all exact: those for oneDNN move a frozen DistilBERT's output by several percent. The comparison
+    runs libtensorflow with the others on, which shows that rounding alone stays in the tolerance.
     """
 
     def __init__(self, path: Path) -> None:

@@ -104,6 +104,7 @@ def batch_for(model: keras.Model, random: Random, batch: int, length: int) -> Te
 
 
 def prepare(name: str, small: bool, random: Random) -> Recipe:
+    keras.utils.clear_session()  # or names would depend on the models before this one
     keras.utils.set_random_seed(0)
     model = MODELS[name](small)
     recipe.vary_constant_weights(model.trainable_weights, random)
