@@ -27,13 +27,13 @@ check_library_exists(mvec _ZGVeN16v_tanhf "" OPYARD_HAS_LIBMVEC)
 if(OPYARD_HAS_LIBMVEC)
   list(APPEND OPYARD_CPU_LIBRARIES -lmvec)
 endif()
-set_property(SOURCE devices/cpu/vector_math.c APPEND PROPERTY COMPILE_DEFINITIONS
+set_property(SOURCE devices/cpu/map/vector_math.c APPEND PROPERTY COMPILE_DEFINITIONS
   OPYARD_HAS_LIBMVEC=$<BOOL:${OPYARD_HAS_LIBMVEC}>)
 
 file(GLOB_RECURSE cpu_sources CONFIGURE_DEPENDS devices/cpu/*.c)
 set_property(SOURCE ${cpu_sources} APPEND PROPERTY COMPILE_OPTIONS ${cpu_options})
 # The rounding of a matrix product depends on the processor anyway, through oneDNN.
-set_property(SOURCE devices/cpu/product_loops.c APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
+set_property(SOURCE devices/cpu/linalg/product_loops.c APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
 # Older versions of glibc's test for AVX512VL shift a 1 into the sign bit.
 set_property(SOURCE devices/cpu/simd.c APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=shift)
 target_link_libraries(opyard_standard_objects PUBLIC ${OPYARD_CPU_LIBRARIES})

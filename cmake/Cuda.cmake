@@ -36,7 +36,7 @@ set_property(SOURCE ${cuda_sources} APPEND PROPERTY COMPILE_OPTIONS ${cuda_optio
 # One pass of the front end gives the PTX, from which both kinds of machine code are made.
 set(OPYARD_NVCC_COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -x cu --fatbin
   "-gencode=arch=compute_80,code=[sm_80,sm_90,compute_80]" -Xfatbin=-compress-all
-  -Xptxas=--warn-on-spills)
+  -Xptxas=--warn-on-spills -I${PROJECT_SOURCE_DIR})
 if(OPYARD_WERROR)
   list(APPEND OPYARD_NVCC_COMMAND -Werror=all-warnings)
 endif()
@@ -59,7 +59,7 @@ if(OPYARD_CUDA_KERNELS)
               -include ${OPYARD_GPU_KERNEL_DIR}/prelude.cl
               ${OPYARD_GPU_KERNEL_DIR}/${source}.cl -o ${fatbin}
       DEPENDS ${OPYARD_GPU_KERNEL_DIR}/${source}.cl ${OPYARD_GPU_KERNEL_DIR}/prelude.cl
-              ${kernel_headers}
+              ${kernel_headers} ${OPYARD_GPU_INCLUDED}
       COMMENT "Compiling ${source}.cl for CUDA (${number})"
       VERBATIM)
     list(APPEND fatbins ${fatbin})

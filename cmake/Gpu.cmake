@@ -39,14 +39,29 @@ foreach(file ${gpu_sources})
   list(APPEND OPYARD_GPU_PROGRAMS ${numbers})
 endforeach()
 
+# Device code includes the rows of the elementwise ops.
+file(GLOB OPYARD_GPU_INCLUDED CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/ops/elementwise/*.inc)
+
+# Reads a file with the files that it includes in their place, since OpenCL is given only strings.
+function(opyard_read_with_includes file out_text)
+  file(READ ${file} text)
+  while(text MATCHES "#include \"([^\"]+)\"")
+    set(directive "${CMAKE_MATCH_0}")
+    file(READ ${PROJECT_SOURCE_DIR}/${CMAKE_MATCH_1} included)
+    string(REPLACE "${directive}" "${included}" text "${text}")
+  endwhile()
+  set(${out_text} "${text}" PARENT_SCOPE)
+endfunction()
+
 # Writes a C file with a gpu_source for each file of kernels.
 function(opyard_embed_gpu_kernels output)
   file(GLOB files CONFIGURE_DEPENDS ${OPYARD_GPU_KERNEL_DIR}/*.cl ${OPYARD_GPU_KERNEL_DIR}/*.h)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files} ${OPYARD_GPU_INCLUDED})
   set(code "#include \"devices/gpu/driver.h\"\n")
   foreach(file ${files})
     get_filename_component(name ${file} NAME_WE)
-    file(READ ${file} bytes HEX)
+    opyard_read_with_includes(${file} text)
+    string(HEX "${text}" bytes)
     string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
     string(APPEND code "const gpu_source gpu_source_${name} = {\"${name}\", \"${bytes}\"};\n")
   endforeach()

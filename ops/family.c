@@ -1,5 +1,7 @@
 #include "ops/family.h"
 
+#include "ops/elementwise/map.h"
+
 #define TABLE(name) extern const builtin_table name;
 #include "ops/tables.inc"
 #undef TABLE
@@ -24,6 +26,7 @@ static TF_Code add_kernel(opyard_registry *registry, const op_def *def, const bu
   STATUS_RETURN_IF_ERROR(kernel_def_new(def->name, where->type, &kernel, status));
   kernel->code = row->code;
   kernel->code.engines = where->engines;
+  kernel->code.ignores_float_mode |= !where->computes_on_host;
   for (size_t i = 0; i < COUNT_OF(row->constraints) && row->constraints[i].attr; i++) {
     dtype_set types = row->constraints[i].types & where->types;
     if (types == DTYPES_ALL) continue;
@@ -38,12 +41,43 @@ done:
   return code;
 }
 
+/* The row as the device needs it. Only an elementwise one changes. */
+static builtin_kernel complete(const builtin_kernel *row, const op_def *def,
+                               const builtin_device *where) {
+  if (!row->map) return *row;
+  builtin_kernel whole = {.code = where->engines->map_kernel()};
+  whole.code.data = row->map;
+  whole.constraints[0].attr = def->inputs[0].type_attr;
+  if (row->map->real.exists) whole.constraints[0].types |= DTYPES_FLOATING;
+  if (row->map->integer.exists)
+    whole.constraints[0].types |= (ENGINE_NUMBERS & DTYPES_INTEGER) | DTYPE_BIT(TF_BOOL);
+  return whole;
+}
+
 static TF_Code add_kernels(opyard_registry *registry, const op_def *def, const builtin_op *op,
                            const builtin_device *where, TF_Status *status) {
-  for (const builtin_kernel *const *row = op->kernels; *row; row++)
-    if (((*row)->devices ? (*row)->devices : ~(unsigned)ON_DEFAULT) & where->bit)
-      STATUS_RETURN_IF_ERROR(add_kernel(registry, def, *row, where, status));
+  for (const builtin_kernel *const *row = op->kernels; *row; row++) {
+    if (!(((*row)->devices ? (*row)->devices : ~(unsigned)ON_DEFAULT) & where->bit)) continue;
+    builtin_kernel whole = complete(*row, def, where);
+    STATUS_RETURN_IF_ERROR(add_kernel(registry, def, &whole, where, status));
+  }
   return TF_OK;
+}
+
+/* For OP_COMPUTES_SHAPES. The op's first attribute of kind "type" is that of its data. */
+static TF_Code add_shape_kernel(opyard_registry *registry, const op_def *def, const builtin_op *op,
+                                const builtin_device *where, TF_Status *status) {
+  builtin_kernel row = complete(op->kernels[0], def, where);
+  if (def->input_count + def->output_count > (int)COUNT_OF(row.host_memory))
+    return status_set(status, TF_INTERNAL, "%s has too many arguments for a row", def->name);
+  const op_attr *attr = def->attrs;
+  while (attr->kind != ATTR_TYPE) attr++;
+  row.constraints[0].attr = attr->name;
+  row.constraints[0].types = DTYPE_BIT(TF_INT32);
+  for (int i = 0; i < def->input_count; i++) row.host_memory[i] = def->inputs[i].name;
+  for (int i = 0; i < def->output_count; i++)
+    row.host_memory[def->input_count + i] = def->outputs[i].name;
+  return add_kernel(registry, def, &row, where, status);
 }
 
 static TF_Code add_op(opyard_registry *registry, const builtin_op *op,
@@ -56,8 +90,10 @@ static TF_Code add_op(opyard_registry *registry, const builtin_op *op,
   if (!op->kernels) return TF_OK;
   for (size_t i = 0; i < count; i++)
     STATUS_RETURN_IF_ERROR(add_kernels(registry, def, op, &devices[i], status));
-  builtin_device others = {ON_DEFAULT, "DEFAULT", devices[0].engines, DTYPES_ALL};
-  return add_kernels(registry, def, op, &others, status);
+  builtin_device others = {ON_DEFAULT, "DEFAULT", devices[0].engines, DTYPES_ALL, true};
+  STATUS_RETURN_IF_ERROR(add_kernels(registry, def, op, &others, status));
+  return def->traits & OP_COMPUTES_SHAPES ? add_shape_kernel(registry, def, op, &others, status)
+                                          : TF_OK;
 }
 
 TF_Code builtin_ops_add(opyard_registry *registry, const builtin_device *devices, size_t count,

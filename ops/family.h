@@ -35,6 +35,8 @@ typedef struct builtin_kernel {
    * keeps them too, and finds them by reading this text in the row. */
   const char *uses;
   kernel_code code;
+  /* Instead of code and constraints: a row of ops/elementwise/, whose code the device supplies. */
+  const struct elementwise_op *map;
 } builtin_kernel;
 
 typedef struct builtin_op {
@@ -50,7 +52,9 @@ typedef struct builtin_table {
 
 /* The arguments after the definition are KERNELs, or NULL for an op that has none. */
 #define OP(name, def, ...) \
-  { (name), def, KEPT_OP(name) ? (const builtin_kernel *const[]){__VA_ARGS__, NULL} : NULL }
+  { (name), def, KEPT_KERNELS(name, __VA_ARGS__) }
+#define KEPT_KERNELS(name, ...) \
+  (KEPT_OP(name) ? (const builtin_kernel *const[]){__VA_ARGS__, NULL} : NULL)
 #define DEF(...) \
   { __VA_ARGS__ }
 #define KERNEL(...) (&(const builtin_kernel){__VA_ARGS__})
@@ -61,12 +65,19 @@ typedef struct builtin_table {
 
 #define INDEX_TYPE "{int32, int64} = DT_INT32"
 
+/* Defines the shape function of an op whose rule is a shape_rule. */
+#define SHAPE_FUNCTION(name, rule)                                         \
+  static void name(TF_ShapeInferenceContext *context, TF_Status *status) { \
+    rule_infer(context, rule, status);                                     \
+  }
+
 /* A device type that has engines. */
 typedef struct builtin_device {
   unsigned bit; /* ON_CPU, say */
   const char *type;
   const engines *engines;
-  dtype_set types; /* that its memory can hold */
+  dtype_set types;       /* that its memory can hold */
+  bool computes_on_host; /* otherwise its kernels need not switch the floating-point mode */
 } builtin_device;
 
 /* Registers every op of ops/tables.inc, with its kernels. The first of the devices is the CPU. */

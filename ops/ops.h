@@ -4,11 +4,6 @@
 
 #include "registry/registry.h"
 
-extern const op_table array_ops;
 extern const op_table control_ops;
-extern const op_table elementwise_ops;
-extern const op_table image_ops;
-extern const op_table matrix_ops;
-extern const op_table reduction_ops;
 
 #endif

@@ -14,6 +14,14 @@ void strided_map_move_channels(strided_map *map, shape dims, bool to_end) {
   strided_map_transpose(map, (shape){3, source}, (const int[]){0, 2, 1});
 }
 
+void strided_map_reverse(strided_map *map, shape source, const bool *is_reversed) {
+  strided_map_init(map);
+  for (int64_t i = source.rank - 1, stride = 1; i >= 0; stride *= source.dims[i--]) {
+    if (is_reversed[i]) map->from_offset += (source.dims[i] - 1) * stride;
+    strided_map_add(map, source.dims[i], stride, is_reversed[i] ? -stride : stride);
+  }
+}
+
 void strided_map_slice(strided_map *map, shape source, const int64_t *begins, const int64_t *steps,
                        const int64_t *sizes) {
   int64_t to = 1, from = 1;

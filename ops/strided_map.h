@@ -52,6 +52,9 @@ static inline bool strided_map_keeps_order(const strided_map *map, int64_t count
 void strided_map_transpose(strided_map *map, shape source, const int *order);
 /* Moves the channels of `dims`, an NCHW shape, to the end, or back from there. */
 void strided_map_move_channels(strided_map *map, shape dims, bool to_end);
+/* Takes the dimensions that are marked from their last element to their first. */
+void strided_map_reverse(strided_map *map, shape source, const bool *is_reversed);
+
 /* Along dimension i, takes `sizes[i]` elements from `begins[i]` on, `steps[i]` apart. */
 void strided_map_slice(strided_map *map, shape source, const int64_t *begins, const int64_t *steps,
                        const int64_t *sizes);

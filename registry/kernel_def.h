@@ -135,7 +135,6 @@ typedef struct kernel_row {
 typedef struct kernel_table {
   const kernel_row *rows;
   size_t count;
-  void (*fill)(void); /* NULL, or to call first: see devices/kept_ops.h */
 } kernel_table;
 
 TF_Code kernel_def_from_row(const kernel_row *row, const char *device_type, kernel_def **out,

@@ -5,8 +5,7 @@
 #include "devices/cpu/cpu.h"
 #include "devices/cpu/half.h"
 #include "devices/cpu/threads.h"
-#include "devices/kernel_helpers.h"
-#include "ops/elementwise.h"
+#include "ops/family.h"
 
 #define CONVERSION(name, T, R, expression) LOOP_OF_ONE(SIMD_FUNCTION, name, T, R, expression)
 #define TO_BOOL(name, T, expression) CONVERSION(name, T, uint8_t, expression)
@@ -128,13 +127,12 @@ LOOP_OF_ONE(SIMD_BASELINE_FUNCTION, truncate_float, float, float,
 LOOP_OF_ONE(SIMD_BASELINE_FUNCTION, truncate_double, double, float,
             isnan(x) ? x : clear_low_bits(x, (int)parameter))
 
-static void *create_cast(TF_OpKernelConstruction *construction) {
+void *cpu_cast_new(TF_OpKernelConstruction *construction, int truncated_bits) {
   TF_DataType from = construction->plan->inputs[0].dtype, to = construction->plan->outputs[0].dtype;
   cast *self = kernel_new_state(construction, sizeof *self);
   if (!self) return NULL;
   *self = cast_between(from, to);
-  if (kernel_attr(construction, "Truncate").bits)
-    self->truncated_bits = cast_truncated_bits(from, to);
+  self->truncated_bits = truncated_bits;
   if (self->truncated_bits > 0) {
     self->steps[0] = from == TF_FLOAT ? truncate_float : truncate_double;
     self->steps[1] = cast_narrowing(to);
@@ -160,27 +158,11 @@ static void cast_groups(void *argument, int64_t begin, int64_t end) {
              job->to + first * job->cast->to_size, loop_min(end * GROUP, job->count) - first);
 }
 
-static void compute_cast(void *state, TF_OpKernelContext *context) {
+void cpu_cast(TF_OpKernelContext *context, const void *state, TF_Tensor *output,
+              const TF_Tensor *input) {
   const cast *self = state;
-  const TF_Tensor *input = context->inputs[0];
-  if (self->step_count == 0) {
-    kernel_share_output(context, 0, input);
-    return;
-  }
-  TF_Tensor *output = kernel_allocate_output(context, 0, tensor_shape(input));
-  if (!output || output->count == 0) return;
   cast_job job = {self, tensor_data(input), tensor_data(output), input->count};
   threads_for(context, loop_parts(job.count, GROUP),
               (int64_t)GROUP * (self->from_size + self->to_size) * self->step_count, cast_groups,
               &job);
 }
-
-#define CAST_DTYPES (LOOP_DTYPES_NUMERIC | DTYPE_BIT(TF_BOOL))
-
-static const kernel_row rows[] = {
-    {.op = "Cast",
-     .constraints = {{"SrcT", CAST_DTYPES}, {"DstT", CAST_DTYPES}},
-     .code = {.create = create_cast, .compute = compute_cast, .destroy = mem_free}},
-};
-
-KERNEL_TABLE(cpu_cast_kernels, rows);

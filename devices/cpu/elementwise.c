@@ -1,9 +1,10 @@
 #include "devices/cpu/elementwise.h"
 
 #include "devices/cpu/cast.h"
-#include "devices/cpu/half.h"
+#include "devices/cpu/cpu.h"
+#include "devices/cpu/map/formulas.h"
 #include "devices/cpu/threads.h"
-#include "devices/kernel_helpers.h"
+#include "ops/family.h"
 
 /* repeat_elements writes whole vectors, so it may go this far past its end. */
 enum { SLACK = 64 };
@@ -123,7 +124,7 @@ static void run_tiles(void *argument, int64_t begin, int64_t end) {
   staged_input staged[BROADCAST_MAX_OPERANDS];
   tile_buffer unnarrowed;
   for (int k = 0; k < inputs; k++) staged[k].offset = -1;
-  loop_run run = {.parameter = kernel->parameter};
+  loop_run run = {.parameter = kernel->parameter, .widened_from = kernel->widened_from};
   char *output = job->output + done * kernel->output_size;
   for (int64_t tile = begin; tile < end; tile++) {
     int64_t length = index[axis] + 1 < tiles_along ? job->length : job->last_length;
@@ -212,8 +213,10 @@ static NOINLINE void compute_in_tiles(const elementwise_kernel *kernel,
                     tensor_shape(context->inputs[kernel->input_count - 1])};
   int64_t dims[SHAPE_MAX_RANK];
   shape result;
-  if (broadcast_shapes(shapes[0], shapes[1], dims, &result, &context->status) == TF_OK)
+  if (broadcast_shapes(shapes[0], shapes[1], dims, &result, NULL) == TF_OK)
     elementwise_broadcast(kernel, context, shapes, result);
+  else
+    map_handle_mismatch(context);
 }
 
 /* Whether the loop can simply run over the inputs, with no tiles, conversions or threads. */
@@ -225,15 +228,15 @@ static inline int64_t count_of(const DLTensor *tensor) {
   return rule_span((shape){tensor->ndim, tensor->shape}, 0, tensor->ndim);
 }
 
-bool elementwise_suits_direct(const void *state, const DLTensor *inputs) {
+static bool suits_direct(const void *state, const DLTensor *inputs) {
   const elementwise_kernel *kernel = state;
   const DLTensor *x = inputs, *y = &inputs[kernel->input_count - 1];
   return !kernel->failure &&
          is_one_run(kernel, (shape){x->ndim, x->shape}, (shape){y->ndim, y->shape}, count_of(x));
 }
 
-TF_Code elementwise_direct(void *state, const DLTensor *inputs, const DLTensor *outputs,
-                           TF_Status *status UNUSED) {
+static TF_Code run_directly(void *state, const DLTensor *inputs, const DLTensor *outputs,
+                            TF_Status *status UNUSED) {
   const elementwise_kernel *kernel = state;
   kernel->loop(&(loop_run){.inputs = {inputs[0].data, inputs[kernel->input_count - 1].data},
                            .output = outputs[0].data,
@@ -260,41 +263,45 @@ void elementwise_compute(void *state, TF_OpKernelContext *context) {
   if (run.failed) report_failure(kernel, context);
 }
 
-elementwise_kernel *elementwise_kernel_new(TF_OpKernelConstruction *construction, int input_count) {
-  const plan *self = construction->plan;
-  elementwise_kernel *kernel = kernel_new_state(construction, sizeof *kernel);
-  if (!kernel) return NULL;
-  kernel->input_count = input_count;
-  kernel->work = kernel->output_size = (int)dtype_size(self->outputs[0].dtype);
-  for (int k = 0; k < input_count; k++)
-    kernel->work += kernel->input_sizes[k] = (int)dtype_size(self->inputs[k].dtype);
-  return kernel;
-}
-
-/* An attribute is first rounded to the op's type. */
-static float round_to_dtype(float value, TF_DataType dtype) {
-  if (dtype == TF_HALF) return half_to_float(half_from_float(value));
-  return dtype == TF_BFLOAT16 ? bfloat16_to_float(bfloat16_from_float(value)) : value;
-}
-
 void *elementwise_create(TF_OpKernelConstruction *construction) {
+  static const loop_fn *const loops[LOOP_DTYPES] = {
+      FLOAT_LOOPS(map_loops),
+      INTEGER_LOOPS(map_loops), [TF_INT8] = map_loops_int8, [TF_UINT8] = map_loops_uint8};
   const plan *self = construction->plan;
   const elementwise_op *op = self->code.data;
-  elementwise_kernel *kernel = elementwise_kernel_new(construction, self->input_count > 1 ? 2 : 1);
+  elementwise_kernel *kernel = kernel_new_state(construction, sizeof *kernel);
   if (!kernel) return NULL;
-  TF_DataType dtype = self->inputs[0].dtype, wide = cast_wide_dtype(dtype);
-  kernel->loop = op->loops[dtype];
-  if (!kernel->loop) {
-    kernel->loop = op->loops[wide];
+  TF_DataType dtype = self->inputs[0].dtype;
+  /* An op that is only for bools has formulas that take any byte. Equal's need 0 or 1. */
+  if (self->def->inputs[0].type == TF_BOOL) dtype = TF_UINT8;
+  kernel->input_count = self->input_count > 1 ? 2 : 1;
+  kernel->work = kernel->output_size = (int)dtype_size(self->outputs[0].dtype);
+  for (int k = 0; k < kernel->input_count; k++)
+    kernel->work += kernel->input_sizes[k] = (int)dtype_size(dtype);
+  if (!loops[dtype]) {
+    kernel->widened_from = dtype;
     kernel->widen = cast_widening(dtype);
     kernel->narrow = self->outputs[0].dtype == TF_BOOL ? NULL : cast_narrowing(dtype);
-    kernel->wide_size = (int)dtype_size(wide);
+    dtype = cast_wide_dtype(dtype);
+    kernel->wide_size = (int)dtype_size(dtype);
     kernel->work += (kernel->input_count + 1) * kernel->wide_size;
   }
+  kernel->loop = loops[dtype][op->function];
   kernel->work *= 1 + op->cost;
-  kernel->failure = op->failure;
-  if (op->parameter)
-    kernel->parameter =
-        round_to_dtype(attr_as_float(kernel_attr(construction, op->parameter)), dtype);
+  kernel->failure = map_formula_for(op, dtype)->failure;
+  kernel->parameter = map_alpha(construction);
   return kernel;
+}
+
+kernel_code cpu_map_kernel(void) {
+  return (kernel_code){.create = elementwise_create,
+                       .compute = elementwise_compute,
+                       .destroy = mem_free,
+                       .direct = run_directly,
+                       .suits_direct = suits_direct};
+}
+
+void cpu_map(TF_OpKernelContext *context, const map_state *state, const shape *shapes,
+             shape result) {
+  elementwise_broadcast((const elementwise_kernel *)state, context, shapes, result);
 }

@@ -13,7 +13,8 @@ typedef struct loop_run {
   int64_t count;
   double parameter; /* for a loop that has one */
   bool failed;      /* set, and never cleared, by a loop that meets a value it is not defined for */
-  const void *upcoming; /* what a slow loop should prefetch, if not the input's next tile */
+  TF_DataType widened_from; /* the type of the tensors, if the loop is given a wider one */
+  const void *upcoming;     /* what a slow loop should prefetch, if not the input's next tile */
 } loop_run;
 
 typedef void (*loop_fn)(loop_run *run);
@@ -23,11 +24,6 @@ enum { LOOP_TILE_BYTES = 4096 };
 
 /* Tables of loops are indexed by dtype. */
 enum { LOOP_DTYPES = TF_HALF + 1 };
-
-/* The numbers that CPU kernels compute with. */
-#define LOOP_DTYPES_NUMERIC                                                           \
-  (DTYPES_FLOATING | DTYPE_BIT(TF_INT8) | DTYPE_BIT(TF_UINT8) | DTYPE_BIT(TF_INT32) | \
-   DTYPE_BIT(TF_INT64))
 
 /* Each defines a loop from an expression of the elements `x` and `y`, of type T, with a result of
  * type R. FUNCTION is SIMD_FUNCTION or SIMD_BASELINE_FUNCTION. */
@@ -58,16 +54,12 @@ enum { LOOP_DTYPES = TF_HALF + 1 };
     }                                                   \
   }
 
-#define UNARY_LOOP(name, T, expression) LOOP_OF_ONE(SIMD_FUNCTION, name, T, T, expression)
-#define BINARY_LOOP(name, T, expression) LOOP_OF_TWO(SIMD_FUNCTION, name, T, T, expression)
-
-/* Loops come in families, NAME_float to NAME_int64. DEFINE is a macro such as UNARY_LOOP. */
+/* Loops come in families, NAME_float to NAME_int64. DEFINE takes a name, a type and an expression.
+ */
 #define FOR_FLOATS(DEFINE, name, expression) \
   DEFINE(name##_float, float, expression) DEFINE(name##_double, double, expression)
 #define FOR_INTEGERS(DEFINE, name, expression) \
   DEFINE(name##_int32, int32_t, expression) DEFINE(name##_int64, int64_t, expression)
-#define FOR_BYTES(DEFINE, name, expression) \
-  DEFINE(name##_int8, int8_t, expression) DEFINE(name##_uint8, uint8_t, expression)
 /* Integers computed unsigned, so that overflow wraps. */
 #define FOR_WRAPPING_INTEGERS(DEFINE, name, expression) \
   DEFINE(name##_int32, uint32_t, expression) DEFINE(name##_int64, uint64_t, expression)
@@ -75,7 +67,6 @@ enum { LOOP_DTYPES = TF_HALF + 1 };
 /* A family's entries in a table of loops. */
 #define FLOAT_LOOPS(name) [TF_FLOAT] = name##_float, [TF_DOUBLE] = name##_double
 #define INTEGER_LOOPS(name) [TF_INT32] = name##_int32, [TF_INT64] = name##_int64
-#define BYTE_LOOPS(name) [TF_INT8] = name##_int8, [TF_UINT8] = name##_uint8
 
 static inline int64_t loop_min(int64_t a, int64_t b) { return a < b ? a : b; }
 

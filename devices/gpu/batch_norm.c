@@ -1,5 +1,6 @@
+#include "ops/nn/batch_norm.h"
 #include "core/half.h"
-#include "devices/shared_kernels.h"
+#include "devices/gpu/gpu.h"
 
 GPU_FUNCTION(batch_norm, normalize_channels);
 GPU_FUNCTION(batch_norm, update_statistics);
@@ -10,14 +11,15 @@ GPU_FUNCTION(batch_norm, update_statistics);
 /* The variance comes from distances to the mean, which a large mean cannot swamp. */
 static void measure(TF_OpKernelContext *context, const batch_norm_attrs *attrs, axis_view view) {
   static const bool is_reduced[] = {true, false, true};
-  static const gpu_reduction average = {GPU_ADD, true};
+  static const reduction average = {.op = REDUCE_SUM, .averages = true};
   shape dims = {3, (int64_t[]){view.outer, view.length, view.inner}};
   shape spread = {2, (int64_t[]){view.length, 1}};
   gpu_array x = INPUT(X), mean = OUTPUT(SAVED_MEAN), variance = OUTPUT(SAVED_VARIANCE);
   gpu_array squares = gpu_array_new(context, TF_FLOAT, x.count);
-  gpu_reduce(context, average, mean, x, dims, is_reduced);
-  gpu_map(context, GPU_SQUARED_DIFFERENCE, squares, x, mean, (shape[]){dims, spread, dims});
-  gpu_reduce(context, average, variance, squares, dims, is_reduced);
+  gpu_reduce_array(context, average, mean, x, dims, is_reduced);
+  gpu_map_arrays(context, &(gpu_mapping){.function = MAP_SquaredDifference}, squares, x, mean,
+                 (shape[]){dims, spread, dims});
+  gpu_reduce_array(context, average, variance, squares, dims, is_reduced);
   gpu_array_release(squares);
 
   bool blends = batch_norm_reads_statistics(attrs);

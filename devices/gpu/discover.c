@@ -73,22 +73,3 @@ static bool gpus_have_double(void) {
 dtype_set gpu_dtypes(void) {
   return DTYPES_ALL & ~DTYPES_BOXED & ~(gpus_have_double() ? 0 : DTYPE_BIT(TF_DOUBLE));
 }
-
-/* Returns whether the row still serves some type. */
-static bool drop_double(kernel_row *row) {
-  for (size_t i = 0; i < COUNT_OF(row->constraints) && row->constraints[i].attr; i++)
-    if (!(row->constraints[i].types &= ~DTYPE_BIT(TF_DOUBLE))) return false;
-  return true;
-}
-
-TF_Code gpu_add_kernel_table(opyard_registry *registry, const kernel_table *table,
-                             TF_Status *status) {
-  if (gpus_have_double()) return registry_add_kernel_table(registry, "GPU", table, status);
-  for (size_t i = 0; i < table->count; i++) {
-    kernel_row row = table->rows[i];
-    if (drop_double(&row))
-      STATUS_RETURN_IF_ERROR(
-          registry_add_kernel_table(registry, "GPU", &(kernel_table){&row, 1, NULL}, status));
-  }
-  return TF_OK;
-}

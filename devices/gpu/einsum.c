@@ -1,5 +1,6 @@
-#include "devices/shared_kernels.h"
-#include "ops/generate.h"
+#include "devices/gpu/gpu.h"
+#include "ops/array/fill.h"
+#include "ops/linalg/contraction.h"
 
 typedef struct temporaries {
   TF_OpKernelContext *context;
@@ -15,17 +16,12 @@ static void *take(void *space, TF_DataType dtype, int64_t count) {
   return add_array(space, dtype, count).buffer;
 }
 
-static void multiply(TF_OpKernelContext *context, const product *first, const product_dim *batch,
-                     int rank) {
-  gpu_multiply(context, first, 0, batch, rank);
-}
-
 void gpu_contract(contraction *self) {
-  static const contraction_engine engine = {take, gpu_copy, multiply};
+  static const contraction_tools tools = {take, gpu_copy, gpu_multiply};
   TF_OpKernelContext *context = self->context;
   temporaries space = {.context = context};
   gpu_array output = gpu_array_of(context->outputs[0]);
-  self->engine = &engine;
+  self->tools = &tools;
   self->space = &space;
   /* A sum that goes on into a product must not be rounded to 16 bits on its way. */
   self->dtype = self->sums_an_input ? gpu_number_of(output.dtype) : output.dtype;

@@ -94,8 +94,8 @@ static void run_dots(TF_OpKernelContext *context, const product *job, const gpu_
                 GPU_LAUNCH(1, form, job->c, (void *)job->a, (void *)job->b));
 }
 
-void gpu_multiply(TF_OpKernelContext *context, const product *first, int64_t c_start,
-                  const product_dim *batch, int rank) {
+void gpu_multiply_at(TF_OpKernelContext *context, const product *first, int64_t c_start,
+                     const product_dim *batch, int rank) {
   enum { LEAST_TILED_SIDE = GPU_MATMUL_TILE / 4 };
   if (context->status.code != TF_OK) return;
   product job = *first;
@@ -114,4 +114,9 @@ void gpu_multiply(TF_OpKernelContext *context, const product *first, int64_t c_s
   if (dtype_set_has(DTYPES_FLOATING, job.dtype) && try_blas(context, &job, &route)) return;
   bool fills_tiles = gpu_min(job.sizes.rows, job.sizes.columns) >= LEAST_TILED_SIDE;
   (fills_tiles ? run_tiles : run_dots)(context, &job, &route);
+}
+
+void gpu_multiply(TF_OpKernelContext *context, const product *first, const product_dim *batch,
+                  int rank) {
+  gpu_multiply_at(context, first, 0, batch, rank);
 }

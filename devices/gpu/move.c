@@ -1,5 +1,5 @@
 /* The engine for moving data. */
-#include "devices/shared_kernels.h"
+#include "devices/gpu/gpu.h"
 
 GPU_FUNCTION(move, copy_words);
 GPU_FUNCTION(move, fill_words);
@@ -95,10 +95,6 @@ bool gpu_fill_array(TF_OpKernelContext *context, gpu_array to, const void *value
   strided_map_init(&map);
   strided_map_add(&map, to.count, 1, 0);
   return gpu_spread(context, to.dtype, to.buffer, value, &map);
-}
-
-bool gpu_fill(TF_OpKernelContext *context, TF_Tensor *tensor, const void *value) {
-  return gpu_fill_array(context, gpu_array_of(tensor), value);
 }
 
 /* The whole is a matrix, and the pieces are bands of its columns. */

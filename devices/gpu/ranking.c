@@ -1,5 +1,4 @@
 /* ArgMax, ArgMin and TopKV2. */
-#include "devices/axis_outputs.h"
 #include "devices/gpu/gpu.h"
 
 GPU_FUNCTION(reduce, search_lines);
@@ -30,13 +29,10 @@ static void search(TF_OpKernelContext *context, axis_view view, bool wants_least
   } while (view.length > 1);
 }
 
-static void compute_arg_extreme(void *wants_least, TF_OpKernelContext *context) {
-  const TF_Tensor *x = context->inputs[0];
-  int axis;
-  const TF_Tensor *indices = kernel_output_arg_extreme(context, &axis);
-  if (indices)
-    search(context, axis_view_of(tensor_shape(x), axis), *(const bool *)wants_least,
-           gpu_array_of(indices), gpu_array_of(x));
+void gpu_arg_extreme(TF_OpKernelContext *context, bool wants_least, TF_Tensor *indices,
+                     const TF_Tensor *input, int axis) {
+  search(context, axis_view_of(tensor_shape(input), axis), wants_least, gpu_array_of(indices),
+         gpu_array_of(input));
 }
 
 static gpu_runs runs_of(int64_t length, int64_t span, int64_t k) {
@@ -44,12 +40,11 @@ static gpu_runs runs_of(int64_t length, int64_t span, int64_t k) {
                     gpu_divisor_of(gpu_min(k, span))};
 }
 
-/* The results are sorted whether or not that was asked for. */
-static void compute_top_k(void *state UNUSED, TF_OpKernelContext *context) {
+void gpu_top_k(TF_OpKernelContext *context, TF_Tensor *best_values, TF_Tensor *best_indices,
+               const TF_Tensor *input) {
   enum { FIRST_SPAN = 32 };
-  if (!kernel_output_top_k(context)) return;
-  gpu_array x = gpu_array_of(context->inputs[0]), best = gpu_array_of(context->outputs[1]);
-  int64_t length = rule_dim(tensor_shape(context->inputs[0]), -1);
+  gpu_array x = gpu_array_of(input), best = gpu_array_of(best_indices);
+  int64_t length = rule_dim(tensor_shape(input), -1);
   int64_t rows = x.count / length, k = best.count / rows;
   gpu_sort_form form = {
       .length = length, .dtype = x.dtype, .index_dtype = best.dtype, .to = runs_of(length, 1, k)};
@@ -62,7 +57,7 @@ static void compute_top_k(void *state UNUSED, TF_OpKernelContext *context) {
     gpu_array indices = is_last ? best
                                 : gpu_array_new(context, best.dtype,
                                                 rows * form.to.runs.value * form.to.kept.value);
-    void *values = is_last ? tensor_data(context->outputs[0]) : NULL;
+    void *values = is_last ? tensor_data(best_values) : NULL;
     if (span == FIRST_SPAN)
       gpu_run(context, &rank_in_runs, x.dtype,
               GPU_LAUNCH(gpu_items(form.count), form, indices.buffer, values, x.buffer));
@@ -75,24 +70,3 @@ static void compute_top_k(void *state UNUSED, TF_OpKernelContext *context) {
     earlier = indices;
   }
 }
-
-#define ARG_EXTREME(name, wants_least)                                           \
-  {                                                                              \
-    .op = (name), .constraints = {{"T", GPU_NUMBER_TYPES | DTYPE_BIT(TF_BOOL)}}, \
-    .host_memory = {"dimension"}, .code = {                                      \
-      .compute = compute_arg_extreme,                                            \
-      .data = &(const bool){wants_least},                                        \
-      .ignores_float_mode = true                                                 \
-    }                                                                            \
-  }
-
-static const kernel_row rows[] = {
-    ARG_EXTREME("ArgMax", false),
-    ARG_EXTREME("ArgMin", true),
-    {.op = "TopKV2",
-     .constraints = {{"T", GPU_NUMBER_TYPES}},
-     .host_memory = {"k"},
-     KERNEL_MOVES(compute_top_k)},
-};
-
-KERNEL_TABLE(gpu_ranking_kernels, rows);

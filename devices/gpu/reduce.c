@@ -1,11 +1,15 @@
 /* The reduction engine, Cumsum and Softmax. A pass reduces the middle of [outer, length, inner], a
  * chunk of `length` at a time, and passes repeat until nothing is left to reduce. */
-#include "devices/axis_outputs.h"
 #include "devices/gpu/gpu.h"
 
 GPU_FUNCTION(reduce, reduce_lines);
 GPU_FUNCTION(reduce, scan_lines);
 GPU_FUNCTION(reduce, softmax_lines);
+
+#define SAME_OP(ours, theirs) ((int)GPU_##ours == (int)REDUCE_##theirs)
+_Static_assert(SAME_OP(ADD, SUM) && SAME_OP(MULTIPLY, PRODUCT) && SAME_OP(MAXIMUM, MAX) &&
+                   SAME_OP(MINIMUM, MIN) && SAME_OP(COMBINATION_COUNT, OP_COUNT),
+               "the device code is given a reduce_op as it is, and must know them all");
 
 enum {
   WARP_BITS = 5,
@@ -48,8 +52,8 @@ static void run_pass(TF_OpKernelContext *context, TF_DataType number, gpu_reduce
           GPU_LAUNCH(gpu_lines_groups(&form.lines), form, results.buffer, x.buffer));
 }
 
-void gpu_reduce(TF_OpKernelContext *context, gpu_reduction how, gpu_array results, gpu_array x,
-                shape dims, const bool *is_reduced) {
+void gpu_reduce_array(TF_OpKernelContext *context, reduction how, gpu_array results, gpu_array x,
+                      shape dims, const bool *is_reduced) {
   TF_DataType number = gpu_number_of(x.dtype);
   if (how.averages && number == TF_INT32) number = TF_INT64;
   gpu_reduce_form last = {.op = how.op, .averages = how.averages, .terms = x.count / results.count};
@@ -79,41 +83,30 @@ void gpu_reduce(TF_OpKernelContext *context, gpu_reduction how, gpu_array result
   gpu_array_release(x);
 }
 
-typedef struct reduction_kernel {
-  gpu_reduction how;
-  bool keep_dims;
-} reduction_kernel;
-
-static void *create_reduction(TF_OpKernelConstruction *construction) {
-  reduction_kernel *self = kernel_new_state(construction, sizeof *self);
-  if (self)
-    *self = (reduction_kernel){*(const gpu_reduction *)construction->plan->code.data,
-                               kernel_attr(construction, "keep_dims").bits};
-  return self;
+reduction *gpu_reduction_new(TF_OpKernelConstruction *construction, reduction how) {
+  reduction *state = kernel_new_state(construction, sizeof *state);
+  if (state) *state = how;
+  return state;
 }
 
-static void compute_reduction(void *state, TF_OpKernelContext *context) {
-  const reduction_kernel *self = state;
-  const TF_Tensor *x = context->inputs[0];
-  bool is_reduced[SHAPE_MAX_RANK];
-  const TF_Tensor *output = kernel_output_reduced(context, self->keep_dims, is_reduced);
-  if (output)
-    gpu_reduce(context, self->how, gpu_array_of(output), gpu_array_of(x), tensor_shape(x),
-               is_reduced);
+void gpu_reduce(TF_OpKernelContext *context, const reduction *state, TF_Tensor *output,
+                const TF_Tensor *input, const bool *is_reduced) {
+  gpu_reduce_array(context, *state, gpu_array_of(output), gpu_array_of(input), tensor_shape(input),
+                   is_reduced);
 }
 
 /* Each chunk starts from the sum of those before it, which is a smaller scan of their totals. Each
  * level is at least FEWEST_TERMS times shorter. */
-static void scan(TF_OpKernelContext *context, gpu_scan_form form, axis_view view, gpu_array sums,
-                 gpu_array x) {
+static void scan_array(TF_OpKernelContext *context, gpu_scan_form form, axis_view view,
+                       gpu_array sums, gpu_array x) {
   form.lines = gpu_lines_of(view, true, x.dtype);
   gpu_array carries = {0};
   if (form.lines.chunks.value > 1) {
     view.length = form.lines.chunks.value;
     carries = gpu_array_new(context, gpu_number_of(x.dtype), view.outer * view.length * view.inner);
     run_pass(context, x.dtype, (gpu_reduce_form){.lines = form.lines, .op = GPU_ADD}, carries, x);
-    scan(context, (gpu_scan_form){.exclusive = true, .reverse = form.reverse}, view, carries,
-         carries);
+    scan_array(context, (gpu_scan_form){.exclusive = true, .reverse = form.reverse}, view, carries,
+               carries);
   }
   form.lines.result_dtype = sums.dtype;
   gpu_run(context, &scan_lines, x.dtype,
@@ -121,73 +114,25 @@ static void scan(TF_OpKernelContext *context, gpu_scan_form form, axis_view view
   gpu_array_release(carries);
 }
 
-static void *create_cumsum(TF_OpKernelConstruction *construction) {
+void *gpu_scan_new(TF_OpKernelConstruction *construction, scan how) {
   gpu_scan_form *form = kernel_new_state(construction, sizeof *form);
   if (!form) return NULL;
-  form->exclusive = kernel_attr(construction, "exclusive").bits;
-  form->reverse = kernel_attr(construction, "reverse").bits;
+  form->exclusive = how.exclusive;
+  form->reverse = how.reverse;
   return form;
 }
 
-static void compute_cumsum(void *form, TF_OpKernelContext *context) {
-  const TF_Tensor *x = context->inputs[0];
-  rule_inputs inputs = kernel_rule_inputs(context);
-  int axis;
-  if (scan_rule(&inputs, &axis, &context->status) != TF_OK) return;
-  const TF_Tensor *sums = kernel_forward_or_allocate_output(context, 0, tensor_shape(x), 1);
-  if (sums && sums->count > 0)
-    scan(context, *(const gpu_scan_form *)form, axis_view_of(tensor_shape(x), axis),
-         gpu_array_of(sums), gpu_array_of(x));
+void gpu_scan(TF_OpKernelContext *context, const void *state, TF_Tensor *output,
+              const TF_Tensor *input, int axis) {
+  scan_array(context, *(const gpu_scan_form *)state, axis_view_of(tensor_shape(input), axis),
+             gpu_array_of(output), gpu_array_of(input));
 }
 
-static void compute_softmax(void *takes_log, TF_OpKernelContext *context) {
-  rule_inputs inputs = kernel_rule_inputs(context);
-  shape_buffer dims;
-  if (softmax_rule(&inputs, &dims, &context->status) != TF_OK) return;
-  const TF_Tensor *y = kernel_forward_or_allocate_output(context, 0, shape_of(&dims), 1);
-  if (!y || y->count == 0) return;
+void gpu_softmax(TF_OpKernelContext *context, bool takes_log, TF_Tensor *output,
+                 const TF_Tensor *input) {
   gpu_softmax_form form = {
-      gpu_lines_of(axis_view_of(shape_of(&dims), dims.rank - 1), false, y->dtype),
-      *(const bool *)takes_log};
-  gpu_run(context, &softmax_lines, y->dtype,
-          GPU_LAUNCH(gpu_lines_groups(&form.lines), form, tensor_data(y),
-                     tensor_data(context->inputs[0])));
+      gpu_lines_of(axis_view_of(tensor_shape(input), input->rank - 1), false, input->dtype),
+      takes_log};
+  gpu_run(context, &softmax_lines, input->dtype,
+          GPU_LAUNCH(gpu_lines_groups(&form.lines), form, tensor_data(output), tensor_data(input)));
 }
-
-#define REDUCES(...)                                                                          \
-  .host_memory = {"reduction_indices"}, .code = {.create = create_reduction,                  \
-                                                 .compute = compute_reduction,                \
-                                                 .destroy = mem_free,                         \
-                                                 .data = &(const gpu_reduction){__VA_ARGS__}, \
-                                                 .ignores_float_mode = true}
-#define NUMERIC(name, ...) \
-  { .op = (name), .constraints = {{"T", GPU_NUMBER_TYPES}}, REDUCES(__VA_ARGS__) }
-#define SOFTMAX(name, takes_log)                                     \
-  {                                                                  \
-    .op = (name), .constraints = {{"T", DTYPES_FLOATING}}, .code = { \
-      .compute = compute_softmax,                                    \
-      .data = &(const bool){takes_log},                              \
-      .ignores_float_mode = true                                     \
-    }                                                                \
-  }
-
-static const kernel_row rows[] = {
-    NUMERIC("Sum", .op = GPU_ADD),
-    NUMERIC("Mean", .op = GPU_ADD, .averages = true),
-    NUMERIC("Prod", .op = GPU_MULTIPLY),
-    NUMERIC("Max", .op = GPU_MAXIMUM),
-    NUMERIC("Min", .op = GPU_MINIMUM),
-    {.op = "All", REDUCES(.op = GPU_MINIMUM)},
-    {.op = "Any", REDUCES(.op = GPU_MAXIMUM)},
-    {.op = "Cumsum",
-     .constraints = {{"T", GPU_NUMBER_TYPES}},
-     .host_memory = {"axis"},
-     .code = {.create = create_cumsum,
-              .compute = compute_cumsum,
-              .destroy = mem_free,
-              .ignores_float_mode = true}},
-    SOFTMAX("Softmax", false),
-    SOFTMAX("LogSoftmax", true),
-};
-
-KERNEL_TABLE(gpu_reduction_kernels, rows);

@@ -1,5 +1,6 @@
 /* Convolution and pooling, on NHWC images. */
-#include "devices/shared_kernels.h"
+#include "ops/nn/window.h"
+#include "devices/gpu/gpu.h"
 
 GPU_FUNCTION(move, cut_patch_words);
 GPU_FUNCTION(window, convolve_channels);
@@ -31,8 +32,8 @@ static void multiply_patches(TF_OpKernelContext *context, const window_geometry 
                  .a_strides = {depth * geometry->groups, 1},
                  .b_strides = {width, 1},
                  .c_row_stride = width};
-  gpu_multiply(context, &job, first * width,
-               &(product_dim){geometry->groups, depth, columns, columns}, 1);
+  gpu_multiply_at(context, &job, first * width,
+                  &(product_dim){geometry->groups, depth, columns, columns}, 1);
 }
 
 static bool takes_each_pixel_once(const window_axis *axis) {

@@ -110,4 +110,4 @@ static const kernel_row rows[] = {
     {.op = "StatelessWhile", CODE},
 };
 
-const kernel_table site_kernels = {rows, COUNT_OF(rows), NULL};
+const kernel_table site_kernels = {rows, COUNT_OF(rows)};

@@ -252,7 +252,8 @@ static void compute_unpack(void *state, TF_OpKernelContext *context) {
 
 static const builtin_op ops[] = {
     OP("ConcatV2",
-       DEF(.inputs = SPECS("values: N * T", "axis: Tidx"), .outputs = SPECS("output: T"),
+       DEF(.traits = OP_COMPUTES_SHAPES, .inputs = SPECS("values: N * T", "axis: Tidx"),
+           .outputs = SPECS("output: T"),
            .attrs = SPECS("N: int >= 2", "T: type", "Tidx: " INDEX_TYPE), .shape_fn = infer_concat),
        KERNEL(ANY_TYPE("T"), .host_memory = {"axis"}, KERNEL_MOVES(compute_concat))),
     OP("Pack",
@@ -272,9 +273,12 @@ static const builtin_op ops[] = {
        KERNEL(ANY_TYPE("T"), .host_memory = {"size_splits", "split_dim"},
               KERNEL_MOVES(compute_split_v))),
     OP("Unpack",
-       DEF(.inputs = SPECS("value: T"), .outputs = SPECS("output: num * T"),
+       DEF(.traits = OP_COMPUTES_SHAPES, .inputs = SPECS("value: T"),
+           .outputs = SPECS("output: num * T"),
            .attrs = SPECS("num: int >= 0", "T: type", "axis: int = 0"), .shape_fn = infer_unpack),
-       KERNEL(ANY_TYPE("T"), KERNEL_MOVES_WITH(compute_unpack, "axis"))),
+       KERNEL(ANY_TYPE("T"), KERNEL_MOVES_WITH(compute_unpack, "axis")),
+       KERNEL(.devices = ON_DEFAULT, TYPES("T", DTYPE_BIT(TF_INT64)),
+              .host_memory = {"value", "output"}, KERNEL_MOVES_WITH(compute_unpack, "axis"))),
 };
 
 OP_TABLE(array_join_ops, ops);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "devices/cpu/loops.h"
+#include "ops/engines.h"
 #include "runtime/eager/handle.h"
 #include "tests/support/numbers.h"
 
@@ -11,7 +12,7 @@ static TFE_Context *context;
 static simd_level best_level;
 
 #define FLOATS DTYPES_FLOATING
-#define ALL LOOP_DTYPES_NUMERIC
+#define ALL ENGINE_NUMBERS
 #define SIGNED (ALL & ~DTYPE_BIT(TF_UINT8))
 #define ONLY(type) DTYPE_BIT(TF_##type)
 #define CASES(...) (const double[][3]){__VA_ARGS__}, COUNT_OF(((const double[][3]){__VA_ARGS__}))

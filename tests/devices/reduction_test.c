@@ -4,7 +4,8 @@
 #include <sys/mman.h>
 
 #include "devices/cpu/loops.h"
-#include "ops/reduction.h"
+#include "ops/engines.h"
+#include "ops/reduce/axes.h"
 #include "runtime/eager/handle.h"
 #include "tests/support/numbers.h"
 
@@ -45,7 +46,7 @@ static TF_DataType random_type(dtype_set types, uint64_t *seed) {
   return dtype_set_first(types);
 }
 
-#define SIGNED (LOOP_DTYPES_NUMERIC & ~DTYPE_BIT(TF_UINT8))
+#define SIGNED (ENGINE_NUMBERS & ~DTYPE_BIT(TF_UINT8))
 #define SUMMABLE (SIGNED & ~DTYPE_BIT(TF_INT8))
 
 static double add(double total, double x) { return total + x; }

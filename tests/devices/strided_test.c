@@ -1,5 +1,5 @@
 /* The strided copy, against a loop that moves one element at a time. */
-#include "devices/cpu/strided.h"
+#include "devices/cpu/move/strided.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 /* An equation, and after a NUL a byte for each input, which says what lies under its ellipsis. A
  * label's size follows from its byte. The result is compared with a plain sum over all labels. */
-#include "ops/einsum.h"
+#include "ops/linalg/einsum.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { MOST_TERMS_SUMMED = 512 };

@@ -112,8 +112,8 @@ class Fetched(Outside):
             self.build / "_deps/opyard-build/lib/libopyard.so",
         ):
             symbols = run("nm", linked)
-            self.assertRegex(symbols, r"\brelu_float\b")
-            self.assertNotRegex(symbols, r"\b(relu6_float|subtract_float|target_cpu_start)\b")
+            self.assertRegex(symbols, r"\bRelu_float\b")
+            self.assertNotRegex(symbols, r"\b(Relu6_float|Sub_float|cpu_reduce|target_cpu_start)\b")
         if LLVM_FLAGS:
             with self.assertRaisesRegex(AssertionError, "Sub has no kernel"):
                 run(self.build / "compiler/expression_compiler", "x - x", "x=2x2")

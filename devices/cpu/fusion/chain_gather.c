@@ -7,7 +7,7 @@ static bool can_link(const draft *from, const draft_step *step) {
     return false;
   const kernel_code *code = &step->where.kernel->code;
   if (code->create == elementwise_create && code->compute == elementwise_compute)
-    return !((const elementwise_op *)code->data)->failure;
+    return !((const elementwise_op *)code->data)->real.failure;
   return !step->where.device->driver && draft_is_our_op(step, "BiasAdd") &&
          draft_is_channels_last(step);
 }

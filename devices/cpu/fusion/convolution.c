@@ -1,7 +1,7 @@
 #include "devices/cpu/fusion/convolution.h"
 
 #include "devices/cpu/onednn/onednn.h"
-#include "devices/kernel_helpers.h"
+#include "ops/family.h"
 
 /* Its inputs are the head's two, and then the chain's, with the weights for the head's output. */
 typedef struct layer {

@@ -7,8 +7,8 @@
 
 #include <pthread.h>
 
-#include "devices/cpu/product.h"
-#include "devices/cpu/window.h"
+#include "devices/cpu/linalg/product.h"
+#include "devices/cpu/nn/window.h"
 
 /* Tests clear this to reach our own loops. */
 extern bool onednn_is_allowed;

@@ -4,8 +4,8 @@
 #define OPYARD_DEVICES_CPU_ONEDNN_PRIMITIVE_H
 
 #include "devices/cpu/onednn/api.h"
-#include "ops/matmul.h"
-#include "ops/window.h"
+#include "ops/linalg/matmul.h"
+#include "ops/nn/window.h"
 
 typedef enum onednn_kind {
   ONEDNN_PRODUCT,

@@ -49,58 +49,15 @@ typedef struct gpu_walk {
   } dims[GPU_WALK_RANK]; /* the innermost first */
 } gpu_walk;
 
+/* How a reduction combines two numbers. */
+enum { GPU_ADD, GPU_MULTIPLY, GPU_MAXIMUM, GPU_MINIMUM, GPU_COMBINATION_COUNT };
+
 /* elementwise.cl */
 
-enum {
-  GPU_NEGATE,
-  GPU_ABSOLUTE,
-  GPU_SIGN,
-  GPU_SQUARE,
-  GPU_ROUND,
-  GPU_RELU,
-  GPU_RELU6,
-  GPU_NOT,
-  GPU_LEAKY_RELU,
-  GPU_FLOOR,
-  GPU_CEIL,
-  GPU_RECIPROCAL,
-  GPU_SQRT,
-  GPU_RSQRT,
-  GPU_EXP,
-  GPU_LOG,
-  GPU_TANH,
-  GPU_SIGMOID,
-  GPU_ERF,
-
-  GPU_ADD,
-  GPU_SUBTRACT,
-  GPU_MULTIPLY,
-  GPU_MAXIMUM,
-  GPU_MINIMUM,
-  GPU_SQUARED_DIFFERENCE,
-  GPU_EQUAL,
-  GPU_NOT_EQUAL,
-  GPU_LESS,
-  GPU_LESS_EQUAL,
-  GPU_GREATER,
-  GPU_GREATER_EQUAL,
-  GPU_REAL_DIVIDE,
-
-  /* These have a kernel of their own, so that the others do not pay for their registers. */
-  GPU_FIRST_COSTLY,
-  GPU_DIVIDE = GPU_FIRST_COSTLY,
-  GPU_FLOOR_DIVIDE,
-  GPU_FLOOR_MODULO,
-  GPU_POWER,
-  GPU_SIN,
-  GPU_COS,
-  GPU_ERFC
-};
-
 typedef struct gpu_formula {
-  gpu_index op;
+  gpu_index op; /* a map_function */
   gpu_index x_dtype, y_dtype, z_dtype;
-  gpu_index parameter; /* the bits of LeakyRelu's slope; how many bits Cast clears */
+  gpu_index parameter; /* the bits of the op's alpha; how many bits Cast clears */
 } gpu_formula;
 
 /* z[i] = f(x[i & x_mask], y[i & y_mask]), where a mask is 0 or -1. */

@@ -10,104 +10,83 @@ FUNCTION number rounded(int dtype, number value) {
   return value;
 }
 
-/* Each lets a NaN through. */
-FUNCTION number of_one(int op, number x, number parameter) {
-  switch (op) {
-    case GPU_SIGN: return x > 0 ? 1 : x < 0 ? -1 : x == 0 ? 0 : x;
-    case GPU_SQUARE: return times(x, x);
-    case GPU_RELU: return x < 0 ? 0 : x;
-    case GPU_RELU6: return x < 0 ? 0 : 6 < x ? 6 : x;
+#define OPAQUE
+#include "ops/elementwise/functions.inc"
+#include "ops/elementwise/numbering.inc"
+
+/* Each row of ops/elementwise/ becomes a case of a switch. The heavy formulas have a kernel of
+ * their own, so that the others do not pay for their registers. The host chooses the kernel from
+ * the same row, so it never asks for a case that is left out. */
+
+#define MAY_BE_UNUSED __attribute__((unused))
+
+#define NONE
+#define HEAVY(formula)          \
+  {                             \
+    const bool is_heavy = true; \
+    formula                     \
+  }
+#define EXPRESSION(result) \
+  if (is_heavy == wants_heavy) return (number)(result);
+#define TEST EXPRESSION
+#define ROUNDING EXPRESSION
+#define CHECKED(fault, why, result) EXPRESSION(result)
+#define WRAPPING(result)                                              \
+  {                                                                   \
+    MAY_BE_UNUSED wrapping x = (wrapping)first, y = (wrapping)second; \
+    EXPRESSION(result)                                                \
+  }
+#define CALL(function, argument) v = function(argument);
+#define STEPS(calls, result) \
+  {                          \
+    number v;                \
+    calls EXPRESSION(result) \
+  }
+
+/* clang-format off */
 #if NUMBER_IS_REAL
-    case GPU_NEGATE: return -x;
-    case GPU_ABSOLUTE: return fabs(x);
-    case GPU_ROUND: return rint(x);
-    case GPU_LEAKY_RELU: return x > 0 ? x : x * parameter;
-    case GPU_FLOOR: return floor(x);
-    case GPU_CEIL: return ceil(x);
-    case GPU_RECIPROCAL: return 1 / x;
-    case GPU_SQRT: return sqrt(x);
-    case GPU_RSQRT: return rsqrt(x);
-    case GPU_EXP: return exp(x);
-    case GPU_LOG: return log(x);
-    case GPU_TANH: return tanh(x);
-    case GPU_SIGMOID: return 1 / (1 + exp(-x));
-    case GPU_ERF: return erf(x);
+#define ELEMENTWISE(name, definition, real, integer, cost) case MAP_##name: real break;
 #else
-    case GPU_NEGATE: return minus(0, x);
-    case GPU_ABSOLUTE: return x < 0 ? minus(0, x) : x;
-    case GPU_NOT: return x == 0;
+#define ELEMENTWISE(name, definition, real, integer, cost) case MAP_##name: integer break;
 #endif
-    default: return x;
+/* clang-format on */
+
+/* What a formula can read. */
+#define OPERANDS                                        \
+  const bool is_heavy = false;                          \
+  MAY_BE_UNUSED const int dtype = (int)formula.x_dtype; \
+  MAY_BE_UNUSED const number x = first, y = second, alpha = number_of_bits(formula.parameter)
+
+FUNCTION number of_one(gpu_formula formula, bool wants_heavy, number first) {
+  const number second = 0;
+  OPERANDS;
+  switch ((int)formula.op) {
+#define LIBRARY(function) EXPRESSION(function(x))
+#include "ops/elementwise/unary.inc"
+#undef LIBRARY
   }
+  return 0;
 }
 
-FUNCTION number of_two(int op, number x, number y) {
-  switch (op) {
-    case GPU_ADD: return plus(x, y);
-    case GPU_SUBTRACT: return minus(x, y);
-    case GPU_MULTIPLY: return times(x, y);
-    case GPU_SQUARED_DIFFERENCE: return times(minus(x, y), minus(x, y));
-    case GPU_EQUAL: return x == y;
-    case GPU_NOT_EQUAL: return x != y;
-    case GPU_LESS: return x < y;
-    case GPU_LESS_EQUAL: return x <= y;
-    case GPU_GREATER: return x > y;
-    case GPU_GREATER_EQUAL: return x >= y;
-#if NUMBER_IS_REAL
-    case GPU_REAL_DIVIDE: return x / y;
-#endif
-    default: return combine(op, x, y);
+FUNCTION number of_two(gpu_formula formula, bool wants_heavy, number first, number second) {
+  OPERANDS;
+  switch ((int)formula.op) {
+#define LIBRARY(function) EXPRESSION(function(x, y))
+#include "ops/elementwise/binary.inc"
+#undef LIBRARY
   }
+  return wants_heavy ? of_one(formula, true, first) : 0;
 }
-
-/* Whether a truncated division that left this remainder went above the floor. */
-FUNCTION bool rounded_up(number rest, number divisor) {
-  return rest != 0 && (rest < 0) != (divisor < 0);
-}
-
-#if NUMBER_IS_REAL
-FUNCTION number costly(int op, int dtype, number x, number y) {
-  switch (op) {
-    case GPU_SIN: return sin(x);
-    case GPU_COS: return cos(x);
-    case GPU_ERFC: return erfc(x);
-    case GPU_POWER: return pow(x, y);
-    case GPU_FLOOR_DIVIDE: return floor(rounded(dtype, x / y));
-    default: x = fmod(x, y); return rounded_up(x, y) ? x + y : x;
-  }
-}
-
-#else
-/* A negative exponent gives the true power, truncated. */
-FUNCTION number power(number base, number exponent) {
-  if (exponent < 0) return base == -1 && exponent & 1 ? -1 : base == 1 || base == -1;
-  number result = 1;
-  for (; exponent > 0; exponent >>= 1, base = times(base, base))
-    if (exponent & 1) result = times(result, base);
-  return result;
-}
-
-/* Dividing by 0 gives 0. Neither that nor -1 reaches the division, where either could trap. */
-FUNCTION number costly(int op, int dtype, number x, number y) {
-  if (op == GPU_POWER) return power(x, y);
-  bool is_special = y == 0 || y == -1;
-  number dividend = is_special ? times(x, y) : x, divisor = is_special ? 1 : y;
-  number whole = dividend / divisor, rest = dividend - whole * divisor;
-  if (op == GPU_DIVIDE) return whole;
-  if (op == GPU_FLOOR_DIVIDE) return whole - rounded_up(rest, y);
-  return rounded_up(rest, y) ? rest + y : rest;
-}
-#endif
 
 KERNEL map_one(output z, input x, FORM gpu_flat_form form) {
   if (batch_index(0) >= form.count) return;
   gpu_index at[GPU_BATCH];
-  number xs[GPU_BATCH], parameter = number_of_bits(form.formula.parameter);
+  number xs[GPU_BATCH];
   FOR_BATCH(k) at[k] = batch_index_below(k, form.count);
   load_batch(xs, x, form.formula.x_dtype, at);
   FOR_BATCH(k) {
     if (batch_index(k) < form.count)
-      store(z, form.formula.z_dtype, at[k], of_one(form.formula.op, xs[k], parameter));
+      store(z, form.formula.z_dtype, at[k], of_one(form.formula, false, xs[k]));
   }
 }
 
@@ -118,7 +97,7 @@ FUNCTION void map_batch(output z, input x, input y, gpu_formula formula, gpu_ind
   load_batch(ys, y, formula.y_dtype, y_at);
   FOR_BATCH(k) {
     if (batch_index(k) < count)
-      store(z, formula.z_dtype, z_start + batch_index(k), of_two(formula.op, xs[k], ys[k]));
+      store(z, formula.z_dtype, z_start + batch_index(k), of_two(formula, false, xs[k], ys[k]));
   }
 }
 
@@ -145,12 +124,12 @@ KERNEL map_broadcast(output z, input x, input y, FORM gpu_broadcast_form form) {
 }
 
 /* A function of one operand is given it twice. */
-KERNEL map_costly(output z, input x, input y, FORM gpu_broadcast_form form) {
+KERNEL map_heavy(output z, input x, input y, FORM gpu_broadcast_form form) {
   if (ITEM_INDEX >= form.walk.count) return;
   place at = locate(&form.walk, ITEM_INDEX);
-  int dtype = form.formula.z_dtype;
-  store(z, dtype, at.in[0],
-        costly(form.formula.op, dtype, load(x, dtype, at.in[1]), load(y, dtype, at.in[2])));
+  int dtype = form.formula.x_dtype;
+  store(z, form.formula.z_dtype, at.in[0],
+        of_two(form.formula, true, load(x, dtype, at.in[1]), load(y, dtype, at.in[2])));
 }
 
 KERNEL add_terms(output z, input x0, input x1, input x2, input x3, input x4, input x5, input x6,

@@ -294,7 +294,37 @@ static void draft_one_hot(draft *d) {
   if (axis < size.rank - 1 || chance(50)) set_int(d, "axis", axis);
 }
 
+static void draft_reverse(draft *d) {
+  shape size = add_data(d, draw_shape(d, 0, d->will_be_spoiled ? 7 : 8), ANY_VALUES)->shape,
+        axes = {0};
+  for (int i = 0; i < size.rank; i++) {
+    if (chance(50)) axes.dims[axes.rank++] = either_end(i, size.rank);
+  }
+  shuffle(axes.dims, axes.rank);
+  add_vector(d, draw_index_type(), axes, INDEX);
+}
+
+static void draft_assert(draft *d) {
+  array_set_int(add_input(d, array_new(TF_BOOL, scalar), DATA), 0, chance(60));
+  draft_identity_n(d);
+  d->call.list_start = 1;
+  d->call.list_length--;
+  if (chance(50)) set_int(d, "summarize", pick(-1, 5));
+}
+
 static void draft_select(draft *d) {
+  shape size = any_shape(d), rows = {size.rank > 0, {size.dims[0]}};
+  add_input(d,
+            draw_array(TF_BOOL,
+                       chance(50)   ? size
+                       : chance(60) ? rows
+                                    : scalar,
+                       ANY_VALUES),
+            DATA);
+  for (int i = 0; i < 2; i++) add_data(d, size, ANY_VALUES);
+}
+
+static void draft_select_v2(draft *d) {
   shape size = any_shape(d);
   add_input(d, draw_array(TF_BOOL, chance(50) ? size : draw_narrower(size), ANY_VALUES), DATA);
   for (int i = 0; i < 2; i++) add_data(d, chance(60) ? size : draw_narrower(size), ANY_VALUES);
@@ -342,7 +372,10 @@ const subject array_subjects[] = {
     {"BroadcastTo", draft_broadcast_to, MOVED, 2},
     {"GatherV2", draft_gather, MOVED, 3},
     {"OneHot", draft_one_hot, MOVED, 2},
-    {"SelectV2", draft_select, MOVED, 2},
+    {"ReverseV2", draft_reverse, MOVED, 2},
+    {"Assert", draft_assert, MOVED, 1},
+    {"Select", draft_select, MOVED, 2},
+    {"SelectV2", draft_select_v2, MOVED, 2},
     {"MatrixBandPart", draft_band_part, MOVED, 1},
     {0},
 };

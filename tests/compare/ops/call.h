@@ -40,7 +40,7 @@ typedef struct call {
   question question;
   char op[32];
   int attr_count, input_count;
-  int list_length; /* so many leading inputs are one list argument */
+  int list_start, list_length; /* these inputs are one list argument */
   attr attrs[MAX_ATTRS];
   array inputs[MAX_INPUTS], constant;
   int threads;       /* intra_op_parallelism_threads, below THREAD_LIMIT */

@@ -111,9 +111,13 @@ static void set_attr(TFE_Op *op, const attr *value, const array *constant) {
 /* The first refusal stays in `status`. */
 static TFE_Op *new_op(const call *request, TFE_TensorHandle **inputs) {
   TFE_Op *op = TFE_NewOp(context_with(request->threads), request->op, status);
-  if (ok() && request->list_length) TFE_OpAddInputList(op, inputs, request->list_length, status);
-  for (int i = request->list_length; ok() && i < request->input_count; i++) {
-    TFE_OpAddInput(op, inputs[i], status);
+  for (int i = 0; ok() && i < request->input_count;) {
+    if (i == request->list_start && request->list_length) {
+      TFE_OpAddInputList(op, inputs + i, request->list_length, status);
+      i += request->list_length;
+    } else {
+      TFE_OpAddInput(op, inputs[i++], status);
+    }
   }
   for (int i = 0; ok() && i < request->attr_count; i++) {
     set_attr(op, &request->attrs[i], &request->constant);

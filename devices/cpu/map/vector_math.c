@@ -1,0 +1,120 @@
+#include "devices/cpu/map/vector_math.h"
+
+#include <math.h>
+#include <string.h>
+
+#if SIMD_X86 && OPYARD_HAS_LIBMVEC
+
+/* libmvec takes one lane at a time, ten times slower, for values that are common in networks, and
+ * goes wrong on denormals when they count as zero. The CALL macros keep such values from it. Each
+ * is the body of a function of the vectors `x` and `y`. A comparison sets all of a lane's bits. */
+
+#define ONLY_WHERE(condition, value) ((vector)((lane_bits)(value) & (condition)))
+#define SIGN_BIT ((lane_bits) - (vector){0})
+#define SIZE_OF(value) ONLY_WHERE(~SIGN_BIT, value)
+#define IS_WHOLE(size) \
+  (((size) >= ALL_WHOLE_FROM) | ((size) + ALL_WHOLE_FROM - ALL_WHOLE_FROM == (size)))
+#define ALL_WHOLE_FROM ((element)(sizeof(element) == sizeof(float) ? 0x1p23 : 0x1p52))
+
+#define CALL_PLAINLY(function) return function(x)
+
+#define CALL_EXP(function)                                \
+  lane_bits is_normal = ~(x < VECTOR_EXP_LEAST(element)); \
+  return ONLY_WHERE(is_normal, function(ONLY_WHERE(is_normal, x)))
+
+#define CALL_LOG(function) return function(ONLY_WHERE(x != 0, x))
+
+/* A negative base keeps its sign under an odd power, and gives NaN under a fractional one. */
+#define CALL_POW(function)                                                       \
+  lane_bits is_whole = IS_WHOLE(SIZE_OF(y)), is_even = IS_WHOLE(SIZE_OF(y) / 2); \
+  lane_bits sign = (lane_bits)x & SIGN_BIT & is_whole & ~is_even;                \
+  lane_bits is_undefined = (x < 0) & (x > -INFINITY) & ~is_whole;                \
+  vector size = function(ONLY_WHERE(x != 0, SIZE_OF(x)), ONLY_WHERE(y != 0, y)); \
+  return (vector)((lane_bits)size | sign | is_undefined)
+
+#define SIMD_FOR_SSE /* the baseline */
+#define PARAMETERS_1(type) type
+#define PARAMETERS_2(type) type, type
+
+/* The arithmetic keeps the processor from looking far enough ahead, hence the prefetches. A last,
+ * partial vector is filled up with ones. */
+#define DEFINE_WIDTH(name, T, lanes, ISA, CALL, function, inputs_used)                       \
+  typedef T name##_vector __attribute__((vector_size((lanes) * sizeof(T))));                 \
+  SIMD_FOR_##ISA name##_vector function(PARAMETERS_##inputs_used(name##_vector));            \
+                                                                                             \
+  static SIMD_FOR_##ISA ALWAYS_INLINE name##_vector name##_step(name##_vector x,             \
+                                                                name##_vector y UNUSED) {    \
+    typedef T element UNUSED;                                                                \
+    typedef name##_vector vector UNUSED;                                                     \
+    typedef __typeof__(x < y) lane_bits UNUSED;                                              \
+    CALL(function);                                                                          \
+  }                                                                                          \
+                                                                                             \
+  static SIMD_FOR_##ISA void name(const loop_run *run) {                                     \
+    const char *xs = run->inputs[0], *ys = run->inputs[(inputs_used)-1];                     \
+    char *results = run->output;                                                             \
+    uintptr_t upcoming =                                                                     \
+        run->upcoming ? (uintptr_t)run->upcoming : (uintptr_t)xs + LOOP_TILE_BYTES;          \
+    size_t size = (size_t)run->count * sizeof(T), at = 0;                                    \
+    for (name##_vector x, y; at + sizeof x <= size; at += sizeof x) {                        \
+      __builtin_prefetch((const void *)(upcoming + at));                                     \
+      __builtin_prefetch((const void *)((uintptr_t)results + LOOP_TILE_BYTES + at));         \
+      memcpy(&x, xs + at, sizeof x);                                                         \
+      memcpy(&y, ys + at, sizeof y);                                                         \
+      x = name##_step(x, y);                                                                 \
+      memcpy(results + at, &x, sizeof x);                                                    \
+    }                                                                                        \
+    if (at == size) return;                                                                  \
+    name##_vector last[2] = {(name##_vector){0} + 1, (name##_vector){0} + 1};                \
+    for (int k = 0; k < (inputs_used); k++) memcpy(&last[k], (k ? ys : xs) + at, size - at); \
+    last[0] = name##_step(last[0], last[1]);                                                 \
+    memcpy(results + at, last, size - at);                                                   \
+  }
+
+/* libmvec's names follow the x86-64 vector function ABI: the instruction set, the lanes, and a `v`
+ * for each argument. */
+#define DEFINE_LOOP(name, T, sse, avx2, avx512, CALL, suffix, inputs)                  \
+  DEFINE_WIDTH(name##_sse, T, sse, SSE, CALL, _ZGVbN##sse##suffix, inputs)             \
+  DEFINE_WIDTH(name##_avx2, T, avx2, AVX2, CALL, _ZGVdN##avx2##suffix, inputs)         \
+  DEFINE_WIDTH(name##_avx512, T, avx512, AVX512, CALL, _ZGVeN##avx512##suffix, inputs) \
+  void name(loop_run *run) {                                                           \
+    (simd_in_use == SIMD_AVX512 ? name##_avx512                                        \
+     : simd_in_use == SIMD_AVX2 ? name##_avx2                                          \
+                                : name##_sse)(run);                                    \
+  }
+
+#define DEFINE_FAMILY(name, function, CALL, arguments, inputs)                                 \
+  DEFINE_LOOP(vector_##name##_float, float, 4, 8, 16, CALL, arguments##_##function##f, inputs) \
+  DEFINE_LOOP(vector_##name##_double, double, 2, 4, 8, CALL, arguments##_##function, inputs)
+
+#define DEFINE_UNARY(name, function, CALL) DEFINE_FAMILY(name, function, CALL, v, 1)
+#define DEFINE_BINARY(name, function, CALL) DEFINE_FAMILY(name, function, CALL, vv, 2)
+
+#else
+
+#define PLAIN_FUNCTION(name, parameters, arguments) void name parameters
+/* libm also goes wrong on denormals when they count as zero. */
+#define FLUSHED(value) ((value) == 0 ? 0 * (value) : (value))
+
+#define DEFINE_UNARY(name, function, CALL)                                                  \
+  LOOP_OF_ONE(PLAIN_FUNCTION, vector_##name##_float, float, float, function##f(FLUSHED(x))) \
+  LOOP_OF_ONE(PLAIN_FUNCTION, vector_##name##_double, double, double, function(FLUSHED(x)))
+#define DEFINE_BINARY(name, function, CALL)                           \
+  LOOP_OF_TWO(PLAIN_FUNCTION, vector_##name##_float, float, float,    \
+              function##f(FLUSHED(x), FLUSHED(y)))                    \
+  LOOP_OF_TWO(PLAIN_FUNCTION, vector_##name##_double, double, double, \
+              function(FLUSHED(x), FLUSHED(y)))
+
+#endif
+
+DEFINE_UNARY(exp, exp, CALL_EXP)
+DEFINE_UNARY(normal_exp, exp, CALL_PLAINLY)
+DEFINE_UNARY(expm1, expm1, CALL_PLAINLY)
+DEFINE_UNARY(log, log, CALL_LOG)
+DEFINE_UNARY(log1p, log1p, CALL_PLAINLY)
+DEFINE_UNARY(sin, sin, CALL_PLAINLY)
+DEFINE_UNARY(cos, cos, CALL_PLAINLY)
+DEFINE_UNARY(tanh, tanh, CALL_PLAINLY)
+DEFINE_UNARY(erf, erf, CALL_PLAINLY)
+DEFINE_UNARY(erfc, erfc, CALL_PLAINLY)
+DEFINE_BINARY(pow, pow, CALL_POW)

@@ -1,0 +1,135 @@
+/* Softmax and LogSoftmax, on as many rows at a time as fit a tile, or on one longer row. */
+#include <float.h>
+
+#include "attrs/rules.h"
+#include "devices/cpu/cast.h"
+#include "devices/cpu/cpu.h"
+#include "devices/cpu/map/vector_math.h"
+#include "devices/cpu/reduce/reducers.h"
+#include "devices/cpu/threads.h"
+
+enum { MAX_BATCH = 128, WORK_PER_BYTE = 4 };
+
+/* Rows of `length` elements, with a value for each in `maxima` and in `totals`. */
+typedef struct row_run {
+  const void *input, *maxima, *totals;
+  void *output;
+  int64_t rows, length;
+} row_run;
+
+/* The expression is of an element `x`, and of its row's `largest` and `total`. */
+#define DEFINE_ROW_LOOP(name, T, expression)                                         \
+  SIMD_FUNCTION(name, (const row_run *run), (run)) {                                 \
+    typedef T element;                                                               \
+    const element *input = run->input, *maxima = run->maxima, *totals = run->totals; \
+    const element least UNUSED = VECTOR_EXP_LEAST(element);                          \
+    element *output = run->output;                                                   \
+    int64_t rows = run->rows, length = run->length;                                  \
+    for (int64_t r = 0; r < rows; r++, input += length, output += length) {          \
+      element largest UNUSED = maxima[r], total UNUSED = totals[r];                  \
+      SIMD_LOOP for (int64_t i = 0; i < length; i++) {                               \
+        element x = input[i];                                                        \
+        output[i] = (expression);                                                    \
+      }                                                                              \
+    }                                                                                \
+  }
+
+/* Masked logits are raised to where exp is quick, and their tiny powers are later made zero. */
+FOR_FLOATS(DEFINE_ROW_LOOP, shift, x - largest < least ? least : x - largest)
+DEFINE_ROW_LOOP(divide_float, float, (x < 1.001F * FLT_MIN ? 0 : x) * (1 / total))
+DEFINE_ROW_LOOP(divide_double, double, (x < 1.001 * DBL_MIN ? 0 : x) * (1 / total))
+FOR_FLOATS(DEFINE_ROW_LOOP, subtract, x - largest - total)
+
+typedef struct softmax_loops {
+  int64_t size;
+  const reducer *max, *sum;
+  void (*shift)(const row_run *), (*divide)(const row_run *), (*subtract)(const row_run *);
+  loop_fn exp, log;
+} softmax_loops;
+
+#define LOOPS(type, dtype)                                                                       \
+  {                                                                                              \
+    sizeof(type), &loose_max_reducers[dtype], &sum_reducers[dtype], shift_##type, divide_##type, \
+        subtract_##type, vector_normal_exp_##type, vector_log_##type                             \
+  }
+
+static const softmax_loops float_loops = LOOPS(float, TF_FLOAT);
+static const softmax_loops double_loops = LOOPS(double, TF_DOUBLE);
+
+/* Its tasks are batches of rows. */
+typedef struct softmax_job {
+  const softmax_loops *loops;
+  const TF_Tensor *input, *output;
+  int64_t rows, length, batch;
+  bool takes_log;
+  atomic_bool out_of_memory;
+} softmax_job;
+
+/* `output` may be `input`. `next` is the input that will follow, or NULL. */
+static void normalize(const softmax_job *job, const char *input, char *output, int64_t rows,
+                      const char *next) {
+  const softmax_loops *loops = job->loops;
+  _Alignas(MEM_ALIGNMENT) char scratch[LOOP_TILE_BYTES], maxima[MAX_BATCH * sizeof(double)],
+      sums[sizeof maxima], totals[sizeof maxima];
+  int64_t length = job->length, size = loops->size;
+  loops->max->rows(input, maxima, rows, length); /* a NaN will reach the total anyway */
+  for (int64_t at = 0, piece; at < length; at += piece) {
+    piece = loop_min(length - at, LOOP_TILE_BYTES / size);
+    char *powers = job->takes_log ? scratch : output + at * size;
+    loops->shift(&(row_run){input + at * size, maxima, maxima, powers, rows, piece});
+    loops->exp(&(loop_run){.inputs = {powers},
+                           .output = powers,
+                           .count = rows * piece,
+                           .upcoming = next ? next + at * size : NULL});
+    loops->sum->rows(powers, at == 0 ? totals : sums, rows, piece);
+    if (at > 0) loops->sum->columns(sums, totals, 1, 1, 1, true);
+  }
+  if (job->takes_log) {
+    loop_apply(loops->log, totals, totals, rows);
+    loops->subtract(&(row_run){input, maxima, totals, output, rows, length});
+  } else {
+    loops->divide(&(row_run){output, maxima, totals, output, rows, length});
+  }
+}
+
+static void run_batches(void *argument, int64_t begin, int64_t end) {
+  softmax_job *job = argument;
+  TF_DataType dtype = job->input->dtype;
+  loop_fn widen = cast_widening(dtype);
+  storage *wide = widen ? storage_new((size_t)(job->batch * job->length * job->loops->size)) : NULL;
+  if (widen && !wide) {
+    job->out_of_memory = true;
+    return;
+  }
+  for (int64_t task = begin; task < end; task++) {
+    int64_t row = task * job->batch, rows = loop_min(job->batch, job->rows - row);
+    size_t at = (size_t)(row * job->length) * dtype_size(dtype);
+    char *input = (char *)tensor_data(job->input) + at,
+         *output = (char *)tensor_data(job->output) + at;
+    if (wide) {
+      loop_apply(widen, input, wide->data, rows * job->length);
+      normalize(job, wide->data, wide->data, rows, NULL);
+      loop_apply(cast_narrowing(dtype), wide->data, output, rows * job->length);
+    } else {
+      normalize(job, input, output, rows,
+                task + 2 < end ? input + rows * job->length * job->loops->size : NULL);
+    }
+  }
+  if (wide) storage_release(wide);
+}
+
+void cpu_softmax(TF_OpKernelContext *context, bool takes_log, TF_Tensor *output,
+                 const TF_Tensor *input) {
+  shape result = tensor_shape(input);
+  softmax_job job = {.loops = output->dtype == TF_DOUBLE ? &double_loops : &float_loops,
+                     .input = input,
+                     .output = output,
+                     .rows = rule_span(result, 0, result.rank - 1),
+                     .length = result.dims[result.rank - 1],
+                     .takes_log = takes_log};
+  int64_t row_bytes = job.length * job.loops->size;
+  job.batch = row_bytes < LOOP_TILE_BYTES ? loop_min(LOOP_TILE_BYTES / row_bytes, MAX_BATCH) : 1;
+  threads_for(context, loop_parts(job.rows, job.batch), job.batch * row_bytes * WORK_PER_BYTE,
+              run_batches, &job);
+  if (job.out_of_memory) status_no_memory(&context->status);
+}

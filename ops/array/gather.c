@@ -1,0 +1,75 @@
+#include "ops/array/gather.h"
+
+#include "ops/family.h"
+
+TF_Code gather_rule(const rule_inputs *inputs, int64_t batch_dims, shape_buffer *out,
+                    gather_axes *axes, TF_Status *status) {
+  shape params = rule_shape(inputs, 0), indices = rule_shape(inputs, 1);
+  rule_int axis;
+  out->rank = SHAPE_UNKNOWN;
+  STATUS_RETURN_IF_ERROR(rule_rank_at_least(params, 1, "params", status));
+  STATUS_RETURN_IF_ERROR(rule_read_int(inputs, 2, 0, "axis", &axis, status));
+  int most_rank = params.rank == SHAPE_UNKNOWN ? SHAPE_MAX_RANK : params.rank;
+  STATUS_RETURN_IF_ERROR(rule_axis(axis.value, most_rank, "axis", &axes->axis, status));
+  if (batch_dims >= most_rank)
+    return status_invalid(status, "batch_dims is %lld, but params has shape %s",
+                          (long long)batch_dims, SHAPE_STRING(params));
+  if (indices.rank == SHAPE_UNKNOWN) return TF_OK;
+  if (batch_dims < -indices.rank || batch_dims > indices.rank)
+    return status_invalid(status, "batch_dims is %lld, but indices has shape %s",
+                          (long long)batch_dims, SHAPE_STRING(indices));
+  int batch = axes->batch_dims = (int)(batch_dims < 0 ? batch_dims + indices.rank : batch_dims);
+  if (params.rank == SHAPE_UNKNOWN) return TF_OK;
+  STATUS_RETURN_IF_ERROR(
+      shape_buffer_set_rank(out, params.rank - 1 + indices.rank - batch, status));
+  if (!axis.known) return TF_OK;
+
+  if (axes->axis < batch)
+    return status_invalid(status, "axis is %d, but must come after the %d batch dimensions",
+                          axes->axis, batch);
+  for (int i = 0; i < batch; i++)
+    if (!rule_merge_dim(&(int64_t){params.dims[i]}, indices.dims[i]))
+      return status_invalid(status, "params %s and indices %s differ in batch dimension %d",
+                            SHAPE_STRING(params), SHAPE_STRING(indices), i);
+  int64_t *next = out->dims;
+  for (int i = 0; i < axes->axis; i++) *next++ = params.dims[i];
+  for (int i = batch; i < indices.rank; i++) *next++ = indices.dims[i];
+  for (int i = axes->axis + 1; i < params.rank; i++) *next++ = params.dims[i];
+  return TF_OK;
+}
+
+static void infer_gather(TF_ShapeInferenceContext *context, TF_Status *status) {
+  rule_inputs inputs = rule_inputs_of_inference(context);
+  int64_t batch_dims;
+  gather_axes axes;
+  shape_buffer result;
+  if (rule_attr_int(&context->attrs, "batch_dims", &batch_dims, status) == TF_OK &&
+      gather_rule(&inputs, batch_dims, &result, &axes, status) == TF_OK)
+    rule_set_outputs(context, shape_of(&result), status);
+}
+
+static void compute_gather(void *state, TF_OpKernelContext *context) {
+  const attr_value *batch_dims = state;
+  const TF_Tensor *params = context->inputs[0], *indices = context->inputs[1];
+  rule_inputs inputs = kernel_rule_inputs(context);
+  shape_buffer result;
+  gather_axes axes = {0};
+  if (gather_rule(&inputs, batch_dims->bits, &result, &axes, &context->status) != TF_OK) return;
+  TF_Tensor *output = kernel_allocate_output(context, 0, shape_of(&result));
+  if (!output || output->count == 0) return;
+  gather_view view = gather_view_of(tensor_shape(params), tensor_shape(indices), axes);
+  kernel_engines(context)->gather(context, output, params, indices, &view);
+}
+
+static const builtin_op ops[] = {
+    OP("GatherV2",
+       DEF(.inputs = SPECS("params: Tparams", "indices: Tindices", "axis: Taxis"),
+           .outputs = SPECS("output: Tparams"),
+           .attrs = SPECS("batch_dims: int = 0", "Tparams: type", "Tindices: {int16, int32, int64}",
+                          "Taxis: {int32, int64}"),
+           .shape_fn = infer_gather),
+       KERNEL(ANY_TYPE("Tparams"), .host_memory = {"axis"},
+              KERNEL_MOVES_WITH(compute_gather, "batch_dims"))),
+};
+
+OP_TABLE(array_gather_ops, ops);

@@ -1,0 +1,106 @@
+/* The ops that bring a value into a graph, or pass one on. */
+#include "ops/array/metadata.h"
+#include "proto/tensor.h"
+#include "proto/values.h"
+
+/* The rest of the constant is not expanded: a few bytes can stand for a huge one. */
+static void infer_const(TF_ShapeInferenceContext *context, TF_Status *status) {
+  attr_value value;
+  arena memory = {0};
+  Pb__Tensor *message;
+  int64_t dims[SHAPE_MAX_RANK], count;
+  shape result;
+  if (attr_set_get(&context->attrs, "value", ATTR_TENSOR, false, &value, status) == TF_OK &&
+      proto_decode(&pb__tensor__descriptor, attr_bytes(value), attr_length(value), &memory,
+                   &message, status) == TF_OK &&
+      proto_to_shape(message->tensor_shape, dims, &result, status) == TF_OK &&
+      shape_count(result, &count, status) == TF_OK)
+    rule_set_outputs(context, result, status);
+  arena_destroy(&memory);
+}
+
+/* The state is the value, already in the output's memory. */
+static void *create_const(TF_OpKernelConstruction *construction) {
+  TF_Status *status = &construction->status;
+  const plan_arg *output = &construction->plan->outputs[0];
+  attr_value value = kernel_attr(construction, "value");
+  TF_Tensor decoded = {0}, *placed = NULL;
+  if (proto_decode_tensor(attr_bytes(value), attr_length(value), &decoded, status) != TF_OK)
+    return NULL;
+  if (decoded.dtype != output->dtype)
+    status_format(status, TF_INVALID_ARGUMENT, "value is a tensor of %s, but dtype is %s",
+                  dtype_name(decoded.dtype), dtype_name(output->dtype));
+  else if ((placed = tensor_new(status)))
+    placed = tensor_finish(placed, device_transfer(output->memory, placed, &decoded, status));
+  tensor_clear(&decoded);
+  return placed;
+}
+
+static void compute_const(void *state, TF_OpKernelContext *context) {
+  kernel_share_output(context, 0, state);
+}
+
+static void destroy_const(void *state) { TF_DeleteTensor(state); }
+
+/* The result is the declared shape, even where a default says more: another value may be fed. */
+static void infer_placeholder(TF_ShapeInferenceContext *context, TF_Status *status) {
+  attr_value declared;
+  if (attr_set_get(&context->attrs, "shape", ATTR_SHAPE, false, &declared, status) != TF_OK) return;
+  shape_buffer merged;
+  shape_buffer_set(&merged, attr_as_shape(declared));
+  if (context->input_count == 0 ||
+      rule_merge_shape(&merged, context->inputs[0], "the placeholder and its default", status) ==
+          TF_OK)
+    rule_set_outputs(context, attr_as_shape(declared), status);
+}
+
+static void compute_placeholder(void *state, TF_OpKernelContext *context) {
+  status_format(&context->status, TF_INVALID_ARGUMENT, "a value of %s and shape %s must be fed",
+                dtype_name(context->plan->outputs[0].dtype),
+                SHAPE_STRING(attr_as_shape(*(const attr_value *)state)));
+}
+
+static void compute_identity(void *state UNUSED, TF_OpKernelContext *context) {
+  for (int i = 0; i < context->plan->output_count; i++)
+    if (!kernel_share_output(context, i, context->inputs[i])) return;
+}
+
+static const builtin_op ops[] = {
+    OP("Const",
+       DEF(.traits = OP_IS_CONSTANT | OP_COMPUTES_SHAPES, .outputs = SPECS("output: dtype"),
+           .attrs = SPECS("value: tensor", "dtype: type"), .shape_fn = infer_const),
+       METADATA_KERNELS("dtype", METADATA_TYPES | DTYPE_BIT(TF_VARIANT) | DTYPES_QUANTIZED,
+                        .code = {.create = create_const,
+                                 .compute = compute_const,
+                                 .destroy = destroy_const,
+                                 .ignores_float_mode = true})),
+    OP("Placeholder",
+       DEF(.traits = OP_IS_PLACEHOLDER, .outputs = SPECS("output: dtype"),
+           .attrs = SPECS("dtype: type", "shape: shape = { unknown_rank: true }"),
+           .shape_fn = infer_placeholder),
+       KERNEL(.devices = ON_CPU | ON_GPU | ON_DEFAULT,
+              KERNEL_MOVES_WITH(compute_placeholder, "shape"))),
+    OP("PlaceholderWithDefault",
+       DEF(.traits = OP_FORWARDS_INPUTS | OP_COMPUTES_SHAPES, .inputs = SPECS("input: dtype"),
+           .outputs = SPECS("output: dtype"), .attrs = SPECS("dtype: type", "shape: shape"),
+           .shape_fn = infer_placeholder),
+       METADATA_KERNELS("dtype", METADATA_TYPES | DTYPES_BOXED, KERNEL_MOVES(compute_identity))),
+    OP("NoOp", DEF(.traits = OP_FORWARDS_INPUTS, .shape_fn = rule_infer_unchanged),
+       KERNEL(.devices = ON_CPU | ON_GPU | ON_DEFAULT, KERNEL_MOVES(compute_identity))),
+    OP("Identity",
+       DEF(.traits = OP_FORWARDS_INPUTS | OP_COMPUTES_SHAPES, .inputs = SPECS("input: T"),
+           .outputs = SPECS("output: T"), .attrs = SPECS("T: type"),
+           .shape_fn = rule_infer_unchanged),
+       METADATA_KERNELS("T", METADATA_TYPES | DTYPES_BOXED, KERNEL_MOVES(compute_identity))),
+    OP("IdentityN",
+       DEF(.traits = OP_FORWARDS_INPUTS, .inputs = SPECS("input: T"), .outputs = SPECS("output: T"),
+           .attrs = SPECS("T: list(type)"), .shape_fn = rule_infer_unchanged),
+       KERNEL(.devices = ON_CPU | ON_GPU | ON_DEFAULT, KERNEL_MOVES(compute_identity))),
+    OP("StopGradient",
+       DEF(.traits = OP_FORWARDS_INPUTS | OP_COMPUTES_SHAPES, .inputs = SPECS("input: T"),
+           .outputs = SPECS("output: T"), .attrs = SPECS("T: type"),
+           .shape_fn = rule_infer_unchanged),
+       METADATA_KERNELS("T", METADATA_TYPES | DTYPES_BOXED, KERNEL_MOVES(compute_identity))),
+};
+
+OP_TABLE(array_identity_ops, ops);

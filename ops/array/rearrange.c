@@ -1,0 +1,161 @@
+/* The ops that reorder or repeat the elements of one tensor. */
+#include "ops/array/strided_output.h"
+
+/* If perm is known, `order` gets it with no entry negative. */
+static TF_Code transpose_rule(const rule_inputs *inputs, shape_buffer *out,
+                              int order[SHAPE_MAX_RANK], TF_Status *status) {
+  shape input = rule_shape(inputs, 0);
+  rule_ints perm;
+  STATUS_RETURN_IF_ERROR(rule_read_ints(inputs, 1, 1, 1, "perm", &perm, status));
+  /* TensorFlow draws no rank from so short a perm. */
+  if (input.rank == SHAPE_UNKNOWN && perm.count < 2)
+    return shape_buffer_set_rank(out, SHAPE_UNKNOWN, status);
+  STATUS_RETURN_IF_ERROR(agree_on_rank(input, perm.count, "perm", out, status));
+  bool seen[SHAPE_MAX_RANK];
+  for (int i = 0; i < out->rank; i++) seen[i] = false;
+  for (int i = 0; perm.known && i < out->rank; i++) {
+    STATUS_RETURN_IF_ERROR(
+        rule_axis(rule_int_at(&perm, i), out->rank, "an entry of perm", &order[i], status));
+    if (seen[order[i]]) return status_invalid(status, "perm has dimension %d twice", order[i]);
+    seen[order[i]] = true;
+    out->dims[i] = rule_dim(input, order[i]);
+  }
+  return TF_OK;
+}
+
+static void infer_transpose(TF_ShapeInferenceContext *context, TF_Status *status) {
+  rule_inputs inputs = rule_inputs_of_inference(context);
+  shape_buffer result;
+  int order[SHAPE_MAX_RANK];
+  if (transpose_rule(&inputs, &result, order, status) == TF_OK)
+    rule_set_outputs(context, shape_of(&result), status);
+}
+
+static void compute_transpose(void *state UNUSED, TF_OpKernelContext *context) {
+  rule_inputs inputs = kernel_rule_inputs(context);
+  shape_buffer result;
+  int order[SHAPE_MAX_RANK];
+  if (transpose_rule(&inputs, &result, order, &context->status) != TF_OK ||
+      output_if_empty(context, shape_of(&result)))
+    return;
+  strided_map map;
+  strided_map_transpose(&map, tensor_shape(context->inputs[0]), order);
+  output_mapped(context, shape_of(&result), &map);
+}
+
+/* If the axes and the rank are known, this sets `is_reversed` for each dimension. */
+static TF_Code reverse_rule(const rule_inputs *inputs, bool is_reversed[SHAPE_MAX_RANK],
+                            TF_Status *status) {
+  shape input = rule_shape(inputs, 0);
+  rule_ints axes;
+  STATUS_RETURN_IF_ERROR(rule_read_ints(inputs, 1, 1, 1, "axis", &axes, status));
+  if (!axes.known || input.rank == SHAPE_UNKNOWN) return TF_OK;
+  memset(is_reversed, 0, (size_t)input.rank);
+  for (int64_t i = 0; i < axes.count; i++) {
+    int axis;
+    STATUS_RETURN_IF_ERROR(rule_axis(rule_int_at(&axes, i), input.rank, "an axis", &axis, status));
+    if (is_reversed[axis]) return status_invalid(status, "axis %d is listed twice", axis);
+    is_reversed[axis] = true;
+  }
+  return TF_OK;
+}
+
+static void infer_reverse(TF_ShapeInferenceContext *context, TF_Status *status) {
+  rule_inputs inputs = rule_inputs_of_inference(context);
+  bool is_reversed[SHAPE_MAX_RANK];
+  if (reverse_rule(&inputs, is_reversed, status) == TF_OK)
+    rule_set_outputs(context, context->inputs[0], status);
+}
+
+static void compute_reverse(void *state UNUSED, TF_OpKernelContext *context) {
+  const TF_Tensor *input = context->inputs[0];
+  /* As in TensorFlow, the axes of a scalar or an empty tensor are not looked at. */
+  if (input->rank == 0 || input->count == 0) {
+    kernel_share_output(context, 0, input);
+    return;
+  }
+  rule_inputs inputs = kernel_rule_inputs(context);
+  bool is_reversed[SHAPE_MAX_RANK];
+  if (reverse_rule(&inputs, is_reversed, &context->status) != TF_OK) return;
+  strided_map map;
+  strided_map_reverse(&map, tensor_shape(input), is_reversed);
+  output_mapped(context, tensor_shape(input), &map);
+}
+
+static void repeat_by_rule(TF_OpKernelContext *context, shape_rule rule) {
+  rule_inputs inputs = kernel_rule_inputs(context);
+  shape_buffer result;
+  if (rule(&inputs, &result, &context->status) != TF_OK ||
+      output_if_empty(context, shape_of(&result)))
+    return;
+  strided_map map;
+  strided_map_repeat(&map, tensor_shape(context->inputs[0]), shape_of(&result));
+  output_mapped(context, shape_of(&result), &map);
+}
+
+static TF_Code tile_rule(const rule_inputs *inputs, shape_buffer *out, TF_Status *status) {
+  shape input = rule_shape(inputs, 0);
+  rule_ints multiples;
+  STATUS_RETURN_IF_ERROR(rule_read_ints(inputs, 1, 1, 1, "multiples", &multiples, status));
+  STATUS_RETURN_IF_ERROR(agree_on_rank(input, multiples.count, "multiples", out, status));
+  for (int i = 0; i < out->rank; i++) {
+    int64_t multiple = multiples.known ? rule_int_at(&multiples, i) : SHAPE_UNKNOWN;
+    if (multiple < (rule_is_in_kernel(inputs) ? 0 : SHAPE_UNKNOWN))
+      return status_invalid(status, "multiples[%d] is %lld, but must be at least 0", i,
+                            (long long)multiple);
+    STATUS_RETURN_IF_ERROR(rule_multiply_dims(rule_dim(input, i), multiple, &out->dims[i], status));
+  }
+  return TF_OK;
+}
+
+SHAPE_FUNCTION(infer_tile, tile_rule)
+
+static void compute_tile(void *state UNUSED, TF_OpKernelContext *context) {
+  repeat_by_rule(context, tile_rule);
+}
+
+static TF_Code broadcast_to_rule(const rule_inputs *inputs, shape_buffer *out, TF_Status *status) {
+  shape input = rule_shape(inputs, 0);
+  STATUS_RETURN_IF_ERROR(rule_read_shape(inputs, 1, 1, "shape", out, status));
+  if (out->rank == SHAPE_UNKNOWN) return TF_OK;
+  if (rule_is_in_kernel(inputs))
+    STATUS_RETURN_IF_ERROR(shape_count(shape_of(out), &(int64_t){0}, status));
+  bool fits = input.rank <= out->rank;
+  for (int i = 0; fits && i < input.rank; i++)
+    fits =
+        input.dims[i] == 1 || rule_merge_dim(&out->dims[out->rank - input.rank + i], input.dims[i]);
+  if (fits) return TF_OK;
+  return status_invalid(status, "cannot broadcast %s to %s", SHAPE_STRING(input),
+                        SHAPE_STRING(shape_of(out)));
+}
+
+SHAPE_FUNCTION(infer_broadcast_to, broadcast_to_rule)
+
+static void compute_broadcast_to(void *state UNUSED, TF_OpKernelContext *context) {
+  repeat_by_rule(context, broadcast_to_rule);
+}
+
+static const builtin_op ops[] = {
+    OP("Transpose",
+       DEF(.inputs = SPECS("x: T", "perm: Tperm"), .outputs = SPECS("y: T"),
+           .attrs = SPECS("T: type", "Tperm: " INDEX_TYPE), .shape_fn = infer_transpose),
+       KERNEL(ANY_TYPE("T"), .host_memory = {"perm"}, KERNEL_MOVES(compute_transpose))),
+    OP("ReverseV2",
+       DEF(.inputs = SPECS("tensor: T", "axis: Tidx"), .outputs = SPECS("output: T"),
+           .attrs = SPECS("Tidx: " INDEX_TYPE,
+                          "T: {uint8, int8, uint16, int16, int32, uint32, int64, uint64, bool, "
+                          "bfloat16, half, float, double, complex64, complex128, string}"),
+           .shape_fn = infer_reverse),
+       KERNEL(ANY_TYPE("T"), .host_memory = {"axis"}, KERNEL_MOVES(compute_reverse))),
+    OP("Tile",
+       DEF(.inputs = SPECS("input: T", "multiples: Tmultiples"), .outputs = SPECS("output: T"),
+           .attrs = SPECS("T: type", "Tmultiples: " INDEX_TYPE), .shape_fn = infer_tile),
+       KERNEL(ANY_TYPE("T"), .host_memory = {"multiples"}, KERNEL_MOVES(compute_tile))),
+    OP("BroadcastTo",
+       DEF(.traits = OP_SHAPED_BY_INPUT_1, .inputs = SPECS("input: T", "shape: Tidx"),
+           .outputs = SPECS("output: T"), .attrs = SPECS("T: type", "Tidx: " INDEX_TYPE),
+           .shape_fn = infer_broadcast_to),
+       KERNEL(ANY_TYPE("T"), .host_memory = {"shape"}, KERNEL_MOVES(compute_broadcast_to))),
+};
+
+OP_TABLE(array_rearrange_ops, ops);

@@ -1,0 +1,74 @@
+/* The ops that tell a tensor's shape. */
+#include "ops/array/metadata.h"
+
+static void infer_shapes(TF_ShapeInferenceContext *context, TF_Status *status) {
+  for (int i = 0; i < context->output_count; i++) {
+    int64_t rank = context->inputs[i].rank;
+    if (shape_inference_set_output(context, i, (shape){1, &rank}, status) != TF_OK) return;
+  }
+}
+
+/* Sets an output of int32 or int64, in host memory, to facts about the input at its index. */
+static ALWAYS_INLINE bool output_integers(TF_OpKernelContext *context, int index, shape dims,
+                                          const int64_t *values) {
+  TF_Tensor *output = kernel_allocate_output(context, index, dims);
+  if (!output) return false;
+  for (int64_t i = 0; i < output->count; i++) {
+    if (output->dtype == TF_INT64) {
+      ((int64_t *)tensor_data(output))[i] = values[i];
+    } else if (values[i] <= INT32_MAX) {
+      ((int32_t *)tensor_data(output))[i] = (int32_t)values[i];
+    } else {
+      status_format(&context->status, TF_INVALID_ARGUMENT,
+                    "the answer for shape %s does not fit int32; set out_type to int64",
+                    SHAPE_STRING(tensor_shape(context->inputs[index])));
+      return false;
+    }
+  }
+  return true;
+}
+
+static void compute_shapes(void *state UNUSED, TF_OpKernelContext *context) {
+  for (int i = 0; i < context->plan->output_count; i++) {
+    shape input = tensor_shape(context->inputs[i]);
+    if (!output_integers(context, i, (shape){1, &(int64_t){input.rank}}, input.dims)) return;
+  }
+}
+
+static void compute_size(void *state UNUSED, TF_OpKernelContext *context) {
+  output_integers(context, 0, (shape){0}, &context->inputs[0]->count);
+}
+
+static void compute_rank(void *state UNUSED, TF_OpKernelContext *context) {
+  TF_Tensor *output = kernel_allocate_output(context, 0, (shape){0});
+  if (output) *(int32_t *)tensor_data(output) = context->inputs[0]->rank;
+}
+
+static const builtin_op ops[] = {
+    OP("Shape",
+       DEF(.traits = OP_READS_ONLY_SHAPES | OP_COMPUTES_SHAPES, .inputs = SPECS("input: T"),
+           .outputs = SPECS("output: out_type"), .attrs = SPECS("T: type", "out_type: " INDEX_TYPE),
+           .shape_fn = infer_shapes),
+       METADATA_KERNELS("T", METADATA_TYPES | DTYPE_BIT(TF_VARIANT), .host_memory = {"output"},
+                        KERNEL_MOVES(compute_shapes))),
+    OP("ShapeN",
+       DEF(.traits = OP_READS_ONLY_SHAPES | OP_COMPUTES_SHAPES, .inputs = SPECS("input: N * T"),
+           .outputs = SPECS("output: N * out_type"),
+           .attrs = SPECS("N: int", "T: type", "out_type: " INDEX_TYPE), .shape_fn = infer_shapes),
+       METADATA_KERNELS("T", METADATA_TYPES, .host_memory = {"output"},
+                        KERNEL_MOVES(compute_shapes))),
+    OP("Size",
+       DEF(.traits = OP_READS_ONLY_SHAPES | OP_COMPUTES_SHAPES, .inputs = SPECS("input: T"),
+           .outputs = SPECS("output: out_type"), .attrs = SPECS("T: type", "out_type: " INDEX_TYPE),
+           .shape_fn = rule_infer_scalar),
+       METADATA_KERNELS("T", METADATA_TYPES | DTYPE_BIT(TF_VARIANT), .host_memory = {"output"},
+                        KERNEL_MOVES(compute_size))),
+    OP("Rank",
+       DEF(.traits = OP_READS_ONLY_SHAPES | OP_COMPUTES_SHAPES, .inputs = SPECS("input: T"),
+           .outputs = SPECS("output: int32"), .attrs = SPECS("T: type"),
+           .shape_fn = rule_infer_scalar),
+       METADATA_KERNELS("T", METADATA_TYPES | DTYPE_BIT(TF_VARIANT), .host_memory = {"output"},
+                        KERNEL_MOVES(compute_rank))),
+};
+
+OP_TABLE(array_shape_ops, ops);

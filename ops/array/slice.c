@@ -1,0 +1,251 @@
+/* Slice and StridedSlice. */
+#include "ops/array/strided_output.h"
+
+/* The arrays follow the input's dimensions, as strided_map_slice wants them. */
+typedef struct slice_box {
+  shape_buffer result;
+  int64_t begins[SHAPE_MAX_RANK], steps[SHAPE_MAX_RANK], sizes[SHAPE_MAX_RANK];
+} slice_box;
+
+static void output_box(TF_OpKernelContext *context, const slice_box *box) {
+  if (output_if_empty(context, shape_of(&box->result))) return;
+  strided_map map;
+  strided_map_slice(&map, tensor_shape(context->inputs[0]), box->begins, box->steps, box->sizes);
+  output_mapped(context, shape_of(&box->result), &map);
+}
+
+/* Takes the input's dimension `axis`, of size `dim`, from `begin` on. */
+static TF_Code slice_dim(int axis, int64_t dim, const rule_ints *begins, const rule_ints *sizes,
+                         slice_box *out, TF_Status *status) {
+  int64_t begin = begins->known ? rule_int_at(begins, axis) : 0;
+  int64_t size = sizes->known ? rule_int_at(sizes, axis) : -1;
+  int64_t room = dim == SHAPE_UNKNOWN ? INT64_MAX : dim;
+  if (begin < 0 || begin > room)
+    return status_invalid(status, "begin[%d] is %lld, but must be in [0, %lld]", axis,
+                          (long long)begin, (long long)room);
+  if (size < -1 || size > room - begin)
+    return status_invalid(status, "size[%d] is %lld, but must be -1 or in [0, %lld]", axis,
+                          (long long)size, (long long)(room - begin));
+  if (size == -1)
+    size = begins->known && sizes->known && dim != SHAPE_UNKNOWN ? dim - begin : SHAPE_UNKNOWN;
+  out->begins[axis] = begin;
+  out->steps[axis] = 1;
+  out->result.dims[axis] = out->sizes[axis] = size;
+  return TF_OK;
+}
+
+static TF_Code slice_rule(const rule_inputs *inputs, slice_box *out, TF_Status *status) {
+  shape input = rule_shape(inputs, 0);
+  rule_ints begins, sizes;
+  STATUS_RETURN_IF_ERROR(rule_read_ints(inputs, 1, 1, 1, "begin", &begins, status));
+  STATUS_RETURN_IF_ERROR(rule_read_ints(inputs, 2, 1, 1, "size", &sizes, status));
+  int64_t rank = input.rank;
+  if (!rule_merge_dim(&rank, begins.count) || !rule_merge_dim(&rank, sizes.count))
+    return status_invalid(status,
+                          "begin and size must have an entry for each dimension of %s, but have "
+                          "shapes %s and %s",
+                          SHAPE_STRING(input), SHAPE_STRING(rule_shape(inputs, 1)),
+                          SHAPE_STRING(rule_shape(inputs, 2)));
+  STATUS_RETURN_IF_ERROR(shape_buffer_set_rank(&out->result, rank, status));
+  for (int i = 0; i < rank; i++)
+    STATUS_RETURN_IF_ERROR(slice_dim(i, rule_dim(input, i), &begins, &sizes, out, status));
+  return TF_OK;
+}
+
+static void infer_slice(TF_ShapeInferenceContext *context, TF_Status *status) {
+  rule_inputs inputs = rule_inputs_of_inference(context);
+  slice_box box;
+  if (slice_rule(&inputs, &box, status) == TF_OK)
+    rule_set_outputs(context, shape_of(&box.result), status);
+}
+
+static void compute_slice(void *state UNUSED, TF_OpKernelContext *context) {
+  rule_inputs inputs = kernel_rule_inputs(context);
+  slice_box box;
+  if (slice_rule(&inputs, &box, &context->status) == TF_OK) output_box(context, &box);
+}
+
+/* Bit i of each is about entry i of begin, end and strides. */
+typedef struct slice_masks {
+  uint32_t begin, end, ellipsis, new_axis, shrink_axis;
+} slice_masks;
+
+static TF_Code read_mask(const attr_set *attrs, const char *name, uint32_t *out,
+                         TF_Status *status) {
+  int64_t value;
+  STATUS_RETURN_IF_ERROR(rule_attr_int(attrs, name, &value, status));
+  if (value < INT32_MIN || value > INT32_MAX)
+    return status_invalid(status, "%s is %lld, which does not fit int32", name, (long long)value);
+  *out = (uint32_t)value;
+  return TF_OK;
+}
+
+static TF_Code slice_read_masks(const attr_set *attrs, slice_masks *out, TF_Status *status) {
+  STATUS_RETURN_IF_ERROR(read_mask(attrs, "begin_mask", &out->begin, status));
+  STATUS_RETURN_IF_ERROR(read_mask(attrs, "end_mask", &out->end, status));
+  STATUS_RETURN_IF_ERROR(read_mask(attrs, "ellipsis_mask", &out->ellipsis, status));
+  STATUS_RETURN_IF_ERROR(read_mask(attrs, "new_axis_mask", &out->new_axis, status));
+  return read_mask(attrs, "shrink_axis_mask", &out->shrink_axis, status);
+}
+
+/* One entry of a StridedSlice that is neither an ellipsis nor a new axis. */
+typedef struct slice_entry {
+  int64_t begin, end, step;
+  bool known; /* begin and end */
+  bool open_begin, open_end, shrinks;
+} slice_entry;
+
+/* Python's rule. Going backwards, -1 lies beyond the end. */
+static int64_t clamp_bound(int64_t bound, int64_t dim, bool backwards) {
+  if (bound < 0) bound += dim;
+  return bound < -backwards ? -backwards : bound > dim - backwards ? dim - backwards : bound;
+}
+
+static TF_Code take_one(slice_entry entry, int axis, int64_t dim, slice_box *out,
+                        TF_Status *status) {
+  out->sizes[axis] = 1;
+  if (dim == SHAPE_UNKNOWN) return TF_OK;
+  if (entry.step < 0)
+    return status_invalid(status, "dimension %d is shrunk, so its stride must be positive", axis);
+  if (entry.known && (entry.begin < -dim || entry.begin >= dim))
+    return status_invalid(status, "index %lld is outside dimension %d, of size %lld",
+                          (long long)entry.begin, axis, (long long)dim);
+  out->begins[axis] = entry.begin < 0 ? entry.begin + dim : entry.begin;
+  return TF_OK;
+}
+
+static void take_range(slice_entry entry, int axis, int64_t dim, slice_box *out) {
+  int64_t size = SHAPE_UNKNOWN;
+  if (dim != SHAPE_UNKNOWN && (entry.known || (entry.open_begin && entry.open_end))) {
+    bool backwards = entry.step < 0;
+    int64_t first = backwards ? INT64_MAX : INT64_MIN, last = backwards ? INT64_MIN : INT64_MAX;
+    int64_t begin = clamp_bound(entry.open_begin ? first : entry.begin, dim, backwards);
+    int64_t end = clamp_bound(entry.open_end ? last : entry.end, dim, backwards);
+    if (backwards)
+      size = end < begin ? (end - begin + 1) / entry.step + 1 : 0;
+    else
+      size = end > begin ? (end - begin - 1) / entry.step + 1 : 0;
+    out->begins[axis] = begin;
+  }
+  out->result.dims[out->result.rank++] = out->sizes[axis] = size;
+}
+
+static TF_Code take(slice_entry entry, int axis, int64_t dim, slice_box *out, TF_Status *status) {
+  if (entry.step == 0) return status_invalid(status, "the stride of dimension %d is 0", axis);
+  out->steps[axis] = entry.step;
+  if (entry.shrinks) return take_one(entry, axis, dim, out, status);
+  take_range(entry, axis, dim, out);
+  return TF_OK;
+}
+
+/* Takes dimensions [from, to) of the input whole. */
+static void take_whole(shape input, int from, int to, slice_box *out) {
+  for (int axis = from; axis < to; axis++) {
+    out->begins[axis] = 0;
+    out->steps[axis] = 1;
+    out->result.dims[out->result.rank++] = out->sizes[axis] = input.dims[axis];
+  }
+}
+
+/* One bit of a mask is left for the ellipsis that ends a slice without one. */
+enum { SLICE_MAX_ENTRIES = 31 };
+
+static TF_Code strided_slice_rule(const rule_inputs *inputs, const slice_masks *masks,
+                                  slice_box *out, TF_Status *status) {
+  shape input = rule_shape(inputs, 0);
+  rule_ints begins, ends, steps;
+  STATUS_RETURN_IF_ERROR(rule_read_ints(inputs, 1, 1, 1, "begin", &begins, status));
+  STATUS_RETURN_IF_ERROR(rule_read_ints(inputs, 2, 1, 1, "end", &ends, status));
+  STATUS_RETURN_IF_ERROR(rule_read_ints(inputs, 3, 1, 1, "strides", &steps, status));
+  int64_t count = steps.count;
+  if (!rule_merge_dim(&count, begins.count) || !rule_merge_dim(&count, ends.count))
+    return status_invalid(
+        status, "begin, end and strides must have the same length, but have shapes %s, %s and %s",
+        SHAPE_STRING(rule_shape(inputs, 1)), SHAPE_STRING(rule_shape(inputs, 2)),
+        SHAPE_STRING(rule_shape(inputs, 3)));
+  out->result.rank = SHAPE_UNKNOWN;
+  if (!steps.known || input.rank == SHAPE_UNKNOWN) return TF_OK;
+  if (count > SLICE_MAX_ENTRIES)
+    return status_invalid(status, "the slice has %lld entries, but the limit is %d",
+                          (long long)count, SLICE_MAX_ENTRIES);
+  if (masks->ellipsis & (masks->ellipsis - 1))
+    return status_invalid(status, "ellipsis_mask is %u, but may have only one bit set",
+                          masks->ellipsis);
+
+  uint32_t entries = (1U << count) - 1, new_axes = entries & masks->new_axis & ~masks->ellipsis;
+  uint32_t indices = entries & ~masks->new_axis & ~masks->ellipsis;
+  int unindexed = input.rank - __builtin_popcount(indices);
+  if (unindexed < 0)
+    return status_invalid(status, "the slice indexes %d dimensions, but the input has shape %s",
+                          __builtin_popcount(indices), SHAPE_STRING(input));
+  int rank =
+      input.rank + __builtin_popcount(new_axes) - __builtin_popcount(indices & masks->shrink_axis);
+  if (rank > SHAPE_MAX_RANK) return shape_buffer_set_rank(&out->result, rank, status);
+
+  int axis = 0;
+  out->result.rank = 0;
+  for (int i = 0; i < count; i++) {
+    if (new_axes >> i & 1) {
+      out->result.dims[out->result.rank++] = 1;
+    } else if (indices >> i & 1) {
+      slice_entry entry = {.begin = begins.known ? rule_int_at(&begins, i) : 0,
+                           .end = ends.known ? rule_int_at(&ends, i) : 0,
+                           .step = rule_int_at(&steps, i),
+                           .known = begins.known && ends.known,
+                           .open_begin = masks->begin >> i & 1,
+                           .open_end = masks->end >> i & 1,
+                           .shrinks = masks->shrink_axis >> i & 1};
+      STATUS_RETURN_IF_ERROR(take(entry, axis, input.dims[axis], out, status));
+      axis++;
+    } else {
+      take_whole(input, axis, axis + unindexed, out);
+      axis += unindexed;
+    }
+  }
+  take_whole(input, axis, input.rank, out);
+  return TF_OK;
+}
+
+static void infer_strided_slice(TF_ShapeInferenceContext *context, TF_Status *status) {
+  rule_inputs inputs = rule_inputs_of_inference(context);
+  slice_masks masks;
+  slice_box box;
+  if (slice_read_masks(&context->attrs, &masks, status) == TF_OK &&
+      strided_slice_rule(&inputs, &masks, &box, status) == TF_OK)
+    rule_set_outputs(context, shape_of(&box.result), status);
+}
+
+static void *create_strided_slice(TF_OpKernelConstruction *construction) {
+  slice_masks *masks = kernel_new_state(construction, sizeof *masks);
+  if (masks) slice_read_masks(&construction->attrs, masks, &construction->status);
+  return masks;
+}
+
+static void compute_strided_slice(void *masks, TF_OpKernelContext *context) {
+  rule_inputs inputs = kernel_rule_inputs(context);
+  slice_box box;
+  if (strided_slice_rule(&inputs, masks, &box, &context->status) == TF_OK)
+    output_box(context, &box);
+}
+
+static const builtin_op ops[] = {
+    OP("Slice",
+       DEF(.traits = OP_COMPUTES_SHAPES, .inputs = SPECS("input: T", "begin: Index", "size: Index"),
+           .outputs = SPECS("output: T"), .attrs = SPECS("T: type", "Index: {int32, int64}"),
+           .shape_fn = infer_slice),
+       KERNEL(ANY_TYPE("T"), .host_memory = {"begin", "size"}, KERNEL_MOVES(compute_slice))),
+    OP("StridedSlice",
+       DEF(.inputs = SPECS("input: T", "begin: Index", "end: Index", "strides: Index"),
+           .outputs = SPECS("output: T"),
+           .attrs = SPECS("T: type", "Index: {int16, int32, int64}", "begin_mask: int = 0",
+                          "end_mask: int = 0", "ellipsis_mask: int = 0", "new_axis_mask: int = 0",
+                          "shrink_axis_mask: int = 0"),
+           .shape_fn = infer_strided_slice),
+       KERNEL(ANY_TYPE("T"), .host_memory = {"begin", "end", "strides"},
+              .code = {.create = create_strided_slice,
+                       .compute = compute_strided_slice,
+                       .destroy = mem_free,
+                       .ignores_float_mode = true})),
+};
+
+OP_TABLE(array_slice_ops, ops);

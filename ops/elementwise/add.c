@@ -1,0 +1,101 @@
+/* AddN and BiasAdd, which are AddV2 underneath. */
+#include "ops/elementwise/map.h"
+#include "ops/family.h"
+
+static const elementwise_op addition = {MAP_AddV2, {.exists = true}, {.exists = true}, 0};
+
+static void *create_addition(TF_OpKernelConstruction *construction) {
+  return construction->plan->code.engines->map_kernel().create(construction);
+}
+
+static TF_Code add_n_rule(const rule_inputs *inputs, shape_buffer *out, TF_Status *status) {
+  return rule_merge_inputs(inputs, "the inputs", out, status);
+}
+
+SHAPE_FUNCTION(infer_add_n, add_n_rule)
+
+static void compute_add_n(void *state, TF_OpKernelContext *context) {
+  rule_inputs inputs = kernel_rule_inputs(context);
+  if (inputs.count == 1) {
+    kernel_share_output(context, 0, context->inputs[0]);
+    return;
+  }
+  shape_buffer result;
+  if (add_n_rule(&inputs, &result, &context->status) != TF_OK) return;
+  TF_Tensor *sum = kernel_forward_or_allocate_output(context, 0, shape_of(&result), inputs.count);
+  if (sum && sum->count > 0) kernel_engines(context)->add_inputs(context, state);
+}
+
+static TF_Code bias_add_read_format(const attr_set *attrs, bool *channels_first,
+                                    TF_Status *status) {
+  attr_value format;
+  STATUS_RETURN_IF_ERROR(attr_set_get(attrs, "data_format", ATTR_STRING, false, &format, status));
+  *channels_first = text_spells(attr_bytes(format), attr_length(format), "NCHW");
+  return TF_OK;
+}
+
+/* `spread` is the bias's shape with the trailing ones that make it broadcast along the channels. */
+static TF_Code bias_add_rule(const rule_inputs *inputs, bool channels_first, shape_buffer *out,
+                             shape_buffer *spread, TF_Status *status) {
+  shape value = rule_shape(inputs, 0), bias = rule_shape(inputs, 1);
+  STATUS_RETURN_IF_ERROR(rule_rank_at_least(value, 2, "the value", status));
+  STATUS_RETURN_IF_ERROR(rule_rank(bias, 1, "the bias", status));
+  shape_buffer_set(out, value);
+  spread->rank = SHAPE_UNKNOWN;
+  if (value.rank == SHAPE_UNKNOWN) return TF_OK;
+  int axis = channels_first ? 1 : value.rank - 1;
+  if (!rule_merge_dim(&out->dims[axis], rule_dim(bias, 0)))
+    return status_invalid(status, "the bias has shape %s, but must match dimension %d of %s",
+                          SHAPE_STRING(bias), axis, SHAPE_STRING(value));
+  spread->rank = value.rank - axis;
+  for (int i = 0; i < spread->rank; i++) spread->dims[i] = i == 0 ? out->dims[axis] : 1;
+  return TF_OK;
+}
+
+static void infer_bias_add(TF_ShapeInferenceContext *context, TF_Status *status) {
+  rule_inputs inputs = rule_inputs_of_inference(context);
+  shape_buffer result, spread;
+  bool channels_first;
+  if (bias_add_read_format(&context->attrs, &channels_first, status) == TF_OK &&
+      bias_add_rule(&inputs, channels_first, &result, &spread, status) == TF_OK)
+    rule_set_outputs(context, shape_of(&result), status);
+}
+
+/* The state's flag says that the channels come first. */
+static void *create_bias_add(TF_OpKernelConstruction *construction) {
+  map_state *state = create_addition(construction);
+  if (state) bias_add_read_format(&construction->attrs, &state->flag, &construction->status);
+  return state;
+}
+
+static void compute_bias_add(void *state, TF_OpKernelContext *context) {
+  const map_state *self = state;
+  rule_inputs inputs = kernel_rule_inputs(context);
+  shape_buffer result, spread;
+  if (bias_add_rule(&inputs, self->flag, &result, &spread, &context->status) == TF_OK)
+    kernel_engines(context)->map(context, self, (shape[]){shape_of(&result), shape_of(&spread)},
+                                 shape_of(&result));
+}
+
+static const builtin_op ops[] = {
+    OP("AddN",
+       DEF(.traits = OP_IS_ELEMENTWISE | OP_COMPUTES_SHAPES, .inputs = SPECS("inputs: N * T"),
+           .outputs = SPECS("sum: T"), .attrs = SPECS("N: int >= 1", "T: {numbertype, variant}"),
+           .shape_fn = infer_add_n, .flags = OP_COMMUTATIVE | OP_AGGREGATE),
+       KERNEL(TYPES("T", ENGINE_NUMBERS), .uses = "AddV2",
+              .code = {.create = create_addition,
+                       .compute = compute_add_n,
+                       .destroy = mem_free,
+                       .data = &addition})),
+    OP("BiasAdd",
+       DEF(.inputs = SPECS("value: T", "bias: T"), .outputs = SPECS("output: T"),
+           .attrs = SPECS("T: numbertype", "data_format: {'NHWC', 'NCHW'} = 'NHWC'"),
+           .shape_fn = infer_bias_add),
+       KERNEL(TYPES("T", ENGINE_NUMBERS), .uses = "AddV2",
+              .code = {.create = create_bias_add,
+                       .compute = compute_bias_add,
+                       .destroy = mem_free,
+                       .data = &addition})),
+};
+
+OP_TABLE(elementwise_add_ops, ops);

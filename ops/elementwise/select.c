@@ -1,0 +1,64 @@
+/* The ops that take each element from one of two tensors. */
+#include "ops/broadcast.h"
+#include "ops/family.h"
+
+static TF_Code select_v2_rule(const rule_inputs *inputs, shape_buffer *out, TF_Status *status) {
+  int64_t dims[SHAPE_MAX_RANK];
+  shape choices, result;
+  STATUS_RETURN_IF_ERROR(
+      broadcast_shapes(rule_shape(inputs, 1), rule_shape(inputs, 2), dims, &choices, status));
+  STATUS_RETURN_IF_ERROR(
+      broadcast_shapes(rule_shape(inputs, 0), choices, out->dims, &result, status));
+  out->rank = result.rank;
+  return TF_OK;
+}
+
+SHAPE_FUNCTION(infer_select_v2, select_v2_rule)
+
+static void compute_select_v2(void *state UNUSED, TF_OpKernelContext *context) {
+  rule_inputs inputs = kernel_rule_inputs(context);
+  shape shapes[] = {rule_shape(&inputs, 0), rule_shape(&inputs, 1), rule_shape(&inputs, 2)};
+  shape_buffer result;
+  if (select_v2_rule(&inputs, &result, &context->status) == TF_OK)
+    kernel_engines(context)->select(context, shapes, shape_of(&result));
+}
+
+/* Select does not broadcast. Its condition is a scalar, has the shape of the choices, or is a
+ * vector that chooses along their first dimension. */
+static TF_Code select_rule(const rule_inputs *inputs, shape_buffer *out, TF_Status *status) {
+  shape condition = rule_shape(inputs, 0);
+  shape_buffer_set(out, rule_shape(inputs, 1));
+  STATUS_RETURN_IF_ERROR(rule_merge_shape(out, rule_shape(inputs, 2), "t and e", status));
+  if (condition.rank <= 0 || out->rank == SHAPE_UNKNOWN) return TF_OK;
+  if (condition.rank > 1)
+    return rule_merge_shape(out, condition, "the choices and the condition", status);
+  if (out->rank > 0 && rule_merge_dim(&(int64_t){out->dims[0]}, condition.dims[0])) return TF_OK;
+  return status_invalid(status,
+                        "the condition has shape %s, but must match the first dimension of %s",
+                        SHAPE_STRING(condition), SHAPE_STRING(shape_of(out)));
+}
+
+SHAPE_FUNCTION(infer_select, select_rule)
+
+static void compute_select(void *state UNUSED, TF_OpKernelContext *context) {
+  rule_inputs inputs = kernel_rule_inputs(context);
+  shape_buffer result, condition;
+  if (select_rule(&inputs, &result, &context->status) != TF_OK) return;
+  shape_buffer_set(&condition, rule_shape(&inputs, 0));
+  while (condition.rank < result.rank) condition.dims[condition.rank++] = 1;
+  shape whole = shape_of(&result);
+  kernel_engines(context)->select(context, (shape[]){shape_of(&condition), whole, whole}, whole);
+}
+
+static const builtin_op ops[] = {
+    OP("Select",
+       DEF(.inputs = SPECS("condition: bool", "t: T", "e: T"), .outputs = SPECS("output: T"),
+           .attrs = SPECS("T: type"), .shape_fn = infer_select),
+       KERNEL(ANY_TYPE("T"), KERNEL_MOVES(compute_select))),
+    OP("SelectV2",
+       DEF(.traits = OP_IS_ELEMENTWISE, .inputs = SPECS("condition: bool", "t: T", "e: T"),
+           .outputs = SPECS("output: T"), .attrs = SPECS("T: type"), .shape_fn = infer_select_v2),
+       KERNEL(ANY_TYPE("T"), KERNEL_MOVES(compute_select_v2))),
+};
+
+OP_TABLE(elementwise_select_ops, ops);

@@ -1,0 +1,153 @@
+/* MatMul and BatchMatMulV2. */
+#include "ops/linalg/matmul.h"
+
+#include "ops/broadcast.h"
+#include "ops/family.h"
+#include "ops/linalg/product.h"
+
+void matmul_refuse(shape a, shape b, bool transpose_a, bool transpose_b, TF_Status *status) {
+  status_format(status, TF_INVALID_ARGUMENT, "cannot multiply %s%s by %s%s: %s", SHAPE_STRING(a),
+                transpose_a ? " transposed" : "", SHAPE_STRING(b), transpose_b ? " transposed" : "",
+                a.rank == 2 && b.rank == 2 ? "the inner sizes differ" : "both must be matrices");
+}
+
+static shape last_two(shape matrices) {
+  return matrices.rank == SHAPE_UNKNOWN ? matrices : (shape){2, matrices.dims + matrices.rank - 2};
+}
+
+/* The dimensions in front of the matrices, in a shape of rank 2 or more. */
+static inline shape matmul_batch(shape matrices) {
+  return matrices.rank == SHAPE_UNKNOWN ? matrices : (shape){matrices.rank - 2, matrices.dims};
+}
+
+/* Measures the last two dimensions of each. The others broadcast, and lead the product's. */
+static TF_Code batch_matmul_rule(shape a, shape b, bool transpose_a, bool transpose_b,
+                                 matmul_sizes *sizes, shape_buffer *product, TF_Status *status) {
+  shape batch;
+  STATUS_RETURN_IF_ERROR(rule_rank_at_least(a, 2, "x", status));
+  STATUS_RETURN_IF_ERROR(rule_rank_at_least(b, 2, "y", status));
+  STATUS_RETURN_IF_ERROR(
+      matmul_measure(last_two(a), last_two(b), transpose_a, transpose_b, sizes, status));
+  STATUS_RETURN_IF_ERROR(
+      broadcast_shapes(matmul_batch(a), matmul_batch(b), product->dims, &batch, status));
+  product->rank = batch.rank;
+  if (batch.rank == SHAPE_UNKNOWN) return TF_OK;
+  product->dims[product->rank++] = sizes->rows;
+  product->dims[product->rank++] = sizes->columns;
+  return TF_OK;
+}
+
+static void infer_matmul(TF_ShapeInferenceContext *context, TF_Status *status) {
+  bool transpose_a, transpose_b;
+  matmul_sizes sizes;
+  if (rule_attr_bool(&context->attrs, "transpose_a", &transpose_a, status) == TF_OK &&
+      rule_attr_bool(&context->attrs, "transpose_b", &transpose_b, status) == TF_OK &&
+      matmul_measure(context->inputs[0], context->inputs[1], transpose_a, transpose_b, &sizes,
+                     status) == TF_OK)
+    rule_set_outputs(context, (shape){2, (int64_t[]){sizes.rows, sizes.columns}}, status);
+}
+
+static void infer_batch_matmul(TF_ShapeInferenceContext *context, TF_Status *status) {
+  bool adj_x, adj_y;
+  matmul_sizes sizes;
+  shape_buffer product;
+  if (rule_attr_bool(&context->attrs, "adj_x", &adj_x, status) == TF_OK &&
+      rule_attr_bool(&context->attrs, "adj_y", &adj_y, status) == TF_OK &&
+      batch_matmul_rule(context->inputs[0], context->inputs[1], adj_x, adj_y, &sizes, &product,
+                        status) == TF_OK)
+    rule_set_outputs(context, shape_of(&product), status);
+}
+
+typedef struct transposes {
+  bool a, b;
+} transposes;
+
+/* The row's data names the two attributes. */
+static void *create(TF_OpKernelConstruction *construction) {
+  static const transposes choices[2][2] = {{{false, false}, {false, true}},
+                                           {{true, false}, {true, true}}};
+  const char *const *names = construction->plan->code.data;
+  return (void *)&choices[kernel_attr(construction, names[0]).bits]
+                         [kernel_attr(construction, names[1]).bits];
+}
+
+static matrix_strides dense_strides(int64_t rows, int64_t columns, bool is_transposed) {
+  return is_transposed ? (matrix_strides){1, rows} : (matrix_strides){columns, 1};
+}
+
+/* Fills an output that is not empty. */
+static ALWAYS_INLINE void multiply(TF_OpKernelContext *context, transposes transposed,
+                                   matmul_sizes n, const product_dim *batch, int rank) {
+  TF_Tensor *output = context->outputs[0];
+  product job = {.dtype = output->dtype,
+                 .sizes = n,
+                 .a = tensor_data(context->inputs[0]),
+                 .b = tensor_data(context->inputs[1]),
+                 .c = tensor_data(output),
+                 .a_strides = dense_strides(n.rows, n.depth, transposed.a),
+                 .b_strides = dense_strides(n.depth, n.columns, transposed.b),
+                 .c_row_stride = n.columns};
+  if (UNLIKELY(n.depth == 0))
+    kernel_fill(context, output, NULL);
+  else
+    kernel_engines(context)->multiply(context, &job, batch, rank);
+}
+
+static void compute(void *state, TF_OpKernelContext *context) {
+  transposes transposed = *(const transposes *)state;
+  matmul_sizes n;
+  if (matmul_measure(tensor_shape(context->inputs[0]), tensor_shape(context->inputs[1]),
+                     transposed.a, transposed.b, &n, &context->status) != TF_OK)
+    return;
+  TF_Tensor *output =
+      kernel_allocate_output(context, 0, (shape){2, (int64_t[]){n.rows, n.columns}});
+  if (output && output->count > 0) multiply(context, transposed, n, NULL, 0);
+}
+
+static void compute_batch(void *state, TF_OpKernelContext *context) {
+  transposes transposed = *(const transposes *)state;
+  shape a = tensor_shape(context->inputs[0]), b = tensor_shape(context->inputs[1]);
+  matmul_sizes n;
+  shape_buffer dims;
+  if (batch_matmul_rule(a, b, transposed.a, transposed.b, &n, &dims, &context->status) != TF_OK)
+    return;
+  TF_Tensor *output = kernel_allocate_output(context, 0, shape_of(&dims));
+  if (!output || output->count == 0) return;
+
+  broadcast_walk walk;
+  broadcast_walk_init(&walk, matmul_batch(a), matmul_batch(b), matmul_batch(shape_of(&dims)));
+  product_dim batch[SHAPE_MAX_RANK];
+  int64_t passed = n.rows * n.columns;
+  for (int i = 0; i < walk.rank; i++) {
+    batch[i] = (product_dim){walk.dims[i].size, walk.dims[i].strides[0] * n.rows * n.depth,
+                             walk.dims[i].strides[1] * n.depth * n.columns, passed};
+    passed *= walk.dims[i].size;
+  }
+  multiply(context, transposed, n, batch, walk.rank);
+}
+
+static const builtin_op ops[] = {
+    OP("MatMul",
+       DEF(.inputs = SPECS("a: T", "b: T"), .outputs = SPECS("product: T"),
+           .attrs = SPECS("transpose_a: bool = false", "transpose_b: bool = false",
+                          "T: {bfloat16, half, float, double, int32, int64, uint8, uint16, uint32, "
+                          "uint64, complex64, complex128}",
+                          "grad_a: bool = false", "grad_b: bool = false"),
+           .shape_fn = infer_matmul),
+       KERNEL(TYPES("T", ENGINE_WIDE_NUMBERS),
+              .code = {.create = create,
+                       .compute = compute,
+                       .data = SPECS("transpose_a", "transpose_b")})),
+    OP("BatchMatMulV2",
+       DEF(.inputs = SPECS("x: T", "y: T"), .outputs = SPECS("output: T"),
+           .attrs = SPECS("T: {bfloat16, half, float, double, int16, int32, int64, uint8, uint16, "
+                          "uint32, uint64, complex64, complex128}",
+                          "adj_x: bool = false", "adj_y: bool = false", "grad_x: bool = false",
+                          "grad_y: bool = false"),
+           .shape_fn = infer_batch_matmul),
+       KERNEL(
+           TYPES("T", ENGINE_WIDE_NUMBERS),
+           .code = {.create = create, .compute = compute_batch, .data = SPECS("adj_x", "adj_y")})),
+};
+
+OP_TABLE(linalg_matmul_ops, ops);

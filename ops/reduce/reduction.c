@@ -1,0 +1,96 @@
+/* Sum and its kin, which combine the elements along some axes. */
+#include "ops/family.h"
+
+/* `is_reduced` is set for each axis of the input, if they and the axes are known. */
+static TF_Code reduce_rule(const rule_inputs *inputs, bool keep_dims, shape_buffer *out,
+                           bool is_reduced[SHAPE_MAX_RANK], TF_Status *status) {
+  shape input = rule_shape(inputs, 0);
+  rule_ints axes;
+  STATUS_RETURN_IF_ERROR(rule_read_ints(inputs, 1, 0,
+                                        rule_is_in_kernel(inputs) ? SHAPE_MAX_RANK : 1,
+                                        "the list of axes", &axes, status));
+  if (!axes.known || input.rank == SHAPE_UNKNOWN)
+    return shape_buffer_set_rank(out, keep_dims ? input.rank : SHAPE_UNKNOWN, status);
+
+  memset(is_reduced, 0, (size_t)input.rank);
+  for (int64_t i = 0; i < axes.count; i++) {
+    int axis;
+    STATUS_RETURN_IF_ERROR(rule_axis(rule_int_at(&axes, i), input.rank, "an axis", &axis, status));
+    if (is_reduced[axis] && rule_is_in_kernel(inputs))
+      return status_invalid(status, "axis %d is listed twice", axis);
+    is_reduced[axis] = true;
+  }
+  out->rank = 0;
+  for (int i = 0; i < input.rank; i++)
+    if (keep_dims || !is_reduced[i]) out->dims[out->rank++] = is_reduced[i] ? 1 : input.dims[i];
+  return TF_OK;
+}
+
+static void infer_reduce(TF_ShapeInferenceContext *context, TF_Status *status) {
+  rule_inputs inputs = rule_inputs_of_inference(context);
+  shape_buffer result;
+  bool keep_dims, is_reduced[SHAPE_MAX_RANK];
+  if (rule_attr_bool(&context->attrs, "keep_dims", &keep_dims, status) == TF_OK &&
+      reduce_rule(&inputs, keep_dims, &result, is_reduced, status) == TF_OK)
+    rule_set_outputs(context, shape_of(&result), status);
+}
+
+static void *create_reduction(TF_OpKernelConstruction *construction) {
+  reduction how = *(const reduction *)construction->plan->code.data;
+  how.keep_dims = kernel_attr(construction, "keep_dims").bits;
+  return construction->plan->code.engines->reduction_new(construction, how);
+}
+
+static void compute_reduction(void *state, TF_OpKernelContext *context) {
+  const reduction *how = state;
+  const TF_Tensor *input = context->inputs[0];
+  rule_inputs inputs = kernel_rule_inputs(context);
+  shape_buffer result;
+  bool is_reduced[SHAPE_MAX_RANK];
+  int64_t count;
+  if (reduce_rule(&inputs, how->keep_dims, &result, is_reduced, &context->status) != TF_OK ||
+      shape_count(shape_of(&result), &count, &context->status) != TF_OK)
+    return;
+  if (count == input->count) {
+    kernel_view_output(context, 0, input, shape_of(&result));
+    return;
+  }
+  TF_Tensor *output = kernel_allocate_output(context, 0, shape_of(&result));
+  if (output) kernel_engines(context)->reduce(context, how, output, input, is_reduced);
+}
+
+#define REDUCES(...)                                                           \
+  .host_memory = {"reduction_indices"}, .code = {.create = create_reduction,   \
+                                                 .compute = compute_reduction, \
+                                                 .destroy = mem_free,          \
+                                                 .data = &(const reduction){__VA_ARGS__}}
+
+#define REDUCTION(name, type_attr, op_traits, ...)                                      \
+  OP(name,                                                                              \
+     DEF(.traits = (op_traits), .inputs = SPECS("input: T", "reduction_indices: Tidx"), \
+         .outputs = SPECS("output: T"),                                                 \
+         .attrs = SPECS("keep_dims: bool = false", type_attr, "Tidx: " INDEX_TYPE),     \
+         .shape_fn = infer_reduce),                                                     \
+     KERNEL(TYPES("T", ENGINE_NUMBERS), REDUCES(__VA_ARGS__)))
+
+#define LOGICAL_REDUCTION(name, ...)                                     \
+  OP(name,                                                               \
+     DEF(.inputs = SPECS("input: bool", "reduction_indices: Tidx"),      \
+         .outputs = SPECS("output: bool"),                               \
+         .attrs = SPECS("keep_dims: bool = false", "Tidx: " INDEX_TYPE), \
+         .shape_fn = infer_reduce),                                      \
+     KERNEL(REDUCES(__VA_ARGS__)))
+
+#define ORDERED "T: {realnumbertype, qint8, quint8, qint32, qint16, quint16}"
+
+static const builtin_op ops[] = {
+    REDUCTION("Sum", "T: numbertype", 0, .op = REDUCE_SUM),
+    REDUCTION("Mean", "T: numbertype", 0, .op = REDUCE_SUM, .averages = true),
+    REDUCTION("Prod", "T: numbertype", 0, .op = REDUCE_PRODUCT),
+    REDUCTION("Max", ORDERED, OP_COMPUTES_SHAPES, .op = REDUCE_MAX),
+    REDUCTION("Min", ORDERED, OP_COMPUTES_SHAPES, .op = REDUCE_MIN),
+    LOGICAL_REDUCTION("All", .op = REDUCE_MIN),
+    LOGICAL_REDUCTION("Any", .op = REDUCE_MAX),
+};
+
+OP_TABLE(reduce_reduction_ops, ops);

@@ -1,0 +1,84 @@
+/* The ops that give elements another type. */
+#include "ops/family.h"
+
+/* How many low bits Cast clears first, if it is told to truncate. */
+static int cast_truncated_bits(TF_DataType from, TF_DataType to) {
+  enum { DOUBLE = 52, FLOAT = 23, HALF = 10, BFLOAT16 = 7 };
+  if (from == TF_DOUBLE) return to == TF_FLOAT ? DOUBLE - FLOAT : to == TF_HALF ? DOUBLE - HALF : 0;
+  if (from == TF_FLOAT)
+    return to == TF_HALF ? FLOAT - HALF : to == TF_BFLOAT16 ? FLOAT - BFLOAT16 : 0;
+  return 0;
+}
+
+static void *create_cast(TF_OpKernelConstruction *construction) {
+  const plan *self = construction->plan;
+  int bits = cast_truncated_bits(self->inputs[0].dtype, self->outputs[0].dtype);
+  return self->code.engines->cast_new(construction,
+                                      kernel_attr(construction, "Truncate").bits ? bits : 0);
+}
+
+static void compute_cast(void *state, TF_OpKernelContext *context) {
+  const TF_Tensor *input = context->inputs[0];
+  if (input->dtype == context->plan->outputs[0].dtype) {
+    kernel_share_output(context, 0, input);
+    return;
+  }
+  TF_Tensor *output = kernel_allocate_output(context, 0, tensor_shape(input));
+  if (output && output->count > 0) kernel_engines(context)->cast(context, state, output, input);
+}
+
+/* Either dtype may be DTYPE_NONE, for an unknown one. */
+static TF_Code bitcast_rule(shape input, TF_DataType from, TF_DataType to, shape_buffer *out,
+                            TF_Status *status) {
+  out->rank = SHAPE_UNKNOWN;
+  if (input.rank == SHAPE_UNKNOWN || from == DTYPE_NONE || to == DTYPE_NONE) return TF_OK;
+  if (dtype_is_boxed(from) || dtype_is_boxed(to))
+    return status_invalid(status, "cannot bitcast %s to %s: both must have a fixed size",
+                          dtype_name(from), dtype_name(to));
+  int64_t from_size = (int64_t)dtype_size(from), to_size = (int64_t)dtype_size(to);
+  shape_buffer_set(out, input);
+  if (from_size > to_size) return shape_buffer_insert(out, out->rank, from_size / to_size, status);
+  if (from_size == to_size) return TF_OK;
+  if (out->rank == 0 || !rule_merge_dim(&out->dims[--out->rank], to_size / from_size))
+    return status_invalid(status, "cannot bitcast %s%s to %s: the last dimension must be %d",
+                          dtype_name(from), SHAPE_STRING(input), dtype_name(to),
+                          (int)(to_size / from_size));
+  return TF_OK;
+}
+
+static void infer_bitcast(TF_ShapeInferenceContext *context, TF_Status *status) {
+  shape_buffer result;
+  attr_value type;
+  if (attr_set_get(&context->attrs, "type", ATTR_TYPE, false, &type, status) == TF_OK &&
+      bitcast_rule(context->inputs[0], rule_attr_type(&context->attrs, "T"),
+                   rule_attr_type(&context->attrs, "type"), &result, status) == TF_OK)
+    rule_set_outputs(context, shape_of(&result), status);
+}
+
+static void compute_bitcast(void *state UNUSED, TF_OpKernelContext *context) {
+  const TF_Tensor *input = context->inputs[0];
+  shape_buffer result;
+  if (bitcast_rule(tensor_shape(input), input->dtype, context->plan->outputs[0].dtype, &result,
+                   &context->status) == TF_OK)
+    kernel_view_output(context, 0, input, shape_of(&result));
+}
+
+#define CAST_TYPES (ENGINE_NUMBERS | DTYPE_BIT(TF_BOOL))
+#define BITCAST_TYPES                                                                          \
+  "{bfloat16, half, float, double, int64, int32, uint8, uint16, uint32, uint64, int8, int16, " \
+  "complex64, complex128, qint8, quint8, qint16, quint16, qint32}"
+
+static const builtin_op ops[] = {
+    OP("Cast",
+       DEF(.traits = OP_IS_ELEMENTWISE, .inputs = SPECS("x: SrcT"), .outputs = SPECS("y: DstT"),
+           .attrs = SPECS("SrcT: type", "DstT: type", "Truncate: bool = false"),
+           .shape_fn = rule_infer_unchanged),
+       KERNEL(.constraints = {{"SrcT", CAST_TYPES}, {"DstT", CAST_TYPES}},
+              .code = {.create = create_cast, .compute = compute_cast, .destroy = mem_free})),
+    OP("Bitcast",
+       DEF(.inputs = SPECS("input: T"), .outputs = SPECS("output: type"),
+           .attrs = SPECS("T: " BITCAST_TYPES, "type: " BITCAST_TYPES), .shape_fn = infer_bitcast),
+       KERNEL(KERNEL_MOVES(compute_bitcast))),
+};
+
+OP_TABLE(types_cast_ops, ops);
