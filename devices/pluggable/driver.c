@@ -26,7 +26,7 @@ TF_Code pluggable_drain(pluggable_device *self, TF_Status *status) {
 
 static TF_Code synchronize(device *base, TF_Status *status) {
   pluggable_device *self = pluggable_device_of(base);
-  STATUS_RETURN_IF_ERROR(pluggable_reclaim(self, false, status));
+  STATUS_RETURN_IF_ERROR(pluggable_reclaim(base, status));
   TF_Status outcome = {0};
   self->executor->get_stream_status(&self->handle, self->stream, &outcome);
   /* That is a plug-in's way to say that it cannot tell. */
@@ -75,7 +75,7 @@ static TF_Code copy_across(device *base, void *to, device *source_base, void *fr
 device_driver pluggable_driver(const pluggable_platform *platform) {
   return (device_driver){.name = platform->platform.name,
                          .allocate = pluggable_allocate,
-                         .deallocate = pluggable_deallocate,
+                         .deallocate = heap_deallocate,
                          .copy_in = copy_in,
                          .copy_out = copy_out,
                          .copy_across = platform->executor.memcpy_dtod ? copy_across : NULL,

@@ -54,14 +54,16 @@ static TF_Code open_device(pluggable_device *self, int ordinal, TF_Status *statu
   self->has_stream = true;
   self->base.stream = self->stream;
   STATUS_RETURN_IF_ERROR(
-      PLUGGABLE_CALL(self->executor, create_event, status, &self->handle, &self->heap.fence));
+      PLUGGABLE_CALL(self->executor, create_event, status, &self->handle, &self->blocks.fence));
   self->has_fence = true;
-  return describe(self, status);
+  STATUS_RETURN_IF_ERROR(describe(self, status));
+  pluggable_memory_init(self);
+  return TF_OK;
 }
 
 static void close_device(pluggable_device *self) {
   const pluggable_platform *owner = self->platform;
-  if (self->has_fence) self->executor->destroy_event(&self->handle, self->heap.fence);
+  if (self->has_fence) self->executor->destroy_event(&self->handle, self->blocks.fence);
   if (self->has_stream) self->executor->destroy_stream(&self->handle, self->stream);
   if (self->has_handle) owner->platform_fns.destroy_device(&owner->platform, &self->handle);
   text_destroy(&self->description);
@@ -88,7 +90,7 @@ static TF_Code open_devices(pluggable_platform *self, TF_Status *status) {
         .base.driver = &self->driver,
         .platform = self,
         .executor = &self->executor,
-        .heap = {.lock = PTHREAD_MUTEX_INITIALIZER, .fence_lock = PTHREAD_MUTEX_INITIALIZER}};
+        .blocks = {.lock = PTHREAD_MUTEX_INITIALIZER, .fence_lock = PTHREAD_MUTEX_INITIALIZER}};
     family->devices[family->count++] = &added->base;
     TF_Code code = open_device(added, i, status);
     if (code == TF_OK) continue;

@@ -7,6 +7,7 @@
 
 #include <pthread.h>
 
+#include "devices/heap.h"
 #include "registry/library.h"
 #include "runtime/device/family.h"
 
@@ -23,21 +24,18 @@ typedef struct pluggable_platform {
   struct pluggable_platform *next;
 } pluggable_platform;
 
-enum { PLUGGABLE_SIZE_CLASSES = 256 };
-
-typedef struct pluggable_heap {
-  /* Never held while the plug-in runs, whose own threads may delete tensors. */
+/* What the plug-in has allocated. See memory.c. */
+typedef struct pluggable_blocks {
+  /* For the next two. Never held while the plug-in runs, whose own threads may delete tensors. */
   pthread_mutex_t lock;
-  struct pluggable_block *blocks; /* every allocation, by its `opaque` */
-  /* The blocks of deleted tensors. Without use_bfc_allocator, only the first list has any. */
-  struct pluggable_block *idle[PLUGGABLE_SIZE_CLASSES];
-  _Atomic uint64_t idle_bytes; /* the fenced ones too */
+  struct pluggable_block *table;   /* all, by their `opaque` */
+  struct pluggable_block *retired; /* released, but queued work may still use them */
+  _Atomic size_t retired_bytes;    /* the fenced ones too */
 
   pthread_mutex_t fence_lock;
-  struct pluggable_block *fenced; /* idle, and unused once `fence` is complete */
+  struct pluggable_block *fenced; /* retired, and unused once `fence` is complete */
   SP_Event fence;
-  bool fence_is_pending;
-} pluggable_heap;
+} pluggable_blocks;
 
 typedef struct pluggable_device {
   device base;
@@ -47,7 +45,8 @@ typedef struct pluggable_device {
   SP_Stream stream;
   bool has_handle, has_stream, has_fence; /* a plug-in's stream or event may well be NULL */
   text description;
-  pluggable_heap heap;
+  pluggable_blocks blocks;
+  device_heap heap;
 } pluggable_device;
 
 static inline pluggable_device *pluggable_device_of(device *base) {
@@ -75,13 +74,13 @@ device_driver pluggable_driver(const pluggable_platform *platform);
 /* Waits for the work that is on the device's stream. */
 TF_Code pluggable_drain(pluggable_device *self, TF_Status *status);
 
-/* heap.c */
+/* memory.c */
+/* For a device whose `memory_bytes` is known. */
+void pluggable_memory_init(pluggable_device *self);
 TF_Code pluggable_allocate(device *base, size_t size, void **out_memory, TF_Status *status);
-void pluggable_deallocate(void *memory, size_t size, void *base);
-/* What the plug-in knows `memory` as. It may also be a user's own, of `size` bytes. */
+/* What the plug-in knows `memory` as. It may also be a span or a user's own, of `size` bytes. */
 SP_DeviceMemoryBase pluggable_describe_memory(pluggable_device *self, void *memory, size_t size);
-/* Drains the stream, and gives the plug-in its idle blocks: those of a pool only if `pooled_too`.
- */
-TF_Code pluggable_reclaim(pluggable_device *self, bool pooled_too, TF_Status *status);
+/* Drains the stream, and gives the plug-in its retired blocks. */
+TF_Code pluggable_reclaim(device *base, TF_Status *status);
 
 #endif

@@ -116,11 +116,45 @@ static inline shape split_piece_shape(split_pieces *pieces, int index) {
   return shape_of(&pieces->piece);
 }
 
+/* Whether the pieces can be spans of the whole: each is one run of bytes, at an aligned offset. A
+ * small tensor in host memory is quicker to copy. */
+static bool can_share(const TF_Tensor *whole, split_pieces *pieces, int count) {
+  const device *memory = whole->storage->device;
+  if (whole->count == 0 || rule_span(tensor_shape(whole), 0, pieces->axis) != 1 ||
+      (!memory && tensor_bytes(whole) / (size_t)count <= STORAGE_MAX_INLINE))
+    return false;
+  for (int i = 0; i < count - 1; i++) {
+    shape piece = split_piece_shape(pieces, i);
+    if (!device_can_span(memory,
+                         (size_t)rule_span(piece, 0, piece.rank) * dtype_size(whole->dtype)))
+      return false;
+  }
+  return true;
+}
+
+static TF_Code share_pieces(TF_OpKernelContext *context, const TF_Tensor *whole,
+                            split_pieces *pieces) {
+  size_t offset = 0;
+  for (int i = 0; i < context->plan->output_count; i++) {
+    tensor_layout layout;
+    STATUS_RETURN_IF_ERROR(
+        tensor_layout_init(&layout, whole->dtype, split_piece_shape(pieces, i), &context->status));
+    STATUS_RETURN_IF_ERROR(
+        device_tensor_span(context->outputs[i], &layout, whole, offset, &context->status));
+    offset += layout.bytes;
+  }
+  return TF_OK;
+}
+
 static void cut(TF_OpKernelContext *context, split_pieces *pieces) {
   const TF_Tensor *whole = context->inputs[pieces->input];
   int count = context->plan->output_count;
   if (count == 1) {
     kernel_view_output(context, 0, whole, split_piece_shape(pieces, 0));
+    return;
+  }
+  if (!context->buffers && can_share(whole, pieces, count)) {
+    share_pieces(context, whole, pieces);
     return;
   }
   for (int i = 0; i < count; i++)

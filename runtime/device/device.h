@@ -48,8 +48,9 @@ struct device {
   const char *description;
   int64_t memory_bytes;
   uint64_t incarnation;
-  int cuda_ordinal;      /* more than `name.id` if a card before it is not usable */
-  size_t span_alignment; /* of an offset into its own memory; 0 if that cannot be divided */
+  int cuda_ordinal;         /* more than `name.id` if a card before it is not usable */
+  struct device_heap *heap; /* of its own memory, if it has that: see devices/heap.h */
+  size_t span_alignment;    /* of an offset into its own memory; 0 if that cannot be divided */
 };
 
 enum { DEVICE_MAX_CPUS = 1024 };

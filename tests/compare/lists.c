@@ -368,7 +368,13 @@ static void constants(void) {
   TF_OperationDescription *constant = TF_NewOperation(graph, "Const", "list");
   TF_SetAttrType(constant, "dtype", TF_VARIANT);
   TF_SetAttrTensor(constant, "value", value, status);
-  TF_OperationGetAttrTensor(try_finish("constant", constant), "value", &decoded, status);
+  TF_Operation *node = finish(constant).oper;
+  TF_Buffer *bytes = TF_NewBuffer();
+  TF_OperationGetAttrValueProto(node, "value", bytes, status);
+  write_quoted(stdout, bytes->data, bytes->length);
+  putchar('\n');
+  TF_DeleteBuffer(bytes);
+  TF_OperationGetAttrTensor(node, "value", &decoded, status);
   TFE_TensorHandle *again = TFE_NewTensorHandle(decoded, status);
   op = start("TensorListPushBack", again);
   add(op, dtype, (shape){0}, NULL);

@@ -5,6 +5,7 @@
 #include "core/tensor.h"
 #include "runtime/dlpack/managed.h"
 #include "tests/support/heap.h"
+#include "tests/support/spans.h"
 #include "tests/support/state.h"
 
 enum { COUNT = 1 << 16, SKIPPED = 16 }; /* floats in the file, and before the span */
@@ -44,6 +45,13 @@ static void borrowed_spans_of_spans_form_no_chain(void **state UNUSED) {
   }
   assert_int_equal(test_heap_in_use().blocks, before + 1);
   storage_release(rest);
+}
+
+static void kernels_work_on_spans(void **state UNUSED) {
+  TFE_Context *ctx = test_context(2);
+  test_divide_a_buffer(ctx, "/device:CPU:0", true);
+  test_cut_without_copying(ctx, "/device:CPU:0", "/device:CPU:1");
+  TFE_DeleteContext(ctx);
 }
 
 /* The file but for its first floats. */
@@ -170,6 +178,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_span_keeps_its_parent_alive_and_has_its_restrictions),
       cmocka_unit_test(borrowed_spans_of_spans_form_no_chain),
+      cmocka_unit_test(kernels_work_on_spans),
       cmocka_unit_test(mapping_survives_failed_allocations),
       cmocka_unit_test(a_file_that_cannot_be_mapped_is_named),
       cmocka_unit_test(paging_out_changes_no_value),

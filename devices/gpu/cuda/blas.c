@@ -56,7 +56,7 @@ static cublasStatus_t open_handle(cuda_device *self) {
   cublasHandle_t handle;
   cublasStatus_t error = cublas.Create_v2(&handle);
   if (error) {
-    gpu_empty_cache(&self->gpu.base);
+    heap_empty_cache(&self->gpu.base);
     if ((error = cublas.Create_v2(&handle))) return error;
   }
   if ((error = cublas.SetStream_v2(handle, self->stream)) ||

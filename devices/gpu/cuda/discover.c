@@ -67,7 +67,8 @@ static TF_Code add_device(const card *found, TF_Status *status) {
   base->cuda_ordinal = found->ordinal;
   self->gpu.driver = &cuda_kernel_driver;
   self->gpu.has_double = true;
-  gpu_memory_init(&self->gpu.memory, &cuda_memory_calls, found->memory_bytes);
+  gpu_memory_init(base, &cuda_memory_calls);
+  base->span_alignment = 256; /* what cuMemAlloc promises, and so what kernels may assume */
   pthread_mutex_t *locks[] = {&self->gpu.build_lock, &self->open_lock, &self->download_lock,
                               &self->handoff_lock, &self->blas_lock};
   for (size_t i = 0; i < COUNT_OF(locks); i++) pthread_mutex_init(locks[i], NULL);

@@ -147,12 +147,13 @@ static TF_Code copy_across(device *base, void *to, device *source, void *from, s
   return code;
 }
 
-const gpu_memory_calls cuda_memory_calls = {obtain, release, pin, write_pinned, mark, await};
+const gpu_memory_calls cuda_memory_calls = {
+    {obtain, release, NULL}, pin, write_pinned, mark, await};
 
 const device_driver cuda_memory_driver = {
     .name = "cuda",
-    .allocate = gpu_allocate,
-    .deallocate = gpu_deallocate,
+    .allocate = heap_allocate,
+    .deallocate = heap_deallocate,
     .copy_in = gpu_upload,
     .copy_out = copy_out,
     .copy_across = copy_across,

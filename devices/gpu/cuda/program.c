@@ -16,7 +16,7 @@ static TF_Code build(gpu_device *gpu, const gpu_source *source, const char *numb
   bool pushed;
   CUresult error = cuda_enter(cuda_device_of(&gpu->base), &pushed);
   if (!error && (error = cuda.ModuleLoadData(&module, image->fatbin)) == CUDA_ERROR_OUT_OF_MEMORY) {
-    gpu_empty_cache(&gpu->base);
+    heap_empty_cache(&gpu->base);
     error = cuda.ModuleLoadData(&module, image->fatbin);
   }
   if (!error) *out_module = module;

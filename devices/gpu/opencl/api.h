@@ -14,6 +14,7 @@
   X(CreateContext)             \
   X(CreateKernel)              \
   X(CreateProgramWithSource)   \
+  X(CreateSubBuffer)           \
   X(EnqueueCopyBuffer)         \
   X(EnqueueMapBuffer)          \
   X(EnqueueMarkerWithWaitList) \
@@ -25,6 +26,7 @@
   X(Flush)                     \
   X(GetDeviceIDs)              \
   X(GetDeviceInfo)             \
+  X(GetMemObjectInfo)          \
   X(GetPlatformIDs)            \
   X(GetPlatformInfo)           \
   X(GetProgramBuildInfo)       \

@@ -30,6 +30,9 @@ static TF_Code describe(opencl_device *self, cl_platform_id platform, TF_Status 
   self->gpu.has_double =
       QUERY(self->id, CL_DEVICE_DOUBLE_FP_CONFIG, doubles) == CL_SUCCESS && doubles;
   self->gpu.base.memory_bytes = (int64_t)memory_bytes;
+  cl_uint bits;
+  if (QUERY(self->id, CL_DEVICE_MEM_BASE_ADDR_ALIGN, bits) == CL_SUCCESS)
+    self->gpu.base.span_alignment = bits / 8;
   self->is_gpu = type & CL_DEVICE_TYPE_GPU;
 
   text description = {0};
@@ -71,7 +74,7 @@ static TF_Code open_device(opencl_platform *platform, cl_platform_id platform_id
   TF_Code code;
   STATUS_TRY(describe(self, platform_id, status));
   STATUS_TRY(open_queue(self, status));
-  gpu_memory_init(&self->gpu.memory, &opencl_memory_calls, (size_t)self->gpu.base.memory_bytes);
+  gpu_memory_init(&self->gpu.base, &opencl_memory_calls);
   self->gpu.base.stream = self->queue;
   add_device(self);
   return TF_OK;

@@ -9,7 +9,7 @@ static TF_Code synchronize(device *base, TF_Status *status) {
 
 static TF_Code allocate(device *base, size_t size, void **out_block, TF_Status *status) {
   unsigned long long most = opencl_device_of(base)->max_buffer_bytes;
-  if (size <= most) return gpu_allocate(base, size, out_block, status);
+  if (size <= most) return heap_allocate(base, size, out_block, status);
   return status_set(status, TF_RESOURCE_EXHAUSTED,
                     "a tensor of %zu bytes is too large for %s, whose limit for one is %llu", size,
                     base->name.canonical, most);
@@ -29,6 +29,25 @@ static void release(device *base, void *block) {
   opencl.Finish(queue_of(base));
   opencl.ReleaseMemObject(block);
 }
+
+/* A sub-buffer cannot be divided again, so a part of one is made from the buffer behind it. */
+static TF_Code make_span(device *base UNUSED, void *memory, size_t offset, size_t size,
+                         void **out_span, TF_Status *status) {
+  cl_mem whole = NULL;
+  cl_buffer_region region = {0, size};
+  cl_int error =
+      opencl.GetMemObjectInfo(memory, CL_MEM_ASSOCIATED_MEMOBJECT, sizeof(cl_mem), &whole, NULL);
+  if (error == CL_SUCCESS && whole)
+    error = opencl.GetMemObjectInfo(memory, CL_MEM_OFFSET, sizeof(size_t), &region.origin, NULL);
+  region.origin += offset;
+  if (error == CL_SUCCESS)
+    *out_span = opencl.CreateSubBuffer(whole ? whole : memory, 0, CL_BUFFER_CREATE_TYPE_REGION,
+                                       &region, &error);
+  return opencl_check(error, "make a sub-buffer", status);
+}
+
+/* OpenCL keeps it until the queued work is done with it. */
+static void release_span(device *base UNUSED, void *span) { opencl.ReleaseMemObject(span); }
 
 static TF_Code pin(device *base, size_t size, void **out_pinned, TF_Status *status) {
   opencl_device *self = opencl_device_of(base);
@@ -91,14 +110,17 @@ done:
   return code;
 }
 
-const gpu_memory_calls opencl_memory_calls = {obtain, release, pin, write_pinned, mark, await};
+const gpu_memory_calls opencl_memory_calls = {
+    {obtain, release, NULL}, pin, write_pinned, mark, await};
 
 const device_driver opencl_memory_driver = {
     .name = "opencl",
     .allocate = allocate,
-    .deallocate = gpu_deallocate,
+    .deallocate = heap_deallocate,
     .copy_in = gpu_upload,
     .copy_out = copy_out,
     .copy_across = copy_across,
     .synchronize = synchronize,
+    .make_span = make_span,
+    .release_span = release_span,
 };

@@ -4,6 +4,7 @@
 
 #include "devices/gpu/memory.h"
 #include "tests/support/gpu.h"
+#include "tests/support/spans.h"
 
 static TFE_Context *ctx;
 
@@ -107,11 +108,19 @@ static void test_tensors_keep_their_bytes_under_a_limit(void **state UNUSED) {
   assert_ok(set_limit(0));
 }
 
+static void test_a_buffer_can_be_divided(void **state UNUSED) {
+  open_with_limit(SIZE_MAX);
+  test_divide_a_buffer(ctx, TEST_GPU, true);
+  test_cut_without_copying(ctx, TEST_GPU, TEST_OTHER_GPU);
+  assert_ok(set_limit(0));
+}
+
 int main(void) {
   unsetenv("OPYARD_GPU_CACHE");
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(test_sizes_are_rounded_up_by_at_most_an_eighth),
       cmocka_unit_test(test_the_cache_goes_back_before_a_tensor_is_refused),
+      cmocka_unit_test(test_a_buffer_can_be_divided),
       cmocka_unit_test(test_only_a_gpu_has_a_limit),
       cmocka_unit_test(test_tensors_keep_their_bytes_under_a_limit),
   };

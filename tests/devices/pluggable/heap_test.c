@@ -3,8 +3,10 @@
 #include <stdatomic.h>
 
 #include "registry/library.h"
+#include "runtime/eager/handle.h"
 #include "tests/devices/pluggable/example.h"
 #include "tests/support/gpu.h"
+#include "tests/support/spans.h"
 
 #define PLAIN "/device:PLAIN:0"
 #define POOLED "/device:POOLED:0"
@@ -80,6 +82,19 @@ static void make_bytes(void *state UNUSED, TF_OpKernelContext *ctx) {
   TF_DeleteStatus(status);
 }
 
+/* The example's memory is the host's, so this can work on it once the streams are idle. */
+static void add(void *state UNUSED, TF_OpKernelContext *ctx) {
+  TF_Tensor *x, *y;
+  TF_GetInput(ctx, 0, &x, NULL);
+  TF_GetInput(ctx, 1, &y, NULL);
+  TF_Tensor *sum = TF_AllocateOutput(ctx, 0, TF_FLOAT, DIMS(TF_Dim(x, 0)), 0, NULL);
+  xpu_wait_for_all();
+  const float *xs = TF_TensorData(x), *ys = TF_TensorData(y);
+  for (int64_t i = 0; i < TF_Dim(x, 0); i++) ((float *)TF_TensorData(sum))[i] = xs[i] + ys[i];
+  TF_Tensor *const all[] = {x, y, sum};
+  for (size_t i = 0; i < COUNT_OF(all); i++) TF_DeleteTensor(all[i]);
+}
+
 static TFE_TensorHandle *try_bytes(TFE_Context *ctx, const char *device, int64_t size, int rank) {
   TFE_TensorHandle *input = test_handle(TF_INT64, (int64_t[]){1}, rank, &size);
   TFE_TensorHandle *bytes = test_try(test_on(device, test_op(ctx, "Bytes", input)));
@@ -119,7 +134,7 @@ static void memory_goes_back_only_when_the_stream_has_passed_it(void **state) {
 
 static void a_pool_serves_nearby_sizes_without_waiting(void **state) {
   test_run(test_on(POOLED, test_op(*state, "HoldUp")));
-  for (int size = 900; size <= 1024; size++) allocate_and_delete(*state, POOLED, size);
+  for (int size = 961; size <= 1024; size++) allocate_and_delete(*state, POOLED, size);
   sem_post(&gate);
   assert_int_equal(allocations, 1);
   allocate_and_delete(*state, POOLED, 1025);
@@ -154,11 +169,19 @@ static void a_failed_stream_fails_the_copy(void **state) {
   assert_true(test_take_float(x) == 5);
 }
 
+static void only_a_pools_memory_is_divided(void **state) {
+  test_divide_a_buffer(*state, POOLED, false);
+  TFE_TensorHandle *plain = test_move(*state, PLAIN, test_float(5));
+  assert_false(device_can_span(plain->tensor.storage->device, 0));
+  TFE_DeleteTensorHandle(plain);
+}
+
 #define TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
 
 int main(void) {
   sem_init(&gate, 0, 0);
   if (library_add_devices(init_plain, NULL) || library_add_devices(init_pooled, NULL)) return 1;
+  test_register_kernel("AddV2", .device = "POOLED", .compute = add, .T = TF_FLOAT);
   test_register_op("HoldUp", .stateful = true);
   test_register_kernel("HoldUp", .device = "DEFAULT", .compute = hold_up);
   test_register_op("Bytes", .inputs = {"size: int64"}, .outputs = {"y: uint8"});
@@ -168,6 +191,7 @@ int main(void) {
       TEST(a_pool_serves_nearby_sizes_without_waiting),
       TEST(a_pool_gives_way_to_a_tensor_that_just_fits),
       TEST(the_stream_may_delete_tensors),
+      TEST(only_a_pools_memory_is_divided),
       TEST(a_failed_stream_fails_the_copy),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -11,6 +11,7 @@
 #include "devices/gpu/driver.h"
 #include "tests/devices/gpu/cuda_double/double.h"
 #include "tests/support/gpu.h"
+#include "tests/support/spans.h"
 
 static TFE_Context *ctx;
 
@@ -431,8 +432,22 @@ static void test_any_failed_call_is_survived_without_a_leak(void **state UNUSED)
   assert_true(number > 40);
 }
 
+static int divide(const void *data UNUSED) {
+  cuda_double_machine.runs_programs = true;
+  assert_ok(open_context("cuda"));
+  test_divide_a_buffer(ctx, TEST_GPU, true);
+  test_cut_without_copying(ctx, TEST_GPU, TEST_OTHER_GPU);
+  assert_int_equal(opyard_gpu_set_memory_limit(ctx, TEST_GPU, 0, test_status), TF_OK);
+  return 0;
+}
+
+static void test_a_buffer_can_be_divided(void **state UNUSED) {
+  assert_int_equal(run_in_child(divide, NULL), 0);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
+      cmocka_unit_test(test_a_buffer_can_be_divided),
       cmocka_unit_test(test_dlpack_has_cudas_ordinal_and_waits_both_ways),
       cmocka_unit_test(test_any_failed_call_is_survived_without_a_leak)};
   return test_run_rows(machine_rows, test_machine) + test_run_rows(scene_rows, test_scene) +
