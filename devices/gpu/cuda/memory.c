@@ -125,7 +125,8 @@ static CUresult copy_to_peer(cuda_device *self, void *from, cuda_device *peer, v
                              size_t size) {
   /* If access is refused, the copy still works, through the host. */
   uint64_t bit = (uint64_t)1 << peer->gpu.base.name.id;
-  if (!(atomic_fetch_or(&self->known_peers, bit) & bit)) cuda.CtxEnablePeerAccess(peer->context, 0);
+  if (peer != self && !(atomic_fetch_or(&self->known_peers, bit) & bit))
+    cuda.CtxEnablePeerAccess(peer->context, 0);
   return cuda.MemcpyPeerAsync(address_of(to), peer->context, address_of(from), self->context, size,
                               self->stream);
 }
