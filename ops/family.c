@@ -26,6 +26,7 @@ static TF_Code add_kernel(opyard_registry *registry, const op_def *def, const bu
   STATUS_RETURN_IF_ERROR(kernel_def_new(def->name, where->type, &kernel, status));
   kernel->code = row->code;
   kernel->code.engines = where->engines;
+  if (row->code.decompose) kernel->priority = DECOMPOSITION_PRIORITY;
   kernel->code.ignores_float_mode |= !where->computes_on_host;
   for (size_t i = 0; i < COUNT_OF(row->constraints) && row->constraints[i].attr; i++) {
     dtype_set types = row->constraints[i].types & where->types;

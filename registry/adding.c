@@ -129,6 +129,13 @@ TF_Code registry_add_op(opyard_registry *registry, op_def *def, TF_Status *statu
   return code;
 }
 
+static void mark_decomposed(op_entry *entry) {
+  if (entry->is_decomposed) return;
+  entry->is_decomposed = true;
+  entry->next_decomposed = entry->registry->decomposed;
+  entry->registry->decomposed = entry;
+}
+
 static TF_Code list_kernel(opyard_registry *registry, kernel_def *kernel, bool is_own,
                            uint64_t *out_id, TF_Status *status) {
   op_entry *entry = entry_of(registry, kernel->op);
@@ -139,8 +146,8 @@ static TF_Code list_kernel(opyard_registry *registry, kernel_def *kernel, bool i
   if (code == TF_OK) {
     if (out_id && kernel->life) *out_id = kernel->life->id;
     entry->kernels[entry->kernel_count++] = kernel;
-    entry->revision++;
-    registry->revision++;
+    if (kernel->code.decompose) mark_decomposed(entry);
+    op_entry_note_change(entry);
   }
   registry_unlock(registry);
   return code;
@@ -191,6 +198,7 @@ static bool inherit_all(opyard_registry *self, const opyard_registry *parent) {
     entry->revision = source->revision;
     entry->kernel_count = entry->kernel_capacity = source->kernel_count;
     for (size_t i = 0; i < source->kernel_count; i++) entry->kernels[i] = source->kernels[i];
+    if (source->is_decomposed) mark_decomposed(entry);
   }
   return true;
 }

@@ -215,7 +215,8 @@ Pb__KernelList *kernel_list_to_proto(op_entry *const *entries, arena *memory) {
   list->kernel = arena_alloc(memory, count * sizeof(void *));
   for (size_t i = 0; list->kernel && entries[i]; i++)
     for (size_t k = 0; k < entries[i]->kernel_count; k++)
-      list->kernel[list->n_kernel++] = kernel_def_to_proto(entries[i]->kernels[k], memory);
+      if (!kernel_def_is_conditional(entries[i]->kernels[k]))
+        list->kernel[list->n_kernel++] = kernel_def_to_proto(entries[i]->kernels[k], memory);
   registry_unlock(entries[0]->registry);
   return list;
 }

@@ -26,7 +26,8 @@ void explanation_of_unknown_op(explanation *out, opyard_registry *registry, cons
   spelling search = spelling_of(dot ? dot + 1 : op_name);
   registry_lock_shared(registry);
   for (op_entry *entry = registry->entries; entry; entry = entry->hh.next)
-    if (op_entry_current(entry)->is_taken) spelling_consider(&search, entry->name, entry->name_length);
+    if (op_entry_current(entry)->is_taken)
+      spelling_consider(&search, entry->name, entry->name_length);
   *out = (explanation){.cause = EXPLAIN_OP,
                        .op_name = op_name,
                        .close_name = search.closest,
@@ -110,6 +111,7 @@ void explanation_of_miss(explanation *out, const match_query *query, const char 
 
   registry_lock_shared(entry->registry);
   for (size_t k = 0; k < entry->kernel_count; k++) {
+    if (kernel_def_is_conditional(entry->kernels[k])) continue;
     interned type = entry->kernels[k]->device_type;
     if (type == wanted || type == stand_in) {
       survey_kernel(out, entry->kernels[k], &fewest);

@@ -139,7 +139,10 @@ void kernel_def_describe(text *out, const kernel_def *kernel) {
     kernel_constraint_describe(out, &kernel->constraints[i]);
   }
   if (kernel->label) text_format(out, ", label %s", QUOTED(kernel->label));
-  if (kernel->priority) text_format(out, ", priority %d", (int)kernel->priority);
+  if (kernel->code.decompose)
+    text_add(out, ", a decomposition");
+  else if (kernel->priority)
+    text_format(out, ", priority %d", (int)kernel->priority);
   text_add(out, ")");
 }
 

@@ -13,6 +13,13 @@ typedef struct kernel_constraint {
   dtype_set types;    /* the allowed types that a set can hold */
 } kernel_constraint;
 
+/* Writes the ops that another is made of: see registry/recipe.h. */
+struct recipe;
+typedef void (*decomposition)(struct recipe *out);
+
+/* The priority of a decomposition, so that the placer prefers a device with a real kernel. */
+enum { DECOMPOSITION_PRIORITY = INT32_MIN };
+
 /* All NULL in a kernel that a target only declares. */
 typedef struct kernel_code {
   void *(*create)(TF_OpKernelConstruction *construction);
@@ -26,6 +33,7 @@ typedef struct kernel_code {
   bool (*suits_direct)(const void *state, const DLTensor *inputs);
   /* A built-in's table row, or a user's data. It is the state if there is no `create`. */
   const void *data;
+  decomposition decompose;       /* NULL for a real kernel */
   const struct engines *engines; /* of a built-in's device: see ops/engines.h */
   /* Does no floating-point arithmetic on the host, so the rounding mode need not be switched. */
   bool ignores_float_mode;
@@ -84,6 +92,12 @@ static inline bool kernel_def_is_removed(const kernel_def *kernel) {
 /* Orders the kernels of one type of device: by priority, and then a private registry's first. */
 static inline int64_t kernel_def_rank(const kernel_def *kernel) {
   return 2 * (int64_t)kernel->priority + (kernel->life != NULL);
+}
+
+/* Whether it serves only those devices that turn out to have its parts, which no list of kernels
+ * can say. The decompositions that name a device type are known to have them there. */
+static inline bool kernel_def_is_conditional(const kernel_def *kernel) {
+  return kernel->code.decompose && strcmp(kernel->device_type, "DEFAULT") == 0;
 }
 
 /* Takes over `allowed`, a list, whatever the outcome. */

@@ -70,8 +70,7 @@ static void unlist_locked(opyard_registry *registry, const kernel_def *kernel) {
   memmove(&entry->kernels[at], &entry->kernels[at + 1],
           (entry->kernel_count - at) * sizeof(void *));
   kernel->life->is_removed = true;
-  entry->revision++;
-  registry->revision++;
+  op_entry_note_change(entry);
 }
 
 const kernel_def *layer_remove(opyard_registry *registry, uint64_t id) {

@@ -1,5 +1,6 @@
 #include "registry/match.h"
 
+#include "registry/recipe.h"
 #include "registry/spelling.h"
 
 match_query match_query_of(const op_entry *entry, const attr_set *attrs) {
@@ -91,12 +92,15 @@ static COLD TF_Code refuse_tie(const match_query *query, const kernel_def *first
   return TF_INVALID_ARGUMENT;
 }
 
-static TF_Code best_of_type(const match_query *query, interned device_type, bool by_priority,
+static TF_Code best_of_type(const match_query *query, interned device_type, bool decomposes,
                             const kernel_def **out, TF_Status *status) {
+  bool by_priority = device_type != query->entry->registry->any_device_type;
   const kernel_def *best = NULL, *rival = NULL;
   for (size_t k = 0; k < query->entry->kernel_count; k++) {
     const kernel_def *kernel = query->entry->kernels[k];
-    if (kernel->device_type != device_type || !match_label(query, kernel)) continue;
+    if (kernel->device_type != device_type || (kernel->code.decompose != NULL) != decomposes ||
+        !match_label(query, kernel))
+      continue;
     constraint_verdict verdict = CONSTRAINT_HOLDS;
     for (size_t i = 0; i < kernel->constraint_count && verdict == CONSTRAINT_HOLDS; i++) {
       verdict = match_constraint(query, &kernel->constraints[i]);
@@ -116,12 +120,48 @@ static TF_Code best_of_type(const match_query *query, interned device_type, bool
   return TF_OK;
 }
 
+static TF_Code best_or_default(const match_query *query, const char *device_type, bool decomposes,
+                               const kernel_def **out, TF_Status *status) {
+  STATUS_RETURN_IF_ERROR(
+      best_of_type(query, intern_existing(device_type), decomposes, out, status));
+  if (*out || !match_default_serves(device_type)) return TF_OK;
+  return best_of_type(query, query->entry->registry->any_device_type, decomposes, out, status);
+}
+
+const op_entry *match_part_locked(opyard_registry *registry, const char *op) {
+  const op_entry *entry = registry_find_locked(registry, op, strlen(op));
+  const op_def *def = entry ? op_entry_def(entry) : NULL;
+  /* A program's own op of that name may mean something else. */
+  return def && !def->origin ? entry : NULL;
+}
+
+/* Forgets `*kernel`, a decomposition, unless each of its parts has a kernel on the device. No
+ * built-in op is a part of itself, so this ends. */
+static NOINLINE TF_Code require_parts(const match_query *query, const char *device_type,
+                                      const kernel_def **kernel, TF_Status *status) {
+  recipe parts;
+  TF_Code code = recipe_write(&parts, (*kernel)->code.decompose, query->def, query->attrs, status);
+  for (int i = 0; code == TF_OK && *kernel && i < parts.part_count; i++) {
+    const op_entry *entry = match_part_locked(query->entry->registry, parts.parts[i].op);
+    const kernel_def *found = NULL;
+    if (entry) {
+      match_query part = match_query_of(entry, &parts.parts[i].attrs);
+      code = match_kernel_locked(&part, device_type, &found, status);
+    }
+    if (!found) *kernel = NULL;
+  }
+  if (code != TF_OK) *kernel = NULL;
+  recipe_destroy(&parts);
+  return code;
+}
+
 TF_Code match_kernel_locked(const match_query *query, const char *device_type,
                             const kernel_def **out, TF_Status *status) {
   *out = NULL;
-  STATUS_RETURN_IF_ERROR(best_of_type(query, intern_existing(device_type), true, out, status));
-  if (*out || !match_default_serves(device_type)) return TF_OK;
-  return best_of_type(query, query->entry->registry->any_device_type, false, out, status);
+  STATUS_RETURN_IF_ERROR(best_or_default(query, device_type, false, out, status));
+  if (*out || !query->entry->is_decomposed) return TF_OK;
+  STATUS_RETURN_IF_ERROR(best_or_default(query, device_type, true, out, status));
+  return *out ? require_parts(query, device_type, out, status) : TF_OK;
 }
 
 TF_Code match_kernel(const match_query *query, const char *device_type, const kernel_def **out,

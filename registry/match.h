@@ -29,7 +29,8 @@ bool match_label(const match_query *query, const kernel_def *kernel);
 /* Whether kernels of device type "DEFAULT" can stand in for this one. */
 bool match_default_serves(const char *device_type);
 
-/* Finds the best kernel, or NULL if none fits, which is no error.
+/* Finds the best kernel, or NULL if none fits, which is no error. A decomposition fits only if no
+ * real kernel does, and all its parts have kernels on that type of device.
  * Errors: TF_INVALID_ARGUMENT for a tie, or a constrained attribute that is missing or of the wrong
  * kind; TF_UNIMPLEMENTED for a constraint that allows nothing. */
 TF_Code match_kernel(const match_query *query, const char *device_type, const kernel_def **out,
@@ -37,5 +38,9 @@ TF_Code match_kernel(const match_query *query, const char *device_type, const ke
 /* The same for a caller that holds the registry's lock. */
 TF_Code match_kernel_locked(const match_query *query, const char *device_type,
                             const kernel_def **out, TF_Status *status);
+
+/* The entry of an op that a recipe names, or NULL if the registry has no standard op of that name.
+ * The caller holds the registry's lock. */
+const op_entry *match_part_locked(opyard_registry *registry, const char *op);
 
 #endif

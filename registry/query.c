@@ -104,7 +104,8 @@ static dtype_set kernel_types(const op_entry *entry, const char *device_type, in
   registry_lock_shared(entry->registry);
   for (size_t k = 0; k < entry->kernel_count; k++) {
     const kernel_def *kernel = entry->kernels[k];
-    if (!kernel->label && (kernel->device_type == wanted || kernel->device_type == stand_in))
+    bool stands_in = kernel->device_type == stand_in && !kernel_def_is_conditional(kernel);
+    if (!kernel->label && (kernel->device_type == wanted || stands_in))
       types |= kernel_def_allowed_types(kernel, attr);
   }
   registry_unlock(entry->registry);

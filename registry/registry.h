@@ -23,6 +23,8 @@ typedef struct op_entry {
   _Atomic bool is_taken;    /* it has a definition, and not one that is merely known */
   _Atomic bool is_replaced; /* by `successor` */
   bool owns_def;
+  bool is_decomposed; /* one of its kernels is a decomposition */
+  struct op_entry *next_decomposed;
   struct op_entry *successor;
   _Atomic uint64_t revision; /* changes with its kernels, which outdates earlier matches */
   kernel_def **kernels;      /* read under the registry's lock */
@@ -36,15 +38,16 @@ typedef struct op_entry {
 struct opyard_registry {
   _Atomic uint64_t serial; /* never reused, unlike an address; changes when an entry is replaced */
   bool knows_tensorflow_ops; /* see registry/known.h */
-  bool is_default;     /* lives for good, so its references are not counted */
-  char *producer;      /* of a target; else NULL */
-  struct layer *layer; /* of a private registry; else NULL */
+  bool is_default;           /* lives for good, so its references are not counted */
+  char *producer;            /* of a target; else NULL */
+  struct layer *layer;       /* of a private registry; else NULL */
   interned label_attr;
   interned any_device_type;
   _Atomic uint64_t revision; /* changes with any entry's */
   refcount refs;
   pthread_rwlock_t lock;
   op_entry *entries;
+  op_entry *decomposed; /* the first of those entries */
 };
 
 /* Adds this build's own ops and kernels. libopyard and libopyard_core each link one definition. */
@@ -121,6 +124,15 @@ static inline uint64_t op_entry_revision(const op_entry *entry) {
   return atomic_load_explicit(&entry->revision, memory_order_acquire);
 }
 
+/* After an entry has gained or lost a kernel, under the write lock. It may be a part of any
+ * decomposition, so earlier matches of those are outdated too. */
+static inline void op_entry_note_change(op_entry *entry) {
+  entry->revision++;
+  entry->registry->revision++;
+  for (op_entry *each = entry->registry->decomposed; each; each = each->next_decomposed)
+    each->revision++;
+}
+
 /* The lock does not nest, and no user's callback may run under it. */
 static inline void registry_lock_shared(opyard_registry *registry) {
   pthread_rwlock_rdlock(&registry->lock);
@@ -139,7 +151,8 @@ static inline const kernel_def *op_entry_kernel(const op_entry *entry, size_t in
 }
 
 /* The entries, sorted by name and followed by NULL, in `memory`. NULL if that ran out. Merely known
- * ops are among them only if they have kernels, so the list does not depend on what was looked up. */
+ * ops are among them only if they have kernels, so the list does not depend on what was looked up.
+ */
 op_entry **registry_list(opyard_registry *registry, arena *memory);
 /* The same with every merely known op that has been looked up. */
 op_entry **registry_list_all(opyard_registry *registry, arena *memory);

@@ -1,5 +1,6 @@
 /* The ops that bring a value into a graph, or pass one on. */
 #include "ops/array/metadata.h"
+#include "ops/decomposed.h"
 #include "proto/tensor.h"
 #include "proto/values.h"
 
@@ -65,6 +66,13 @@ static void compute_identity(void *state UNUSED, TF_OpKernelContext *context) {
     if (!kernel_share_output(context, i, context->inputs[i])) return;
 }
 
+/* No op writes over bytes that another tensor shares, so a snapshot need not copy them. */
+static void decompose_snapshot(recipe *r) {
+  recipe_output(r, RECIPE_OP(r, "Identity", recipe_type(r, "T"), recipe_input(0)));
+}
+
+SHAPES_FROM_PARTS(infer_snapshot, decompose_snapshot)
+
 static const builtin_op ops[] = {
     OP("Const",
        DEF(.traits = OP_IS_CONSTANT | OP_COMPUTES_SHAPES, .outputs = SPECS("output: dtype"),
@@ -101,6 +109,11 @@ static const builtin_op ops[] = {
            .outputs = SPECS("output: T"), .attrs = SPECS("T: type"),
            .shape_fn = rule_infer_unchanged),
        METADATA_KERNELS("T", METADATA_TYPES | DTYPES_BOXED, KERNEL_MOVES(compute_identity))),
+    OP("Snapshot",
+       DEF(.inputs = SPECS("input: T"), .outputs = SPECS("output: T"), .attrs = SPECS("T: type"),
+           .shape_fn = infer_snapshot),
+       DECOMPOSITION(decompose_snapshot, TYPES("T", METADATA_TYPES | DTYPE_BIT(TF_INT32)),
+                     .uses = "Identity")),
 };
 
 OP_TABLE(array_identity_ops, ops);

@@ -168,7 +168,10 @@ static opyard_cause judge(const check_progress *progress, const match_query *que
   if (!is_in_play(progress, kernel, reason)) return OPYARD_CAUSE_DEVICE;
   explain_rejection(reason, query, kernel);
   if (reason->length) return OPYARD_CAUSE_ATTR;
-  if (!chosen) {
+  if (kernel->code.decompose && !(chosen && chosen->code.decompose)) {
+    text_add(reason, chosen ? "a kernel is preferred to a decomposition"
+                            : "one of the ops that it is made of has no kernel there");
+  } else if (!chosen) {
     text_add(reason, "its own constraints hold");
   } else if (chosen->priority > kernel->priority) {
     text_format(reason, "its priority, %d, is below %d", kernel->priority, chosen->priority);

@@ -1,5 +1,7 @@
 #include "runtime/plan/cache.h"
 
+#include "runtime/plan/decomposition.h"
+
 #include <utlist.h>
 
 static bool keys_differ(const plan_key *a, const plan_key *b) {
@@ -117,6 +119,8 @@ static TF_Code reserve(plan_cache *cache, const plan_key *key, cached_plan **out
 static bool supersedes(const kernel_def *kernel, const plan *cached) {
   if (kernel_def_is_removed(cached->kernel)) return true;
   if (kernel_def_is_removed(kernel)) return false;
+  if (kernel->code.decompose) return cached->code.decompose && decomposition_is_outdated(cached);
+  if (cached->code.decompose) return true;
   if (kernel->device_type == cached->kernel->device_type)
     return kernel_def_rank(kernel) > kernel_def_rank(cached->kernel);
   return kernel->device_type == cached->device->name.type; /* and the other is a DEFAULT kernel */

@@ -346,6 +346,7 @@ const subject array_subjects[] = {
     {"Identity", draft_one_input, MOVED, 1},
     {"IdentityN", draft_identity_n, MOVED, 1},
     {"StopGradient", draft_one_input, MOVED, 1},
+    {"Snapshot", draft_one_input, EXACT, 1},
     {"Shape", draft_shape, MOVED, 1},
     {"ShapeN", draft_shape_n, MOVED, 1},
     {"Size", draft_shape, MOVED, 1},

@@ -193,6 +193,16 @@ static void draft_log_softmax(draft *d) {
   d->terms = 8;
 }
 
+/* TensorFlow's answer for a NaN varies with the shapes of the bounds. */
+static void draft_clip(draft *d) {
+  shape size = add_data(d, draw_shape(d, 0, MAX_RANK), FINITE)->shape;
+  for (int i = 0; i < 2; i++) add_data(d, chance(50) ? size : (shape){0}, FINITE);
+}
+
+static void draft_l2_loss(draft *d) {
+  d->terms = (double)shape_count(add_data(d, draw_shape(d, 0, MAX_RANK), TERMS)->shape);
+}
+
 const subject math_subjects[] = {
     {"Cast", draft_cast, EXACT, 4},
     {"Add", draft_binary, EXACT, 1},
@@ -208,6 +218,7 @@ const subject math_subjects[] = {
     {"Maximum", draft_binary, SELECTED, 1},
     {"Minimum", draft_binary, SELECTED, 1},
     {"SquaredDifference", draft_binary, FUNCTION, 1},
+    {"ClipByValue", draft_clip, SELECTED, 2},
     {"Neg", draft_unary, EXACT, 1},
     {"Abs", draft_unary, EXACT, 1},
     {"Sign", draft_unary, SELECTED, 1},
@@ -259,6 +270,7 @@ const subject math_subjects[] = {
     {"Selu", draft_wave, FUNCTION, 1},
     {"Softplus", draft_unary, FUNCTION, 1},
     {"Softsign", draft_unary, FUNCTION, 1},
+    {"L2Loss", draft_l2_loss, ACCUMULATED, 1},
     {"Softmax", draft_softmax, ACCUMULATED, 3},
     {"LogSoftmax", draft_log_softmax, ACCUMULATED, 2},
     {0},
