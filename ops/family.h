@@ -99,6 +99,31 @@ static inline TF_Tensor *kernel_output_by_rule(TF_OpKernelContext *context, shap
   return output && output->count > 0 ? output : NULL;
 }
 
+/* Sets an output of int32 or int64, in host memory, to sizes. Returns whether it could. */
+static ALWAYS_INLINE bool kernel_output_integers(TF_OpKernelContext *context, int index, shape dims,
+                                                 const int64_t *values) {
+  TF_Tensor *output = kernel_allocate_output(context, index, dims);
+  if (!output) return false;
+  for (int64_t i = 0; i < output->count; i++) {
+    if (output->dtype == TF_INT64) {
+      ((int64_t *)tensor_data(output))[i] = values[i];
+    } else if (values[i] <= INT32_MAX) {
+      ((int32_t *)tensor_data(output))[i] = (int32_t)values[i];
+    } else {
+      status_format(&context->status, TF_INVALID_ARGUMENT,
+                    "the size %lld does not fit int32; make the output's type int64",
+                    (long long)values[i]);
+      return false;
+    }
+  }
+  return true;
+}
+
+/* The same with the dimensions of a shape whose rank is known. */
+static ALWAYS_INLINE bool kernel_output_shape(TF_OpKernelContext *context, int index, shape value) {
+  return kernel_output_integers(context, index, (shape){1, &(int64_t){value.rank}}, value.dims);
+}
+
 /* `size` zeroed bytes for mem_free to end. On failure it fails the kernel, and returns NULL. */
 static inline void *kernel_new_state(TF_OpKernelConstruction *construction, size_t size) {
   void *state = mem_zeroed(1, size);

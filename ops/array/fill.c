@@ -5,6 +5,7 @@
 
 #include "core/half.h"
 #include "ops/family.h"
+#include "ops/list/arithmetic.h"
 
 /* A scalar or, in a kernel, a vector of one element. */
 static TF_Code check_single(const rule_inputs *inputs, int index, const char *what,
@@ -215,7 +216,8 @@ static const builtin_op ops[] = {
     OP("ZerosLike",
        DEF(.traits = OP_COMPUTES_SHAPES, .inputs = SPECS("x: T"), .outputs = SPECS("y: T"),
            .attrs = SPECS("T: type"), .shape_fn = rule_infer_unchanged),
-       KERNEL(TYPES("T", DTYPES_WITH_ZERO), KERNEL_MOVES(compute_zeros_like))),
+       KERNEL(TYPES("T", DTYPES_WITH_ZERO), KERNEL_MOVES(compute_zeros_like)),
+       KERNEL(FOR_LISTS, KERNEL_MOVES(list_compute_zeros_like))),
     OP("OnesLike",
        DEF(.traits = OP_COMPUTES_SHAPES, .inputs = SPECS("x: T"), .outputs = SPECS("y: T"),
            .attrs = SPECS(

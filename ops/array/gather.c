@@ -2,13 +2,10 @@
 
 #include "ops/family.h"
 
-TF_Code gather_rule(const rule_inputs *inputs, int64_t batch_dims, shape_buffer *out,
-                    gather_axes *axes, TF_Status *status) {
-  shape params = rule_shape(inputs, 0), indices = rule_shape(inputs, 1);
-  rule_int axis;
+TF_Code gather_rule(shape params, shape indices, rule_int axis, int64_t batch_dims,
+                    shape_buffer *out, gather_axes *axes, TF_Status *status) {
   out->rank = SHAPE_UNKNOWN;
   STATUS_RETURN_IF_ERROR(rule_rank_at_least(params, 1, "params", status));
-  STATUS_RETURN_IF_ERROR(rule_read_int(inputs, 2, 0, "axis", &axis, status));
   int most_rank = params.rank == SHAPE_UNKNOWN ? SHAPE_MAX_RANK : params.rank;
   STATUS_RETURN_IF_ERROR(rule_axis(axis.value, most_rank, "axis", &axes->axis, status));
   if (batch_dims >= most_rank)
@@ -41,24 +38,35 @@ TF_Code gather_rule(const rule_inputs *inputs, int64_t batch_dims, shape_buffer 
 static void infer_gather(TF_ShapeInferenceContext *context, TF_Status *status) {
   rule_inputs inputs = rule_inputs_of_inference(context);
   int64_t batch_dims;
+  rule_int axis;
   gather_axes axes;
   shape_buffer result;
   if (rule_attr_int(&context->attrs, "batch_dims", &batch_dims, status) == TF_OK &&
-      gather_rule(&inputs, batch_dims, &result, &axes, status) == TF_OK)
+      rule_read_int(&inputs, 2, 0, "axis", &axis, status) == TF_OK &&
+      gather_rule(context->inputs[0], context->inputs[1], axis, batch_dims, &result, &axes,
+                  status) == TF_OK)
     rule_set_outputs(context, shape_of(&result), status);
 }
 
-static void compute_gather(void *state, TF_OpKernelContext *context) {
-  const attr_value *batch_dims = state;
-  const TF_Tensor *params = context->inputs[0], *indices = context->inputs[1];
-  rule_inputs inputs = kernel_rule_inputs(context);
+void gather_to_output(TF_OpKernelContext *context, const TF_Tensor *params,
+                      const TF_Tensor *indices, int64_t axis, int64_t batch_dims) {
   shape_buffer result;
   gather_axes axes = {0};
-  if (gather_rule(&inputs, batch_dims->bits, &result, &axes, &context->status) != TF_OK) return;
+  if (gather_rule(tensor_shape(params), tensor_shape(indices), (rule_int){axis, true}, batch_dims,
+                  &result, &axes, &context->status) != TF_OK)
+    return;
   TF_Tensor *output = kernel_allocate_output(context, 0, shape_of(&result));
   if (!output || output->count == 0) return;
   gather_view view = gather_view_of(tensor_shape(params), tensor_shape(indices), axes);
   kernel_engines(context)->gather(context, output, params, indices, &view);
+}
+
+static void compute_gather(void *state, TF_OpKernelContext *context) {
+  const attr_value *batch_dims = state;
+  rule_inputs inputs = kernel_rule_inputs(context);
+  rule_int axis;
+  if (rule_read_int(&inputs, 2, 0, "axis", &axis, &context->status) == TF_OK)
+    gather_to_output(context, context->inputs[0], context->inputs[1], axis.value, batch_dims->bits);
 }
 
 static const builtin_op ops[] = {

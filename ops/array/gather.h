@@ -3,15 +3,19 @@
 #define OPYARD_OPS_ARRAY_GATHER_H
 
 #include "attrs/rules.h"
+#include "tensorflow/c/kernels.h"
 
 /* Neither is negative. */
 typedef struct gather_axes {
   int batch_dims, axis;
 } gather_axes;
 
-/* The inputs are GatherV2's: params, indices and axis. */
-TF_Code gather_rule(const rule_inputs *inputs, int64_t batch_dims, shape_buffer *out,
-                    gather_axes *axes, TF_Status *status);
+TF_Code gather_rule(shape params, shape indices, rule_int axis, int64_t batch_dims,
+                    shape_buffer *out, gather_axes *axes, TF_Status *status);
+
+/* The whole of a kernel that gathers into output 0. Its row must say that it `uses` GatherV2. */
+void gather_to_output(TF_OpKernelContext *context, const TF_Tensor *params,
+                      const TF_Tensor *indices, int64_t axis, int64_t batch_dims);
 
 /* params is [tables, choices, run], and the output [tables, picks, run]. The tables of one batch
  * share their `picks` indices. */

@@ -8,35 +8,13 @@ static void infer_shapes(TF_ShapeInferenceContext *context, TF_Status *status) {
   }
 }
 
-/* Sets an output of int32 or int64, in host memory, to facts about the input at its index. */
-static ALWAYS_INLINE bool output_integers(TF_OpKernelContext *context, int index, shape dims,
-                                          const int64_t *values) {
-  TF_Tensor *output = kernel_allocate_output(context, index, dims);
-  if (!output) return false;
-  for (int64_t i = 0; i < output->count; i++) {
-    if (output->dtype == TF_INT64) {
-      ((int64_t *)tensor_data(output))[i] = values[i];
-    } else if (values[i] <= INT32_MAX) {
-      ((int32_t *)tensor_data(output))[i] = (int32_t)values[i];
-    } else {
-      status_format(&context->status, TF_INVALID_ARGUMENT,
-                    "the answer for shape %s does not fit int32; set out_type to int64",
-                    SHAPE_STRING(tensor_shape(context->inputs[index])));
-      return false;
-    }
-  }
-  return true;
-}
-
 static void compute_shapes(void *state UNUSED, TF_OpKernelContext *context) {
-  for (int i = 0; i < context->plan->output_count; i++) {
-    shape input = tensor_shape(context->inputs[i]);
-    if (!output_integers(context, i, (shape){1, &(int64_t){input.rank}}, input.dims)) return;
-  }
+  for (int i = 0; i < context->plan->output_count; i++)
+    if (!kernel_output_shape(context, i, tensor_shape(context->inputs[i]))) return;
 }
 
 static void compute_size(void *state UNUSED, TF_OpKernelContext *context) {
-  output_integers(context, 0, (shape){0}, &context->inputs[0]->count);
+  kernel_output_integers(context, 0, (shape){0}, &context->inputs[0]->count);
 }
 
 static void compute_rank(void *state UNUSED, TF_OpKernelContext *context) {

@@ -1,6 +1,7 @@
 /* AddN and BiasAdd, which are AddV2 underneath. */
 #include "ops/elementwise/map.h"
 #include "ops/family.h"
+#include "ops/list/arithmetic.h"
 
 static const elementwise_op addition = {MAP_AddV2, {.exists = true}, {.exists = true}, 0};
 
@@ -86,7 +87,8 @@ static const builtin_op ops[] = {
               .code = {.create = create_addition,
                        .compute = compute_add_n,
                        .destroy = mem_free,
-                       .data = &addition})),
+                       .data = &addition}),
+       KERNEL(FOR_LISTS, KERNEL_MOVES(list_compute_add_n))),
     OP("BiasAdd",
        DEF(.inputs = SPECS("value: T", "bias: T"), .outputs = SPECS("output: T"),
            .attrs = SPECS("T: numbertype", "data_format: {'NHWC', 'NCHW'} = 'NHWC'"),

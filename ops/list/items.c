@@ -62,12 +62,11 @@ static TF_Code give_length(list_call *call) {
 
 static TF_Code give_element_shape(list_call *call) {
   shape given = call->list->element_shape;
-  if (given.rank != SHAPE_UNKNOWN)
-    return kernel_output_shape(call->context, 0, given) ? TF_OK : call->status->code;
-  TF_Tensor *output = kernel_allocate_output(call->context, 0, (shape){0});
-  if (!output) return TF_RESOURCE_EXHAUSTED;
-  memset(tensor_data(output), 0xff, tensor_bytes(output)); /* -1 in either type */
-  return TF_OK;
+  if (given.rank == SHAPE_UNKNOWN)
+    kernel_output_integers(call->context, 0, (shape){0}, &(int64_t){-1});
+  else
+    kernel_output_shape(call->context, 0, given);
+  return call->status->code;
 }
 
 /* Writing. The item is taken before the list is opened for writing. A list that is put into itself
@@ -175,9 +174,7 @@ static TF_Code push_batch_rule(const rule_inputs *inputs, shape_buffer *out, TF_
                         (long long)out->dims[0], (long long)rule_dim(rows, 0));
 }
 
-static void infer_push_batch(TF_ShapeInferenceContext *context, TF_Status *status) {
-  rule_infer(context, push_batch_rule, status);
-}
+SHAPE_FUNCTION(infer_push_batch, push_batch_rule)
 
 static TF_Code push_back_batch(list_call *call) {
   const TF_Tensor *output = kernel_output_by_rule(call->context, push_batch_rule);
@@ -198,9 +195,7 @@ static TF_Code concat_lists_rule(const rule_inputs *inputs, shape_buffer *out, T
   return rule_merge_inputs(inputs, "input_a and input_b", out, status);
 }
 
-static void infer_concat_lists(TF_ShapeInferenceContext *context, TF_Status *status) {
-  rule_infer(context, concat_lists_rule, status);
-}
+SHAPE_FUNCTION(infer_concat_lists, concat_lists_rule)
 
 static TF_Code append(tensor_list *list, const tensor_list *more, TF_Status *status) {
   if (!shape_equal(list->element_shape, more->element_shape))

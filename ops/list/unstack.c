@@ -87,9 +87,7 @@ static TF_Code scatter_into_rule(const rule_inputs *inputs, shape_buffer *out, T
   return rule_rank(rule_shape(inputs, 2), 1, "indices", status);
 }
 
-static void infer_scatter_into(TF_ShapeInferenceContext *context, TF_Status *status) {
-  rule_infer(context, scatter_into_rule, status);
-}
+SHAPE_FUNCTION(infer_scatter_into, scatter_into_rule)
 
 static TF_Code scatter_into(list_call *call) {
   const TF_Tensor *whole = call->inputs[1], *indices = call->inputs[2];

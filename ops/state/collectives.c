@@ -2,7 +2,7 @@
  * order of their devices, and the result goes back: so every member gets the very same bits. */
 #include "core/half.h"
 #include "ops/family.h"
-#include "runtime/plan/step.h"
+#include "runtime/plan/subkernel.h"
 #include "runtime/resource/rendezvous.h"
 
 typedef struct reducer {
@@ -59,11 +59,11 @@ static TF_Code init_reducer(reducer *self, const TF_OpKernelConstruction *constr
   TF_DataType dtype = outer->inputs[0].dtype;
   device *host = device_cpu(0, status);
   if (!host) return TF_RESOURCE_EXHAUSTED;
-  STATUS_RETURN_IF_ERROR(
-      step_init(&self->merge, outer, merge_op_name(self->params.merge_op), dtype, host, status));
+  STATUS_RETURN_IF_ERROR(subkernel_init(&self->merge, outer, merge_op_name(self->params.merge_op),
+                                        dtype, host, status));
   self->divides = strcmp(self->params.final_op, "Div") == 0;
   TF_Code code =
-      self->divides ? step_init(&self->divide, outer, "Div", dtype, host, status) : TF_OK;
+      self->divides ? subkernel_init(&self->divide, outer, "Div", dtype, host, status) : TF_OK;
   if (code != TF_OK) plan_destroy(&self->merge);
   return code;
 }
@@ -96,10 +96,10 @@ static TF_Code init_count(TF_Tensor *scalar, TF_DataType dtype, int count, TF_St
 }
 
 /* On failure `total` is unset. */
-static TF_Code accumulate(const plan *step, TF_Tensor *total, TF_Tensor *operand,
+static TF_Code accumulate(const plan *inner, TF_Tensor *total, TF_Tensor *operand,
                           TF_Status *status) {
   TF_Tensor so_far = *total;
-  TF_Code code = step_run(step, &so_far, operand, total, status);
+  TF_Code code = subkernel_run(inner, &so_far, operand, total, status);
   tensor_clear(&so_far);
   return code;
 }
@@ -144,9 +144,7 @@ static TF_Code merge_replicas(const rule_inputs *inputs, shape_buffer *out, TF_S
   return rule_merge_inputs(inputs, "the replicas", out, status);
 }
 
-static void infer_merged(TF_ShapeInferenceContext *context, TF_Status *status) {
-  rule_infer(context, merge_replicas, status);
-}
+SHAPE_FUNCTION(infer_merged, merge_replicas)
 
 #define COLLECTIVE_TYPE "T: {bfloat16, float, half, double, int32, int64}"
 #define COLLECTIVE_OPS "merge_op: {'Min', 'Max', 'Mul', 'Add'}", "final_op: {'Id', 'Div'}"

@@ -1,6 +1,6 @@
 /* The ops that make, read and update resource variables. See runtime/resource/variable.h. */
 #include "ops/family.h"
-#include "runtime/plan/step.h"
+#include "runtime/plan/subkernel.h"
 #include "runtime/resource/variable.h"
 
 static void *create_handle(TF_OpKernelConstruction *construction) {
@@ -76,38 +76,38 @@ static void compute_destroy(void *ignore_lookup_error, TF_OpKernelContext *conte
   variable_unlock(access);
 }
 
-/* The state is a step: the op that the row names. */
-static void *create_step(TF_OpKernelConstruction *construction, device *where) {
+/* The state is a subkernel: the op that the row names. */
+static void *create_subkernel(TF_OpKernelConstruction *construction, device *where) {
   const plan *outer = construction->plan;
-  plan *step = kernel_new_state(construction, sizeof *step);
-  if (step && step_init(step, outer, outer->code.data, outer->inputs[1].dtype, where,
-                        &construction->status) == TF_OK)
-    return step;
-  mem_free(step);
+  plan *inner = kernel_new_state(construction, sizeof *inner);
+  if (inner && subkernel_init(inner, outer, outer->code.data, outer->inputs[1].dtype, where,
+                              &construction->status) == TF_OK)
+    return inner;
+  mem_free(inner);
   return NULL;
 }
 
 static void *create_update(TF_OpKernelConstruction *construction) {
-  return create_step(construction, construction->plan->device);
+  return create_subkernel(construction, construction->plan->device);
 }
 
 static void *create_update_on_host(TF_OpKernelConstruction *construction) {
   device *host = device_cpu(0, &construction->status);
-  return host ? create_step(construction, host) : NULL;
+  return host ? create_subkernel(construction, host) : NULL;
 }
 
-static void destroy_update(void *step) {
-  if (step) plan_destroy(step);
-  mem_free(step);
+static void destroy_update(void *inner) {
+  if (inner) plan_destroy(inner);
+  mem_free(inner);
 }
 
-static void compute_update(void *step, TF_OpKernelContext *context) {
+static void compute_update(void *inner, TF_OpKernelContext *context) {
   variable_access access;
   if (variable_lock(context, 0, &access, &context->status) != TF_OK) return;
   variable *self = access.variable;
   TF_Tensor *operand = context->inputs[1], updated;
   if (variable_check_update(self, operand, &context->status) == TF_OK &&
-      step_run(step, &self->value, operand, &updated, &context->status) == TF_OK)
+      subkernel_run(inner, &self->value, operand, &updated, &context->status) == TF_OK)
     variable_replace(self, &updated);
   variable_unlock(access);
 }
@@ -135,13 +135,13 @@ static void update_on_host(host_update update, const void *how, TF_OpKernelConte
   tensor_clear(&result);
 }
 
-static TF_Code run_step(const void *step, TF_Tensor *x, TF_Tensor *y, TF_Tensor *out,
-                        TF_Status *status) {
-  return step_run(step, x, y, out, status);
+static TF_Code run_subkernel(const void *inner, TF_Tensor *x, TF_Tensor *y, TF_Tensor *out,
+                             TF_Status *status) {
+  return subkernel_run(inner, x, y, out, status);
 }
 
-static void compute_update_on_host(void *step, TF_OpKernelContext *context) {
-  update_on_host(run_step, step, context);
+static void compute_update_on_host(void *inner, TF_OpKernelContext *context) {
+  update_on_host(run_subkernel, inner, context);
 }
 
 /* The numbers that no AddV2 takes. Counters and random generators keep their state in some. */
@@ -178,7 +178,8 @@ static void compute_update_others(void *state UNUSED, TF_OpKernelContext *contex
   update_on_host(add_others, context->plan->code.data, context);
 }
 
-/* Their state is in the variables, and any arithmetic is in a step, which sets the mode itself. */
+/* Their state is in the variables, and any arithmetic is in a subkernel, which sets the mode
+ * itself. */
 #define CODE(...) .code = {__VA_ARGS__, .ignores_float_mode = true, .is_disposable = true}
 
 /* A kernel that only passes a variable's bytes around serves any device. */
@@ -189,16 +190,16 @@ static void compute_update_others(void *state UNUSED, TF_OpKernelContext *contex
   KERNEL(.devices = ON_CPU, CODE(.compute = (function))), \
       KERNEL(.devices = ON_DEFAULT, .host_memory = {output}, CODE(.compute = (function)))
 
-/* An update uses the device's own kernel for the op `step` if it can, and else the host. */
-#define UPDATE_KERNELS(step, ...)                                                            \
+/* An update uses the device's own kernel for the op `inner` if it can, and else the host. */
+#define UPDATE_KERNELS(inner, ...)                                                           \
   KERNEL(TYPES("dtype", ENGINE_NUMBERS), __VA_ARGS__,                                        \
          CODE(.create = create_update, .compute = compute_update, .destroy = destroy_update, \
-              .data = (step))),                                                              \
+              .data = (inner))),                                                             \
       KERNEL(.devices = ON_DEFAULT, TYPES("dtype", ENGINE_NUMBERS), __VA_ARGS__,             \
              CODE(.create = create_update_on_host, .compute = compute_update_on_host,        \
-                  .destroy = destroy_update, .data = (step))),                               \
+                  .destroy = destroy_update, .data = (inner))),                              \
       KERNEL(.devices = ON_DEFAULT, TYPES("dtype", OTHER_NUMBERS),                           \
-             .code = {.compute = compute_update_others, .data = (step), .is_disposable = true})
+             .code = {.compute = compute_update_others, .data = (inner), .is_disposable = true})
 
 static const char *const resource_alone[] = {"resource: resource", NULL};
 static const char *const resource_and_value[] = {"resource: resource", "value: dtype", NULL};

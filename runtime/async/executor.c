@@ -10,14 +10,15 @@ struct executor {
   _Atomic uint64_t submitted;
 
   _Alignas(MEM_ALIGNMENT) _Atomic uint64_t finished;
-  _Atomic uint64_t wake_at; /* the least value of `finished` that a thread sleeps for */
+  _Atomic uint64_t wake_at; /* the lowest value of `finished` that any sleeping thread waits for */
 
   /* These seldom change, and only under the lock. */
   _Alignas(MEM_ALIGNMENT) _Atomic(shared_error *) error;
   _Atomic bool started;
   _Atomic bool sleeping;
   bool stopping;
-  bool frees_itself; /* the last reference went on the worker's thread, which cannot join itself */
+  bool frees_itself; /* the worker itself dropped the last reference, and a thread cannot join
+                        itself */
   uint64_t in_flight_limit;
   pthread_t thread;
   _Atomic(executor *) lanes; /* newest first; only its own thread adds them */
@@ -129,8 +130,9 @@ static void keep_first_error(executor *self, shared_error *error) {
   pthread_mutex_unlock(&self->lock);
 }
 
-/* Takes over `error`. The executor has it, and the queue is emptied, before any handle shows it: so
- * whoever sees a failed handle can clear the error, and what they submit next runs. */
+/* Takes over `error`. It is stored in the executor, and the queue is emptied, before any handle is
+ * marked as failed. A thread that sees a failed handle can therefore clear the error, and what it
+ * submits next will run. */
 static void fail_all(executor *self, task *batch, shared_error *error) {
   pthread_mutex_lock(&self->lock);
   task *later = take_incoming(self);
@@ -167,7 +169,9 @@ static TF_Code open_lane(executor *self, interned task_name, executor **out, TF_
   return code;
 }
 
-/* Moves `*batch` past the remote tasks that it disposes of. Returns the error of the next one. */
+/* A lane runs remote tasks from the start of `*batch`; any other executor hands the first to its
+ * lane. Either moves `*batch` past those that are dealt with, and returns the error of the next, or
+ * NULL. */
 static NOINLINE shared_error *run_remote(executor *self, task **batch) {
   task *work = *batch;
   shared_error *error = NULL;

@@ -1,6 +1,7 @@
 /* An async executor: a queue of tasks, and the thread that runs them in order.
- * Remote tasks it only passes on, each to the lane for its worker: an executor within this one.
- * Wherever one is expected, NULL is the synchronous executor, which has no state. */
+ * It does not run remote tasks itself. Each goes to a lane, an inner executor for one remote
+ * worker, so that the workers run side by side. A NULL executor is the synchronous one, which has
+ * no state. */
 #ifndef OPYARD_RUNTIME_ASYNC_EXECUTOR_H
 #define OPYARD_RUNTIME_ASYNC_EXECUTOR_H
 

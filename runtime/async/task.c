@@ -16,7 +16,7 @@ task *task_new(int input_count, int output_count) {
   return self;
 }
 
-/* Takes NULL for an output that could not be made, and then frees the task. */
+/* Sets an output. If that is NULL, because memory ran out, it frees the task instead. */
 static bool set_output(task *self, int index, TFE_TensorHandle *output) {
   if (LIKELY(output))
     self->tensors[self->input_count + index] = &output->tensor;

@@ -11,7 +11,8 @@ typedef struct device_family {
   _Atomic(struct device_family *) next;
 } device_family;
 
-/* The family must live for good, and not change again. One thread at a time, while any may read. */
+/* The family must live for good, and not change again. Only one thread may add at a time; any may
+ * read meanwhile. */
 void device_family_add(device_family *family);
 
 /* The list is in the order of the types' names, which breaks ties in placement. NULL if empty. */

@@ -93,7 +93,7 @@ static COLD TF_Code parse_and_keep(const char *spelling, size_t length, const de
                           QUOTED(spelling));
 
   if (!valid || !(name.canonical = canonical_form(&name))) return status_no_memory(status);
-  /* It can be the longer of the two, and must be a name too. */
+  /* The canonical form can be longer than the spelling, and must be within the limit too. */
   if (strlen(name.canonical) > LONGEST_NAME) return refuse_length(spelling, status);
   device_name *kept = mem_alloc(sizeof *kept);
   if (!kept) return status_no_memory(status);

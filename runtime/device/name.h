@@ -14,7 +14,7 @@ typedef struct device_name {
   int task;
   interned type;
   int id;
-  /* Not a user's request but a resource's home, which soft placement must not leave. */
+  /* The name is the device of a resource input, so soft placement must not choose another. */
   bool is_pin;
   const char *canonical;
 } device_name;

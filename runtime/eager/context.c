@@ -209,7 +209,8 @@ void TFE_HostAddressSpace(TFE_Context *ctx, TF_Buffer *buf) {
   if (ctx) buffer_fill(buf, DEVICE_LOCAL_TASK, strlen(DEVICE_LOCAL_TASK), NULL);
 }
 
-/* Unlike a request, this is a name of one device: its task is given wholly or not at all. */
+/* This must name one device, unlike an op's request. So it gives all of job, replica and task, or
+ * none of them. */
 static bool is_called(const device_name *device, const char *name) {
   const char *local = device->canonical + strlen(DEVICE_LOCAL_TASK);
   if (strcmp(name, local) == 0 || strcmp(name, local + strlen("/device:")) == 0) return true;

@@ -22,12 +22,14 @@ TF_Code context_options_device_limit(const TFE_ContextOptions *options, const ch
 
 /* Never changed once a context has it. */
 typedef struct device_set {
-  struct device_set *outgrown; /* kept, because a reader may still be in it */
+  struct device_set
+      *outgrown; /* the set that this one replaced; a thread may still be reading it */
   int count;
   device *items[];
 } device_set;
 
-/* Reasons why an op may need more than finding its plan and running it. TRACE_FLAG is one too. */
+/* Bits of `detours`. While none is set, TFE_Execute only finds a plan and runs it; any of them
+ * sends it down the slow path. TRACE_FLAG is such a bit too. */
 enum {
   DETOUR_EXECUTORS = 1,
   DETOUR_CUSTOM_DEVICES = 2,

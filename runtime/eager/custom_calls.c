@@ -23,8 +23,8 @@ static TF_Code device_of_inputs(const TFE_Op *op, const custom_device **out, TF_
   return TF_OK;
 }
 
-/* As in TensorFlow, a device that answers with an error leaves it to the usual rule. */
-static bool draws_op(const custom_device *self, const TFE_Op *op) {
+/* As in TensorFlow, if the callback fails, the op is placed as if there were no callback. */
+static bool attracts_op(const custom_device *self, const TFE_Op *op) {
   bool by_rule = op->request->canonical[0] == '\0';
   if (!self->callbacks.shall_pin_to_this_device) return by_rule;
   TF_Status outcome = {0};
@@ -44,7 +44,8 @@ TF_Code custom_device_choose(const TFE_Op *op, const custom_device **out, TF_Sta
     if (handle_state(input) == HANDLE_CUSTOM) *out = holder;
     return TF_OK;
   }
-  if (draws_op(holder, op) && (!*out || holder->callbacks.shall_pin_to_this_device)) *out = holder;
+  if (attracts_op(holder, op) && (!*out || holder->callbacks.shall_pin_to_this_device))
+    *out = holder;
   return TF_OK;
 }
 
@@ -111,8 +112,9 @@ TFE_TensorHandle *custom_device_copy_off(TFE_TensorHandle *source, const char *t
   return end_with_handle(self, "copy_tensor_from_device", copy, &outcome, status);
 }
 
-/* A device that the request names in full, or else the host: placing the op moves them on. */
-static const char *landing_place(const TFE_Op *op) {
+/* Where custom inputs are copied to: the device that the request names in full, or else the host.
+ * If the op is then placed elsewhere, they are copied again. */
+static const char *copy_target(const TFE_Op *op) {
   device *requested;
   if (context_find_device(op->context, op->request->canonical, &requested, NULL) == TF_OK)
     return requested->name.canonical;
@@ -124,7 +126,7 @@ TF_Code custom_device_copy_inputs_off(TFE_Op *op, TF_Status *status) {
   for (int i = 0; i < op->input_count && outcome.code == TF_OK; i++) {
     TFE_TensorHandle *input = handle_of(op->inputs[i]);
     if (handle_state(input) != HANDLE_CUSTOM) continue;
-    TFE_TensorHandle *copy = custom_device_copy_off(input, landing_place(op), &outcome);
+    TFE_TensorHandle *copy = custom_device_copy_off(input, copy_target(op), &outcome);
     if (copy) op_replace_input(op, i, copy);
   }
   return status_finish(&outcome, status);

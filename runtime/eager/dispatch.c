@@ -9,8 +9,8 @@ THREAD_LOCAL dispatch_memo *dispatch_thread_memo;
 static pthread_mutex_t memos_lock = PTHREAD_MUTEX_INITIALIZER;
 static dispatch_memo *memos;
 
-/* Empties those of `kernel` or, if that is NULL, all. Plans that lose their last reference join
- * `dead`, to be deleted once the lock is released. */
+/* Empties the slots that hold plans of `kernel` or, if that is NULL, all slots. Plans that lose
+ * their last reference join `dead`, to be deleted once the lock is released. */
 static void empty_slots(dispatch_memo *memo, const kernel_def *kernel, cached_plan **dead) {
   for (int set = 0; set < DISPATCH_SETS; set++) {
     for (dispatch_slot *slot = memo->sets[set]; slot < memo->sets[set] + DISPATCH_WAYS; slot++) {
@@ -80,7 +80,8 @@ NOINLINE TF_Code dispatch_resolve(TFE_Context *context, const op_entry *entry,
                                   const attr_set *attrs, const device_name *request,
                                   dispatch_lease *out, TF_Status *status) {
   STATUS_RETURN_IF_ERROR(jit_offer_miss(context, entry, attrs, request, status));
-  /* The key comes first: a change during the placement then outdates the slot. */
+  /* The key is read before the op is placed. If a kernel or setting changes meanwhile, the slot
+   * gets the old key, and so is never matched. */
   dispatch_key key = dispatch_key_of(context, entry, attrs, request);
   const device_set *devices = context->devices;
   placer_options options = {devices->items, devices->count, context->soft_placement};
@@ -93,7 +94,9 @@ NOINLINE TF_Code dispatch_resolve(TFE_Context *context, const op_entry *entry,
   registry_unpin(entry->registry, pin);
   if (code != TF_OK) return code;
 
-  /* A slot would keep a heavy plan after its eviction, and save little beside comparing it. */
+  /* A plan with large attributes gets no slot. One would keep its memory after the cache has
+   * evicted it, and would save little time, since comparing the attributes costs more than the
+   * lookup. */
   dispatch_memo *memo = out->cached->weight == 1 ? thread_memo() : NULL;
   out->slot = memo ? choose_slot(memo, &key) : NULL;
   if (out->slot) {

@@ -22,8 +22,8 @@ static inline shared_error *shared_error_retain(shared_error *error) {
   return error;
 }
 
-/* Bits, so that an op can tell at once whether all its inputs are ready. Only a pending handle ever
- * changes, to ready or failed. */
+/* A handle's state. These are bits, so that an op can OR its inputs' states to see whether all are
+ * ready. Only a pending handle ever changes, to ready or failed. */
 enum {
   HANDLE_READY = 0,
   HANDLE_PENDING = 1,

@@ -29,7 +29,8 @@ void handle_free_state(TFE_TensorHandle *handle) {
   if (state == HANDLE_PACKED) packed_value_delete(handle->packed);
 }
 
-/* A handle has no room for a condition of its own, and sleeping is slow anyway. */
+/* All handles share one condition variable. A handle has no room for its own, and a thread that
+ * sleeps is slow anyway. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t settled = PTHREAD_COND_INITIALIZER;
 

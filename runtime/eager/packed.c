@@ -153,7 +153,8 @@ TF_Code packed_spread_inputs(TFE_Op *op, TF_Status *status) {
     else
       TFE_OpAddInput(op, input, &outcome);
   }
-  /* The new list follows the old one. One of the two goes. */
+  /* The new inputs have been added after the old ones. On success the old ones are dropped, and on
+   * failure the new. */
   TF_Code code = status_finish(&outcome, status);
   int first = code == TF_OK ? 0 : count, end = code == TF_OK ? count : op->input_count;
   for (int i = first; i < end; i++) handle_release(handle_of(op->inputs[i]));

@@ -2,7 +2,8 @@
 
 #include "core/thread.h"
 
-/* Contexts' memory is reused, so one row for each address bounds the list. */
+/* There is one row for each address of a context. A deleted context's memory is reused for the
+ * next, so the list stays short. */
 typedef struct settings_row {
   TFE_Context *context;
   uint64_t serial;
@@ -18,7 +19,7 @@ typedef struct thread_settings {
 
 static THREAD_LOCAL thread_settings *settings;
 
-/* Not in `settings`, since it may say that there was no memory for those. */
+/* This is kept apart from `settings`, because the error may be that they could not be allocated. */
 static THREAD_LOCAL struct {
   uint64_t context_serial; /* 0 if there is no error */
   TF_Code code;

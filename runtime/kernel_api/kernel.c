@@ -73,7 +73,8 @@ TF_Tensor *kernel_forward_or_allocate_output(TF_OpKernelContext *context, int in
   TF_Status *status = &context->status;
   tensor_layout layout;
   if (tensor_layout_init(&layout, arg->dtype, dims, status) != TF_OK) return NULL;
-  /* A small block comes from the thread's free list, for less than sharing one would cost. */
+  /* A small host output is never forwarded: taking a block from the thread's free list is quicker
+   * than sharing one. */
   for (int i = 0; (arg->memory || layout.bytes > STORAGE_MAX_INLINE) && i < candidates; i++)
     if (kernel_can_forward(context, i, index, layout.count))
       return tensor_init_view(output, &layout, context->inputs[i], status) == TF_OK ? output : NULL;
@@ -88,20 +89,4 @@ TF_Tensor *kernel_view_output(TF_OpKernelContext *context, int index, const TF_T
       TF_OK)
     return NULL;
   return tensor_init_view(output, &layout, source, &context->status) == TF_OK ? output : NULL;
-}
-
-TF_Tensor *kernel_output_shape(TF_OpKernelContext *context, int index, shape value) {
-  TF_Tensor *output = kernel_allocate_output(context, index, (shape){1, (int64_t[]){value.rank}});
-  for (int i = 0; output && i < value.rank; i++) {
-    if (output->dtype == TF_INT64) {
-      ((int64_t *)tensor_data(output))[i] = value.dims[i];
-    } else if (value.dims[i] <= INT32_MAX) {
-      ((int32_t *)tensor_data(output))[i] = (int32_t)value.dims[i];
-    } else {
-      status_format(&context->status, TF_INVALID_ARGUMENT,
-                    "shape %s does not fit int32; ask for int64", SHAPE_STRING(value));
-      return NULL;
-    }
-  }
-  return output;
 }

@@ -84,9 +84,6 @@ static inline TF_Tensor *kernel_share_output(TF_OpKernelContext *context, int in
 TF_Tensor *kernel_view_output(TF_OpKernelContext *context, int index, const TF_Tensor *source,
                               shape dims);
 
-/* A vector of int32 or int64 in host memory, with the dimensions of a shape of known rank. */
-TF_Tensor *kernel_output_shape(TF_OpKernelContext *context, int index, shape value);
-
 /* Whether input `input` can give its bytes to output `output`, of `count` elements. */
 static inline bool kernel_can_forward(const TF_OpKernelContext *context, int input, int output,
                                       int64_t count) {

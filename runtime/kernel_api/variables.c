@@ -43,8 +43,8 @@ done:
   return code;
 }
 
-/* Ends `outcome`. As in TensorFlow, a helper's failure is the kernel's too: kernels rely on that,
- * and need not look at the status. */
+/* Passes a helper's outcome on to the caller and destroys it. As in TensorFlow, a failure also
+ * fails the kernel, because many kernels never look at the status. */
 static void conclude(TF_OpKernelContext *context, TF_Status *outcome, TF_Status *status) {
   TF_OpKernelContext_Failure(context, outcome);
   status_finish(outcome, status);

@@ -16,7 +16,7 @@ typedef struct check {
   arena memory;
 } check;
 
-/* Any other type is a slip, which DEFAULT kernels must not hide. */
+/* Any other type is probably misspelled. It is refused here, or a DEFAULT kernel would match it. */
 static bool is_known_type(opyard_registry *registry, interned type) {
   bool known = strcmp(type, "CPU") == 0 || strcmp(type, "GPU") == 0;
   if (known || type == registry->any_device_type) return known;
@@ -69,7 +69,8 @@ static int count_data_inputs(const builder_node *node) {
   return count ? count : -1;
 }
 
-/* A failure here is in the question, so there is no verdict. */
+/* A failure here means that the caller's arguments are wrong, so it gives an error and no verdict.
+ */
 static TF_Code read_question(check *self, const char *device_name, const char *const *input_devices,
                              int input_count, TF_Status *status) {
   const builder_node *node = self->progress.builder->node;

@@ -5,7 +5,7 @@
 #include "runtime/placement/placer.h"
 
 struct opyard_placement_options {
-  bool counted;     /* the machine has `devices`, and not whatever a check names */
+  bool counted;     /* only `devices` are present; otherwise any device that a check names is */
   device **devices; /* CPUs first */
   int device_count;
   bool soft;

@@ -8,7 +8,7 @@
 typedef struct placer_options {
   device *const *devices;
   int device_count;
-  bool soft; /* may leave the requested type and index, but never the task */
+  bool soft; /* may choose another type and index than were requested, but never another task */
 } placer_options;
 
 static inline TF_Code placer_check_policy(TFE_ContextDevicePlacementPolicy policy,

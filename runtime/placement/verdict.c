@@ -25,15 +25,15 @@ struct opyard_verdict {
   candidate *candidates;
   tensor_place *tensors; /* the inputs, then the outputs */
   int warning_count, candidate_count, input_count, output_count;
-  text draft;
+  text sentence;
   arena memory;
 };
 
-/* Keeps the draft, and starts a new one. NULL if it is empty. */
-static const char *keep_draft(opyard_verdict *self) {
-  size_t length = self->draft.length;
-  self->draft.length = 0;
-  return length ? arena_string(&self->memory, self->draft.data, length) : NULL;
+/* Returns a lasting copy of the text written so far, and starts a new one. NULL if it is empty. */
+static const char *finish_sentence(opyard_verdict *self) {
+  size_t length = self->sentence.length;
+  self->sentence.length = 0;
+  return length ? arena_string(&self->memory, self->sentence.data, length) : NULL;
 }
 
 static void blame(opyard_verdict *self, opyard_cause cause, const char *culprit) {
@@ -49,7 +49,7 @@ static void adopt(opyard_verdict *self, const explanation *why) {
     case EXPLAIN_ATTR: blame(self, OPYARD_CAUSE_ATTR, why->culprit->attr); break;
   }
   self->close_name = why->close_name;
-  explain_fix(&self->draft, why);
+  explain_fix(&self->sentence, why);
 }
 
 static bool blame_invalid_attr(opyard_verdict *self, const match_query *query) {
@@ -62,8 +62,8 @@ static bool blame_invalid_attr(opyard_verdict *self, const match_query *query) {
     self->close_name = stray ? attr->name : NULL;
     char *spec = opyard_op_def_part_spec((const opyard_op_def *)def, OPYARD_PART_ATTR,
                                          (int)(attr - def->attrs), NULL);
-    self->draft.failed |= !spec;
-    if (spec) text_format(&self->draft, "%s takes %s", def->name, spec);
+    self->sentence.failed |= !spec;
+    if (spec) text_format(&self->sentence, "%s takes %s", def->name, spec);
     mem_free(spec);
     return true;
   }
@@ -117,7 +117,7 @@ static void blame_arguments(opyard_verdict *self, const check_progress *progress
   const kernel_def *kernel = progress->where.kernel;
   if (progress->forbidden_copy) {
     blame(self, OPYARD_CAUSE_INPUT, argument_of_input(query, progress->forbidden_copy - 1));
-    text_add(&self->draft, INPUTS_COPY_FIX);
+    text_add(&self->sentence, INPUTS_COPY_FIX);
     return;
   }
   for (size_t i = 0; i < kernel->host_memory_count; i++) {
@@ -138,10 +138,10 @@ static void add_warnings(opyard_verdict *self, const match_query *query) {
   for (uint32_t i = 0; self->warnings && i < query->attrs->count; i++) {
     interned name = query->attrs->entries[i].name;
     if (name[0] == '_' || op_def_find_attr(query->def, name)) continue;
-    text_format(&self->draft, "%s has no attribute %s, so it is ignored", query->def->name,
+    text_format(&self->sentence, "%s has no attribute %s, so it is ignored", query->def->name,
                 QUOTED(name));
-    spelling_suggest(&self->draft, spelling_closest_attr(query->def, name));
-    self->warnings[self->warning_count++] = keep_draft(self);
+    spelling_suggest(&self->sentence, spelling_closest_attr(query->def, name));
+    self->warnings[self->warning_count++] = finish_sentence(self);
   }
 }
 
@@ -191,11 +191,12 @@ static void add_candidates(opyard_verdict *self, const check_progress *progress,
   const op_entry *entry = query->entry;
   self->candidates = arena_zeroed(&self->memory, entry->kernel_count + 1, sizeof(candidate));
   for (size_t k = 0; self->candidates && k < entry->kernel_count; k++) {
-    opyard_cause cause = judge(progress, query, entry->kernels[k], &self->draft);
-    /* Without a winner, a kernel that fits shares the fate of the node. */
+    opyard_cause cause = judge(progress, query, entry->kernels[k], &self->sentence);
+    /* If no kernel was chosen, one that matches is reported with the reason for which the op
+     * failed. */
     if (cause == OPYARD_CAUSE_RANK && !progress->where.kernel) cause = self->cause;
     self->candidates[self->candidate_count++] =
-        (candidate){kernel_def_retain(entry->kernels[k]), cause, keep_draft(self)};
+        (candidate){kernel_def_retain(entry->kernels[k]), cause, finish_sentence(self)};
   }
   registry_unlock(self->registry);
 }
@@ -216,12 +217,13 @@ static void add_tensors(opyard_verdict *self, const check_progress *progress) {
 
 static void fill(opyard_verdict *self, const check_progress *progress) {
   const op_entry *entry = progress->builder->entry;
-  /* Not by the entry, which another thread may have defined since. */
+  /* The entry is not asked again, because another thread may have defined the op since the check.
+   */
   if (!progress->is_defined) {
     explanation why;
     explanation_of_unknown_op(&why, self->registry, builder_op_name(progress->builder));
     adopt(self, &why);
-    self->fix = keep_draft(self);
+    self->fix = finish_sentence(self);
     return;
   }
   match_query query = match_query_of(entry, &progress->builder->attrs);
@@ -229,7 +231,7 @@ static void fill(opyard_verdict *self, const check_progress *progress) {
     blame_placement(self, progress, &query);
   else if (progress->code != TF_OK)
     blame_arguments(self, progress, &query);
-  self->fix = keep_draft(self);
+  self->fix = finish_sentence(self);
   add_warnings(self, &query);
   add_candidates(self, progress, &query);
   if (progress->args) add_tensors(self, progress);
@@ -243,7 +245,7 @@ opyard_verdict *verdict_new(const check_progress *progress) {
   self->where = progress->where;
   kernel_def_retain(self->where.kernel);
   fill(self, progress);
-  if (!self->memory.failed && !self->draft.failed) return self;
+  if (!self->memory.failed && !self->sentence.failed) return self;
   opyard_verdict_delete(self);
   return NULL;
 }
@@ -254,7 +256,7 @@ void opyard_verdict_delete(opyard_verdict *verdict) {
   for (int i = 0; i < verdict->candidate_count; i++)
     kernel_def_release(verdict->candidates[i].kernel);
   opyard_registry_release(verdict->registry);
-  text_destroy(&verdict->draft);
+  text_destroy(&verdict->sentence);
   arena_destroy(&verdict->memory);
   mem_free(verdict);
 }

@@ -94,8 +94,8 @@ static size_t weight_of(const attr_set *attrs) {
   return weight < PLAN_CACHE_LIMIT / 4 ? weight : PLAN_CACHE_LIMIT / 4;
 }
 
-/* Enters a plan that is not ready, so that other threads wait instead of creating it too. Until it
- * is ready, its key borrows the creator's attributes. */
+/* Adds a placeholder for a plan that this thread is about to create, so that other threads wait for
+ * it and do not create it too. Until it is ready, its key borrows the creator's attributes. */
 static TF_Code reserve(plan_cache *cache, const plan_key *key, cached_plan **out,
                        TF_Status *status) {
   cached_plan *cached = mem_alloc(sizeof *cached);
@@ -107,15 +107,17 @@ static TF_Code reserve(plan_cache *cache, const plan_key *key, cached_plan **out
     mem_free(cached);
     return status_no_memory(status);
   }
-  /* uthash doubles at each long chain, which by chance keeps happening while plans come and go. */
+  /* uthash doubles its buckets whenever a chain gets long. As plans come and go, that keeps
+   * happening by chance, so the table would grow without bound. */
   UT_hash_table *table = cached->hh.tbl;
   table->noexpand = table->num_buckets >= 2 * table->num_items;
   *out = cached;
   return TF_OK;
 }
 
-/* Of two kernels that were chosen for one key and are still there, the better was chosen later. A
- * thread that comes late with the other must not cost the better one its state. */
+/* Whether a newly chosen kernel replaces the cached one. A thread can arrive with a choice that it
+ * made before a better kernel was registered. That must not destroy the better kernel and its
+ * state. */
 static bool supersedes(const kernel_def *kernel, const plan *cached) {
   if (kernel_def_is_removed(cached->kernel)) return true;
   if (kernel_def_is_removed(kernel)) return false;

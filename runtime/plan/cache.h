@@ -10,8 +10,8 @@
 /* Past this many, the least recently used plan goes. Stateful kernels are not counted. */
 enum { PLAN_CACHE_LIMIT = 4096 };
 
-/* A plan's weight is how many it counts as: 1, and 1 more for each of these in its attributes, such
- * as a constant's value, up to a quarter of the limit. */
+/* A plan with large attributes, such as a constant's value, counts as several: one more for each so
+ * many bytes, up to a quarter of the limit. That number is its weight. */
 enum { PLAN_WEIGHT_BYTES = 16 << 10 };
 
 typedef struct plan_key {

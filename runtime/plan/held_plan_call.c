@@ -120,7 +120,8 @@ static NOINLINE TF_Code call_with_tensors(const opyard_plan *self, const DLTenso
   return code;
 }
 
-/* Two quick tests for the direct call. Each may say no to a tensor that `borrow` takes. */
+/* Two quick tests of whether a tensor suits the direct call. They may refuse a valid one, which
+ * then takes the slower way, through `borrow`. */
 
 static ALWAYS_INLINE bool has_usable_data(const DLTensor *given) {
   return given->data && ((uintptr_t)given->data & (given->dtype.bits / 8U - 1)) == 0;
@@ -134,7 +135,7 @@ static ALWAYS_INLINE bool is_copy_of(const DLTensor *given, const DLTensor *patt
          has_usable_data(given);
 }
 
-/* Whether it says the same, with dimensions and strides of its own. */
+/* Whether it describes the same layout as the pattern, in arrays of its own. */
 static ALWAYS_INLINE bool is_like(const DLTensor *given, const DLTensor *pattern) {
   enum { FROM = offsetof(DLTensor, device), TO = offsetof(DLTensor, shape) };
   if (memcmp((const char *)given + FROM, (const char *)pattern + FROM, TO - FROM) != 0 ||

@@ -6,7 +6,8 @@
 #include "registry/match.h"
 #include "runtime/eager/dispatch.h"
 
-/* Kernels that tie are no miss: another would not help. */
+/* A tie between kernels does not count as a miss, since adding another kernel would not resolve it.
+ */
 static bool is_miss(const match_query *query, const device_set *devices,
                     const device_name *request) {
   for (int i = 0; i < devices->count; i++) {

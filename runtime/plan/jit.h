@@ -5,7 +5,7 @@
 #include "runtime/eager/context.h"
 
 /* Calls the registry's miss handler, if it has one, when no device that fits `request` has a
- * kernel. Only the handler's own error is one here. */
+ * kernel. It fails only if the handler does. */
 TF_Code jit_offer_miss(TFE_Context *context, const op_entry *entry, const attr_set *attrs,
                        const device_name *request, TF_Status *status);
 

@@ -76,32 +76,32 @@ void plan_settings_release(const plan_settings *settings) {
   opyard_registry_release(settings->registry);
 }
 
-/* The driver that must surround the calls of this kernel, if there is one. Built-in kernels reach
- * their device through the driver anyway. */
-static const device_driver *escort_of(const plan *self) {
+/* The driver whose `enter` and `leave` must be called around this kernel's functions, or NULL. Only
+ * users' kernels need that: built-in ones reach their device through the driver. */
+static const device_driver *driver_to_enter(const plan *self) {
   const device_driver *driver = self->device->driver;
   return driver && driver->enter && self->kernel->origin ? driver : NULL;
 }
 
-static void compute_escorted(void *state, TF_OpKernelContext *context) {
+static void compute_with_driver_entered(void *state, TF_OpKernelContext *context) {
   const plan *self = context->plan;
-  if (escort_of(self)->enter(self->device, &context->status) != TF_OK) return;
+  if (driver_to_enter(self)->enter(self->device, &context->status) != TF_OK) return;
   if (self->kernel->code.compute)
     self->kernel->code.compute(state, context);
   else
     kernel_run_async(context);
-  escort_of(self)->leave(self->device);
+  driver_to_enter(self)->leave(self->device);
 }
 
 /* A kernel that was never created has nothing to delete. */
 static TF_Code create_kernel(plan *self, TF_Status *status) {
   TF_OpKernelConstruction construction = {.plan = self};
-  const device_driver *escort = escort_of(self);
+  const device_driver *driver = driver_to_enter(self);
   TF_Code code = signature_complete(self->def, &self->attrs, &construction.attrs, status);
-  if (code == TF_OK && escort) code = escort->enter(self->device, status);
+  if (code == TF_OK && driver) code = driver->enter(self->device, status);
   if (code == TF_OK) {
     self->state = self->code.create(&construction);
-    if (escort) escort->leave(self->device);
+    if (driver) driver->leave(self->device);
     if (construction.status.code != TF_OK) kernel_name_in_failure(self, &construction.status);
     code = status_finish(&construction.status, status);
   } else {
@@ -126,7 +126,7 @@ TF_Code plan_init(plan *self, const op_def *def, const attr_set *attrs, placemen
                             &self->output_count, status));
   self->outputs = self->inputs + self->input_count;
   self->code = where.kernel->code;
-  if (escort_of(self)) self->code.compute = compute_escorted;
+  if (driver_to_enter(self)) self->code.compute = compute_with_driver_entered;
   self->state = (void *)self->code.data;
   if (self->code.create) STATUS_TRY(create_kernel(self, status));
   return TF_OK;
@@ -136,10 +136,10 @@ done:
 }
 
 static void destroy_kernel(plan *self) {
-  const device_driver *escort = escort_of(self);
-  bool entered = escort && escort->enter(self->device, NULL) == TF_OK;
+  const device_driver *driver = driver_to_enter(self);
+  bool entered = driver && driver->enter(self->device, NULL) == TF_OK;
   self->code.destroy(self->state);
-  if (entered) escort->leave(self->device);
+  if (entered) driver->leave(self->device);
 }
 
 void plan_destroy(plan *self) {

@@ -10,7 +10,7 @@ typedef struct plan_arg {
   bool on_host;   /* by the kernel's wish or the dtype's nature */
   device *home;   /* the backing device of a handle in this position */
   device *memory; /* device_memory(home) */
-  device *device; /* of a handle for this output: the plan's, but for a function's resource */
+  device *device; /* of this output's handle: the plan's, unless a function returns a resource */
 } plan_arg;
 
 /* What a context's configuration tells its kernels. */

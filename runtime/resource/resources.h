@@ -10,8 +10,8 @@
 typedef struct resources {
   refcount refs;
   pthread_mutex_t lock;
-  bool closed;            /* to collectives */
-  bool persistence_ended; /* later than that: queued ops may still name variables */
+  bool closed;            /* no collective may start or go on waiting */
+  bool persistence_ended; /* set after `closed`, once no queued op can name a variable */
   _Atomic int device_count;
   struct variable *variables;
   struct rendezvous *rendezvous; /* a list */

@@ -135,11 +135,11 @@ TF_Code variable_make_handle(const plan *self, const variable_spec *spec, TF_Ten
                                                        "(unnamed %" PRIu64 ")", ++unnamed_count));
 
   arena memory = {0};
-  Pb__ResourceHandle__DtypeAndShape kind = PB__RESOURCE_HANDLE__DTYPE_AND_SHAPE__INIT;
-  kind.dtype = (int)spec->dtype;
-  kind.shape = proto_from_shape(attr_as_shape(spec->shape), &memory);
+  Pb__ResourceHandle__DtypeAndShape held = PB__RESOURCE_HANDLE__DTYPE_AND_SHAPE__INIT;
+  held.dtype = (int)spec->dtype;
+  held.shape = proto_from_shape(attr_as_shape(spec->shape), &memory);
   address.n_dtypes_and_shapes = 1;
-  address.dtypes_and_shapes = (Pb__ResourceHandle__DtypeAndShape *[]){&kind};
+  address.dtypes_and_shapes = (Pb__ResourceHandle__DtypeAndShape *[]){&held};
   TF_Buffer *serialized = proto_finish(&address, &memory, status);
   variable *found =
       serialized ? find_or_add(self, &address, is_named ? DTYPE_NONE : spec->dtype) : NULL;

@@ -12,7 +12,7 @@
 #define VARIABLE_UNNAMED "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
 
 typedef struct variable {
-  pthread_mutex_t lock; /* recursive; for the next three */
+  pthread_mutex_t lock; /* recursive; guards the next three fields */
   TF_Tensor value;      /* unset until it is assigned; in the memory of `device` */
   int holders;          /* how many TF_VariableInputLockHolders have the lock */
   bool is_lent;         /* the kernel that holds the lock has been given `value` to write to */
@@ -21,7 +21,7 @@ typedef struct variable {
 
   device *device;
   TF_DataType declared;    /* its dtype if it is unnamed, and else DTYPE_NONE */
-  struct resources *owner; /* its lock is for the next three */
+  struct resources *owner; /* its lock guards the next three fields */
   size_t users;
   bool persists;
   UT_hash_handle hh;
@@ -68,7 +68,7 @@ TF_Code variable_open(const TF_OpKernelContext *context, int index, variable_acc
                       TF_Status *status);
 void variable_close(variable_access access);
 
-/* The same, with its lock, which all the functions below need. */
+/* The same, and takes the variable's lock, which all the functions below need. */
 TF_Code variable_lock(const TF_OpKernelContext *context, int index, variable_access *out,
                       TF_Status *status);
 void variable_unlock(variable_access access);

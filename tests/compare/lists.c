@@ -234,7 +234,25 @@ static TFE_Op *reading_op(int length) {
   return op;
 }
 
-/* Prints the results. A list among them becomes the walk's, if it has the right dtype. */
+/* The list is added to itself, or to a new one whose items are unset. */
+static TFE_Op *arithmetic_op(int length) {
+  if (pick(3) == 0) return start("ZerosLike", list);
+  TFE_Op *op = start("AddN", NULL), *reserve = new_op(context, "TensorListReserve", NULL);
+  TFE_OpSetAttrType(reserve, "element_dtype", rarely() ? TF_DOUBLE : dtype);
+  add_shape(reserve, TF_INT32, partial_shape());
+  add_int(reserve, length + rarely());
+  TFE_TensorHandle *unset = NULL, *terms[3] = {list, list, list};
+  TFE_Execute(reserve, &unset, &(int){1}, status);
+  TFE_DeleteOp(reserve);
+  int count = 1 + pick(3), place = pick(3);
+  if (unset && count > 1) terms[place] = unset;
+  printf(" as term %d of %d", place, count);
+  TFE_OpAddInputList(op, terms, count, status);
+  TFE_DeleteTensorHandle(unset);
+  return op;
+}
+
+/* Prints the results. A list among them becomes the walk's. */
 static void run(TFE_Op *op) {
   TFE_TensorHandle *results[2] = {0};
   int count = COUNT(results);
@@ -267,7 +285,7 @@ static void walk(long steps) {
       run(making_op());
     } else {
       int length = length_of(list);
-      run(pick(2) ? changing_op(length) : reading_op(length));
+      run(rarely() ? arithmetic_op(length) : pick(2) ? changing_op(length) : reading_op(length));
     }
   }
   TFE_DeleteTensorHandle(list);
@@ -328,11 +346,16 @@ static void batches(void) {
   execute_once("the length of two lists", new_op(context, "TensorListLength", two));
 
   TFE_TensorHandle *nested = list_of_rows(two);
-  TFE_Op *op = start("TensorListStack", nested);
+  execute_once("the zeros of two lists", new_op(context, "ZerosLike", two));
+  TFE_Op *op = new_op(context, "AddN", NULL);
+  TFE_TensorHandle *zeros = take_result(new_op(context, "ZerosLike", nested));
+  TFE_OpAddInputList(op, (TFE_TensorHandle *[]){nested, zeros, nested}, 3, status);
+  TFE_TensorHandle *sum = take_result(op);
+  op = start("TensorListStack", sum);
   TFE_OpSetAttrType(op, "element_dtype", TF_VARIANT);
   add_int(op, -1);
   run_batch(op);
-  TFE_TensorHandle *const all[] = {rows, one, two, nested};
+  TFE_TensorHandle *const all[] = {rows, one, two, nested, zeros, sum};
   for (int i = 0; i < COUNT(all); i++) TFE_DeleteTensorHandle(all[i]);
 }
 

@@ -168,6 +168,56 @@ static void every_number_type(void) {
   }
 }
 
+static void gather(TFE_TensorHandle *variable, TF_DataType dtype, int batch_dims, shape size,
+                   const double *values) {
+  for (int wide = 0; wide < 2; wide++) {
+    TFE_TensorHandle *indices = new_handle(wide ? TF_INT64 : TF_INT32, size, values);
+    TFE_Op *op = new_op(context, "ResourceGather", variable);
+    TFE_OpAddInput(op, indices, status);
+    TFE_OpSetAttrType(op, "dtype", dtype);
+    TFE_OpSetAttrInt(op, "batch_dims", batch_dims);
+    TFE_OpSetAttrBool(op, "validate_indices", wide);
+    printf("batch_dims %d, indices of rank %d: ", batch_dims, size.rank);
+    execute_once("gather", op);
+    TFE_DeleteTensorHandle(indices);
+  }
+}
+
+static void assign(TFE_TensorHandle *variable, TFE_TensorHandle *value) {
+  TFE_Op *op = new_op(context, "AssignVariableOp", variable);
+  TFE_OpAddInput(op, value, status);
+  execute_once("assign", op);
+  TFE_DeleteTensorHandle(value);
+}
+
+static void gathers(void) {
+  static const double picks[] = {1, 0, 1, 1, 0, 0};
+  TFE_TensorHandle *table = new_variable("", "table", "");
+  gather(table, TF_FLOAT, 0, (shape){0}, picks);
+  assign(table, new_handle(TF_FLOAT, (shape){0}, NULL));
+  gather(table, TF_FLOAT, 0, (shape){0}, picks);
+  assign(table, new_handle(TF_FLOAT, (shape){3, {2, 3, 2}}, NULL));
+  const struct {
+    int batch_dims;
+    shape size;
+  } cases[] = {{0, {0}},          {0, {1, {3}}},    {0, {2, {2, 1}}}, {0, {2, {2, 0}}},
+               {1, {1, {2}}},     {1, {2, {2, 3}}}, {2, {2, {2, 3}}}, {2, {3, {2, 3, 1}}},
+               {-1, {2, {2, 3}}}, {4, {1, {2}}}};
+  for (int i = 0; i < COUNT(cases); i++)
+    gather(table, TF_FLOAT, cases[i].batch_dims, cases[i].size, picks);
+  gather(table, TF_FLOAT, 0, (shape){1, {2}}, (double[]){0, 2});
+  gather(table, TF_FLOAT, 0, (shape){1, {1}}, (double[]){-1});
+  destroy(table, false);
+
+  TFE_TensorHandle *word = new_string_handle("too long to be kept inside a TF_TString");
+  TFE_Op *pack = new_op(context, "Pack", NULL);
+  TFE_OpAddInputList(pack, (TFE_TensorHandle *[]){word, word}, 2, status);
+  assign(table, take_result(pack));
+  gather(table, TF_STRING, 0, (shape){1, {1}}, picks);
+  TFE_DeleteTensorHandle(word);
+  TFE_DeleteTensorHandle(table);
+}
+
 static void copy_tensor(TF_OpKernelContext *kernel, TF_Tensor *source, TF_Tensor *dest) {
   (void)kernel;
   memcpy(TF_TensorData(dest), TF_TensorData(source), TF_TensorByteSize(source));
@@ -262,6 +312,7 @@ void transcript(void) {
   life_cycle(ANONYMOUS_VARIABLE);
   sharing();
   every_number_type();
+  gathers();
   kernel_helpers();
   TFE_DeleteContext(context);
 }

@@ -264,6 +264,8 @@ static void nested_lists_are_serialized_up_to_a_limit(void **state UNUSED) {
   TFE_TensorHandle *deeper = push(empty_list(TF_VARIANT), list);
   assert_null(through_proto(deeper));
   assert_status(test_status, TF_INVALID_ARGUMENT, "nested more than 32 deep");
+  assert_null(test_try(test_op(ctx, "ZerosLike", deeper)));
+  assert_status(test_status, TF_INVALID_ARGUMENT, "nested more than 32 deep");
   TFE_DeleteTensorHandle(list);
   TFE_DeleteTensorHandle(deeper);
 }
@@ -301,6 +303,10 @@ static TFE_TensorHandle *try_op(const char *name, TFE_TensorHandle *const *input
   TFE_TensorHandle *results[2] = {0};
   TFE_Op *op = TFE_NewOp(ctx, name, test_status);
   if (op) TFE_OpSetAttrType(op, "element_dtype", TF_FLOAT);
+  if (op && strcmp(name, "AddN") == 0) {
+    TFE_OpSetAttrInt(op, "N", 2);
+    TFE_OpSetAttrType(op, "T", TF_VARIANT);
+  }
   for (; *inputs && TF_GetCode(test_status) == TF_OK; inputs++)
     TFE_OpAddInput(op, *inputs, test_status);
   if (TF_GetCode(test_status) == TF_OK) TFE_Execute(op, results, &(int){2}, test_status);
@@ -328,6 +334,7 @@ static void use_every_op(void) {
   list = RUN("TensorListScatterIntoExistingList", list, rows, sizes);
   RETRY(made[made_count] = through_proto(list));
   list = RUN("TensorListSetItem", made[made_count++], zero, row);
+  RUN("AddN", list, RUN("ZerosLike", list));
   RUN("TensorListConcatLists", list, list);
   RUN("TensorListGetItem", list, zero, unknown);
   RUN("TensorListPopBack", list, unknown);

@@ -173,6 +173,31 @@ static void a_resource_that_was_copied_as_bytes_is_found_by_its_name(void **stat
   for (size_t i = 0; i < COUNT_OF(all); i++) TFE_DeleteTensorHandle(all[i]);
 }
 
+static void a_gpu_gathers_from_its_variables(void **state UNUSED) {
+  TFE_Context *with_gpu = test_gpu_context();
+  TFE_TensorHandle *indices = test_handle(TF_INT64, DIMS(2), (int64_t[]){1, 0});
+  TFE_TensorHandle *values[] = {test_handle(TF_FLOAT, DIMS(2, 2), (float[]){1, 2, 3, 4}),
+                                test_handle(TF_STRING, DIMS(2), (const char *[]){"a", "b"})};
+  TFE_TensorHandle *rows[2];
+  for (int i = 0; i < 2; i++) {
+    TFE_TensorHandle *table = test_variable(with_gpu, TEST_GPU, NULL, values[i]);
+    TFE_Op *op = test_op(with_gpu, "ResourceGather", table, indices);
+    TFE_OpSetAttrType(op, "dtype", values[i]->dtype);
+    TFE_OpSetAttrInt(op, "batch_dims", !i);
+    rows[i] = test_run(op);
+    TFE_TensorHandle *dims = test_run(test_op(with_gpu, "VariableShape", table));
+    assert_handle(dims, TF_INT32, DIMS(2 - i), (int32_t[]){2, 2});
+    TFE_DeleteTensorHandle(dims);
+    TFE_DeleteTensorHandle(table);
+  }
+  assert_placed(rows[0], TEST_GPU, TEST_GPU);
+  assert_handle(rows[0], TF_FLOAT, DIMS(2), (float[]){2, 3});
+  assert_string_equal(TF_StringGetDataPointer(tensor_data(&rows[1]->tensor)), "b");
+  TFE_TensorHandle *const all[] = {indices, values[0], values[1], rows[0], rows[1]};
+  for (size_t i = 0; i < COUNT_OF(all); i++) TFE_DeleteTensorHandle(all[i]);
+  TFE_DeleteContext(with_gpu);
+}
+
 static void copy_float(TF_OpKernelContext *kernel UNUSED, TF_Tensor *source, TF_Tensor *dest) {
   *(float *)TF_TensorData(dest) = *(float *)TF_TensorData(source);
   TF_DeleteTensor(source);
@@ -330,6 +355,7 @@ int main(void) {
       TEST(a_kernel_cannot_update_a_variable_without_a_value),
       TEST(no_update_is_lost_among_threads),
       TEST(what_was_read_on_a_gpu_never_changes),
+      TEST(a_gpu_gathers_from_its_variables),
       TEST(every_update_that_passes_the_check_runs),
       TEST(names_last_until_a_deleted_context_has_run_its_queue),
       TEST(a_chain_of_variables_is_freed_on_a_small_stack),

@@ -1,4 +1,4 @@
-#include "runtime/plan/step.h"
+#include "runtime/plan/subkernel.h"
 
 #include "registry/match.h"
 
@@ -21,8 +21,8 @@ static const kernel_def *find_builtin(const op_entry *entry, const attr_set *att
   return found;
 }
 
-TF_Code step_init(plan *self, const plan *outer, const char *name, TF_DataType dtype, device *where,
-                  TF_Status *status) {
+TF_Code subkernel_init(plan *self, const plan *outer, const char *name, TF_DataType dtype,
+                       device *where, TF_Status *status) {
   opyard_registry *registry = registry_or_default(NULL, status);
   interned type_attr = intern("T");
   if (!registry || !type_attr) return status_no_memory(status);
@@ -39,7 +39,8 @@ TF_Code step_init(plan *self, const plan *outer, const char *name, TF_DataType d
 
 static bool is_spent(const TF_Tensor *operand UNUSED) { return true; }
 
-TF_Code step_run(const plan *self, TF_Tensor *x, TF_Tensor *y, TF_Tensor *out, TF_Status *status) {
+TF_Code subkernel_run(const plan *self, TF_Tensor *x, TF_Tensor *y, TF_Tensor *out,
+                      TF_Status *status) {
   /* The second reference keeps the bytes of `y` from being taken. */
   TF_Tensor kept = {0};
   STATUS_RETURN_IF_ERROR(tensor_init_shared(&kept, y, status));

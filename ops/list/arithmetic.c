@@ -1,0 +1,145 @@
+/* Both work item by item, and recurse into lists of lists. An unset item counts as zeros. */
+#include "ops/list/arithmetic.h"
+
+#include "ops/list/kernel.h"
+#include "runtime/plan/subkernel.h"
+
+enum { MAX_DEPTH = 32 };
+
+static TF_Code check_depth(int depth, TF_Status *status) {
+  if (depth < MAX_DEPTH) return TF_OK;
+  return status_invalid(status, "the lists are nested more than %d deep", MAX_DEPTH);
+}
+
+static TF_TString *element_at(const TF_Tensor *tensor, int64_t index) {
+  return (TF_TString *)tensor_data(tensor) + index;
+}
+
+/* Zeros. */
+
+static TF_Code zeros_like_list(const TF_TString *element, TF_TString *out, int depth,
+                               TF_Status *status);
+
+static TF_Code zeros_like_tensor(const TF_Tensor *model, TF_Tensor *out, int depth,
+                                 TF_Status *status) {
+  tensor_layout layout = tensor_layout_of(model);
+  STATUS_RETURN_IF_ERROR(tensor_init_host(out, &layout, status));
+  memset(tensor_data(out), 0, layout.bytes);
+  for (int64_t i = 0; layout.dtype == TF_VARIANT && i < layout.count; i++)
+    STATUS_RETURN_IF_ERROR(
+        zeros_like_list(element_at(model, i), element_at(out, i), depth, status));
+  return TF_OK;
+}
+
+static TF_Code zeros_like_list(const TF_TString *element, TF_TString *out, int depth,
+                               TF_Status *status) {
+  TF_Code code;
+  TF_TString decoded = {0};
+  const tensor_list *model;
+  tensor_list *zeros;
+  STATUS_TRY(check_depth(depth, status));
+  STATUS_TRY(list_open(element, &decoded, &model, status));
+  STATUS_TRY(list_new(out, model->dtype, model->element_shape, &zeros, status));
+  STATUS_TRY(list_resize(zeros, model->count, status));
+  for (int64_t i = 0; i < model->count; i++)
+    if (model->items[i].storage)
+      STATUS_TRY(zeros_like_tensor(&model->items[i], &zeros->items[i], depth + 1, status));
+done:
+  TF_StringDealloc(&decoded);
+  return code;
+}
+
+void list_compute_zeros_like(void *state UNUSED, TF_OpKernelContext *context) {
+  if (rule_rank(tensor_shape(context->inputs[0]), 0, "a variant", &context->status) == TF_OK)
+    zeros_like_tensor(context->inputs[0], context->outputs[0], 0, &context->status);
+}
+
+/* Sums. */
+
+typedef struct adder {
+  TF_OpKernelContext *context;
+  plan add; /* AddV2 for `dtype`. Only the items show which that is, so it is made on the way. */
+  TF_DataType dtype;
+} adder;
+
+static TF_Code add_numbers(adder *self, const TF_Tensor *x, TF_Tensor *y, TF_Tensor *out) {
+  TF_Status *status = &self->context->status;
+  const plan *outer = self->context->plan;
+  if (self->dtype != x->dtype) {
+    if (self->dtype != DTYPE_NONE) plan_destroy(&self->add);
+    self->dtype = DTYPE_NONE;
+    STATUS_RETURN_IF_ERROR(
+        subkernel_init(&self->add, outer, "AddV2", x->dtype, outer->device, status));
+    self->dtype = x->dtype;
+  }
+  TF_Tensor shared = {0}; /* so that the kernel leaves the item's bytes alone */
+  STATUS_RETURN_IF_ERROR(tensor_init_shared(&shared, x, status));
+  TF_Code code = subkernel_run(&self->add, &shared, y, out, status);
+  tensor_clear(&shared);
+  return code;
+}
+
+static TF_Code add_lists(adder *self, const TF_TString *left, const TF_TString *right,
+                         TF_TString *out, int depth);
+
+static TF_Code add_tensors(adder *self, TF_Tensor *x, TF_Tensor *y, TF_Tensor *out, int depth) {
+  TF_Status *status = &self->context->status;
+  if (!x->storage && !y->storage) return TF_OK;
+  if (!x->storage || !y->storage) return tensor_init_shared(out, x->storage ? x : y, status);
+  if (!shape_equal(tensor_shape(x), tensor_shape(y)))
+    return status_invalid(status, "cannot add items of shapes %s and %s",
+                          SHAPE_STRING(tensor_shape(x)), SHAPE_STRING(tensor_shape(y)));
+  if (x->dtype != TF_VARIANT) return add_numbers(self, x, y, out);
+  tensor_layout layout = tensor_layout_of(x);
+  STATUS_RETURN_IF_ERROR(tensor_init_host(out, &layout, status));
+  for (int64_t i = 0; i < layout.count; i++)
+    STATUS_RETURN_IF_ERROR(
+        add_lists(self, element_at(x, i), element_at(y, i), element_at(out, i), depth));
+  return TF_OK;
+}
+
+/* Not inlined, to keep its large buffer out of the recursion. */
+static NOINLINE TF_Code start_sum(const tensor_list *x, const tensor_list *y, TF_TString *element,
+                                  tensor_list **out, TF_Status *status) {
+  shape_buffer merged;
+  shape_buffer_set(&merged, x->element_shape);
+  STATUS_RETURN_IF_ERROR(list_check_dtype(y, x->dtype, status));
+  STATUS_RETURN_IF_ERROR(rule_merge_shape(&merged, y->element_shape, "the lists' items", status));
+  if (x->count != y->count)
+    return status_invalid(status, "cannot add lists of %lld and %lld items", (long long)x->count,
+                          (long long)y->count);
+  STATUS_RETURN_IF_ERROR(list_new(element, x->dtype, shape_of(&merged), out, status));
+  return list_resize(*out, x->count, status);
+}
+
+static TF_Code add_lists(adder *self, const TF_TString *left, const TF_TString *right,
+                         TF_TString *out, int depth) {
+  TF_Status *status = &self->context->status;
+  TF_Code code;
+  TF_TString decoded[2] = {0};
+  const tensor_list *x, *y;
+  tensor_list *sum;
+  STATUS_TRY(check_depth(depth, status));
+  STATUS_TRY(list_open(left, &decoded[0], &x, status));
+  STATUS_TRY(list_open(right, &decoded[1], &y, status));
+  STATUS_TRY(start_sum(x, y, out, &sum, status));
+  for (int64_t i = 0; i < sum->count; i++)
+    STATUS_TRY(add_tensors(self, &x->items[i], &y->items[i], &sum->items[i], depth + 1));
+done:
+  TF_StringDealloc(&decoded[0]);
+  TF_StringDealloc(&decoded[1]);
+  return code;
+}
+
+void list_compute_add_n(void *state UNUSED, TF_OpKernelContext *context) {
+  TF_Tensor *total = kernel_share_output(context, 0, context->inputs[0]);
+  adder self = {.context = context};
+  for (int i = 1; context->status.code == TF_OK && i < context->plan->input_count; i++) {
+    TF_Tensor so_far = *total;
+    total->storage = NULL;
+    if (rule_rank(tensor_shape(context->inputs[i]), 0, "a variant", &context->status) == TF_OK)
+      add_tensors(&self, &so_far, context->inputs[i], total, 0);
+    tensor_clear(&so_far);
+  }
+  if (self.dtype != DTYPE_NONE) plan_destroy(&self.add);
+}

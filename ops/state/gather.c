@@ -1,0 +1,56 @@
+/* ResourceGather, which looks up rows of a variable such as an embedding. */
+#include "ops/array/gather.h"
+
+#include "ops/family.h"
+#include "runtime/resource/variable.h"
+
+/* The variable is not locked while it is read, so that many threads can look up rows at once. An
+ * update in the meantime sees that the bytes are shared, and leaves them alone. */
+static TF_Code share_value(TF_OpKernelContext *context, TF_Tensor *out, TF_Status *status) {
+  variable_access access;
+  STATUS_RETURN_IF_ERROR(variable_lock(context, 0, &access, status));
+  TF_Code code =
+      variable_check_value(access.variable, context->plan->outputs[0].dtype, TF_NOT_FOUND, status);
+  if (code == TF_OK) code = variable_snapshot(access.variable, out, &(uint64_t){0}, status);
+  variable_unlock(access);
+  return code;
+}
+
+/* The axis is the first after the batch dimensions. */
+static void compute_gather(void *state, TF_OpKernelContext *context) {
+  int64_t batch_dims = ((const attr_value *)state)->bits;
+  if (batch_dims < 0) {
+    status_format(&context->status, TF_INVALID_ARGUMENT,
+                  "batch_dims is %lld, but must not be negative", (long long)batch_dims);
+    return;
+  }
+  TF_Tensor params = {0};
+  if (share_value(context, &params, &context->status) == TF_OK)
+    gather_to_output(context, &params, context->inputs[1], batch_dims, batch_dims);
+  tensor_clear(&params);
+}
+
+#define GATHER                         \
+  .code = {.create = kernel_keep_attr, \
+           .compute = compute_gather,  \
+           .destroy = mem_free,        \
+           .data = "batch_dims",       \
+           .ignores_float_mode = true, \
+           .is_disposable = true}
+
+static const builtin_op ops[] = {
+    /* Indices are checked whatever validate_indices says, as in TensorFlow. */
+    OP("ResourceGather",
+       DEF(.traits = OP_CHANGES_NO_STATE,
+           .inputs = SPECS("resource: resource", "indices: Tindices"),
+           .outputs = SPECS("output: dtype"),
+           .attrs = SPECS("batch_dims: int = 0", "validate_indices: bool = true", "dtype: type",
+                          "Tindices: {int32, int64}"),
+           .shape_fn = rule_infer_unknown),
+       KERNEL(ANY_TYPE("dtype"), .uses = "GatherV2", GATHER),
+       /* Any device's variable has these in host memory. */
+       KERNEL(.devices = ON_DEFAULT, TYPES("dtype", DTYPES_BOXED), .host_memory = {"indices"},
+              GATHER)),
+};
+
+OP_TABLE(state_gather_ops, ops);
