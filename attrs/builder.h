@@ -41,7 +41,8 @@ static inline void builder_destroy(TF_AttrBuilder *builder) {
 }
 
 const char *builder_op_name(const TF_AttrBuilder *builder);
-/* Looks again for an op that was unknown or merely known, since it may have been registered since. */
+/* Looks again for an op that was unknown or merely known, since it may have been registered since.
+ */
 op_entry *builder_entry(TF_AttrBuilder *builder);
 
 /* Reports the error that a setter kept, if there is one. */

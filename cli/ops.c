@@ -105,7 +105,8 @@ static bool fits(const char *pattern, const char *name) {
 
 static json_t *find_ops(const cli_listing *listing, const opyard_op_def *only) {
   json_t *found = cli_require(json_array());
-  const opyard_op_def **ops = only ? NULL : cli_require(opyard_registry_ops(listing->registry, NULL));
+  const opyard_op_def **ops =
+      only ? NULL : cli_require(opyard_registry_ops(listing->registry, NULL));
   const opyard_op_def *one[] = {only, NULL};
   for (const opyard_op_def **op = only ? one : ops; *op; op++) {
     if (!only && !fits(listing->operand, opyard_op_def_name(*op))) continue;
@@ -143,7 +144,8 @@ static int run(int argc, char **argv) {
   else
     json_decref(ops);
   if (count == 0) explain_none(&listing, only);
-  if (listing.operand && (only || count == 0)) cli_suggest_targets(&listing.source, listing.operand);
+  if (listing.operand && (only || count == 0))
+    cli_suggest_targets(&listing.source, listing.operand);
   opyard_registry_release(listing.registry);
   return count ? CLI_YES : CLI_NO;
 }

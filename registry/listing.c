@@ -21,7 +21,8 @@ TF_Buffer *TF_GetAllOpList(void) {
   opyard_registry *registry = registry_or_default(NULL, NULL);
   if (!registry) return NULL;
   arena memory = {0};
-  return proto_finish(op_list_to_proto(list_with_known_ops(registry, &memory), &memory), &memory, NULL);
+  return proto_finish(op_list_to_proto(list_with_known_ops(registry, &memory), &memory), &memory,
+                      NULL);
 }
 
 TF_Buffer *TF_GetAllRegisteredKernels(TF_Status *status) {

@@ -126,8 +126,8 @@ op_entry *registry_find(opyard_registry *registry, const char *op_name) {
   size_t length = strlen(op_name), set = hash_bytes(op_name, length) % MEMO_SETS;
   for (int way = 0; LIKELY(memo) && way < 2; way++) {
     memo_slot slot = memo->sets[set][way];
-    if (slot.serial == atomic_load_explicit(&registry->serial, memory_order_relaxed) && slot.entry->name_length == length &&
-        hash_bytes_equal(slot.entry->name, op_name, length))
+    if (slot.serial == atomic_load_explicit(&registry->serial, memory_order_relaxed) &&
+        slot.entry->name_length == length && hash_bytes_equal(slot.entry->name, op_name, length))
       return slot.entry;
   }
   return find_and_remember(registry, op_name, length, set);

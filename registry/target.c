@@ -17,7 +17,8 @@ static TF_Code read_header(opyard_registry *registry, proto_reader in, TF_Status
   arena memory = {0};
   const uint8_t *start = in.at;
   for (proto_field field; proto_read_field(&in, &field); start = in.at)
-    if (!field.has_length || (field.number != TARGET_FIELD_OPS && field.number != TARGET_FIELD_KERNELS))
+    if (!field.has_length ||
+        (field.number != TARGET_FIELD_OPS && field.number != TARGET_FIELD_KERNELS))
       text_add_bytes(&header, start, (size_t)(in.at - start));
   if (in.at != in.end) STATUS_TRY(refuse_malformed(status));
   if (header.failed) STATUS_TRY(status_no_memory(status));
@@ -70,8 +71,8 @@ static TF_Code add_contents(opyard_registry *registry, proto_reader in, TF_Statu
       if (item.number != TARGET_FIELD_ITEM) continue;
       if (!item.has_length) return refuse_malformed(status);
       arena memory = {0};
-      TF_Code code =
-          (list.number == TARGET_FIELD_OPS ? add_op : add_kernel)(registry, item.bytes, &memory, status);
+      TF_Code code = (list.number == TARGET_FIELD_OPS ? add_op : add_kernel)(registry, item.bytes,
+                                                                             &memory, status);
       arena_destroy(&memory);
       if (code != TF_OK) return code;
     }

@@ -5,16 +5,16 @@
 
 /* Declares SYMBOL_start and SYMBOL_end. `range` is "" for the whole file, or ", SKIP, COUNT". Each
  * has a section of its own, which a static link drops if nothing uses it. */
-#define EMBED(symbol, file, range)                                          \
-  __asm__(".pushsection .rodata." #symbol                                   \
-          ",\"a\"\n"                                                        \
-          ".globl " #symbol "_start, " #symbol                              \
-          "_end\n"                                                          \
-          ".hidden " #symbol "_start, " #symbol "_end\n" #symbol            \
-          "_start:\n"                                                       \
+#define EMBED(symbol, file, range)                                         \
+  __asm__(".pushsection .rodata." #symbol                                  \
+          ",\"a\"\n"                                                       \
+          ".globl " #symbol "_start, " #symbol                             \
+          "_end\n"                                                         \
+          ".hidden " #symbol "_start, " #symbol "_end\n" #symbol           \
+          "_start:\n"                                                      \
           ".incbin \"" OPYARD_TARGETS_DIR "/" file "\"" range "\n" #symbol \
-          "_end:\n"                                                         \
-          ".popsection");                                                   \
+          "_end:\n"                                                        \
+          ".popsection");                                                  \
   extern const char symbol##_start[], symbol##_end[]
 
 #endif

@@ -36,8 +36,8 @@ static inline void callee_release(callee *self) {
 /* The entry of the op or else the function with that name; NULL, with TF_NOT_FOUND, for neither.
  * A merely known op gives way to a function and, unless it has kernels, to a remote task's op.
  * `*out_function` is a new reference, or NULL. */
-static inline op_entry *callee_or_op(TFE_Context *context, const char *name, callee **out_function,
-                                     TF_Status *status) {
+static ALWAYS_INLINE op_entry *callee_or_op(TFE_Context *context, const char *name,
+                                            callee **out_function, TF_Status *status) {
   *out_function = NULL;
   op_entry *entry = registry_find(context->registry, name);
   if (LIKELY(op_entry_is_taken(entry))) return entry;
@@ -45,7 +45,8 @@ static inline op_entry *callee_or_op(TFE_Context *context, const char *name, cal
   if (library && (*out_function = library->methods->find(library, name)))
     return (*out_function)->entry;
   remote_cluster *cluster = context->cluster;
-  if (cluster && !(entry && op_entry_def(entry) && op_entry_kernel(entry, 0)) && (*out_function = cluster->methods->find_op(cluster, name)))
+  if (cluster && !(entry && op_entry_def(entry) && op_entry_kernel(entry, 0)) &&
+      (*out_function = cluster->methods->find_op(cluster, name)))
     return (*out_function)->entry;
   return registry_require_op(context->registry, name, status);
 }

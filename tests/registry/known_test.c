@@ -67,7 +67,8 @@ static void runs_a_programs_kernel(void **state UNUSED) {
 
 static void imports_with_unknown_shapes(void **state UNUSED) {
   TF_Graph *graph = TF_NewGraph();
-  TF_Operation *node = TF_FinishOperation(TF_NewOperation(graph, "TPUOrdinalSelector", "n"), test_status);
+  TF_Operation *node =
+      TF_FinishOperation(TF_NewOperation(graph, "TPUOrdinalSelector", "n"), test_status);
   assert_ok(test_status);
   assert_int_equal(TF_OperationOutputType((TF_Output){node, 0}), TF_INT32);
   assert_int_equal(TF_GraphGetTensorNumDims(graph, (TF_Output){node, 0}, test_status), -1);
@@ -114,7 +115,8 @@ static void gives_way_to_a_definition(void **state UNUSED) {
 }
 
 static void gives_way_to_a_function(void **state UNUSED) {
-  TF_Buffer *def = test_message(&pb__function_def__descriptor,
+  TF_Buffer *def = test_message(
+      &pb__function_def__descriptor,
       "signature { name: 'AllToAll' input_arg { name: 'x' type: DT_FLOAT }"
       "            output_arg { name: 'y' type: DT_FLOAT } } ret { key: 'y' value: 'x' }");
   TF_Function *function = TF_FunctionImportFunctionDef(def->data, def->length, test_status);
