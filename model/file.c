@@ -1,6 +1,7 @@
 /* A file's format is told from its contents: .pb and .pbtxt each stand for three messages. */
 #include "model/file.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -74,27 +75,43 @@ static model_format find_text_format(proto_reader bytes) {
 
 /* Choosing among a SavedModel's graphs */
 
-static bool lists_tag(const char *tags, proto_reader tag) {
-  for (size_t length;; tags += length + 1) {
-    length = strcspn(tags, ",");
-    if (length == wire_length(tag) && memcmp(tags, tag.at, length) == 0) return true;
-    if (!tags[length]) return false;
+/* Whether the two sets are equal. */
+static bool has_tags(proto_reader meta_graph, const model_tags *tags) {
+  proto_reader info = wire_get(meta_graph, WIRE_META_INFO), tag;
+  for (int i = 0; i < tags->count; i++) {
+    bool is_there = false;
+    for (proto_reader rest = info; !is_there && wire_next(&rest, WIRE_INFO_TAGS, &tag);)
+      is_there = wire_spells(tag, tags->names[i]);
+    if (!is_there) return false;
   }
+  while (wire_next(&info, WIRE_INFO_TAGS, &tag)) {
+    int i = 0;
+    while (i < tags->count && !wire_spells(tag, tags->names[i])) i++;
+    if (i == tags->count) return false;
+  }
+  return true;
 }
 
-static bool has_tags(proto_reader meta_graph, const char *tags) {
-  size_t missing = tags[0] != '\0';
-  for (const char *at = tags; *at; at++) missing += *at == ',';
-  proto_reader info = wire_get(meta_graph, WIRE_META_INFO);
-  for (proto_reader tag; wire_next(&info, WIRE_INFO_TAGS, &tag); missing--)
-    if (!lists_tag(tags, tag)) return false;
-  return missing == 0;
+/* From "serve,gpu". NULL stays NULL. */
+static TF_Code split_tags(const char *list, arena *memory, const model_tags **out,
+                          TF_Status *status) {
+  *out = NULL;
+  if (!list) return TF_OK;
+  size_t length = strlen(list);
+  char *rest = arena_string(memory, list, length);
+  const char **names = (const char **)arena_zeroed(memory, length + 1, sizeof *names);
+  model_tags *tags = arena_zeroed(memory, 1, sizeof *tags);
+  if (memory->failed) return status_no_memory(status);
+  for (tags->names = names; length && rest;) names[tags->count++] = strsep(&rest, ",");
+  *out = tags;
+  return TF_OK;
 }
 
-static TF_Code refuse_tags(proto_reader saved_model, const char *tags, TF_Status *status) {
+static TF_Code refuse_tags(proto_reader saved_model, const model_tags *tags, TF_Status *status) {
   enum { MOST_LISTED = 20 };
   text *message = status_begin(status, TF_NOT_FOUND), set = {0};
-  text_format(message, "it has no graph tagged %s. Choose tags from: ", QUOTED(tags));
+  for (int i = 0; i < tags->count; i++) text_format(&set, "%s%s", i ? "," : "", tags->names[i]);
+  text_format(message, "it has no graph tagged %s. Choose tags from: ", QUOTED(text_string(&set)));
   proto_reader meta_graph, tag;
   for (int i = 0; i < MOST_LISTED && wire_next(&saved_model, WIRE_SAVED_MODEL_GRAPHS, &meta_graph);
        i++) {
@@ -110,14 +127,15 @@ static TF_Code refuse_tags(proto_reader saved_model, const char *tags, TF_Status
   return TF_NOT_FOUND;
 }
 
-static TF_Code choose_meta_graph(proto_reader saved_model, const char *tags, proto_reader *out,
-                                 TF_Status *status) {
+static TF_Code choose_meta_graph(proto_reader saved_model, const model_tags *tags,
+                                 proto_reader *out, TF_Status *status) {
+  const model_tags serve = {(const char *[]){"serve"}, 1};
   size_t count = 0;
   *out = wire_of("", 0);
   for (proto_reader rest = saved_model; wire_next(&rest, WIRE_SAVED_MODEL_GRAPHS, out); count++)
-    if (has_tags(*out, tags ? tags : "serve")) return TF_OK;
+    if (has_tags(*out, tags ? tags : &serve)) return TF_OK;
   if (count == 0 || (count == 1 && !tags)) return TF_OK;
-  return refuse_tags(saved_model, tags ? tags : "serve", status);
+  return refuse_tags(saved_model, tags ? tags : &serve, status);
 }
 
 /* Reading */
@@ -156,7 +174,7 @@ static TF_Code to_wire(opyard_model *model, proto_reader *bytes, TF_Status *stat
   return code == TF_OK ? proto_validate(descriptors[model->format], *bytes, status) : code;
 }
 
-static TF_Code read_model(opyard_model *model, proto_reader bytes, const char *tags,
+static TF_Code read_model(opyard_model *model, proto_reader bytes, const model_tags *tags,
                           TF_Status *status) {
   STATUS_RETURN_IF_ERROR(to_wire(model, &bytes, status));
   if (model->format == MODEL_SAVED_MODEL)
@@ -188,12 +206,17 @@ static TF_Code map_file(opyard_model *model, const char *path, TF_Status *status
 }
 
 static TF_Code find_saved_model(const char *folder, text *out_path, TF_Status *status) {
-  static const char *const names[] = {"saved_model.pb", "saved_model.pbtxt"};
-  for (size_t i = 0; i < COUNT_OF(names); i++) {
+  enum { BINARY, TEXT, CHUNKED };
+  static const char *const suffixes[] = {[BINARY] = "pb", [TEXT] = "pbtxt", [CHUNKED] = "cpb"};
+  for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
     text_clear(out_path);
-    text_format(out_path, "%s/%s", folder, names[i]);
+    text_format(out_path, "%s/saved_model.%s", folder, suffixes[i]);
     if (out_path->failed) return status_no_memory(status);
-    if (access(out_path->data, F_OK) == 0) return TF_OK;
+    /* Reading the file says why it cannot be reached. */
+    if (access(out_path->data, F_OK) != 0 && errno != EACCES) continue;
+    if (i != CHUNKED) return TF_OK;
+    return status_set(status, TF_NOT_FOUND, "cannot use %s: %s", QUOTED(out_path->data),
+                      model_foreign_name(out_path->data));
   }
   return status_set(status, TF_NOT_FOUND,
                     "%s is a folder without saved_model.pb or saved_model.pbtxt, so it is no "
@@ -201,7 +224,7 @@ static TF_Code find_saved_model(const char *folder, text *out_path, TF_Status *s
                     QUOTED(folder));
 }
 
-static TF_Code read_file(opyard_model *model, const char *path, const char *tags,
+static TF_Code read_file(opyard_model *model, const char *path, const model_tags *tags,
                          TF_Status *status) {
   struct stat info;
   bool is_regular = stat(path, &info) == 0 && S_ISREG(info.st_mode);
@@ -218,33 +241,86 @@ static TF_Code read_file(opyard_model *model, const char *path, const char *tags
   return code;
 }
 
-opyard_model *opyard_model_load(const char *path, const char *tags, TF_Status *status) {
-  if (!status_require(path, "path", status)) return NULL;
+static TF_Code read_path(opyard_model *model, const char *path, const model_tags *tags,
+                         TF_Status *status) {
+  TF_Code code = TF_OK;
   text inner = {0};
   struct stat info;
-  opyard_model *model = mem_zeroed(1, sizeof *model);
-  TF_Code code = model ? TF_OK : status_no_memory(status);
-  if (model && stat(path, &info) == 0 && S_ISDIR(info.st_mode))
-    code = find_saved_model(path, &inner, status);
-  if (code == TF_OK) code = read_file(model, inner.data ? inner.data : path, tags, status);
+  if (stat(path, &info) == 0 && S_ISDIR(info.st_mode)) {
+    STATUS_TRY(find_saved_model(path, &inner, status));
+    path = inner.data;
+  }
+  const char *slash = strrchr(path, '/');
+  if (!(model->folder = mem_strdup(slash ? path : "."))) STATUS_TRY(status_no_memory(status));
+  while (slash && slash > path && slash[-1] == '/') slash--;
+  if (slash) model->folder[slash - path] = '\0';
+  code = read_file(model, path, tags, status);
+done:
   text_destroy(&inner);
+  return code;
+}
+
+/* From `path`, or from `bytes` if that is NULL. */
+static opyard_model *new_model(const char *path, proto_reader bytes, const char *tag_list,
+                               TF_Status *status) {
+  arena memory = {0};
+  const model_tags *tags;
+  opyard_model *model = mem_zeroed(1, sizeof *model);
+  TF_Code code = model ? split_tags(tag_list, &memory, &tags, status) : status_no_memory(status);
+  if (code == TF_OK)
+    code = path ? read_path(model, path, tags, status) : read_model(model, bytes, tags, status);
+  arena_destroy(&memory);
   if (code == TF_OK) return model;
   opyard_model_delete(model);
   return NULL;
 }
 
+opyard_model *opyard_model_load(const char *path, const char *tags, TF_Status *status) {
+  return status_require(path, "path", status) ? new_model(path, wire_of("", 0), tags, status)
+                                              : NULL;
+}
+
 opyard_model *opyard_model_from_bytes(const void *bytes, size_t length, const char *tags,
                                       TF_Status *status) {
   if (!status_require(bytes, "bytes", status) || check_size(length, status) != TF_OK) return NULL;
-  opyard_model *model = mem_zeroed(1, sizeof *model);
-  if (!model) status_no_memory(status);
-  if (model && read_model(model, wire_of(bytes, length), tags, status) == TF_OK) return model;
-  opyard_model_delete(model);
-  return NULL;
+  return new_model(NULL, wire_of(bytes, length), tags, status);
+}
+
+/* Whether the file of a model that could not be read ends within a MetaGraphDef. */
+static bool is_cut_off(const opyard_model *model) {
+  if (!model->mapping) return false;
+  proto_reader rest = wire_of(model->mapping, model->mapping_size);
+  for (proto_field field; proto_read_field(&rest, &field);) continue;
+  return rest.at < rest.end &&
+         *rest.at == (WIRE_SAVED_MODEL_GRAPHS << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED);
+}
+
+TF_Code model_load_saved(const char *folder, const model_tags *tags, opyard_model **out,
+                         TF_Status *status) {
+  *out = NULL;
+  struct stat info;
+  if (stat(folder, &info) != 0) {
+    int error = errno;
+    return status_of_file_error(status, error, "cannot load the SavedModel", QUOTED(folder));
+  }
+  if (!S_ISDIR(info.st_mode))
+    return status_set(status, TF_NOT_FOUND,
+                      "%s is a file, but a SavedModel is the folder that holds saved_model.pb",
+                      QUOTED(folder));
+  if (!(*out = mem_zeroed(1, sizeof **out))) return status_no_memory(status);
+  TF_Code code = read_path(*out, folder, tags, status);
+  if (code == TF_OK) return TF_OK;
+  if (code == TF_INVALID_ARGUMENT)
+    code = status_recode(status, is_cut_off(*out) ? TF_OUT_OF_RANGE : TF_DATA_LOSS);
+  opyard_model_delete(*out);
+  *out = NULL;
+  return code;
 }
 
 void opyard_model_delete(opyard_model *model) {
-  if (model) release_bytes(model);
+  if (!model) return;
+  release_bytes(model);
+  mem_free(model->folder);
   mem_free(model);
 }
 

@@ -15,7 +15,20 @@ struct opyard_model {
   void *mapping;           /* the bytes are in this, in `owned`, or the caller's */
   size_t mapping_size;
   text owned;
+  char *folder; /* that the file is in; NULL for a model from bytes */
 };
+
+/* A set of tags, which chooses among a SavedModel's graphs. */
+typedef struct model_tags {
+  const char *const *names;
+  int count;
+} model_tags;
+
+/* opyard_model_load for a SavedModel's folder and nothing else, with TensorFlow's status codes.
+ * Errors: TF_NOT_FOUND for the folder, its file or the tags; TF_OUT_OF_RANGE for a file that is cut
+ * off, and TF_DATA_LOSS for one that is otherwise broken. */
+TF_Code model_load_saved(const char *folder, const model_tags *tags, opyard_model **out,
+                         TF_Status *status);
 
 /* A SignatureDef. Errors: TF_NOT_FOUND, with the signatures that there are. */
 TF_Code model_find_signature(const opyard_model *model, const char *signature, proto_reader *out,

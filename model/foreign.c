@@ -54,6 +54,9 @@ const char *model_foreign_name(const char *path) {
       {".hdf5", hdf5},
       {".tflite", tflite},
       {".onnx", onnx},
+      {".cpb",
+       "it is a chunked SavedModel, which opyard cannot read. Save the model again without "
+       "experimental_image_format"},
       {".index",
        "it is part of a checkpoint, which holds weights but no graph. Use the "
        "SavedModel's folder, or the checkpoint's .meta file"},

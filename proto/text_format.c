@@ -352,10 +352,11 @@ static TF_Code parse_values(parser *self, open_message *message,
 /* Fields */
 
 /* An extension's name or an Any's type URL, after its '['. Stops on the ']'. */
-static TF_Code skip_bracketed_name(parser *self) {
+static TF_Code skip_bracketed_name(parser *self, lexer_token *out_last_part) {
   do {
     if (self->input.token.kind != LEXER_NAME)
       return expected(self, "the name of an extension or a type", NULL);
+    *out_last_part = self->input.token;
     lexer_next(&self->input);
   } while (take_symbol(self, '.') || take_symbol(self, '/'));
   return at_symbol(self, ']') ? TF_OK : expected(self, "']'", NULL);
@@ -382,13 +383,30 @@ static TF_Code check_not_given(parser *self, const open_message *message,
   return TF_OK;
 }
 
+/* The message in an Any, from the ']' after its URL on. `type` is a field as proto/model.proto
+ * describes. */
+static TF_Code parse_any(parser *self, open_message *any, const char *url,
+                         const ProtobufCFieldDescriptor *type) {
+  enum { TYPE_URL = 1, VALUE = 2 };
+  text_wire_add_field(self->wire, TYPE_URL, url, (size_t)(self->input.token.start - url));
+  lexer_next(&self->input);
+  ProtobufCFieldDescriptor value = *type;
+  value.id = VALUE;
+  return parse_values(self, any, &value);
+}
+
 /* Starts on a name or a '['. */
 static TF_Code parse_field(parser *self, open_message *message) {
   const lexer_token *token = &self->input.token;
   const char *name = token->start;
   const ProtobufCFieldDescriptor *field = NULL;
   if (take_symbol(self, '[')) {
-    STATUS_RETURN_IF_ERROR(skip_bracketed_name(self));
+    const char *url = token->start;
+    lexer_token last_part;
+    STATUS_RETURN_IF_ERROR(skip_bracketed_name(self, &last_part));
+    const ProtobufCFieldDescriptor *type = find_field(message->descriptor, &last_part);
+    if (type && type->descriptor && strcmp(message->descriptor->short_name, "Any") == 0)
+      return parse_any(self, message, url, type);
   } else {
     field = find_field(message->descriptor, token);
   }

@@ -92,6 +92,9 @@ static inline void registry_unpin(opyard_registry *registry, int pin) {
 /* How many ops and kernels the calling thread has added, to any registry. */
 uint64_t registry_thread_additions(void);
 
+/* Whether the program or a plug-in has added a CPU kernel, to any registry. */
+bool registry_has_users_cpu_kernels(void);
+
 TF_Code registry_add_op_table(opyard_registry *registry, const op_table *table, TF_Status *status);
 TF_Code registry_add_kernel_table(opyard_registry *registry, const char *device_type,
                                   const kernel_table *table, TF_Status *status);

@@ -33,6 +33,20 @@ TF_CAPI_EXPORT TF_Buffer opyard_model_graph_def(const opyard_model *model);
 TF_CAPI_EXPORT void opyard_import_options_set_pruning(TF_ImportGraphDefOptions *options,
                                                       bool prunes);
 
+/* A SavedModel's start-up restores its variables and runs its init op. TF_LoadSessionFromSavedModel
+ * does it all; these two are for a program that imports the graph with options of its own, but no
+ * prefix. For any other kind of model they do nothing.
+ *
+ * The first adds the nodes that start-up names to the returned operations, so pruning keeps them.
+ */
+TF_CAPI_EXPORT TF_Code opyard_import_options_keep_startup(TF_ImportGraphDefOptions *options,
+                                                          const opyard_model *model,
+                                                          TF_Status *status);
+/* `session` is one of `graph`. Errors: those of TF_LoadSessionFromSavedModel, and
+ * TF_FAILED_PRECONDITION if the model came from bytes and needs the files of its folder. */
+TF_CAPI_EXPORT TF_Code opyard_model_run_startup(const opyard_model *model, TF_Graph *graph,
+                                                TF_Session *session, TF_Status *status);
+
 /* Hears of a kernel that a session has run. Its strings last for the call. Nodes that were fused
  * come as one, under the first one's name, and with an `op` such as "Conv2D+BiasAdd+Relu". */
 typedef void (*opyard_timing_handler)(void *arg, const char *node, const char *op,

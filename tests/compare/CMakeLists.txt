@@ -12,7 +12,7 @@ function(add_comparison name)
     LABELS compare SKIP_RETURN_CODE 77 TIMEOUT 300 ENVIRONMENT CC=${CMAKE_C_COMPILER})
 endfunction()
 
-add_library(transcript STATIC transcript.c print_proto.c wire.c graphs.c)
+add_library(transcript STATIC transcript.c print_proto.c wire.c graphs.c ../support/model_files.c)
 target_compile_definitions(transcript PUBLIC _GNU_SOURCE)
 target_include_directories(transcript PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(transcript PUBLIC opyard Threads::Threads)
@@ -20,7 +20,7 @@ target_link_libraries(transcript PUBLIC opyard Threads::Threads)
 foreach(name values op_definitions shape_inference matching devices eager_ops kernel_construction
              kernel_compute executors variables custom_devices collectives pluggable
              graph_building graph_attrs graph_shapes graph_import graph_functions
-             function_calls sessions lists)
+             function_calls sessions lists checkpoints saved_model_loading)
   add_executable(transcript_${name} ${name}.c)
   target_link_libraries(transcript_${name} PRIVATE transcript)
   add_test(NAME recorded.${name}

@@ -4,21 +4,18 @@
 #include <stdlib.h>
 
 #include "core/file.h"
+#include "proto/checkpoint.pb-c.h"
 #include "proto/model.pb-c.h"
 #include "proto/text_format.h"
 #include "proto/text_lexer.h"
 #include "tests/support/testing.h"
 
 const fuzz_target fuzz_targets[] = {
-    {"op_spec", fuzz_op_spec, false},
-    {"device_name", fuzz_device_name, false},
-    {"message", fuzz_message, true},
-    {"text_format", fuzz_text_format, false},
-    {"target_file", fuzz_target_file, true},
-    {"model", fuzz_model, true},
-    {"npy", fuzz_npy, false},
-    {"einsum", fuzz_einsum, false},
-    {"op", fuzz_op, false},
+    {"op_spec", fuzz_op_spec, false},        {"device_name", fuzz_device_name, false},
+    {"message", fuzz_message, true},         {"text_format", fuzz_text_format, false},
+    {"target_file", fuzz_target_file, true}, {"model", fuzz_model, true},
+    {"checkpoint", fuzz_checkpoint, true},   {"npy", fuzz_npy, false},
+    {"einsum", fuzz_einsum, false},          {"op", fuzz_op, false},
 };
 
 void fuzz_fail(const char *file, int line, const char *condition, const char *detail) {
@@ -68,10 +65,10 @@ static bool at_symbol(const lexer *in, char symbol) {
 
 static const ProtobufCMessageDescriptor *find_message_type(const lexer_token *name) {
   static const ProtobufCMessageDescriptor *const types[] = {
-      &pb__attr_value__descriptor,  &pb__tensor__descriptor,       &pb__node_def__descriptor,
-      &pb__op_def__descriptor,      &pb__kernel_def__descriptor,   &pb__target__descriptor,
-      &pb__graph_def__descriptor,   &pb__function_def__descriptor, &pb__meta_graph_def__descriptor,
-      &pb__saved_model__descriptor,
+      &pb__attr_value__descriptor,  &pb__tensor__descriptor,        &pb__node_def__descriptor,
+      &pb__op_def__descriptor,      &pb__kernel_def__descriptor,    &pb__target__descriptor,
+      &pb__graph_def__descriptor,   &pb__function_def__descriptor,  &pb__meta_graph_def__descriptor,
+      &pb__saved_model__descriptor, &pb__bundle_header__descriptor, &pb__bundle_entry__descriptor,
   };
   for (size_t i = 0; i < COUNT_OF(types); i++)
     if (text_spells(name->start, name->length, types[i]->short_name)) return types[i];

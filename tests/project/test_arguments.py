@@ -14,10 +14,11 @@ import tempfile
 import unittest
 from ctypes import byref, c_double, c_float, c_int, c_int64, c_void_p
 
-from support import declarations, run
+from support import ROOT, declarations, run
 
 TF_OK, TF_INVALID_ARGUMENT, TF_FLOAT = 0, 3, 1
 INT_MIN, INT_MAX = -(2**31), 2**31 - 1
+SAVED_MODEL = ROOT / "examples/models/classifier"
 SIGNED = {"int", "int32_t", "int64_t"}
 ENUMS = re.compile(r"TF_(Code|DataType)|TFE_\w+Policy|opyard_part")
 INTEGERS = re.compile(
@@ -276,6 +277,9 @@ class Caller:
             ),
             "opyard_model*": lambda: new(
                 "opyard_model_from_bytes", model, c_int64(len(model)), None, None
+            ),
+            "TF_CheckpointReader*": lambda: new(
+                "TF_NewCheckpointReader", bytes(SAVED_MODEL / "variables/variables"), None
             ),
             "opyard_report*": lambda: new(
                 "opyard_model_check", valid("opyard_model*"), None, b"CPU", None, 0, None

@@ -373,6 +373,19 @@ TF_CAPI_EXPORT void TF_SetConfig(TF_SessionOptions *options, const void *proto, 
 
 TF_CAPI_EXPORT TF_Session *TF_NewSession(TF_Graph *graph, const TF_SessionOptions *opts,
                                          TF_Status *status);
+/* Imports the SavedModel's graph that has exactly these tags into an empty `graph`, and gives a
+ * session whose variables are restored and whose init op has run. `run_options` may be NULL. Unless
+ * `meta_graph_def` is NULL, that empty buffer gets the MetaGraphDef, which has the signatures.
+ * Large weights are mapped, so the checkpoint's files must not be overwritten in place afterwards.
+ * After an error the graph is empty again.
+ * Errors: TF_NOT_FOUND for the folder, the tags, a shard or an asset; TF_DATA_LOSS for a corrupt
+ * file, and TF_OUT_OF_RANGE for one that is cut off; those of an import and of a run. */
+TF_CAPI_EXPORT TF_Session *TF_LoadSessionFromSavedModel(const TF_SessionOptions *session_options,
+                                                        const TF_Buffer *run_options,
+                                                        const char *export_dir,
+                                                        const char *const *tags, int tags_len,
+                                                        TF_Graph *graph, TF_Buffer *meta_graph_def,
+                                                        TF_Status *status);
 /* Cancels the runs in progress. Later ones fail with TF_CANCELLED. */
 TF_CAPI_EXPORT void TF_CloseSession(TF_Session *session, TF_Status *status);
 /* No run may be in progress. */

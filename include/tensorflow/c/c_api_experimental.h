@@ -37,6 +37,33 @@ TF_CAPI_EXPORT const char *TF_GetNumberAttrForOpListInput(const char *op_name, i
                                                           TF_Status *status);
 TF_CAPI_EXPORT int TF_OpIsStateful(const char *op_type, TF_Status *status);
 
+/* Reads the tensors of a checkpoint by name. Threads may share one. Its files are mapped, and must
+ * not be cut short while it lives. */
+typedef struct TF_CheckpointReader TF_CheckpointReader;
+
+/* `filename` is a prefix: the path of the checkpoint's index without ".index".
+ * Errors: TF_NOT_FOUND; TF_DATA_LOSS; TF_INVALID_ARGUMENT for a newer format, and TF_UNIMPLEMENTED
+ * for the one before TensorFlow 0.12. */
+TF_CAPI_EXPORT TF_CheckpointReader *TF_NewCheckpointReader(const char *filename, TF_Status *status);
+TF_CAPI_EXPORT void TF_DeleteCheckpointReader(TF_CheckpointReader *reader);
+TF_CAPI_EXPORT int TF_CheckpointReaderHasTensor(TF_CheckpointReader *reader, const char *name);
+/* The number of tensors, and their names in sorted order. An index out of range gives NULL. */
+TF_CAPI_EXPORT int TF_CheckpointReaderSize(TF_CheckpointReader *reader);
+TF_CAPI_EXPORT const char *TF_CheckpointReaderGetVariable(TF_CheckpointReader *reader, int index);
+/* For an unknown name, these three give 0, -1 and TF_NOT_FOUND. */
+TF_CAPI_EXPORT TF_DataType TF_CheckpointReaderGetVariableDataType(TF_CheckpointReader *reader,
+                                                                  const char *name);
+TF_CAPI_EXPORT int TF_CheckpointReaderGetVariableNumDims(TF_CheckpointReader *reader,
+                                                         const char *name);
+TF_CAPI_EXPORT void TF_CheckpointReaderGetVariableShape(TF_CheckpointReader *reader,
+                                                        const char *name, int64_t *dims,
+                                                        int num_dims, TF_Status *status);
+/* A copy for the caller to keep, write to and delete. A partitioned variable comes whole.
+ * Errors: TF_NOT_FOUND for the name or a shard; TF_OUT_OF_RANGE for a shard that is cut off;
+ * TF_DATA_LOSS; TF_UNIMPLEMENTED for a variant. */
+TF_CAPI_EXPORT TF_Tensor *TF_CheckpointReaderGetTensor(TF_CheckpointReader *reader,
+                                                       const char *name, TF_Status *status);
+
 /* A serialized ConfigProto. opyard reads only its number of CPU devices. */
 TF_CAPI_EXPORT TF_Buffer *TF_CreateConfig(unsigned char enable_xla_compilation,
                                           unsigned char gpu_memory_allow_growth,

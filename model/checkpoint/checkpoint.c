@@ -1,0 +1,249 @@
+/* A checkpoint's files and entries. */
+#include "model/checkpoint/checkpoint.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "proto/values.h"
+
+#define INDEX_SUFFIX ".index"
+
+enum { FORMAT_VERSION = 1 };
+
+static proto_reader bytes_of(const storage *file) { return wire_of(file->data, file->size); }
+
+static TF_Code map_file(const char *path, storage **out, TF_Status *status) {
+  /* Without O_NONBLOCK, opening a pipe would wait for a writer. */
+  int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  struct stat info;
+  TF_Code code;
+  if (file < 0 || fstat(file, &info) != 0) {
+    int error = errno;
+    code = status_of_file_error(status, error, "cannot read", QUOTED(path));
+  } else if (!S_ISREG(info.st_mode)) {
+    code = status_set(status, TF_FAILED_PRECONDITION, "%s is no regular file", QUOTED(path));
+  } else {
+    code = storage_map_file(file, (size_t)info.st_size, path, out, status);
+  }
+  if (file >= 0) close(file);
+  return code;
+}
+
+/* The index */
+
+/* There is no PREFIX.index, but there is a PREFIX. */
+static TF_Code refuse_prefix(const char *prefix, TF_Status *status) {
+  const char *suffix = strrchr(prefix, '.');
+  storage *file = NULL;
+  if (!suffix || strcmp(suffix, INDEX_SUFFIX) != 0) map_file(prefix, &file, NULL);
+  bool is_old = file && sorted_table_has_footer(bytes_of(file));
+  if (file) storage_release(file);
+  if (is_old)
+    return status_set(status, TF_UNIMPLEMENTED,
+                      "%s is a checkpoint in the format from before TensorFlow 0.12. Load it in "
+                      "TensorFlow, and save it again",
+                      QUOTED(prefix));
+  return status_set(status, TF_DATA_LOSS,
+                    "%s is no checkpoint's prefix. That is the path of the checkpoint's index "
+                    "without '.index', such as MODEL/variables/variables",
+                    QUOTED(prefix));
+}
+
+static TF_Code check_version(const Pb__VersionDef *version, TF_Status *status) {
+  if (!version) return TF_OK;
+  bool is_readable = version->producer >= 0 && version->min_consumer <= FORMAT_VERSION;
+  for (size_t i = 0; i < version->n_bad_consumers; i++)
+    is_readable &= version->bad_consumers[i] != FORMAT_VERSION;
+  if (is_readable) return TF_OK;
+  return status_invalid(status,
+                        "its format has version %d, which says that a reader of version %d, such "
+                        "as this one, cannot read it",
+                        version->producer, FORMAT_VERSION);
+}
+
+/* In a checkpoint, a message that cannot be decoded is damage. */
+static TF_Code as_data_loss(TF_Code code, TF_Status *status) {
+  return code == TF_INVALID_ARGUMENT ? status_recode(status, TF_DATA_LOSS) : code;
+}
+
+static TF_Code read_header(checkpoint *self, TF_Status *status) {
+  const sorted_row *row = sorted_table_find(&self->index, wire_of("", 0));
+  if (!row) return status_set(status, TF_DATA_LOSS, "it has no header");
+  TF_Code code;
+  arena memory = {0};
+  Pb__BundleHeader *header;
+  STATUS_TRY(as_data_loss(proto_decode(&pb__bundle_header__descriptor, row->value.at,
+                                       wire_length(row->value), &memory, &header, status),
+                          status));
+  self->shard_count = header->num_shards;
+  self->is_big_endian = header->endianness == 1;
+  code = check_version(header->version, status);
+done:
+  arena_destroy(&memory);
+  return code;
+}
+
+static TF_Code read_index(checkpoint *self, const char *prefix, TF_Status *status) {
+  text_format(&self->index_path, "%s" INDEX_SUFFIX, prefix);
+  if (self->index_path.failed) return status_no_memory(status);
+  TF_Code code = map_file(self->index_path.data, &self->index_file, status);
+  if (code == TF_NOT_FOUND && access(prefix, F_OK) == 0) return refuse_prefix(prefix, status);
+  if (code != TF_OK) return code;
+  code = sorted_table_read(&self->index, bytes_of(self->index_file), status);
+  if (code == TF_OK) code = read_header(self, status);
+  if (code != TF_OK) status_prefix(status, "cannot read %s: ", QUOTED(self->index_path.data));
+  return code;
+}
+
+TF_Code checkpoint_open(const char *prefix, checkpoint **out, TF_Status *status) {
+  if (!(*out = mem_alloc(sizeof **out))) return status_no_memory(status);
+  **out = (checkpoint){.lock = PTHREAD_MUTEX_INITIALIZER};
+  TF_Code code = read_index(*out, prefix, status);
+  if (code == TF_OK) return TF_OK;
+  checkpoint_close(*out);
+  *out = NULL;
+  return code;
+}
+
+static void delete_shard(checkpoint_shard *shard) {
+  if (shard->file) {
+    storage_page_out(shard->file); /* the pages that tensors share are still resident */
+    storage_release(shard->file);
+  }
+  text_destroy(&shard->path);
+  mem_free(shard);
+}
+
+void checkpoint_close(checkpoint *self) {
+  if (!self) return;
+  checkpoint_shard *shard = self->shards;
+  HASH_CLEAR(hh, self->shards);
+  for (checkpoint_shard *next; shard; shard = next) {
+    next = shard->hh.next;
+    delete_shard(shard);
+  }
+  sorted_table_destroy(&self->index);
+  if (self->index_file) storage_release(self->index_file);
+  text_destroy(&self->index_path);
+  pthread_mutex_destroy(&self->lock);
+  mem_free(self);
+}
+
+/* Entries */
+
+TF_Code checkpoint_blame(const text *path, proto_reader name, TF_Code code, TF_Status *status) {
+  if (code != TF_OK)
+    status_prefix(status, "cannot read tensor %s from %s: ", WIRE_QUOTED(name), QUOTED(path->data));
+  return code;
+}
+
+static TF_Code decode(proto_reader value, arena *memory, checkpoint_entry *out, TF_Status *status) {
+  Pb__BundleEntry *message;
+  STATUS_RETURN_IF_ERROR(proto_decode(&pb__bundle_entry__descriptor, value.at, wire_length(value),
+                                      memory, &message, status));
+  out->message = message;
+  int64_t dims[SHAPE_MAX_RANK];
+  shape whole;
+  STATUS_RETURN_IF_ERROR(proto_to_shape(message->shape, dims, &whole, status));
+  TF_Code code = tensor_layout_init(&out->layout, (TF_DataType)message->dtype, whole, status);
+  if (code != TF_OK) return status_recode(status, TF_DATA_LOSS);
+  size_t size = (size_t)whole.rank * sizeof *dims;
+  int64_t *kept = arena_alloc(memory, size);
+  if (!kept) return status_no_memory(status);
+  out->layout.shape.dims = memcpy(kept, dims, size);
+  return TF_OK;
+}
+
+TF_Code checkpoint_decode(const checkpoint *self, const sorted_row *row, arena *memory,
+                          checkpoint_entry *out, TF_Status *status) {
+  out->name = row->key;
+  TF_Code code = as_data_loss(decode(row->value, memory, out, status), status);
+  if (code != TF_OK) checkpoint_blame(&self->index_path, row->key, code, status);
+  return code;
+}
+
+TF_Code checkpoint_find_row(const checkpoint *self, proto_reader name, const sorted_row **out,
+                            TF_Status *status) {
+  *out = sorted_table_find(&self->index, name);
+  if (*out && checkpoint_names_tensor(*out)) return TF_OK;
+  return status_set(status, TF_NOT_FOUND, "the checkpoint %s has no tensor %s",
+                    QUOTED(self->index_path.data), WIRE_QUOTED(name));
+}
+
+/* Shards */
+
+static TF_Code add_shard_locked(checkpoint *self, int number, checkpoint_shard **out,
+                                TF_Status *status) {
+  checkpoint_shard *shard = mem_zeroed(1, sizeof *shard);
+  if (!shard) return status_no_memory(status);
+  TF_Code code;
+  shard->number = number;
+  text_add_bytes(&shard->path, self->index_path.data,
+                 self->index_path.length - strlen(INDEX_SUFFIX));
+  text_format(&shard->path, ".data-%05d-of-%05d", number, self->shard_count);
+  STATUS_TRY(shard->path.failed ? status_no_memory(status) : TF_OK);
+  STATUS_TRY(map_file(shard->path.data, &shard->file, status));
+  HASH_ADD(hh, self->shards, number, sizeof number, shard);
+  STATUS_TRY(TABLE_WAS_ADDED(shard) ? TF_OK : status_no_memory(status));
+  self->shard_bytes += shard->file->size;
+  *out = shard;
+  return TF_OK;
+done:
+  delete_shard(shard);
+  return code;
+}
+
+static TF_Code check_size(const checkpoint_entry *entry, TF_Status *status) {
+  const tensor_layout *layout = &entry->layout;
+  int64_t offset = entry->message->offset, size = entry->message->size;
+  /* A string takes at least the byte of its length. */
+  bool fits =
+      dtype_is_boxed(layout->dtype) ? size >= layout->count : size == (int64_t)layout->bytes;
+  if (fits && offset >= 0) return TF_OK;
+  return status_set(status, TF_DATA_LOSS, "%s%s cannot be stored in %lld bytes at offset %lld",
+                    dtype_name(layout->dtype), SHAPE_STRING(layout->shape), (long long)size,
+                    (long long)offset);
+}
+
+TF_Code checkpoint_locate(checkpoint *self, const checkpoint_entry *entry,
+                          const checkpoint_shard **out, TF_Status *status) {
+  int number = entry->message->shard_id;
+  if (check_size(entry, status) != TF_OK) {
+    checkpoint_blame(&self->index_path, entry->name, TF_DATA_LOSS, status);
+    return TF_DATA_LOSS;
+  }
+  checkpoint_shard *shard;
+  pthread_mutex_lock(&self->lock);
+  HASH_FIND(hh, self->shards, &number, sizeof number, shard);
+  TF_Code code = shard ? TF_OK : add_shard_locked(self, number, &shard, status);
+  pthread_mutex_unlock(&self->lock);
+  if (code != TF_OK) {
+    status_prefix(status, "tensor %s is in shard %d of the checkpoint: ", WIRE_QUOTED(entry->name),
+                  number);
+    return code;
+  }
+  uint64_t end = (uint64_t)entry->message->offset + (uint64_t)entry->message->size;
+  if (entry->message->size && end > shard->file->size)
+    return checkpoint_refuse(&shard->path, entry->name, status, TF_OUT_OF_RANGE,
+                             "the file is cut off, or is another checkpoint's. It has %zu bytes, "
+                             "and the tensor ends at byte %llu",
+                             shard->file->size, (unsigned long long)end);
+  *out = shard;
+  return TF_OK;
+}
+
+TF_Code checkpoint_check_shards(checkpoint *self, TF_Status *status) {
+  TF_Code code = TF_OK;
+  for (size_t i = 1; code == TF_OK && i < self->index.count; i++) { /* row 0 is the header */
+    arena memory = {0};
+    checkpoint_entry entry;
+    const checkpoint_shard *shard;
+    code = checkpoint_decode(self, &self->index.rows[i], &memory, &entry, status);
+    if (code == TF_OK && entry.message->n_slices == 0)
+      code = checkpoint_locate(self, &entry, &shard, status);
+    arena_destroy(&memory);
+  }
+  return code;
+}

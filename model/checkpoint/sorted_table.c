@@ -1,0 +1,135 @@
+#include "model/checkpoint/sorted_table.h"
+
+#include <stdlib.h>
+
+#include "core/mem.h"
+#include "model/checkpoint/crc32c.h"
+#include "model/checkpoint/snappy.h"
+
+#define MAGIC "\x57\xfb\x80\x8b\x24\x75\x47\xdb"
+
+enum { MAGIC_SIZE = 8, FOOTER_SIZE = 48 };
+enum { TRAILER_SIZE = 5 }; /* after each block: its compression, and a checksum that covers both */
+enum { COMPRESSION_NONE, COMPRESSION_SNAPPY };
+
+/* Rows that share a long start can make a small file stand for very many bytes. */
+enum { MEMORY_ALLOWANCE = 1 << 20, MEMORY_PER_BYTE = 64 };
+
+#define refuse(status, ...) status_set(status, TF_DATA_LOSS, __VA_ARGS__)
+
+static uint32_t uint32_at(const uint8_t *at) {
+  uint32_t number;
+  memcpy(&number, at, sizeof number);
+  return number;
+}
+
+static int compare_keys(proto_reader a, proto_reader b) {
+  size_t a_length = wire_length(a), b_length = wire_length(b);
+  int order = memcmp(a.at, b.at, a_length < b_length ? a_length : b_length);
+  return order ? order : (a_length > b_length) - (a_length < b_length);
+}
+
+/* Takes an offset and a size from `handle`, and gives the rows of the block that they locate. It
+ * must not start before `*least_offset`, which then moves past it: so no byte is read twice. */
+static TF_Code open_block(proto_reader file, proto_reader *handle, uint64_t *least_offset,
+                          arena *memory, proto_reader *out_rows, TF_Status *status) {
+  uint64_t offset, size, end = wire_length(file) - FOOTER_SIZE;
+  if (!proto_read_varint(handle, &offset) || !proto_read_varint(handle, &size) ||
+      offset < *least_offset || offset > end || size > end || size + TRAILER_SIZE > end - offset)
+    return refuse(status, "it is corrupt: a block lies outside the file, or overlaps another");
+  *least_offset = offset + size + TRAILER_SIZE;
+  proto_reader block = wire_of(file.at + offset, size);
+  if (crc32c_mask(crc32c_extend(0, block.at, size + 1)) != uint32_at(block.end + 1))
+    return refuse(status, "it is corrupt: the block at byte %zu fails its checksum",
+                  (size_t)offset);
+  int compression = *block.end;
+  if (compression != COMPRESSION_NONE &&
+      (compression != COMPRESSION_SNAPPY || !snappy_expand(block, memory, &block)))
+    return memory->failed
+               ? status_no_memory(status)
+               : refuse(status, "the block at byte %zu cannot be decompressed", (size_t)offset);
+
+  /* A block ends with the offsets of some rows, for searching, and then the number of those. */
+  size_t words = wire_length(block) / sizeof(uint32_t);
+  size_t restarts = words ? uint32_at(block.end - sizeof(uint32_t)) : 0;
+  if (restarts >= words)
+    return refuse(status, "it is corrupt: the block at byte %zu is malformed", (size_t)offset);
+  *out_rows = (proto_reader){block.at, block.end - (restarts + 1) * sizeof(uint32_t)};
+  return TF_OK;
+}
+
+/* The row's key is only the part after the `*out_shared` bytes of the key before it. */
+static TF_Code take_row(proto_reader *rows, uint64_t *out_shared, sorted_row *out,
+                        TF_Status *status) {
+  uint64_t key_size, value_size;
+  if (!proto_read_varint(rows, out_shared) || !proto_read_varint(rows, &key_size) ||
+      !proto_read_varint(rows, &value_size) || key_size > wire_length(*rows) ||
+      value_size > wire_length(*rows) - key_size)
+    return refuse(status, "it is corrupt: a row runs past the end of its block");
+  *out = (sorted_row){wire_of(rows->at, key_size), wire_of(rows->at + key_size, value_size)};
+  rows->at = out->value.end;
+  return TF_OK;
+}
+
+static TF_Code add_rows(sorted_table *self, proto_reader rows, size_t most_bytes,
+                        TF_Status *status) {
+  for (proto_reader previous = wire_of("", 0); rows.at < rows.end;) {
+    uint64_t shared;
+    sorted_row row;
+    STATUS_RETURN_IF_ERROR(take_row(&rows, &shared, &row, status));
+    if (shared > wire_length(previous))
+      return refuse(status, "it is corrupt: a key shares more bytes than the one before it has");
+    if (self->memory.total > most_bytes)
+      return refuse(status, "its keys take over %d times the file's size", MEMORY_PER_BYTE);
+    size_t length = shared + wire_length(row.key);
+    char *key = arena_alloc(&self->memory, length + 1);
+    sorted_row *grown =
+        key ? mem_grow(self->rows, self->count, &self->capacity, sizeof *grown) : NULL;
+    if (!grown) return status_no_memory(status);
+    self->rows = grown;
+    *(char *)mempcpy(mempcpy(key, previous.at, shared), row.key.at, length - shared) = '\0';
+    previous = row.key = wire_of(key, length);
+    if (self->count && compare_keys(grown[self->count - 1].key, row.key) >= 0)
+      return refuse(status, "it is corrupt: key %s is out of order", WIRE_QUOTED(row.key));
+    grown[self->count++] = row;
+  }
+  return TF_OK;
+}
+
+bool sorted_table_has_footer(proto_reader file) {
+  return wire_length(file) >= FOOTER_SIZE && memcmp(file.end - MAGIC_SIZE, MAGIC, MAGIC_SIZE) == 0;
+}
+
+TF_Code sorted_table_read(sorted_table *self, proto_reader file, TF_Status *status) {
+  if (!sorted_table_has_footer(file))
+    return refuse(
+        status, "it is cut off, or is no checkpoint's index: its %zu bytes do not end as one does",
+        wire_length(file));
+  proto_reader footer = {file.end - FOOTER_SIZE, file.end - MAGIC_SIZE}, blocks, rows;
+  uint64_t unused, least_offset = 0;
+  for (int i = 0; i < 2; i++)
+    proto_read_varint(&footer, &unused); /* a block that is always empty */
+  STATUS_RETURN_IF_ERROR(open_block(file, &footer, &(uint64_t){0}, &self->memory, &blocks, status));
+  size_t most_bytes = MEMORY_ALLOWANCE + wire_length(file) * MEMORY_PER_BYTE;
+  for (sorted_row block; blocks.at < blocks.end;) {
+    STATUS_RETURN_IF_ERROR(take_row(&blocks, &unused, &block, status));
+    STATUS_RETURN_IF_ERROR(
+        open_block(file, &block.value, &least_offset, &self->memory, &rows, status));
+    STATUS_RETURN_IF_ERROR(add_rows(self, rows, most_bytes, status));
+  }
+  return TF_OK;
+}
+
+void sorted_table_destroy(sorted_table *self) {
+  mem_free(self->rows);
+  arena_destroy(&self->memory);
+}
+
+static int compare_key_to_row(const void *key, const void *row) {
+  return compare_keys(*(const proto_reader *)key, ((const sorted_row *)row)->key);
+}
+
+const sorted_row *sorted_table_find(const sorted_table *self, proto_reader key) {
+  if (self->count == 0) return NULL;
+  return bsearch(&key, self->rows, self->count, sizeof *self->rows, compare_key_to_row);
+}
