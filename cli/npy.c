@@ -229,7 +229,7 @@ static bool read_elements(const npy_file *file, char *elements) {
   return is_read;
 }
 
-static void delete_strings(void *data, size_t size, void *arg) {
+void npy_delete_strings(void *data, size_t size, void *arg) {
   (void)arg;
   for (size_t i = 0; i < size / sizeof(TF_TString); i++) TF_StringDealloc((TF_TString *)data + i);
   free(data);
@@ -269,7 +269,7 @@ static TF_Tensor *new_tensor(const npy_file *file) {
     return TF_AllocateTensor(file->dtype, file->dims, file->rank, file->count * file->item_size);
   TF_TString *strings = calloc(file->count + 1, sizeof *strings);
   return strings ? TF_NewTensor(TF_STRING, file->dims, file->rank, strings,
-                                file->count * sizeof *strings, delete_strings, NULL)
+                                file->count * sizeof *strings, npy_delete_strings, NULL)
                  : NULL;
 }
 

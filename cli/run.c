@@ -1,6 +1,7 @@
 /* opyard run */
 #include "cli/run.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -9,15 +10,46 @@
 
 #include "cli/npy.h"
 
-enum { OPTION_TAGS = CLI_OPTION_PLUGIN + 1, MOST_REPEATS = 1000000 };
+enum { OPTION_TAGS = CLI_OPTION_PLUGIN + 1, OPTION_TEXT, OPTION_BYTES };
+enum { MOST_REPEATS = 1000000 };
 
-/* "NAME=FILE" or "FILE". */
-static void add_end(run_side *side, const char *argument) {
+/* The file of "NAME=FILE" or "FILE". The name is NULL, or to free. */
+static const char *split_file(const char *argument, char **out_name) {
   const char *equals = access(argument, F_OK) == 0 ? NULL : strchr(argument, '=');
   if (equals == argument || (equals ? equals[1] : argument[0]) == '\0')
     cli_fail_usage("'%s' is not of the form NAME=FILE.npy", argument);
-  run_add_end(side, equals ? cli_format("%.*s", (int)(equals - argument), argument) : NULL,
-              equals ? equals + 1 : argument);
+  *out_name = equals ? cli_format("%.*s", (int)(equals - argument), argument) : NULL;
+  return equals ? equals + 1 : argument;
+}
+
+static void add_end(run_side *side, const char *argument) {
+  char *name;
+  const char *file = split_file(argument, &name);
+  run_add_end(side, name, file);
+}
+
+/* "NAME=TEXT" or "TEXT". A name has no spaces. */
+static void add_text(run_side *inputs, const char *argument) {
+  size_t length = strcspn(argument, "= ");
+  bool has_name = length > 0 && argument[length] == '=';
+  const char *text = has_name ? argument + length + 1 : argument;
+  run_add_string(inputs, has_name ? cli_format("%.*s", (int)length, argument) : NULL, text,
+                 strlen(text));
+}
+
+/* Returns whether the file is standard input. */
+static bool add_bytes(run_side *inputs, const char *argument) {
+  char *name;
+  const char *path = split_file(argument, &name);
+  bool is_piped = strcmp(path, "-") == 0;
+  FILE *in = is_piped ? stdin : fopen(path, "rb");
+  if (!in) cli_fail("cannot read '%s': %s", path, strerror(errno));
+  size_t length;
+  char *bytes = cli_read_all(in, is_piped ? "standard input" : path, INT32_MAX, &length);
+  if (!is_piped) (void)fclose(in);
+  run_add_string(inputs, name, bytes, length);
+  free(bytes);
+  return is_piped;
 }
 
 /* A word that does not look like a file is a tensor to show. */
@@ -60,6 +92,8 @@ static char *full_device_name(const char *typed) {
 static long read_options(int argc, char **argv, run_job *job) {
   static const struct option table[] = {
       {"input", required_argument, NULL, 'i'},
+      {"text", required_argument, NULL, OPTION_TEXT},
+      {"bytes", required_argument, NULL, OPTION_BYTES},
       {"output", required_argument, NULL, 'o'},
       {"device", required_argument, NULL, 'd'},
       {"repeat", required_argument, NULL, 'r'},
@@ -71,9 +105,12 @@ static long read_options(int argc, char **argv, run_job *job) {
   cli_source source = {0};
   const char *device = "CPU";
   long repeats = 0;
+  int piped = 0;
   for (int option; (option = cli_next_option(argc, argv, table)) != -1;) {
     cli_source_option(&source, option);
     if (option == 'i') add_end(&job->inputs, optarg);
+    if (option == OPTION_TEXT) add_text(&job->inputs, optarg);
+    if (option == OPTION_BYTES) piped += add_bytes(&job->inputs, optarg);
     if (option == 'o') add_output(&job->outputs, optarg);
     if (option == 'd') device = optarg;
     if (option == 'r') repeats = read_number("--repeat", optarg, 0, MOST_REPEATS);
@@ -82,8 +119,9 @@ static long read_options(int argc, char **argv, run_job *job) {
   }
   cli_require_operands(argc, argv, 1, 1, "the model");
   job->path = argv[optind];
-  int piped = strcmp(job->path, "-") == 0;
-  for (int i = 0; i < job->inputs.count; i++) piped += strcmp(job->inputs.ends[i].file, "-") == 0;
+  piped += strcmp(job->path, "-") == 0;
+  for (int i = 0; i < job->inputs.count; i++)
+    piped += job->inputs.ends[i].file && strcmp(job->inputs.ends[i].file, "-") == 0;
   if (piped > 1) cli_fail_usage("only one file can come from standard input");
   cli_source_open(&source);
   job->device = full_device_name(device);
@@ -118,6 +156,30 @@ static TF_Session *open_session(const run_job *job) {
   return session;
 }
 
+/* A refusal has a line for each node. */
+static _Noreturn void exit_with_error(const run_job *job, int exit_status) {
+  char *message = cli_format("%s", TF_Message(cli_status())), *rest = message;
+  cli_warn("cannot run '%s': %s", job->path, strsep(&rest, "\n"));
+  while (rest) {
+    cli_put_text(stderr, strsep(&rest, "\n"));
+    (void)fputc('\n', stderr);
+  }
+  free(message);
+  exit(exit_status);
+}
+
+/* Ends the model, since the graph has its own copy of the constants. */
+static void start_up(run_job *job, TF_Session *session) {
+  TF_Code code = opyard_model_run_startup(job->model, job->graph, session, cli_status());
+  bool is_bad_file = code == TF_NOT_FOUND || code == TF_OUT_OF_RANGE || code == TF_DATA_LOSS ||
+                     code == TF_PERMISSION_DENIED;
+  if (code != TF_OK) exit_with_error(job, is_bad_file ? CLI_ERROR : CLI_NO);
+  opyard_model_delete(job->model);
+  free(job->piped_model);
+  job->model = NULL;
+  job->piped_model = NULL;
+}
+
 static double now_in_ms(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
@@ -133,15 +195,9 @@ static double run_once(TF_Session *session, const run_job *job) {
                 outputs->values, outputs->count, NULL, 0, NULL, cli_status());
   double end = now_in_ms();
   if (TF_GetCode(cli_status()) == TF_OK) return end - start;
-  /* A refusal has a line for each node. */
-  char *message = cli_format("%s", TF_Message(cli_status())), *rest = message;
-  cli_warn("cannot run '%s': %s", job->path, strsep(&rest, "\n"));
-  while (rest) {
-    cli_put_text(stderr, strsep(&rest, "\n"));
-    (void)fputc('\n', stderr);
-  }
-  free(message);
-  exit(CLI_NO);
+  if (TF_GetCode(cli_status()) == TF_INVALID_ARGUMENT)
+    run_explain_missing_input(job, TF_Message(cli_status()));
+  exit_with_error(job, CLI_NO);
 }
 
 static int compare_times(const void *a, const void *b) {
@@ -178,6 +234,7 @@ static int run(int argc, char **argv) {
   double start = now_in_ms();
   run_bind(&job);
   TF_Session *session = open_session(&job);
+  start_up(&job, session);
   double loading = now_in_ms() - start;
 
   json_t *by_op = cli_require(json_object());
@@ -203,6 +260,7 @@ static int run(int argc, char **argv) {
   TF_DeleteGraph(job.graph);
   free_side(&job.inputs);
   free_side(&job.outputs);
+  opyard_free((void *)job.ports);
   free(job.device);
   return CLI_YES;
 }
@@ -211,10 +269,12 @@ const cli_command cli_run = {
     "run",
     "run a model on arrays from .npy files, and time its ops",
     "usage: opyard run MODEL [--input NAME=FILE.npy]... [--output NAME=FILE.npy]... [OPTIONS]\n\n"
-    "Runs a frozen model, writes its outputs, and prints the time that each op took. MODEL is\n"
-    "whatever `opyard check` takes. A NAME is one of the signature's, a node's, or NODE:INDEX,\n"
-    "and can be left out if the model has only one input or output.\n\n"
+    "Runs a model, writes its outputs, and prints the time that each op took. MODEL is a\n"
+    "SavedModel's folder or a GraphDef. A NAME is one of the signature's, a node's, or\n"
+    "NODE:INDEX, and can be left out if the model has only one input or output.\n\n"
     "  -i, --input NAME=FILE   feed an array that numpy.save wrote; - is standard input\n"
+    "      --text NAME=TEXT    feed a string; repeat it for a batch\n"
+    "      --bytes NAME=FILE   the same with all of a file as the string\n"
     "  -o, --output NAME=FILE  save a tensor; - is standard output; NAME alone shows it\n"
     "                          (default: show every output)\n"
     "  -d, --device DEVICE     CPU (default), GPU, GPU:1 or a plug-in's type; what has no kernel\n"
@@ -226,7 +286,8 @@ const cli_command cli_run = {
     "      --plugin LIB        add the ops, kernels and devices of a plug-in; may be repeated\n\n"
     "The exit status is 0 if the model ran, 1 if it could not, and 2 for bad usage or input.\n\n"
     "Examples:\n"
-    "  opyard run frozen.pb --input x=image.npy --output Identity=scores.npy\n"
+    "  opyard run saved_model --input image=cat.npy --output scores=scores.npy\n"
+    "  opyard run saved_model --text 'a fine film' --text 'a dull one'\n"
     "  opyard run frozen.pb -i image.npy --device gpu --repeat 100\n",
     run,
 };

@@ -1,62 +1,21 @@
 /* From the names on the command line to a graph, its tensors and their values. */
-#include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/npy.h"
 #include "cli/run.h"
 
-enum { MOST_LISTED = 20, HIGHEST_RANK = 254 };
+enum { MOST_LISTED = 20 };
 
-typedef struct binder {
-  run_job *job;
-  opyard_model *model;
-  const opyard_port **ports;
-} binder;
-
-void run_add_end(run_side *side, char *name, const char *file) {
+run_end *run_add_end(run_side *side, char *name, const char *file) {
   size_t count = (size_t)++side->count;
   side->ends = cli_require(reallocarray(side->ends, count, sizeof(run_end)));
   side->tensors = cli_require(reallocarray(side->tensors, count, sizeof(TF_Output)));
   side->values = cli_require(reallocarray((void *)side->values, count, sizeof(void *)));
-  side->ends[count - 1] = (run_end){name, file};
+  side->ends[count - 1] = (run_end){.name = name, .file = file};
+  side->tensors[count - 1] = (TF_Output){0};
   side->values[count - 1] = NULL;
-}
-
-/* Descriptions */
-
-static char *describe(TF_DataType dtype, const int64_t *dims, int rank) {
-  cli_draft draft;
-  FILE *out = cli_draft_start(&draft);
-  (void)fprintf(out, "%s %s",
-                npy_type_name(dtype) ? npy_type_name(dtype) : opyard_dtype_name(dtype),
-                rank < 0 ? "of any shape" : "[");
-  for (int i = 0; i < rank; i++) {
-    if (i) (void)fputc(',', out);
-    (void)fprintf(out, dims[i] < 0 ? "?" : "%" PRId64, dims[i]);
-  }
-  if (rank >= 0) (void)fputc(']', out);
-  return cli_draft_finish(&draft);
-}
-
-char *run_describe(const TF_Tensor *tensor) {
-  int64_t dims[HIGHEST_RANK];
-  int rank = TF_NumDims(tensor);
-  for (int i = 0; i < rank; i++) dims[i] = TF_Dim(tensor, i);
-  return describe(TF_TensorType(tensor), dims, rank);
-}
-
-static int get_shape(TF_Graph *graph, TF_Output tensor, int64_t dims[HIGHEST_RANK]) {
-  int rank = TF_GraphGetTensorNumDims(graph, tensor, NULL);
-  TF_GraphGetTensorShape(graph, tensor, dims, rank, NULL);
-  return rank;
-}
-
-static char *describe_expected(TF_Graph *graph, TF_Output tensor) {
-  int64_t dims[HIGHEST_RANK];
-  int rank = get_shape(graph, tensor, dims);
-  return describe(TF_OperationOutputType(tensor), dims, rank);
+  return &side->ends[count - 1];
 }
 
 /* Names */
@@ -80,28 +39,28 @@ static TF_Output find_tensor(TF_Graph *graph, const char *tensor) {
   return found;
 }
 
-static const opyard_port *find_port(const binder *self, const char *name, bool is_output) {
-  const opyard_port **port = self->ports;
+static const opyard_port *find_port(const run_job *job, const char *name, bool is_output) {
+  const opyard_port **port = job->ports;
   while (*port && ((*port)->is_output != is_output || strcmp((*port)->name, name) != 0)) port++;
   return *port;
 }
 
-static const char *tensor_of(const binder *self, const char *name, bool is_output) {
-  const opyard_port *port = find_port(self, name, is_output);
+static const char *tensor_of(const run_job *job, const char *name, bool is_output) {
+  const opyard_port *port = find_port(job, name, is_output);
   return port ? port->tensor : name;
 }
 
 /* Ends a failure with the model's outputs, or with the inputs that the chosen outputs need. */
-static _Noreturn void list_ports(const binder *self, bool is_output) {
+static _Noreturn void list_ports(const run_job *job, bool is_output) {
   int count = 0;
-  for (const opyard_port **port = self->ports; *port; port++) {
-    TF_Output tensor = find_tensor(self->job->graph, (*port)->tensor);
+  for (const opyard_port **port = job->ports; *port; port++) {
+    TF_Output tensor = find_tensor(job->graph, (*port)->tensor);
     if ((*port)->is_output != is_output || (!is_output && !tensor.oper) || count++ >= MOST_LISTED)
       continue;
     if (count == 1) (void)fprintf(stderr, "The model's %s:\n", is_output ? "outputs" : "inputs");
     (void)fputs("  ", stderr);
     cli_put_text(stderr, (*port)->name);
-    char *expected = tensor.oper ? describe_expected(self->job->graph, tensor) : NULL;
+    char *expected = tensor.oper ? run_describe_expected(job->graph, tensor) : NULL;
     (void)fprintf(stderr, "%s%s\n", expected ? ": " : "", expected ? expected : "");
     free(expected);
   }
@@ -112,69 +71,103 @@ static _Noreturn void list_ports(const binder *self, bool is_output) {
   exit(CLI_ERROR);
 }
 
-/* The name for a file that was given without one. To free. */
-static char *only_port(const binder *self, bool is_output, const char *file) {
+/* The name for a file, or for strings if that is NULL, given without one. To free. */
+static char *only_port(const run_job *job, bool is_output, const char *file) {
   const char *name = NULL;
   int count = 0;
-  for (const opyard_port **port = self->ports; *port; port++) {
+  for (const opyard_port **port = job->ports; *port; port++) {
     if ((*port)->is_output != is_output ||
-        (!is_output && !find_tensor(self->job->graph, (*port)->tensor).oper))
+        (!is_output && !find_tensor(job->graph, (*port)->tensor).oper))
       continue;
     name = (*port)->name;
     count++;
   }
   if (count == 1) return cli_format("%s", name);
-  cli_warn("say which tensor '%s' is for: --%s NAME=%s", file, is_output ? "output" : "input",
-           file);
-  list_ports(self, is_output);
+  if (file)
+    cli_warn("say which tensor '%s' is for: --%s NAME=%s", file, is_output ? "output" : "input",
+             file);
+  else
+    cli_warn("say which tensor the strings are for: --text NAME=TEXT or --bytes NAME=FILE");
+  list_ports(job, is_output);
 }
 
 /* Outputs, and the part of the graph that they need */
 
-static void choose_outputs(const binder *self) {
-  run_side *outputs = &self->job->outputs;
+static void choose_outputs(run_job *job) {
+  run_side *outputs = &job->outputs;
   for (int i = 0; i < outputs->count; i++)
-    if (!outputs->ends[i].name)
-      outputs->ends[i].name = only_port(self, true, outputs->ends[i].file);
+    if (!outputs->ends[i].name) outputs->ends[i].name = only_port(job, true, outputs->ends[i].file);
   if (outputs->count) return;
-  for (const opyard_port **port = self->ports; *port; port++)
+  for (const opyard_port **port = job->ports; *port; port++)
     if ((*port)->is_output) run_add_end(outputs, cli_format("%s", (*port)->name), NULL);
-  if (outputs->count == 0) cli_fail("'%s' has no outputs", self->job->path);
+  if (outputs->count == 0) cli_fail("'%s' has no outputs", job->path);
 }
 
-static void import_graph(const binder *self) {
-  run_job *job = self->job;
+/* Gives the graph a placeholder for an input, and makes the import read that in its tensor's place.
+ */
+static void add_stand_in(run_job *job, int input, TF_ImportGraphDefOptions *options) {
+  run_end *end = &job->inputs.ends[input];
+  const opyard_port **first = job->ports;
+  bool has_one_input = first[0] && !first[0]->is_output && (!first[1] || first[1]->is_output);
+  if (!end->name && has_one_input) end->name = cli_format("%s", first[0]->name);
+  if (!end->name) return;
+  TF_Tensor *value = job->inputs.values[input] = run_read_value(end, -1);
+  int index;
+  char *name = cli_format("opyard_run/input_%d", input);
+  char *node = split_tensor(tensor_of(job, end->name, false), &index);
+  TF_OperationDescription *placeholder = TF_NewOperation(job->graph, "Placeholder", name);
+  TF_SetAttrType(placeholder, "dtype", TF_TensorType(value));
+  job->inputs.tensors[input].oper = TF_FinishOperation(placeholder, cli_status());
+  cli_require_ok();
+  TF_ImportGraphDefOptionsAddInputMapping(options, node, index, job->inputs.tensors[input]);
+  free(node);
+  free(name);
+}
+
+static TF_Code try_import(const run_job *job, const TF_ImportGraphDefOptions *options) {
+  TF_Buffer graph_def = opyard_model_graph_def(job->model);
+  TF_GraphImportGraphDef(job->graph, &graph_def, options, cli_status());
+  return TF_GetCode(cli_status());
+}
+
+static void import_graph(run_job *job) {
   TF_ImportGraphDefOptions *options = cli_require(TF_NewImportGraphDefOptions());
   TF_ImportGraphDefOptionsSetDefaultDevice(options, job->device);
   opyard_import_options_set_pruning(options, true);
   for (int i = 0, index; i < job->outputs.count; i++) {
-    char *node = split_tensor(tensor_of(self, job->outputs.ends[i].name, true), &index);
+    char *node = split_tensor(tensor_of(job, job->outputs.ends[i].name, true), &index);
     TF_ImportGraphDefOptionsAddReturnOperation(options, node);
     free(node);
   }
-  TF_Buffer graph_def = opyard_model_graph_def(self->model);
-  TF_GraphImportGraphDef(job->graph, &graph_def, options, cli_status());
+  if (opyard_import_options_keep_startup(options, job->model, cli_status()) != TF_OK)
+    cli_fail("cannot use '%s': %s", job->path, TF_Message(cli_status()));
+  /* The nodes before an input tell what dtype and shape it should have, so they are left out only
+   * if the import fails with them. */
+  TF_Code code = try_import(job, options);
+  if (code != TF_OK && job->inputs.count) {
+    for (int i = 0; i < job->inputs.count; i++) add_stand_in(job, i, options);
+    code = try_import(job, options);
+  }
   TF_DeleteImportGraphDefOptions(options);
-  TF_Code code = TF_GetCode(cli_status());
   if (code == TF_OK) return;
   cli_warn("cannot run '%s': %s", job->path, TF_Message(cli_status()));
   if (code != TF_NOT_FOUND && code != TF_UNIMPLEMENTED) {
     for (int i = 0; i < job->outputs.count; i++)
-      if (!find_port(self, job->outputs.ends[i].name, true)) list_ports(self, true);
+      if (!find_port(job, job->outputs.ends[i].name, true)) list_ports(job, true);
     exit(CLI_ERROR);
   }
   (void)fputs("`opyard check` lists every node that cannot run.\n", stderr);
   exit(CLI_NO);
 }
 
-static void find_outputs(const binder *self) {
-  run_side *outputs = &self->job->outputs;
+static void find_outputs(run_job *job) {
+  run_side *outputs = &job->outputs;
   for (int i = 0; i < outputs->count; i++) {
     const run_end *end = &outputs->ends[i];
-    outputs->tensors[i] = find_tensor(self->job->graph, tensor_of(self, end->name, true));
+    outputs->tensors[i] = find_tensor(job->graph, tensor_of(job, end->name, true));
     if (!outputs->tensors[i].oper) {
       cli_warn("the model has no tensor '%s'", end->name);
-      list_ports(self, true);
+      list_ports(job, true);
     }
     TF_DataType dtype = TF_OperationOutputType(outputs->tensors[i]);
     if (end->file && !npy_type_name(dtype))
@@ -195,102 +188,72 @@ static bool is_fed(const run_side *inputs, int count, TF_Output tensor) {
   return false;
 }
 
-static void check_value(TF_Graph *graph, TF_Output tensor, const run_end *end,
-                        const TF_Tensor *value) {
-  int64_t dims[HIGHEST_RANK];
-  int rank = get_shape(graph, tensor, dims), skipped = rank == TF_NumDims(value) + 1;
-  bool fits = rank < 0 || rank == TF_NumDims(value) + skipped;
-  for (int i = skipped; fits && i < rank; i++)
-    fits = dims[i] < 0 || dims[i] == TF_Dim(value, i - skipped);
-  TF_DataType dtype = TF_OperationOutputType(tensor);
-  if (fits && !skipped && dtype == TF_TensorType(value)) return;
-  char *expected = describe_expected(graph, tensor), *given = run_describe(value);
-  cli_warn("input '%s' is %s, but '%s' holds %s", end->name, expected, end->file, given);
-  free(expected);
-  free(given);
-  if (dtype != TF_TensorType(value) && npy_type_name(dtype))
-    (void)fprintf(stderr, "Convert the array before saving it: array.astype(\"%s\")\n",
-                  npy_type_name(dtype));
-  if (fits && skipped && (dims[0] < 0 || dims[0] == 1))
-    (void)fputs("Make it a batch of one: array[None]\n", stderr);
-  exit(CLI_ERROR);
+/* Its `oper` is NULL if the outputs do not need the input. */
+static TF_Output find_input(const run_job *job, const run_end *end, TF_Output stand_in) {
+  if (stand_in.oper && TF_OperationOutputNumConsumers(stand_in)) return stand_in;
+  return find_tensor(job->graph, tensor_of(job, end->name, false));
 }
 
-static TF_Tensor *read_array(const char *path) {
-  FILE *in = strcmp(path, "-") == 0 ? stdin : fopen(path, "rb");
-  TF_Tensor *array = in ? npy_read(in, cli_status()) : NULL;
-  if (!array)
-    cli_fail("cannot read '%s': %s", path, in ? TF_Message(cli_status()) : strerror(errno));
-  (void)fclose(in);
-  return array;
-}
-
-static void read_inputs(const binder *self) {
-  run_side *inputs = &self->job->inputs;
+static void read_inputs(run_job *job) {
+  run_side *inputs = &job->inputs;
   int kept = 0;
   for (int i = 0; i < inputs->count; i++) {
     run_end end = inputs->ends[i];
-    if (!end.name) end.name = only_port(self, false, end.file);
-    TF_Output tensor = find_tensor(self->job->graph, tensor_of(self, end.name, false));
-    if (!tensor.oper && find_port(self, end.name, false)) { /* only other outputs need it */
+    TF_Tensor *value = inputs->values[i];
+    if (!end.name) end.name = only_port(job, false, end.file);
+    TF_Output tensor = find_input(job, &end, inputs->tensors[i]);
+    if (!tensor.oper && find_port(job, end.name, false)) { /* only other outputs need it */
+      TF_DeleteTensor(end.strings ? run_read_value(&end, -1) : value);
       free(end.name);
       continue;
     }
     inputs->ends[kept] = end;
     if (!tensor.oper) {
       cli_warn("the outputs depend on no tensor '%s'", end.name);
-      list_ports(self, false);
+      list_ports(job, false);
     }
     if (is_fed(inputs, kept, tensor)) cli_fail("input '%s' is given twice", end.name);
+    if (!value)
+      value =
+          run_read_value(&inputs->ends[kept], TF_GraphGetTensorNumDims(job->graph, tensor, NULL));
     inputs->tensors[kept] = tensor;
-    inputs->values[kept] = read_array(end.file);
-    check_value(self->job->graph, tensor, &end, inputs->values[kept++]);
+    inputs->values[kept++] = value;
+    run_check_value(job->graph, tensor, &end, value);
   }
   inputs->count = kept;
 }
 
-/* A fed tensor may stand in for placeholders behind it: then the session tells what is missing. */
-static void require_inputs(const binder *self) {
-  const run_side *inputs = &self->job->inputs;
-  for (int i = 0; i < inputs->count; i++)
-    if (strcmp(TF_OperationOpType(inputs->tensors[i].oper), "Placeholder") != 0) return;
-  for (const opyard_port **port = self->ports; *port; port++) {
-    TF_Output tensor = find_tensor(self->job->graph, (*port)->tensor);
-    if ((*port)->is_output || strcmp(TF_OperationOpType(tensor.oper), "Placeholder") != 0 ||
-        is_fed(inputs, inputs->count, tensor))
+/* Only the session knows which inputs the outputs need: a call may take some that they do not. */
+void run_explain_missing_input(const run_job *job, const char *error) {
+  for (const opyard_port **port = job->ports; *port && !(*port)->is_output; port++) {
+    TF_Output tensor = find_tensor(job->graph, (*port)->tensor);
+    if (!tensor.oper || strcmp(TF_OperationOpType(tensor.oper), "Placeholder") != 0 ||
+        is_fed(&job->inputs, job->inputs.count, tensor))
       continue;
-    cli_warn("an input is missing: --input %s=FILE.npy", (*port)->name);
-    list_ports(self, false);
-  }
-}
-
-static void refuse_saved_variables(const binder *self) {
-  if (strcmp(opyard_model_format(self->model), "GraphDef") == 0) return;
-  size_t position = 0;
-  for (TF_Operation *operation; (operation = TF_GraphNextOperation(self->job->graph, &position));) {
-    if (strcmp(TF_OperationOpType(operation), "VarHandleOp") != 0) continue;
-    cli_warn(
-        "cannot run '%s': it has variables, such as '%s', and opyard does not restore their values",
-        self->job->path, TF_OperationName(operation));
-    (void)fputs("Freeze the model with TensorFlow's convert_variables_to_constants_v2.\n", stderr);
-    exit(CLI_NO);
+    char *quoted = cli_format("'%s'", TF_OperationName(tensor.oper));
+    bool is_named = strstr(error, quoted);
+    free(quoted);
+    if (!is_named) continue;
+    cli_warn(TF_OperationOutputType(tensor) == TF_STRING
+                 ? "an input is missing: --text %s=TEXT"
+                 : "an input is missing: --input %s=FILE.npy",
+             (*port)->name);
+    list_ports(job, false);
   }
 }
 
 void run_bind(run_job *job) {
-  char *piped;
-  binder self = {job, cli_open_model(job->path, job->tags, &piped), NULL};
-  if (!(self.ports = opyard_model_ports(self.model, job->signature, cli_status())))
+  job->model = cli_open_model(job->path, job->tags, &job->piped_model);
+  /* In a SavedModel, the nodes that nothing reads are no default: some of them save it. */
+  if (!job->signature && job->outputs.count == 0 &&
+      strcmp(opyard_model_format(job->model), "SavedModel") == 0)
+    job->signature = "serving_default";
+  if (!(job->ports = opyard_model_ports(job->model, job->signature, cli_status())))
     cli_fail("cannot use '%s': %s", job->path, TF_Message(cli_status()));
   job->graph = cli_require(TF_NewGraph());
   TF_SetRequireShapeInferenceFns(job->graph, false);
-  choose_outputs(&self);
-  import_graph(&self);
-  refuse_saved_variables(&self);
-  opyard_model_delete(self.model); /* the graph has its own copy of the weights */
-  free(piped);
-  find_outputs(&self);
-  read_inputs(&self);
-  require_inputs(&self);
-  opyard_free((void *)self.ports);
+  choose_outputs(job);
+  import_graph(job);
+  find_outputs(job);
+  read_inputs(job);
 }

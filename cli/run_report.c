@@ -6,6 +6,24 @@
 
 #include "cli/run.h"
 
+/* In quotes, cut short, and with what is not text escaped. */
+static bool print_string(const TF_TString *string) {
+  enum { MOST_BYTES = 200, LONGEST_CHARACTER = 4 };
+  const char *bytes = TF_StringGetDataPointer(string);
+  size_t size = TF_StringGetSize(string), at = 0;
+  (void)fputs(" \"", stdout);
+  while (at < size && at < MOST_BYTES) {
+    char character[LONGEST_CHARACTER + 1] = {0};
+    memcpy(character, bytes + at, size - at < LONGEST_CHARACTER ? size - at : LONGEST_CHARACTER);
+    size_t length = character[0] ? cli_character_length(character) : 0;
+    character[length ? length : 1] = '\0';
+    if (character[0] == '"' || character[0] == '\\') putchar('\\');
+    cli_put_text(stdout, character[0] ? character : "\\x00");
+    at += length ? length : 1;
+  }
+  return fputs(at < size ? "\"..." : "\"", stdout) >= 0;
+}
+
 /* Prints nothing, and is false, for the dtypes that C has no type for. */
 static bool print_element(const TF_Tensor *tensor, int64_t i) {
   const void *data = TF_TensorData(tensor);
@@ -16,6 +34,7 @@ static bool print_element(const TF_Tensor *tensor, int64_t i) {
     case TF_INT64: return printf(" %" PRId64, ((const int64_t *)data)[i]);
     case TF_UINT8:
     case TF_BOOL: return printf(" %d", ((const uint8_t *)data)[i]);
+    case TF_STRING: return print_string((const TF_TString *)data + i);
     default: return false;
   }
 }

@@ -2,8 +2,10 @@
 
 import ast
 import re
+import shutil
 import struct
 import unittest
+from pathlib import Path
 
 from command import CommandTest, field
 
@@ -49,6 +51,7 @@ MODEL = (
     + node("sum", "AddV2", "negated", "y")
     + node("square", "Square", "x")
 )
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples/models"
 BOTH = ("-i", "x=x.npy", "-i", "y=y.npy")
 
 
@@ -100,6 +103,15 @@ class Running(CommandTest):
             "run", "m.pbtxt", "-i", "negated=x.npy", "-i", "y=y.npy", "-o", "sum=-"
         )
         self.assert_holds(done.stdout, 11, 12)
+
+    def test_nothing_before_a_fed_tensor_matters(self):
+        before = node("odd", "Unheard", "y") + node("after", "AddV2", "odd:1", "negated")
+        (self.scratch / "m.pbtxt").write_text(MODEL + before)
+        fed = ("run", "m.pbtxt", "-i", "odd:1=y.npy", "-o", "after=-")
+        self.assert_holds(self.run_opyard(*fed, "-i", "x=x.npy").stdout, 9, 8)
+        self.assert_holds(self.run_opyard(*fed, "-i", "negated=x.npy").stdout, 11, 12)
+        self.assertIn("missing: --input x=", self.error(*fed))
+        self.assertIn("no tensor 'z'", self.error(*fed, "-i", "z=x.npy"))
 
     def test_pipes(self):
         model = self.run_opyard("run", "-", "-i", "x.npy", "-o", "square=-", input=MODEL.encode())
@@ -162,6 +174,60 @@ class Running(CommandTest):
         self.assertIn("no GPU:9", self.error("run", "m.pbtxt", *BOTH, "-d", "GPU:9", expect=1))
         (self.scratch / "y.npy").write_bytes(floats((3,), 1, 2, 3))
         self.assertIn("[3]", self.error("run", "m.pbtxt", *BOTH, expect=1))
+
+
+class SavedModels(CommandTest):
+    def setUp(self):
+        super().setUp()
+        shutil.copytree(EXAMPLES / "classifier", self.scratch / "saved")
+        self.arguments = ("run", "saved", "-i", EXAMPLES / "x.npy")
+
+    def test_variables_are_restored(self):
+        text = self.output(*self.arguments, "--tags", "serve")
+        self.assertRegex(text, r'label: str \[1\] "dog"\n')
+        self.assertRegex(text, r"scores: float32 \[1,2\] 0.4378\d+ 0.5621\d+\n")
+        done = self.run_opyard(*self.arguments, "-o", "label=-")
+        self.assertEqual(parse(done.stdout), ("|S3", (1,), b"dog"))
+
+    def test_mistakes(self):
+        self.assertIn("x: float32 [?,3]", self.error("run", "saved"))
+        self.assertIn("Choose tags from: 'serve'", self.error(*self.arguments, "--tags", "train"))
+        piped = (self.scratch / "saved/saved_model.pb").read_bytes()
+        message = self.error("run", "-", *self.arguments[2:], input=piped, expect=1)
+        self.assertIn("the model's folder", message)
+        shard = self.scratch / "saved/variables/variables.data-00000-of-00001"
+        shard.write_bytes(b"?" + shard.read_bytes()[1:])
+        self.assertRegex(self.error(*self.arguments), rf"{shard.name}.*checksum")
+        shard.unlink()
+        self.assertRegex(self.error(*self.arguments), rf"{shard.name}.*No such file")
+
+
+class Strings(CommandTest):
+    def arguments(self, dims, *inputs, dtype="DT_STRING"):
+        model = placeholder("x", dtype, dims) + node("y", "Identity", "x", dtype=dtype)
+        (self.scratch / "m.pbtxt").write_text(model)
+        return "run", "m.pbtxt", *inputs
+
+    def test_shapes_and_quoting(self):
+        (self.scratch / "file").write_bytes(b'\0\x1b"\xff\n')
+        for dims, inputs, shown in [
+            (None, ["--text", "x=a=b"], '[] "a=b"'),
+            (None, ["--text", "so 1=2", "--text", ""], '[2] "so 1=2" ""'),
+            ([-1], ["--text", "naïve"], '[1] "naïve"'),
+            ([-1, 1], ["--text", "x=a", "--bytes", "x=-"], '[2,1] "a" "piped"'),
+            ([1], ["--bytes", "file"], r'[1] "\x00\x1b\"\xff\x0a"'),
+            ([1], ["--text", "é" * 101], f'[1] "{"é" * 100}"...'),
+        ]:
+            with self.subTest(inputs):
+                text = self.output(*self.arguments(dims, *inputs), input=b"piped")
+                self.assertEqual(text.splitlines()[0], f"y: str {shown}")
+
+    def test_mistakes(self):
+        self.assertIn("missing: --text x=", self.error(*self.arguments([1])))
+        self.assertIn("was given str [1]", self.error(*self.arguments([2], "--text", "a")))
+        floats_only = self.arguments([1], "--text", "1", dtype="DT_FLOAT")
+        self.assertIn("is float32 [1]", self.error(*floats_only))
+        self.assertIn("No such file", self.error(*self.arguments([1], "--bytes", "absent")))
 
 
 class Arrays(CommandTest):
