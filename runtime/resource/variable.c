@@ -148,14 +148,15 @@ TF_Code variable_make_handle(const plan *self, const variable_spec *spec, TF_Ten
   return code;
 }
 
-static TF_Code refuse_device(const plan *user, int index, const char *device, TF_Status *status) {
+static COLD TF_Code refuse_device(const plan *user, int index, const char *device,
+                                  TF_Status *status) {
   return status_invalid(status, "input %d is a resource of device %s, and cannot be used on %s",
                         index, QUOTED(device), user->device->name.canonical);
 }
 
 /* For an element that holds only the serialized handle, as one from a TensorProto does. */
-static NOINLINE TF_Code look_up(const plan *user, const TF_Tensor *input, int index, variable **out,
-                                TF_Status *status) {
+static TF_Code look_up(const plan *user, const TF_Tensor *input, int index, variable **out,
+                       TF_Status *status) {
   const TF_TString *element = tensor_data(input);
   const object_header *other = object_header_in(element);
   if (other)
@@ -173,18 +174,33 @@ done:
   return code;
 }
 
+static NOINLINE TF_Code open_slowly(const TF_OpKernelContext *context, int index,
+                                    variable_access *out, TF_Status *status) {
+  const TF_Tensor *input = kernel_input(context, index, status);
+  if (!input) return TF_OUT_OF_RANGE;
+  STATUS_RETURN_IF_ERROR(kernel_check_resource(input, index, status));
+  const variable *elsewhere = variable_behind(input);
+  if (elsewhere)
+    return refuse_device(context->plan, index, elsewhere->device->name.canonical, status);
+  out->is_counted = true;
+  return look_up(context->plan, input, index, &out->variable, status);
+}
+
+static ALWAYS_INLINE TF_Code open_input(const TF_OpKernelContext *context, int index,
+                                        variable_access *out, TF_Status *status) {
+  const plan *user = context->plan;
+  variable *found = (unsigned)index < (unsigned)user->input_count
+                        ? variable_behind(context->inputs[index])
+                        : NULL;
+  if (UNLIKELY(!found || found->device != user->device))
+    return open_slowly(context, index, out, status);
+  *out = (variable_access){found, false};
+  return TF_OK;
+}
+
 TF_Code variable_open(const TF_OpKernelContext *context, int index, variable_access *out,
                       TF_Status *status) {
-  const plan *user = context->plan;
-  const TF_Tensor *input = kernel_input(context, index, status);
-  if (UNLIKELY(!input)) return TF_OUT_OF_RANGE;
-  STATUS_RETURN_IF_ERROR(kernel_check_resource(input, index, status));
-  variable **handle = object_in(tensor_data(input), &variable_handle_type);
-  out->is_counted = !handle;
-  if (UNLIKELY(!handle)) return look_up(user, input, index, &out->variable, status);
-  out->variable = *handle;
-  if (LIKELY(out->variable->device == user->device)) return TF_OK;
-  return refuse_device(user, index, out->variable->device->name.canonical, status);
+  return open_input(context, index, out, status);
 }
 
 void variable_close(variable_access access) {
@@ -193,7 +209,7 @@ void variable_close(variable_access access) {
 
 TF_Code variable_lock(const TF_OpKernelContext *context, int index, variable_access *out,
                       TF_Status *status) {
-  STATUS_RETURN_IF_ERROR(variable_open(context, index, out, status));
+  STATUS_RETURN_IF_ERROR(open_input(context, index, out, status));
   pthread_mutex_lock(&out->variable->lock);
   return TF_OK;
 }

@@ -125,6 +125,22 @@ static void variables(void) {
   DELETE(variable, again, value);
 }
 
+/* A list is made here, grows on a worker, and is read on the other worker and here. */
+static void lists(void) {
+  TFE_TensorHandle *rows = new_handle(TF_FLOAT, (shape){2, {2, 2}}, NULL);
+  TFE_TensorHandle *row = new_handle(TF_FLOAT, (shape){1, {2}}, NULL);
+  TFE_TensorHandle *unknown = new_handle(TF_INT32, (shape){0}, (double[]){-1});
+  TFE_TensorHandle *local = take_result(op_on(CPU_OF(0), "TensorListFromTensor", rows, unknown));
+  TFE_TensorHandle *longer = take_result(op_on(CPU_OF(1), "TensorListPushBack", local, row));
+  const char *const readers[] = {CPU_OF(2), CPU_OF(0)};
+  for (int i = 0; i < COUNT(readers); i++) {
+    TFE_Op *stack = op_on(readers[i], "TensorListStack", longer, unknown);
+    TFE_OpSetAttrType(stack, "element_dtype", TF_FLOAT);
+    run("a list from a worker", 1, stack);
+  }
+  DELETE(rows, row, unknown, local, longer);
+}
+
 static void errors(void) {
   TFE_TensorHandle *two = new_handle(TF_FLOAT, (shape){1, {2}}, NULL);
   TFE_TensorHandle *three = new_handle(TF_FLOAT, (shape){1, {3}}, NULL);
@@ -264,6 +280,7 @@ void transcript(void) {
   ops();
   copies();
   variables();
+  lists();
   functions();
   collective();
   changes();
