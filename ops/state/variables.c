@@ -183,7 +183,7 @@ static void compute_update_others(void *state UNUSED, TF_OpKernelContext *contex
 #define CODE(...) .code = {__VA_ARGS__, .ignores_float_mode = true, .is_disposable = true}
 
 /* A kernel that only passes a variable's bytes around serves any device. */
-#define ON_ANY .devices = ON_CPU | ON_DEFAULT
+enum { ON_ANY = ON_CPU | ON_DEFAULT };
 
 /* One whose output, which it writes itself, must be in host memory. */
 #define QUERY_KERNELS(function, output)                   \
@@ -211,18 +211,18 @@ static const builtin_op ops[] = {
                           "debug_name: string = ''", "dtype: type", "shape: shape",
                           "allowed_devices: list(string) = []"),
            .shape_fn = rule_infer_scalar),
-       KERNEL(ON_ANY,
+       KERNEL(.devices = ON_ANY,
               CODE(.create = create_handle, .compute = compute_handle, .destroy = mem_free))),
     OP("ReadVariableOp",
        DEF(.traits = OP_READS_VARIABLE | OP_CHANGES_NO_STATE, .inputs = resource_alone,
            .outputs = SPECS("value: dtype"), .attrs = SPECS("dtype: type"),
            .shape_fn = rule_infer_unknown),
-       KERNEL(ON_ANY, CODE(.compute = compute_read))),
+       KERNEL(.devices = ON_ANY, CODE(.compute = compute_read))),
     OP("AssignVariableOp",
        DEF(.inputs = resource_and_value,
            .attrs = SPECS("dtype: type", "validate_shape: bool = false"),
            .shape_fn = rule_infer_unknown),
-       KERNEL(ON_ANY,
+       KERNEL(.devices = ON_ANY,
               CODE(.create = create_flag, .compute = compute_assign, .data = "validate_shape"))),
     OP("AssignAddVariableOp",
        DEF(.inputs = resource_and_value, .attrs = SPECS("dtype: type"),
@@ -243,12 +243,12 @@ static const builtin_op ops[] = {
        QUERY_KERNELS(compute_shape, "output")),
     OP("DisableCopyOnRead",
        DEF(.traits = OP_CHANGES_NO_STATE, .inputs = resource_alone, .shape_fn = rule_infer_unknown),
-       KERNEL(ON_ANY, CODE(.compute = compute_disable_copy))),
+       KERNEL(.devices = ON_ANY, CODE(.compute = compute_disable_copy))),
     OP("DestroyResourceOp",
        DEF(.inputs = resource_alone, .attrs = SPECS("ignore_lookup_error: bool = true"),
            .shape_fn = rule_infer_unknown),
-       KERNEL(ON_ANY, CODE(.create = create_flag, .compute = compute_destroy,
-                           .data = "ignore_lookup_error"))),
+       KERNEL(.devices = ON_ANY, CODE(.create = create_flag, .compute = compute_destroy,
+                                      .data = "ignore_lookup_error"))),
 };
 
 OP_TABLE(state_variable_ops, ops);

@@ -1,5 +1,6 @@
 /* The same bytes as each message that becomes an object. What is read must survive being written.
  */
+#include "ops/list/serial.h"
 #include "proto/tensor.h"
 #include "proto/values.h"
 #include "registry/def_proto.h"
@@ -92,9 +93,16 @@ static bool read_kernel_def(const char *data, size_t size, TF_Status *status) {
   return accepted;
 }
 
+static bool read_list(const char *data, size_t size, TF_Status *status) {
+  TF_TString element = {0};
+  bool accepted = list_decode(data, size, &element, status) == TF_OK;
+  TF_StringDealloc(&element);
+  return accepted;
+}
+
 bool fuzz_message(const char *data, size_t size, TF_Status *status) {
-  static fuzz_function *const readers[] = {read_attr, read_tensor, read_node, read_op_def,
-                                           read_kernel_def};
+  static fuzz_function *const readers[] = {read_attr,   read_tensor,     read_node,
+                                           read_op_def, read_kernel_def, read_list};
   bool accepted = false;
   for (size_t i = 0; i < COUNT_OF(readers); i++) {
     status_clear(status);

@@ -174,13 +174,14 @@ static const char graph_def[] = FEED("x", FLOAT) SUM(NODE, IN_GRAPH) LIBRARY(LOO
 
 enum { STEPS = 1000 };
 
-/* Each step makes one item, which may take a new block. Copying a list would take two more. */
-#define assert_no_copies(run)                                       \
-  do {                                                              \
-    assert_float_equal(run, STEPS *(STEPS - 1), 0);                 \
-    long before = test_heap_requests();                             \
-    assert_float_equal(run, STEPS *(STEPS - 1), 0);                 \
-    assert_in_range(test_heap_requests() - before, 0, STEPS + 100); \
+/* Each step makes one item, which may take a new block. Copying a list would take two more. Under
+ * AddressSanitizer no block is reused, so the count says nothing. */
+#define assert_no_copies(run)                                                                \
+  do {                                                                                       \
+    assert_float_equal(run, STEPS *(STEPS - 1), 0);                                          \
+    long before = test_heap_requests();                                                      \
+    assert_float_equal(run, STEPS *(STEPS - 1), 0);                                          \
+    if (!TEST_BUILD_IS_SLOW) assert_in_range(test_heap_requests() - before, 0, STEPS + 100); \
   } while (0)
 
 static void a_loop_in_a_session_copies_no_list(void **state UNUSED) {
