@@ -92,9 +92,8 @@ static COLD TF_Code refuse_tie(const match_query *query, const kernel_def *first
   return TF_INVALID_ARGUMENT;
 }
 
-static TF_Code best_of_type(const match_query *query, interned device_type, bool decomposes,
-                            const kernel_def **out, TF_Status *status) {
-  bool by_priority = device_type != query->entry->registry->any_device_type;
+static TF_Code best_of_type(const match_query *query, interned device_type, bool by_priority,
+                            bool decomposes, const kernel_def **out, TF_Status *status) {
   const kernel_def *best = NULL, *rival = NULL;
   for (size_t k = 0; k < query->entry->kernel_count; k++) {
     const kernel_def *kernel = query->entry->kernels[k];
@@ -123,9 +122,10 @@ static TF_Code best_of_type(const match_query *query, interned device_type, bool
 static TF_Code best_or_default(const match_query *query, const char *device_type, bool decomposes,
                                const kernel_def **out, TF_Status *status) {
   STATUS_RETURN_IF_ERROR(
-      best_of_type(query, intern_existing(device_type), decomposes, out, status));
+      best_of_type(query, intern_existing(device_type), true, decomposes, out, status));
   if (*out || !match_default_serves(device_type)) return TF_OK;
-  return best_of_type(query, query->entry->registry->any_device_type, decomposes, out, status);
+  return best_of_type(query, query->entry->registry->any_device_type, false, decomposes, out,
+                      status);
 }
 
 const op_entry *match_part_locked(opyard_registry *registry, const char *op) {

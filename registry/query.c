@@ -67,7 +67,8 @@ const opyard_op_def *opyard_registry_op(opyard_registry *registry, const char *o
 }
 
 static void add_kernels(const op_entry *entry, list *out) {
-  for (size_t k = 0; k < entry->kernel_count; k++) list_add(out, entry->kernels[k]);
+  for (size_t k = 0; k < entry->kernel_count; k++)
+    if (!kernel_def_is_conditional(entry->kernels[k])) list_add(out, entry->kernels[k]);
 }
 
 const opyard_kernel_def **opyard_registry_kernels(opyard_registry *registry, const char *op_name,
@@ -79,6 +80,7 @@ const opyard_kernel_def **opyard_registry_kernels(opyard_registry *registry, con
 
 static void add_device_types(const op_entry *entry, list *out) {
   for (size_t k = 0; k < entry->kernel_count; k++) {
+    if (kernel_def_is_conditional(entry->kernels[k])) continue;
     size_t i = 0;
     while (i < out->count && out->items[i] != entry->kernels[k]->device_type) i++;
     if (i == out->count) list_add(out, entry->kernels[k]->device_type);
@@ -104,8 +106,8 @@ static dtype_set kernel_types(const op_entry *entry, const char *device_type, in
   registry_lock_shared(entry->registry);
   for (size_t k = 0; k < entry->kernel_count; k++) {
     const kernel_def *kernel = entry->kernels[k];
-    bool stands_in = kernel->device_type == stand_in && !kernel_def_is_conditional(kernel);
-    if (!kernel->label && (kernel->device_type == wanted || stands_in))
+    if (kernel->label || kernel_def_is_conditional(kernel)) continue;
+    if (kernel->device_type == wanted || kernel->device_type == stand_in)
       types |= kernel_def_allowed_types(kernel, attr);
   }
   registry_unlock(entry->registry);

@@ -23,10 +23,10 @@ static void measure(TF_OpKernelContext *context, const batch_norm_attrs *attrs, 
   gpu_array_release(squares);
 
   bool blends = batch_norm_reads_statistics(attrs);
-  gpu_running_form form = {view.length, view.outer * view.inner,
+  gpu_running_args args = {view.length, view.outer * view.inner,
                            float_to_bits(attrs->average_factor)};
   gpu_run(context, &update_statistics, TF_FLOAT,
-          GPU_LAUNCH(gpu_items(view.length), form, OUTPUT(RUNNING_MEAN).buffer,
+          GPU_LAUNCH(gpu_items(view.length), args, OUTPUT(RUNNING_MEAN).buffer,
                      OUTPUT(RUNNING_VARIANCE).buffer, mean.buffer, variance.buffer,
                      blends ? INPUT(MEAN).buffer : NULL, blends ? INPUT(VARIANCE).buffer : NULL));
 }
@@ -36,10 +36,10 @@ void gpu_batch_norm(TF_OpKernelContext *context, const batch_norm_attrs *attrs, 
   axis_view view = axis_view_of(dims, attrs->channels_first ? 1 : dims.rank - 1);
   if (attrs->is_training) measure(context, attrs, view);
   gpu_array x = INPUT(X);
-  gpu_norm_form form = {x.count, x.dtype, float_to_bits(attrs->epsilon), gpu_divisor_of(channels),
+  gpu_norm_args args = {x.count, x.dtype, float_to_bits(attrs->epsilon), gpu_divisor_of(channels),
                         gpu_divisor_of(view.inner)};
   gpu_run(
       context, &normalize_channels, x.dtype,
-      GPU_LAUNCH(gpu_batches(x.count), form, OUTPUT(Y).buffer, x.buffer, INPUT(SCALE).buffer,
+      GPU_LAUNCH(gpu_batches(x.count), args, OUTPUT(Y).buffer, x.buffer, INPUT(SCALE).buffer,
                  INPUT(OFFSET).buffer, OUTPUT(SAVED_MEAN).buffer, OUTPUT(SAVED_VARIANCE).buffer));
 }

@@ -13,10 +13,10 @@ static NOINLINE void map_by_route(TF_OpKernelContext *context, gpu_formula formu
                                   void *z, void *x, void *y, const shape shapes[3]) {
   gpu_route route;
   gpu_route_broadcast(&route, shapes, 2, shapes[2]);
-  gpu_broadcast_form form = {.formula = formula};
+  gpu_broadcast_args args = {.formula = formula};
   gpu_run_route(context, is_heavy ? &map_heavy : &map_broadcast, (TF_DataType)formula.x_dtype,
-                &route, &form.walk, is_heavy ? GPU_GROUP_SIZE : GPU_GROUP_BATCH,
-                GPU_LAUNCH(1, form, z, x, y));
+                &route, &args.walk, is_heavy ? GPU_GROUP_SIZE : GPU_GROUP_BATCH,
+                GPU_LAUNCH(1, args, z, x, y));
 }
 
 void gpu_map_arrays(TF_OpKernelContext *context, const gpu_mapping *how, gpu_array z, gpu_array x,
@@ -27,15 +27,15 @@ void gpu_map_arrays(TF_OpKernelContext *context, const gpu_mapping *how, gpu_arr
     map_by_route(context, formula, how->is_heavy, z.buffer, x.buffer, y.buffer, shapes);
     return;
   }
-  gpu_flat_form form = {z.count, x.count == 1 ? 0 : -1, y.count == 1 ? 0 : -1, formula};
+  gpu_flat_args args = {z.count, x.count == 1 ? 0 : -1, y.count == 1 ? 0 : -1, formula};
   gpu_run(context, &map_two, x.dtype,
-          GPU_LAUNCH(gpu_batches(z.count), form, z.buffer, x.buffer, y.buffer));
+          GPU_LAUNCH(gpu_batches(z.count), args, z.buffer, x.buffer, y.buffer));
 }
 
 static void map_flat(TF_OpKernelContext *context, gpu_function *function, int op, gpu_array z,
                      gpu_array x, gpu_index parameter) {
-  gpu_flat_form form = {.count = z.count, .formula = {op, x.dtype, x.dtype, z.dtype, parameter}};
-  gpu_run(context, function, x.dtype, GPU_LAUNCH(gpu_batches(z.count), form, z.buffer, x.buffer));
+  gpu_flat_args args = {.count = z.count, .formula = {op, x.dtype, x.dtype, z.dtype, parameter}};
+  gpu_run(context, function, x.dtype, GPU_LAUNCH(gpu_batches(z.count), args, z.buffer, x.buffer));
 }
 
 void gpu_convert(TF_OpKernelContext *context, gpu_array to, gpu_array from) {
@@ -106,9 +106,9 @@ void gpu_add_inputs(TF_OpKernelContext *context, const map_state *state UNUSED) 
       buffers[++terms] = tensor_data(context->inputs[next++]);
     gpu_array sum = next < count ? partial : total;
     buffers[0] = sum.buffer;
-    gpu_terms_form form = {total.count, terms, first.dtype, total.dtype, sum.dtype};
+    gpu_terms_args args = {total.count, terms, first.dtype, total.dtype, sum.dtype};
     gpu_run(context, &add_terms, total.dtype,
-            &(gpu_launch){gpu_items(total.count), buffers, COUNT_OF(buffers), &form, sizeof form});
+            &(gpu_launch){gpu_items(total.count), buffers, COUNT_OF(buffers), &args, sizeof args});
   }
   gpu_array_release(partial);
 }

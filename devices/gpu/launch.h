@@ -27,10 +27,10 @@ bool gpu_require_double(TF_OpKernelContext *context);
 bool gpu_run(TF_OpKernelContext *context, gpu_function *function, TF_DataType dtype,
              const gpu_launch *launch);
 
-/* The arguments after the form are the buffers. */
-#define GPU_LAUNCH(groups, form, ...)                                                       \
+/* `args` is a struct of kernels/arguments.h, and the buffers follow it. */
+#define GPU_LAUNCH(groups, args, ...)                                                       \
   (&(gpu_launch){groups, (void *const[]){__VA_ARGS__}, COUNT_OF(((void *[]){__VA_ARGS__})), \
-                 &(form), sizeof(form)})
+                 &(args), sizeof(args)})
 
 /* How many pieces of `size` it takes to cover `count`, which is not 0. */
 static inline int64_t gpu_pieces(int64_t count, int64_t size) { return (count - 1) / size + 1; }
@@ -82,7 +82,7 @@ void gpu_route_locate(const gpu_route *route, int first, int64_t index,
                       gpu_index starts[GPU_WALK_OPERANDS]);
 
 /* Runs a function over a route: once, unless that has more than GPU_WALK_RANK dimensions. This sets
- * `walk`, which is in the launch's form. The launch's groups serve `places` places. */
+ * `walk`, which is in the launch's arguments. The launch's groups serve `places` places. */
 bool gpu_run_route(TF_OpKernelContext *context, gpu_function *function, TF_DataType dtype,
                    const gpu_route *route, gpu_walk *walk, int64_t places,
                    const gpu_launch *launch);

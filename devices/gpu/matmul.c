@@ -57,15 +57,15 @@ static bool try_blas(TF_OpKernelContext *context, const product *job, const gpu_
 static void run_tiles(TF_OpKernelContext *context, const product *job, const gpu_route *batch) {
   int64_t across = gpu_pieces(job->sizes.columns, GPU_MATMUL_TILE);
   int64_t tiles = gpu_pieces(job->sizes.rows, GPU_MATMUL_TILE) * across;
-  gpu_tiles_form form = {.dtype = job->dtype,
+  gpu_tiles_args args = {.dtype = job->dtype,
                          .depth = job->sizes.depth,
                          .c_row_stride = job->c_row_stride,
                          .a = {job->sizes.rows, job->a_strides.row, job->a_strides.column},
                          .b = {job->sizes.columns, job->b_strides.column, job->b_strides.row},
                          .tiles = gpu_divisor_of(tiles),
                          .tiles_across = gpu_divisor_of(across)};
-  gpu_run_route(context, &multiply_tiles, job->dtype, batch, &form.walk, 1,
-                GPU_LAUNCH(tiles, form, job->c, (void *)job->a, (void *)job->b));
+  gpu_run_route(context, &multiply_tiles, job->dtype, batch, &args.walk, 1,
+                GPU_LAUNCH(tiles, args, job->c, (void *)job->a, (void *)job->b));
 }
 
 static void run_dots(TF_OpKernelContext *context, const product *job, const gpu_route *batch) {
@@ -80,18 +80,18 @@ static void run_dots(TF_OpKernelContext *context, const product *job, const gpu_
 
   /* Items share a sum if that keeps the device busy, the sums short, or the reads of the larger
    * operand together. */
-  gpu_dots_form form = {.dtype = job->dtype,
+  gpu_dots_args args = {.dtype = job->dtype,
                         .depth = n.depth,
                         .a_stride = job->a_strides.column,
                         .b_stride = job->b_strides.row};
-  bool depth_is_inner = (n.rows >= n.columns ? form.a_stride : form.b_stride) == 1;
+  bool depth_is_inner = (n.rows >= n.columns ? args.a_stride : args.b_stride) == 1;
   int64_t along = BUSY_BITS - gpu_bits_for(gpu_route_count(&route, 0));
   if (along < gpu_bits_for(n.depth / MOST_TERMS)) along = gpu_bits_for(n.depth / MOST_TERMS);
   if (depth_is_inner && along < WARP_BITS) along = WARP_BITS;
   along = gpu_min(along, gpu_min(gpu_bits_for(n.depth / FEWEST_TERMS), GPU_GROUP_BITS));
-  form.lanes = (gpu_lanes){depth_is_inner ? 0 : GPU_GROUP_BITS - along, along};
-  gpu_run_route(context, &multiply_dots, job->dtype, &route, &form.walk, GPU_GROUP_SIZE >> along,
-                GPU_LAUNCH(1, form, job->c, (void *)job->a, (void *)job->b));
+  args.lanes = (gpu_lanes){depth_is_inner ? 0 : GPU_GROUP_BITS - along, along};
+  gpu_run_route(context, &multiply_dots, job->dtype, &route, &args.walk, GPU_GROUP_SIZE >> along,
+                GPU_LAUNCH(1, args, job->c, (void *)job->a, (void *)job->b));
 }
 
 void gpu_multiply_at(TF_OpKernelContext *context, const product *first, int64_t c_start,

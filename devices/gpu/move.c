@@ -53,7 +53,7 @@ static bool transpose(TF_OpKernelContext *context, void *to, void *from, const g
   gpu_route_dim rows = route->dims[row_dim], columns = route->dims[0];
   int64_t across = gpu_pieces(columns.size, GPU_TRANSPOSE_TILE);
   int64_t tiles = gpu_pieces(rows.size, GPU_TRANSPOSE_TILE) * across;
-  gpu_transpose_form form = {.size = size,
+  gpu_transpose_args args = {.size = size,
                              .rows = rows.size,
                              .columns = columns.size,
                              .to_stride = rows.strides[0],
@@ -65,28 +65,28 @@ static bool transpose(TF_OpKernelContext *context, void *to, void *from, const g
   memcpy(matrices.starts, route->starts, sizeof matrices.starts);
   for (int d = 1; d < route->rank; d++)
     if (d != row_dim) gpu_route_add(&matrices, route->dims[d]);
-  return gpu_run_route(context, &transpose_words, DTYPE_NONE, &matrices, &form.walk, 1,
-                       GPU_LAUNCH(tiles, form, to, from));
+  return gpu_run_route(context, &transpose_words, DTYPE_NONE, &matrices, &args.walk, 1,
+                       GPU_LAUNCH(tiles, args, to, from));
 }
 
 bool gpu_copy(TF_OpKernelContext *context, TF_DataType dtype, void *to, const void *from,
               const strided_map *map) {
   gpu_route route;
-  gpu_move_form form = {.size = route_words(&route, map, dtype, to, from)};
-  int row_dim = form.size < LARGEST_WORD ? transposed_dim(&route) : 0;
-  if (row_dim > 0) return transpose(context, to, (void *)from, &route, row_dim, form.size);
-  return gpu_run_route(context, &copy_words, DTYPE_NONE, &route, &form.walk, GPU_GROUP_BATCH,
-                       GPU_LAUNCH(1, form, to, (void *)from));
+  gpu_move_args args = {.size = route_words(&route, map, dtype, to, from)};
+  int row_dim = args.size < LARGEST_WORD ? transposed_dim(&route) : 0;
+  if (row_dim > 0) return transpose(context, to, (void *)from, &route, row_dim, args.size);
+  return gpu_run_route(context, &copy_words, DTYPE_NONE, &route, &args.walk, GPU_GROUP_BATCH,
+                       GPU_LAUNCH(1, args, to, (void *)from));
 }
 
 bool gpu_spread(TF_OpKernelContext *context, TF_DataType dtype, void *to, const void *value,
                 const strided_map *map) {
   gpu_route route;
-  gpu_move_form form = {.size = route_words(&route, map, dtype, to, NULL)};
-  for (size_t at = 0; value && at < sizeof form.value; at += dtype_size(dtype))
-    memcpy((char *)form.value + at, value, dtype_size(dtype));
-  return gpu_run_route(context, &fill_words, DTYPE_NONE, &route, &form.walk, GPU_GROUP_SIZE,
-                       GPU_LAUNCH(1, form, to));
+  gpu_move_args args = {.size = route_words(&route, map, dtype, to, NULL)};
+  for (size_t at = 0; value && at < sizeof args.value; at += dtype_size(dtype))
+    memcpy((char *)args.value + at, value, dtype_size(dtype));
+  return gpu_run_route(context, &fill_words, DTYPE_NONE, &route, &args.walk, GPU_GROUP_SIZE,
+                       GPU_LAUNCH(1, args, to));
 }
 
 bool gpu_fill_array(TF_OpKernelContext *context, gpu_array to, const void *value) {

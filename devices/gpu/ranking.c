@@ -10,16 +10,16 @@ static void search(TF_OpKernelContext *context, axis_view view, bool wants_least
                    gpu_array x) {
   gpu_array earlier = {0};
   do {
-    gpu_search_form form = {gpu_lines_of(view, true, x.dtype), wants_least};
-    view.length = form.lines.chunks.value;
+    gpu_search_args args = {gpu_lines_of(view, true, x.dtype), wants_least};
+    view.length = args.lines.chunks.value;
     gpu_array indices = result, keys = {0};
     if (view.length > 1) {
       indices = gpu_array_new(context, TF_INT64, result.count * view.length);
       keys = gpu_array_new(context, gpu_number_of(x.dtype), indices.count);
     }
-    form.lines.result_dtype = indices.dtype;
+    args.lines.result_dtype = indices.dtype;
     gpu_run(context, &search_lines, x.dtype,
-            GPU_LAUNCH(gpu_lines_groups(&form.lines), form, indices.buffer, keys.buffer, x.buffer,
+            GPU_LAUNCH(gpu_lines_groups(&args.lines), args, indices.buffer, keys.buffer, x.buffer,
                        earlier.buffer));
     gpu_array_release(x);
     gpu_array_release(earlier);
@@ -46,24 +46,24 @@ void gpu_top_k(TF_OpKernelContext *context, TF_Tensor *best_values, TF_Tensor *b
   gpu_array x = gpu_array_of(input), best = gpu_array_of(best_indices);
   int64_t length = rule_dim(tensor_shape(input), -1);
   int64_t rows = x.count / length, k = best.count / rows;
-  gpu_sort_form form = {
+  gpu_sort_args args = {
       .length = length, .dtype = x.dtype, .index_dtype = best.dtype, .to = runs_of(length, 1, k)};
   gpu_array earlier = {0};
   for (int64_t span = FIRST_SPAN;; span *= 2) {
-    form.from = form.to;
-    form.to = runs_of(length, span, k);
-    form.count = rows * form.from.runs.value * form.from.kept.value;
+    args.from = args.to;
+    args.to = runs_of(length, span, k);
+    args.count = rows * args.from.runs.value * args.from.kept.value;
     bool is_last = span >= length;
     gpu_array indices = is_last ? best
                                 : gpu_array_new(context, best.dtype,
-                                                rows * form.to.runs.value * form.to.kept.value);
+                                                rows * args.to.runs.value * args.to.kept.value);
     void *values = is_last ? tensor_data(best_values) : NULL;
     if (span == FIRST_SPAN)
       gpu_run(context, &rank_in_runs, x.dtype,
-              GPU_LAUNCH(gpu_items(form.count), form, indices.buffer, values, x.buffer));
+              GPU_LAUNCH(gpu_items(args.count), args, indices.buffer, values, x.buffer));
     else
       gpu_run(context, &merge_runs, x.dtype,
-              GPU_LAUNCH(gpu_items(form.count), form, indices.buffer, values, x.buffer,
+              GPU_LAUNCH(gpu_items(args.count), args, indices.buffer, values, x.buffer,
                          earlier.buffer));
     gpu_array_release(earlier);
     if (is_last) return;

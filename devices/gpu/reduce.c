@@ -45,18 +45,18 @@ gpu_lines gpu_lines_of(axis_view view, bool in_chunks, TF_DataType dtype) {
   return lines;
 }
 
-static void run_pass(TF_OpKernelContext *context, TF_DataType number, gpu_reduce_form form,
+static void run_pass(TF_OpKernelContext *context, TF_DataType number, gpu_reduce_args args,
                      gpu_array results, gpu_array x) {
-  form.lines.result_dtype = results.dtype;
+  args.lines.result_dtype = results.dtype;
   gpu_run(context, &reduce_lines, number,
-          GPU_LAUNCH(gpu_lines_groups(&form.lines), form, results.buffer, x.buffer));
+          GPU_LAUNCH(gpu_lines_groups(&args.lines), args, results.buffer, x.buffer));
 }
 
 void gpu_reduce_array(TF_OpKernelContext *context, reduction how, gpu_array results, gpu_array x,
                       shape dims, const bool *is_reduced) {
   TF_DataType number = gpu_number_of(x.dtype);
   if (how.averages && number == TF_INT32) number = TF_INT64;
-  gpu_reduce_form last = {.op = how.op, .averages = how.averages, .terms = x.count / results.count};
+  gpu_reduce_args last = {.op = how.op, .averages = how.averages, .terms = x.count / results.count};
   if (last.terms <= 1) {
     last.lines = gpu_lines_of((axis_view){results.count, last.terms, 1}, true, x.dtype);
     run_pass(context, number, last, results, x);
@@ -73,7 +73,7 @@ void gpu_reduce_array(TF_OpKernelContext *context, reduction how, gpu_array resu
     int64_t count = view.outer * last.lines.chunks.value * view.inner;
     if (count == results.count) break;
     gpu_array partial = gpu_array_new(context, number, count);
-    run_pass(context, number, (gpu_reduce_form){.lines = last.lines, .op = how.op}, partial, x);
+    run_pass(context, number, (gpu_reduce_args){.lines = last.lines, .op = how.op}, partial, x);
     gpu_array_release(x);
     x = partial;
     axes.sizes[axis] = last.lines.chunks.value;
@@ -97,42 +97,42 @@ void gpu_reduce(TF_OpKernelContext *context, const reduction *state, TF_Tensor *
 
 /* Each chunk starts from the sum of those before it, which is a smaller scan of their totals. Each
  * level is at least FEWEST_TERMS times shorter. */
-static void scan_array(TF_OpKernelContext *context, gpu_scan_form form, axis_view view,
+static void scan_array(TF_OpKernelContext *context, gpu_scan_args args, axis_view view,
                        gpu_array sums, gpu_array x) {
-  form.lines = gpu_lines_of(view, true, x.dtype);
+  args.lines = gpu_lines_of(view, true, x.dtype);
   gpu_array carries = {0};
-  if (form.lines.chunks.value > 1) {
-    view.length = form.lines.chunks.value;
+  if (args.lines.chunks.value > 1) {
+    view.length = args.lines.chunks.value;
     carries = gpu_array_new(context, gpu_number_of(x.dtype), view.outer * view.length * view.inner);
-    run_pass(context, x.dtype, (gpu_reduce_form){.lines = form.lines, .op = GPU_ADD}, carries, x);
-    scan_array(context, (gpu_scan_form){.exclusive = true, .reverse = form.reverse}, view, carries,
+    run_pass(context, x.dtype, (gpu_reduce_args){.lines = args.lines, .op = GPU_ADD}, carries, x);
+    scan_array(context, (gpu_scan_args){.exclusive = true, .reverse = args.reverse}, view, carries,
                carries);
   }
-  form.lines.result_dtype = sums.dtype;
+  args.lines.result_dtype = sums.dtype;
   gpu_run(context, &scan_lines, x.dtype,
-          GPU_LAUNCH(gpu_lines_groups(&form.lines), form, sums.buffer, x.buffer, carries.buffer));
+          GPU_LAUNCH(gpu_lines_groups(&args.lines), args, sums.buffer, x.buffer, carries.buffer));
   gpu_array_release(carries);
 }
 
 void *gpu_scan_new(TF_OpKernelConstruction *construction, scan how) {
-  gpu_scan_form *form = kernel_new_state(construction, sizeof *form);
-  if (!form) return NULL;
-  form->exclusive = how.exclusive;
-  form->reverse = how.reverse;
-  return form;
+  gpu_scan_args *args = kernel_new_state(construction, sizeof *args);
+  if (!args) return NULL;
+  args->exclusive = how.exclusive;
+  args->reverse = how.reverse;
+  return args;
 }
 
 void gpu_scan(TF_OpKernelContext *context, const void *state, TF_Tensor *output,
               const TF_Tensor *input, int axis) {
-  scan_array(context, *(const gpu_scan_form *)state, axis_view_of(tensor_shape(input), axis),
+  scan_array(context, *(const gpu_scan_args *)state, axis_view_of(tensor_shape(input), axis),
              gpu_array_of(output), gpu_array_of(input));
 }
 
 void gpu_softmax(TF_OpKernelContext *context, bool takes_log, TF_Tensor *output,
                  const TF_Tensor *input) {
-  gpu_softmax_form form = {
+  gpu_softmax_args args = {
       gpu_lines_of(axis_view_of(tensor_shape(input), input->rank - 1), false, input->dtype),
       takes_log};
   gpu_run(context, &softmax_lines, input->dtype,
-          GPU_LAUNCH(gpu_lines_groups(&form.lines), form, tensor_data(output), tensor_data(input)));
+          GPU_LAUNCH(gpu_lines_groups(&args.lines), args, tensor_data(output), tensor_data(input)));
 }

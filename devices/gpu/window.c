@@ -53,17 +53,17 @@ static void convolve(TF_OpKernelContext *context, const window_geometry *geometr
   int64_t step = gpu_pieces(pixels, gpu_pieces(pixels, most > 0 ? most : 1));
   gpu_array patches = gpu_array_new(context, images.dtype, step * per_pixel);
   int64_t per_word = gpu_elements_per_word(images.dtype, depth, patches.buffer, images.buffer);
-  gpu_patches_form form = {.size = per_word * size,
+  gpu_patches_args args = {.size = per_word * size,
                            .y = axis_form(&geometry->y),
                            .x = axis_form(&geometry->x),
                            .groups = gpu_divisor_of(geometry->groups),
                            .depth = gpu_divisor_of(depth / per_word)};
-  for (; form.first < pixels; form.first += step) {
-    int64_t count = gpu_min(step, pixels - form.first);
-    form.count = count * per_pixel / per_word;
+  for (; args.first < pixels; args.first += step) {
+    int64_t count = gpu_min(step, pixels - args.first);
+    args.count = count * per_pixel / per_word;
     gpu_run(context, &cut_patch_words, DTYPE_NONE,
-            GPU_LAUNCH(gpu_items(form.count), form, patches.buffer, images.buffer));
-    multiply_patches(context, geometry, output, patches.buffer, form.first, count);
+            GPU_LAUNCH(gpu_items(args.count), args, patches.buffer, images.buffer));
+    multiply_patches(context, geometry, output, patches.buffer, args.first, count);
   }
   gpu_array_release(patches);
 }
@@ -75,25 +75,25 @@ static void slide(TF_OpKernelContext *context, window_op op, const window_geomet
     convolve(context, geometry, output, images);
     return;
   }
-  gpu_window_form form = {.count = output.count,
+  gpu_window_args args = {.count = output.count,
                           .dtype = output.dtype,
                           .channels = geometry->channels,
                           .y = axis_form(&geometry->y),
                           .x = axis_form(&geometry->x),
                           .output_channels = gpu_divisor_of(geometry->output_channels)};
   if (is_depthwise) {
-    form.multiplier = gpu_divisor_of(geometry->output_channels / geometry->channels);
+    args.multiplier = gpu_divisor_of(geometry->output_channels / geometry->channels);
     gpu_run(context, &convolve_channels, output.dtype,
-            GPU_LAUNCH(gpu_items(form.count), form, output.buffer, images.buffer,
+            GPU_LAUNCH(gpu_items(args.count), args, output.buffer, images.buffer,
                        tensor_data(context->inputs[1])));
     return;
   }
-  form.multiplier = gpu_divisor_of(geometry->channels / geometry->output_channels);
-  form.pooling = op == WINDOW_AVG_POOL       ? GPU_AVERAGE_POOL
-                 : form.multiplier.value > 1 ? GPU_MAX_ACROSS_CHANNELS
+  args.multiplier = gpu_divisor_of(geometry->channels / geometry->output_channels);
+  args.pooling = op == WINDOW_AVG_POOL       ? GPU_AVERAGE_POOL
+                 : args.multiplier.value > 1 ? GPU_MAX_ACROSS_CHANNELS
                                              : GPU_MAX_POOL;
   gpu_run(context, &pool_windows, output.dtype,
-          GPU_LAUNCH(gpu_items(form.count), form, output.buffer, images.buffer));
+          GPU_LAUNCH(gpu_items(args.count), args, output.buffer, images.buffer));
 }
 
 static void move_channels(TF_OpKernelContext *context, gpu_array to, gpu_array from,

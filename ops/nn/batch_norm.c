@@ -49,7 +49,8 @@ static TF_Code batch_norm_rule(const batch_norm_attrs *attrs, const rule_inputs 
   return TF_OK;
 }
 
-/* The last output is each device's own, and stays unknown. */
+/* The last output is each device's own, and stays unknown. So does y if the rank of x is, since the
+ * kernel takes either. */
 static void infer_batch_norm(TF_ShapeInferenceContext *context, TF_Status *status) {
   rule_inputs inputs = rule_inputs_of_inference(context);
   batch_norm_attrs attrs;
@@ -57,6 +58,7 @@ static void infer_batch_norm(TF_ShapeInferenceContext *context, TF_Status *statu
   int64_t channels;
   TF_Code code = batch_norm_read_attrs(&context->attrs, &attrs, status);
   if (code == TF_OK) code = batch_norm_rule(&attrs, &inputs, &y, &channels, status);
+  if (context->inputs[BATCH_NORM_X].rank == SHAPE_UNKNOWN) y.rank = SHAPE_UNKNOWN;
   for (int i = 0; code == TF_OK && i < context->output_count - 1; i++)
     code = shape_inference_set_output(context, i, i ? (shape){1, &channels} : shape_of(&y), status);
 }

@@ -265,13 +265,24 @@ TF_Code window_rule(const window_attrs *attrs, const rule_inputs *inputs, window
   return TF_OK;
 }
 
+/* A max pooling goes across pixels or across channels, and its kernel ignores the other strides.
+ * TensorFlow's shape function does not, and so contradicts it. */
+static void drop_ignored_strides(window_attrs *attrs) {
+  bool across_channels = attrs->sizes[WINDOW_CHANNELS] > 1;
+  for (int axis = WINDOW_HEIGHT; axis <= WINDOW_CHANNELS; axis++)
+    if ((axis == WINDOW_CHANNELS) != across_channels && attrs->sizes[axis] == 1 &&
+        attrs->strides[axis] > 1)
+      attrs->strides[axis] = 1;
+}
+
 static void window_infer(TF_ShapeInferenceContext *context, window_op op, TF_Status *status) {
   rule_inputs inputs = rule_inputs_of_inference(context);
   window_attrs attrs;
   window_geometry geometry;
   shape_buffer output;
-  if (read_attrs(&context->attrs, op, false, &attrs, status) == TF_OK &&
-      window_rule(&attrs, &inputs, &geometry, &output, status) == TF_OK)
+  if (read_attrs(&context->attrs, op, false, &attrs, status) != TF_OK) return;
+  if (op == WINDOW_MAX_POOL && attrs.format != WINDOW_NCHW_VECT_C) drop_ignored_strides(&attrs);
+  if (window_rule(&attrs, &inputs, &geometry, &output, status) == TF_OK)
     rule_set_outputs(context, shape_of(&output), status);
 }
 

@@ -73,8 +73,14 @@ static const struct row {
      "FusedBatchNormV3",
      "data_format",
      "NCHW",
-     {ANY, SHAPE(6), ANY, ANY, ANY},
+     {SHAPE(U, U, U, U), SHAPE(6), ANY, ANY, ANY},
      "[?,6,?,?][6][6][6][6]?"},
+    {"the format gives no rank",
+     "FusedBatchNormV3",
+     "data_format",
+     "NCHW",
+     {ANY, SHAPE(6), ANY, ANY, ANY},
+     "?[6][6][6][6]?"},
 };
 
 static TFE_Context *ctx;

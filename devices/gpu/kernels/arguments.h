@@ -61,62 +61,62 @@ typedef struct gpu_formula {
 } gpu_formula;
 
 /* z[i] = f(x[i & x_mask], y[i & y_mask]), where a mask is 0 or -1. */
-typedef struct gpu_flat_form {
+typedef struct gpu_flat_args {
   gpu_index count, x_mask, y_mask;
   gpu_formula formula;
-} gpu_flat_form;
+} gpu_flat_args;
 
-typedef struct gpu_broadcast_form {
+typedef struct gpu_broadcast_args {
   gpu_walk walk;
   gpu_formula formula;
-} gpu_broadcast_form;
+} gpu_broadcast_args;
 
 #define GPU_MAX_TERMS 8
 
-typedef struct gpu_terms_form {
+typedef struct gpu_terms_args {
   gpu_index count, terms;
   gpu_index first_dtype, dtype, sum_dtype; /* the first term may be an earlier sum */
-} gpu_terms_form;
+} gpu_terms_args;
 
-typedef struct gpu_range_form {
+typedef struct gpu_range_args {
   gpu_index count, dtype;
   gpu_index start, delta; /* the bits of numbers */
-} gpu_range_form;
+} gpu_range_args;
 
 /* move.cl. A `size` is that of a word: 1, 2, 4, 8 or 16 bytes. */
 
-typedef struct gpu_move_form {
+typedef struct gpu_move_args {
   gpu_walk walk;
   gpu_index size;
   gpu_index value[2]; /* for filling */
-} gpu_move_form;
+} gpu_move_args;
 
 #define GPU_TRANSPOSE_TILE 32
 
 /* At each place, to[row * to_stride + column] = from[column * from_stride + row]. */
-typedef struct gpu_transpose_form {
+typedef struct gpu_transpose_args {
   gpu_walk walk;
   gpu_index size; /* at most 8 */
   gpu_index rows, columns, to_stride, from_stride;
   gpu_divisor tiles, tiles_across;
-} gpu_transpose_form;
+} gpu_transpose_args;
 
 /* params is [tables, choices, run], and the result [tables, picks, run]. */
-typedef struct gpu_gather_form {
+typedef struct gpu_gather_args {
   gpu_index count, size, index_dtype, choices;
   gpu_divisor run, picks, tables_per_batch;
-} gpu_gather_form;
+} gpu_gather_args;
 
 /* The result is [outer, depth, inner], and the indices [outer, inner]. */
-typedef struct gpu_one_hot_form {
+typedef struct gpu_one_hot_args {
   gpu_index count, size, index_dtype;
   gpu_divisor depth, inner;
-} gpu_one_hot_form;
+} gpu_one_hot_args;
 
-typedef struct gpu_band_form {
+typedef struct gpu_band_args {
   gpu_index count, size, lower, upper;
   gpu_divisor rows, columns;
-} gpu_band_form;
+} gpu_band_args;
 
 /* As window_axis in ops/window.h. */
 typedef struct gpu_window_axis {
@@ -125,33 +125,33 @@ typedef struct gpu_window_axis {
 } gpu_window_axis;
 
 /* NHWC images to [pixels, groups, y taps, x taps, depth], from pixel `first` of the output on. */
-typedef struct gpu_patches_form {
+typedef struct gpu_patches_args {
   gpu_index count, size, first;
   gpu_window_axis y, x;
   gpu_divisor groups, depth;
-} gpu_patches_form;
+} gpu_patches_args;
 
 /* window.cl, for NHWC images. */
 
 enum { GPU_MAX_POOL, GPU_AVERAGE_POOL, GPU_MAX_ACROSS_CHANNELS };
 
-typedef struct gpu_window_form {
+typedef struct gpu_window_args {
   gpu_index count, dtype, pooling, channels;
   gpu_window_axis y, x;
   gpu_divisor output_channels;
   gpu_divisor multiplier; /* outputs for each channel, or channels for each output */
-} gpu_window_form;
+} gpu_window_args;
 
 /* batch_norm.cl. x is [outer, channels, inner]. */
 
-typedef struct gpu_norm_form {
+typedef struct gpu_norm_args {
   gpu_index count, dtype, epsilon; /* the bits of a float */
   gpu_divisor channels, inner;
-} gpu_norm_form;
+} gpu_norm_args;
 
-typedef struct gpu_running_form {
+typedef struct gpu_running_args {
   gpu_index channels, samples, weight; /* the bits of a float */
-} gpu_running_form;
+} gpu_running_args;
 
 /* How a group's items are dealt. The lowest `across` bits of an item's number choose among
  * neighbouring results, the next `along` bits choose a share of the terms of one, and the rest
@@ -169,26 +169,26 @@ typedef struct gpu_lines {
   gpu_index dtype, result_dtype;
 } gpu_lines;
 
-typedef struct gpu_reduce_form {
+typedef struct gpu_reduce_args {
   gpu_lines lines;
   gpu_index op; /* GPU_ADD, GPU_MULTIPLY, GPU_MAXIMUM or GPU_MINIMUM */
   gpu_index averages, terms;
-} gpu_reduce_form;
+} gpu_reduce_args;
 
-typedef struct gpu_search_form {
+typedef struct gpu_search_args {
   gpu_lines lines;
   gpu_index wants_least;
-} gpu_search_form;
+} gpu_search_args;
 
-typedef struct gpu_scan_form {
+typedef struct gpu_scan_args {
   gpu_lines lines;
   gpu_index exclusive, reverse;
-} gpu_scan_form;
+} gpu_scan_args;
 
-typedef struct gpu_softmax_form {
+typedef struct gpu_softmax_args {
   gpu_lines lines;
   gpu_index takes_log;
-} gpu_softmax_form;
+} gpu_softmax_args;
 
 /* Each row is cut into runs of `span` elements, and `kept` slots hold the indices of a run's best.
  */
@@ -197,10 +197,10 @@ typedef struct gpu_runs {
   gpu_divisor runs, kept;
 } gpu_runs;
 
-typedef struct gpu_sort_form {
+typedef struct gpu_sort_args {
   gpu_index count, length, dtype, index_dtype;
   gpu_runs from, to;
-} gpu_sort_form;
+} gpu_sort_args;
 
 /* matmul.cl. The operands of a walk are c, a and b. */
 
@@ -213,18 +213,18 @@ typedef struct gpu_factor {
 } gpu_factor;
 
 /* A place is a matrix. */
-typedef struct gpu_tiles_form {
+typedef struct gpu_tiles_args {
   gpu_walk walk;
   gpu_index dtype, depth, c_row_stride;
   gpu_factor a, b;
   gpu_divisor tiles, tiles_across;
-} gpu_tiles_form;
+} gpu_tiles_args;
 
 /* A place is an element of c. */
-typedef struct gpu_dots_form {
+typedef struct gpu_dots_args {
   gpu_walk walk;
   gpu_lanes lanes;
   gpu_index dtype, depth, a_stride, b_stride;
-} gpu_dots_form;
+} gpu_dots_args;
 
 #endif

@@ -78,15 +78,15 @@ FUNCTION number of_two(gpu_formula formula, bool wants_heavy, number first, numb
   return wants_heavy ? of_one(formula, true, first) : 0;
 }
 
-KERNEL map_one(output z, input x, FORM gpu_flat_form form) {
-  if (batch_index(0) >= form.count) return;
+KERNEL map_one(output z, input x, ARGS gpu_flat_args args) {
+  if (batch_index(0) >= args.count) return;
   gpu_index at[GPU_BATCH];
   number xs[GPU_BATCH];
-  FOR_BATCH(k) at[k] = batch_index_below(k, form.count);
-  load_batch(xs, x, form.formula.x_dtype, at);
+  FOR_BATCH(k) at[k] = batch_index_below(k, args.count);
+  load_batch(xs, x, args.formula.x_dtype, at);
   FOR_BATCH(k) {
-    if (batch_index(k) < form.count)
-      store(z, form.formula.z_dtype, at[k], of_one(form.formula, false, xs[k]));
+    if (batch_index(k) < args.count)
+      store(z, args.formula.z_dtype, at[k], of_one(args.formula, false, xs[k]));
   }
 }
 
@@ -101,53 +101,53 @@ FUNCTION void map_batch(output z, input x, input y, gpu_formula formula, gpu_ind
   }
 }
 
-KERNEL map_two(output z, input x, input y, FORM gpu_flat_form form) {
-  if (batch_index(0) >= form.count) return;
+KERNEL map_two(output z, input x, input y, ARGS gpu_flat_args args) {
+  if (batch_index(0) >= args.count) return;
   gpu_index x_at[GPU_BATCH], y_at[GPU_BATCH];
   FOR_BATCH(k) {
-    x_at[k] = batch_index_below(k, form.count) & form.x_mask;
-    y_at[k] = batch_index_below(k, form.count) & form.y_mask;
+    x_at[k] = batch_index_below(k, args.count) & args.x_mask;
+    y_at[k] = batch_index_below(k, args.count) & args.y_mask;
   }
-  map_batch(z, x, y, form.formula, form.count, 0, x_at, y_at);
+  map_batch(z, x, y, args.formula, args.count, 0, x_at, y_at);
 }
 
 /* The walk goes through `z` in order. */
-KERNEL map_broadcast(output z, input x, input y, FORM gpu_broadcast_form form) {
-  if (batch_index(0) >= form.walk.count) return;
+KERNEL map_broadcast(output z, input x, input y, ARGS gpu_broadcast_args args) {
+  if (batch_index(0) >= args.walk.count) return;
   gpu_index x_at[GPU_BATCH], y_at[GPU_BATCH];
   FOR_BATCH(k) {
-    place at = locate(&form.walk, batch_index_below(k, form.walk.count));
+    place at = locate(&args.walk, batch_index_below(k, args.walk.count));
     x_at[k] = at.in[1];
     y_at[k] = at.in[2];
   }
-  map_batch(z, x, y, form.formula, form.walk.count, form.walk.starts[0], x_at, y_at);
+  map_batch(z, x, y, args.formula, args.walk.count, args.walk.starts[0], x_at, y_at);
 }
 
 /* A function of one operand is given it twice. */
-KERNEL map_heavy(output z, input x, input y, FORM gpu_broadcast_form form) {
-  if (ITEM_INDEX >= form.walk.count) return;
-  place at = locate(&form.walk, ITEM_INDEX);
-  int dtype = form.formula.x_dtype;
-  store(z, form.formula.z_dtype, at.in[0],
-        of_two(form.formula, true, load(x, dtype, at.in[1]), load(y, dtype, at.in[2])));
+KERNEL map_heavy(output z, input x, input y, ARGS gpu_broadcast_args args) {
+  if (ITEM_INDEX >= args.walk.count) return;
+  place at = locate(&args.walk, ITEM_INDEX);
+  int dtype = args.formula.x_dtype;
+  store(z, args.formula.z_dtype, at.in[0],
+        of_two(args.formula, true, load(x, dtype, at.in[1]), load(y, dtype, at.in[2])));
 }
 
 KERNEL add_terms(output z, input x0, input x1, input x2, input x3, input x4, input x5, input x6,
-                 input x7, FORM gpu_terms_form form) {
-  if (ITEM_INDEX >= form.count) return;
+                 input x7, ARGS gpu_terms_args args) {
+  if (ITEM_INDEX >= args.count) return;
   input terms[GPU_MAX_TERMS] = {x0, x1, x2, x3, x4, x5, x6, x7};
-  number sum = load(x0, form.first_dtype, ITEM_INDEX);
+  number sum = load(x0, args.first_dtype, ITEM_INDEX);
 #pragma unroll
   for (int n = 1; n < GPU_MAX_TERMS; n++)
-    if (n < form.terms) sum = plus(sum, load(terms[n], form.dtype, ITEM_INDEX));
-  store(z, form.sum_dtype, ITEM_INDEX, sum);
+    if (n < args.terms) sum = plus(sum, load(terms[n], args.dtype, ITEM_INDEX));
+  store(z, args.sum_dtype, ITEM_INDEX, sum);
 }
 
-KERNEL count_up(output z, FORM gpu_range_form form) {
-  if (ITEM_INDEX >= form.count) return;
-  number steps = rounded(form.dtype, (number)ITEM_INDEX);
-  number distance = rounded(form.dtype, times(steps, number_of_bits(form.delta)));
-  store(z, form.dtype, ITEM_INDEX, plus(number_of_bits(form.start), distance));
+KERNEL count_up(output z, ARGS gpu_range_args args) {
+  if (ITEM_INDEX >= args.count) return;
+  number steps = rounded(args.dtype, (number)ITEM_INDEX);
+  number distance = rounded(args.dtype, times(steps, number_of_bits(args.delta)));
+  store(z, args.dtype, ITEM_INDEX, plus(number_of_bits(args.start), distance));
 }
 
 #if NUMBER_IS_REAL
@@ -184,14 +184,14 @@ FUNCTION void store_as(output z, int dtype, gpu_index at, number value) {
     store_integer(z, dtype, at, dtype == GPU_BOOL ? value != 0 : integer_of(value, dtype));
 }
 
-KERNEL convert_elements(output z, input x, FORM gpu_flat_form form) {
-  if (batch_index(0) >= form.count) return;
+KERNEL convert_elements(output z, input x, ARGS gpu_flat_args args) {
+  if (batch_index(0) >= args.count) return;
   gpu_index at[GPU_BATCH];
   number xs[GPU_BATCH];
-  FOR_BATCH(k) at[k] = batch_index_below(k, form.count);
-  load_batch(xs, x, form.formula.x_dtype, at);
+  FOR_BATCH(k) at[k] = batch_index_below(k, args.count);
+  load_batch(xs, x, args.formula.x_dtype, at);
   FOR_BATCH(k) {
-    if (batch_index(k) < form.count)
-      store_as(z, form.formula.z_dtype, at[k], without_low_bits(xs[k], form.formula.parameter));
+    if (batch_index(k) < args.count)
+      store_as(z, args.formula.z_dtype, at[k], without_low_bits(xs[k], args.formula.parameter));
   }
 }

@@ -30,54 +30,54 @@ FUNCTION void store_word(output buffer, int size, gpu_index at, word value) {
     WRITE(unsigned char, buffer, at, value.x);
 }
 
-KERNEL copy_words(output to, input from, FORM gpu_move_form form) {
-  if (batch_index(0) >= form.walk.count) return;
+KERNEL copy_words(output to, input from, ARGS gpu_move_args args) {
+  if (batch_index(0) >= args.walk.count) return;
   gpu_index to_at[GPU_BATCH];
   word values[GPU_BATCH];
   FOR_BATCH(k) {
-    place at = locate(&form.walk, batch_index_below(k, form.walk.count));
+    place at = locate(&args.walk, batch_index_below(k, args.walk.count));
     to_at[k] = at.in[0];
-    values[k] = load_word(from, form.size, at.in[1]);
+    values[k] = load_word(from, args.size, at.in[1]);
   }
   FOR_BATCH(k) {
-    if (batch_index(k) < form.walk.count) store_word(to, form.size, to_at[k], values[k]);
+    if (batch_index(k) < args.walk.count) store_word(to, args.size, to_at[k], values[k]);
   }
 }
 
-KERNEL fill_words(output to, FORM gpu_move_form form) {
-  if (ITEM_INDEX >= form.walk.count) return;
-  store_word(to, form.size, locate(&form.walk, ITEM_INDEX).in[0],
-             word_of(form.value[0], form.value[1]));
+KERNEL fill_words(output to, ARGS gpu_move_args args) {
+  if (ITEM_INDEX >= args.walk.count) return;
+  store_word(to, args.size, locate(&args.walk, ITEM_INDEX).in[0],
+             word_of(args.value[0], args.value[1]));
 }
 
 KERNEL select_words(output to, input conditions, input thens, input elses,
-                    FORM gpu_move_form form) {
-  if (ITEM_INDEX >= form.walk.count) return;
-  place at = locate(&form.walk, ITEM_INDEX);
+                    ARGS gpu_move_args args) {
+  if (ITEM_INDEX >= args.walk.count) return;
+  place at = locate(&args.walk, ITEM_INDEX);
   bool holds = READ(unsigned char, conditions, at.in[1]) != 0;
-  store_word(to, form.size, at.in[0],
-             load_word(holds ? thens : elses, form.size, holds ? at.in[2] : at.in[3]));
+  store_word(to, args.size, at.in[0],
+             load_word(holds ? thens : elses, args.size, holds ? at.in[2] : at.in[3]));
 }
 
 #define TILE GPU_TRANSPOSE_TILE
 
 /* A group turns one tile over in shared memory, so that it both reads and writes in order. */
-KERNEL transpose_words(output to, input from, FORM gpu_transpose_form form) {
+KERNEL transpose_words(output to, input from, ARGS gpu_transpose_args args) {
   /* The extra column spreads a column's elements over the memory's banks. */
   SHARED gpu_uint64 tile[TILE][TILE + 1];
-  gpu_index matrix = GROUP_INDEX, down = peel(&matrix, form.tiles);
-  gpu_index left = peel(&down, form.tiles_across) * TILE, top = down * TILE;
-  place at = locate(&form.walk, matrix);
+  gpu_index matrix = GROUP_INDEX, down = peel(&matrix, args.tiles);
+  gpu_index left = peel(&down, args.tiles_across) * TILE, top = down * TILE;
+  place at = locate(&args.walk, matrix);
   int lane = ITEM_IN_GROUP % TILE;
   for (int n = ITEM_IN_GROUP / TILE; n < TILE; n += GPU_GROUP_SIZE / TILE) {
-    if (top + lane < form.rows && left + n < form.columns)
+    if (top + lane < args.rows && left + n < args.columns)
       tile[lane][n] =
-          load_word(from, form.size, at.in[1] + (left + n) * form.from_stride + top + lane).x;
+          load_word(from, args.size, at.in[1] + (left + n) * args.from_stride + top + lane).x;
   }
   GROUP_BARRIER();
   for (int n = ITEM_IN_GROUP / TILE; n < TILE; n += GPU_GROUP_SIZE / TILE) {
-    if (top + n < form.rows && left + lane < form.columns)
-      store_word(to, form.size, at.in[0] + (top + n) * form.to_stride + left + lane,
+    if (top + n < args.rows && left + lane < args.columns)
+      store_word(to, args.size, at.in[0] + (top + n) * args.to_stride + left + lane,
                  word_of(tile[n][lane], 0));
   }
 }
@@ -90,45 +90,45 @@ FUNCTION void move_or_clear(output to, input from, int size, bool moves, gpu_ind
 }
 
 /* An index out of range gives zeros. */
-KERNEL gather_words(output to, input params, input indices, FORM gpu_gather_form form) {
+KERNEL gather_words(output to, input params, input indices, ARGS gpu_gather_args args) {
   gpu_index table = ITEM_INDEX;
-  if (table >= form.count) return;
-  gpu_index within = peel(&table, form.run), pick = peel(&table, form.picks);
-  gpu_index choice = load_integer(indices, form.index_dtype,
-                                  quotient(table, form.tables_per_batch) * form.picks.value + pick);
-  bool is_valid = choice >= 0 && choice < form.choices;
-  move_or_clear(to, params, form.size, is_valid,
-                (table * form.choices + (is_valid ? choice : 0)) * form.run.value + within);
+  if (table >= args.count) return;
+  gpu_index within = peel(&table, args.run), pick = peel(&table, args.picks);
+  gpu_index choice = load_integer(indices, args.index_dtype,
+                                  quotient(table, args.tables_per_batch) * args.picks.value + pick);
+  bool is_valid = choice >= 0 && choice < args.choices;
+  move_or_clear(to, params, args.size, is_valid,
+                (table * args.choices + (is_valid ? choice : 0)) * args.run.value + within);
 }
 
-KERNEL mark_hot_words(output to, input indices, input on, input off, FORM gpu_one_hot_form form) {
+KERNEL mark_hot_words(output to, input indices, input on, input off, ARGS gpu_one_hot_args args) {
   gpu_index outer = ITEM_INDEX;
-  if (outer >= form.count) return;
-  gpu_index inner = peel(&outer, form.inner), level = peel(&outer, form.depth);
-  bool is_hot = load_integer(indices, form.index_dtype, outer * form.inner.value + inner) == level;
-  store_word(to, form.size, ITEM_INDEX, load_word(is_hot ? on : off, form.size, 0));
+  if (outer >= args.count) return;
+  gpu_index inner = peel(&outer, args.inner), level = peel(&outer, args.depth);
+  bool is_hot = load_integer(indices, args.index_dtype, outer * args.inner.value + inner) == level;
+  store_word(to, args.size, ITEM_INDEX, load_word(is_hot ? on : off, args.size, 0));
 }
 
-KERNEL keep_band_words(output to, input from, FORM gpu_band_form form) {
+KERNEL keep_band_words(output to, input from, ARGS gpu_band_args args) {
   gpu_index matrix = ITEM_INDEX;
-  if (matrix >= form.count) return;
-  gpu_index column = peel(&matrix, form.columns), row = peel(&matrix, form.rows);
-  move_or_clear(to, from, form.size, row - column <= form.lower && column - row <= form.upper,
+  if (matrix >= args.count) return;
+  gpu_index column = peel(&matrix, args.columns), row = peel(&matrix, args.rows);
+  move_or_clear(to, from, args.size, row - column <= args.lower && column - row <= args.upper,
                 ITEM_INDEX);
 }
 
-KERNEL cut_patch_words(output to, input images, FORM gpu_patches_form form) {
+KERNEL cut_patch_words(output to, input images, ARGS gpu_patches_args args) {
   gpu_index rest = ITEM_INDEX;
-  if (rest >= form.count) return;
-  gpu_index channel = peel(&rest, form.depth);
-  gpu_index x = peel(&rest, form.x.taps) * form.x.dilation - form.x.before;
-  gpu_index y = peel(&rest, form.y.taps) * form.y.dilation - form.y.before;
-  gpu_index group = peel(&rest, form.groups);
-  gpu_index image = form.first + rest;
-  x += peel(&image, form.x.output) * form.x.stride;
-  y += peel(&image, form.y.output) * form.y.stride;
-  bool is_inside = y >= 0 && y < form.y.input && x >= 0 && x < form.x.input;
-  gpu_index pixel = is_inside ? (image * form.y.input + y) * form.x.input + x : 0;
-  move_or_clear(to, images, form.size, is_inside,
-                (pixel * form.groups.value + group) * form.depth.value + channel);
+  if (rest >= args.count) return;
+  gpu_index channel = peel(&rest, args.depth);
+  gpu_index x = peel(&rest, args.x.taps) * args.x.dilation - args.x.before;
+  gpu_index y = peel(&rest, args.y.taps) * args.y.dilation - args.y.before;
+  gpu_index group = peel(&rest, args.groups);
+  gpu_index image = args.first + rest;
+  x += peel(&image, args.x.output) * args.x.stride;
+  y += peel(&image, args.y.output) * args.y.stride;
+  bool is_inside = y >= 0 && y < args.y.input && x >= 0 && x < args.x.input;
+  gpu_index pixel = is_inside ? (image * args.y.input + y) * args.x.input + x : 0;
+  move_or_clear(to, images, args.size, is_inside,
+                (pixel * args.groups.value + group) * args.depth.value + channel);
 }

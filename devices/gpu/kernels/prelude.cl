@@ -9,7 +9,7 @@
 #define GLOBAL
 #define SHARED __shared__
 #define IN_SHARED
-#define FORM const __grid_constant__ /* its address can be taken without a copy */
+#define ARGS const __grid_constant__ /* its address can be taken without a copy */
 #define GROUP_INDEX ((gpu_index)blockIdx.x)
 #define ITEM_IN_GROUP ((int)threadIdx.x)
 #define GROUP_BARRIER() __syncthreads()
@@ -38,7 +38,7 @@ FUNCTION unsigned short half_of_float(float value) {
 #define GLOBAL __global
 #define SHARED __local
 #define IN_SHARED __local
-#define FORM const
+#define ARGS const
 #define GROUP_INDEX ((gpu_index)get_group_id(0))
 #define ITEM_IN_GROUP ((int)get_local_id(0))
 #define GROUP_BARRIER() barrier(CLK_LOCAL_MEM_FENCE)

@@ -54,13 +54,13 @@ FUNCTION number reduce_chunk(int op, input x, const gpu_lines *lines, line self,
   return combine_along(op, total, lines->lanes, cells);
 }
 
-KERNEL reduce_lines(output results, input x, FORM gpu_reduce_form form) {
+KERNEL reduce_lines(output results, input x, ARGS gpu_reduce_args args) {
   SHARED number cells[GPU_GROUP_SIZE];
-  line self = find_line(&form.lines);
-  number total = reduce_chunk(form.op, x, &form.lines, self, cells);
-  if (self.has_task && lane_along(form.lines.lanes) == 0) {
-    if (form.averages) total /= NUMBER_IS_REAL || form.terms > 0 ? (number)form.terms : 1;
-    store(results, form.lines.result_dtype, self.result, total);
+  line self = find_line(&args.lines);
+  number total = reduce_chunk(args.op, x, &args.lines, self, cells);
+  if (self.has_task && lane_along(args.lines.lanes) == 0) {
+    if (args.averages) total /= NUMBER_IS_REAL || args.terms > 0 ? (number)args.terms : 1;
+    store(results, args.lines.result_dtype, self.result, total);
   }
 }
 
@@ -80,17 +80,17 @@ FUNCTION bool is_better(number key, gpu_index index, number other_key, gpu_index
 /* Finds each chunk's best index, and its key if `keys` is given. A later pass searches those keys,
  * and is given their indices as `earlier`. */
 KERNEL search_lines(output indices, output keys, input x, input earlier,
-                    FORM gpu_search_form form) {
+                    ARGS gpu_search_args args) {
   SHARED number best_keys[GPU_GROUP_SIZE];
   SHARED gpu_index best_positions[GPU_GROUP_SIZE];
-  const gpu_lines *lines = &form.lines;
+  const gpu_lines *lines = &args.lines;
   line self = find_line(lines);
   number best = lowest(NUMBER_DTYPE), xs[GPU_BATCH];
   gpu_index position = self.begin; /* right if every key is the lowest */
   FOR_BATCHES(first, self, lines) {
     load_positions(xs, x, lines, self, first);
     FOR_BATCH(k) {
-      number key = key_of(xs[k], form.wants_least);
+      number key = key_of(xs[k], args.wants_least);
       if (key > best && POSITION(lines, first, k) < self.end) {
         best = key;
         position = POSITION(lines, first, k);
@@ -139,16 +139,16 @@ FUNCTION number sum_before(number value, gpu_lanes lanes, IN_SHARED number *cell
 
 /* Running sums within each chunk, from its entry of `carries` if those are given. An item takes
  * neighbouring positions, and all items go round equally often, for the barriers' sake. */
-KERNEL scan_lines(output sums, input x, input carries, FORM gpu_scan_form form) {
+KERNEL scan_lines(output sums, input x, input carries, ARGS gpu_scan_args args) {
   SHARED number cells[GPU_GROUP_SIZE];
-  const gpu_lines *lines = &form.lines;
+  const gpu_lines *lines = &args.lines;
   line self = find_line(lines);
   number carry = carries && self.has_task ? READ(number, carries, self.result) : 0;
   for (gpu_index done = 0; done < lines->chunk; done = POSITION(lines, done, GPU_BATCH)) {
     gpu_index first = done + lane_along(lines->lanes) * GPU_BATCH, at[GPU_BATCH];
     number xs[GPU_BATCH], own = 0, total;
     FOR_BATCH(k) {
-      gpu_index position = form.reverse ? self.end - 1 - first - k : self.begin + first + k;
+      gpu_index position = args.reverse ? self.end - 1 - first - k : self.begin + first + k;
       at[k] = first + k < self.end - self.begin ? self.origin + position * lines->inner : -1;
       xs[k] = at[k] >= 0 ? load(x, lines->dtype, at[k]) : 0;
       own = plus(own, xs[k]);
@@ -156,7 +156,7 @@ KERNEL scan_lines(output sums, input x, input carries, FORM gpu_scan_form form) 
     number sum = plus(carry, sum_before(own, lines->lanes, cells, &total));
     FOR_BATCH(k) {
       number next = plus(sum, xs[k]);
-      if (at[k] >= 0) store(sums, lines->result_dtype, at[k], form.exclusive ? sum : next);
+      if (at[k] >= 0) store(sums, lines->result_dtype, at[k], args.exclusive ? sum : next);
       sum = next;
     }
     carry = plus(carry, total);
@@ -165,9 +165,9 @@ KERNEL scan_lines(output sums, input x, input carries, FORM gpu_scan_form form) 
 
 #if NUMBER_IS_REAL
 /* Each row is one chunk. An item writes only what no other reads, so `y` may be `x`. */
-KERNEL softmax_lines(output y, input x, FORM gpu_softmax_form form) {
+KERNEL softmax_lines(output y, input x, ARGS gpu_softmax_args args) {
   SHARED number cells[GPU_GROUP_SIZE];
-  const gpu_lines *lines = &form.lines;
+  const gpu_lines *lines = &args.lines;
   line self = find_line(lines);
   number peak = reduce_chunk(GPU_MAXIMUM, x, lines, self, cells), total = 0;
   gpu_index first = self.origin + lane_along(lines->lanes), end = self.origin + self.end;
@@ -177,7 +177,7 @@ KERNEL softmax_lines(output y, input x, FORM gpu_softmax_form form) {
   number log_total = log(total);
   for (gpu_index at = first; at < end; at = POSITION(lines, at, 1)) {
     number shifted = load(x, lines->dtype, at) - peak;
-    store(y, lines->dtype, at, form.takes_log ? shifted - log_total : exp(shifted) / total);
+    store(y, lines->dtype, at, args.takes_log ? shifted - log_total : exp(shifted) / total);
   }
 }
 #endif
@@ -185,52 +185,52 @@ KERNEL softmax_lines(output y, input x, FORM gpu_softmax_form form) {
 /* A merge sort that keeps only the best of each run. An item finds its element's rank in the new
  * run, and puts its index there; its value too, in the last pass. */
 
-FUNCTION void place_by_rank(output indices, output values, const gpu_sort_form *form, gpu_index row,
+FUNCTION void place_by_rank(output indices, output values, const gpu_sort_args *args, gpu_index row,
                             gpu_index run, gpu_index rank, gpu_index index, number value) {
-  if (rank >= form->to.kept.value) return;
-  gpu_index slot = (row * form->to.runs.value + run) * form->to.kept.value + rank;
-  store_integer(indices, form->index_dtype, slot, index);
-  if (values) store(values, form->dtype, slot, value);
+  if (rank >= args->to.kept.value) return;
+  gpu_index slot = (row * args->to.runs.value + run) * args->to.kept.value + rank;
+  store_integer(indices, args->index_dtype, slot, index);
+  if (values) store(values, args->dtype, slot, value);
 }
 
-FUNCTION number key_at(input x, const gpu_sort_form *form, gpu_index row, gpu_index index) {
-  return key_of(load(x, form->dtype, row * form->length + index), false);
+FUNCTION number key_at(input x, const gpu_sort_args *args, gpu_index row, gpu_index index) {
+  return key_of(load(x, args->dtype, row * args->length + index), false);
 }
 
 /* The first pass, from runs of one element. */
-KERNEL rank_in_runs(output indices, output values, input x, FORM gpu_sort_form form) {
+KERNEL rank_in_runs(output indices, output values, input x, ARGS gpu_sort_args args) {
   gpu_index row = ITEM_INDEX;
-  if (row >= form.count) return;
-  gpu_index index = peel(&row, form.from.runs), run = index / form.to.span, rank = 0;
-  number value = load(x, form.dtype, ITEM_INDEX), key = key_of(value, false);
-  gpu_index begin = run * form.to.span, end = lesser(begin + form.to.span, form.length);
+  if (row >= args.count) return;
+  gpu_index index = peel(&row, args.from.runs), run = index / args.to.span, rank = 0;
+  number value = load(x, args.dtype, ITEM_INDEX), key = key_of(value, false);
+  gpu_index begin = run * args.to.span, end = lesser(begin + args.to.span, args.length);
   for (gpu_index other = begin; other < end; other++)
-    rank += is_better(key_at(x, &form, row, other), other, key, index);
-  place_by_rank(indices, values, &form, row, run, rank, index, value);
+    rank += is_better(key_at(x, &args, row, other), other, key, index);
+  place_by_rank(indices, values, &args, row, run, rank, index, value);
 }
 
 /* Not positive for a run past the row's end. */
-FUNCTION gpu_index filled_slots(const gpu_sort_form *form, gpu_index run) {
-  return lesser(form->from.kept.value, form->length - run * form->from.span);
+FUNCTION gpu_index filled_slots(const gpu_sort_args *args, gpu_index run) {
+  return lesser(args->from.kept.value, args->length - run * args->from.span);
 }
 
-KERNEL merge_runs(output indices, output values, input x, input earlier, FORM gpu_sort_form form) {
+KERNEL merge_runs(output indices, output values, input x, input earlier, ARGS gpu_sort_args args) {
   gpu_index row = ITEM_INDEX;
-  if (row >= form.count) return;
-  gpu_index rank = peel(&row, form.from.kept), run = peel(&row, form.from.runs);
-  if (rank >= filled_slots(&form, run)) return;
-  gpu_index index = load_integer(earlier, form.index_dtype, ITEM_INDEX);
-  number value = load(x, form.dtype, row * form.length + index), key = key_of(value, false);
+  if (row >= args.count) return;
+  gpu_index rank = peel(&row, args.from.kept), run = peel(&row, args.from.runs);
+  if (rank >= filled_slots(&args, run)) return;
+  gpu_index index = load_integer(earlier, args.index_dtype, ITEM_INDEX);
+  number value = load(x, args.dtype, row * args.length + index), key = key_of(value, false);
 
-  gpu_index partner = (row * form.from.runs.value + (run ^ 1)) * form.from.kept.value;
-  gpu_index better = 0, bound = filled_slots(&form, run ^ 1);
+  gpu_index partner = (row * args.from.runs.value + (run ^ 1)) * args.from.kept.value;
+  gpu_index better = 0, bound = filled_slots(&args, run ^ 1);
   while (better < bound) {
     gpu_index middle = (better + bound) >> 1;
-    gpu_index other = load_integer(earlier, form.index_dtype, partner + middle);
-    if (is_better(key_at(x, &form, row, other), other, key, index))
+    gpu_index other = load_integer(earlier, args.index_dtype, partner + middle);
+    if (is_better(key_at(x, &args, row, other), other, key, index))
       better = middle + 1;
     else
       bound = middle;
   }
-  place_by_rank(indices, values, &form, row, run >> 1, rank + better, index, value);
+  place_by_rank(indices, values, &args, row, run >> 1, rank + better, index, value);
 }

@@ -11,6 +11,9 @@ target_include_directories(compare_ops_server PRIVATE ${PROJECT_SOURCE_DIR}/incl
 target_compile_options(compare_ops_server PRIVATE -fno-sanitize=all)
 add_dependencies(compare_ops compare_ops_server)
 
+add_test(NAME compare.ops_coverage COMMAND compare_ops --coverage ${CMAKE_CURRENT_SOURCE_DIR}/..)
+set_tests_properties(compare.ops_coverage PROPERTIES LABELS unit ENVIRONMENT "${unit_environment}")
+
 # `hidden` lists features of the processor that glibc is to deny, so that narrower loops run.
 function(add_op_comparison name hidden)
   add_test(NAME compare.${name}

@@ -28,6 +28,13 @@ static bool fits_the_result(const trial *t, const outcome *inferred) {
          refines(&t->execution->ours, inferred);
 }
 
+bool claims_too_much(const trial *t) {
+  /* What it declares is a promise of the graph's author, about a value that may be fed. */
+  if (strcmp(t->call->op, "PlaceholderWithDefault") == 0) return false;
+  return t->execution && t->execution->ours.code == TF_OK && t->ours.code == TF_OK &&
+         !fits_the_result(t, &t->ours);
+}
+
 static bool infers_more(const trial *t) {
   return t->execution && t->ours.code == TF_OK && t->theirs.code == TF_OK &&
          refines(&t->ours, &t->theirs) &&
@@ -57,6 +64,14 @@ static bool may_give_a_scalar(const trial *t) {
   const attr *is_strict = call_attr(t->call, "incompatible_shape_error");
   return t->execution && is_strict && !is_strict->number && t->ours.code == TF_OK &&
          t->ours.outputs[0].shape.rank == UNKNOWN;
+}
+
+static bool may_have_either_rank(const trial *t) {
+  if (!t->execution || t->call->inputs[0].shape.rank != UNKNOWN || t->theirs.code != TF_OK)
+    return false;
+  outcome vague = t->theirs;
+  vague.outputs[0].shape.rank = UNKNOWN;
+  return !judge(t, t->call, &t->ours, &vague).what;
 }
 
 static bool refuses_later(const trial *t) {
@@ -179,6 +194,8 @@ static struct {
      .accepts = refuses_later},
     {"TensorFlow's shape function takes two unknown sizes to broadcast", " Equal NotEqual ",
      .accepts = may_give_a_scalar},
+    {"TensorFlow's shape function names a rank that its kernel does not demand",
+     " FusedBatchNormV3 ", .accepts = may_have_either_rank},
 
     /* Arrays and arithmetic. */
     {"TensorFlow does not move every dtype", .rewrite = as_plain_dtype},

@@ -26,4 +26,8 @@ mismatch judge(const trial *t, const call *request, const outcome *ours, const o
 bool is_known_difference(const trial *t);
 void print_known_differences(void);
 
+/* Whether opyard inferred a shape that its own result does not have. Graph passes rely on inferred
+ * shapes, so this is wrong even where TensorFlow does the same. */
+bool claims_too_much(const trial *t);
+
 #endif

@@ -2,13 +2,14 @@
  * this file starts it, and explains the options.
  *
  * `compare_ops --gpu [OPTION...] [OP...]` needs neither: it holds the first GPU that OPYARD_GPU
- * selects against opyard's CPU. */
+ * selects against opyard's CPU. `compare_ops --coverage FOLDER` runs nothing: see coverage.h. */
 #include <getopt.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "coverage.h"
 #include "judge.h"
 #include "on_gpu.h"
 #include "reference.h"
@@ -22,6 +23,8 @@ static struct {
 } options = {.seed = 1, .cases = 20, .shown = 3, .elements = 24};
 
 static struct { long executed, succeeded, inferred, pairs, failed; } totals;
+
+const subject *const subject_tables[] = {array_subjects, math_subjects, network_subjects, NULL};
 
 static char case_name[80];
 static const call *running; /* on opyard */
@@ -95,6 +98,8 @@ static void run_trial(trial *t, long *failures) {
   if (found.what && !t->ours.changed_input &&
       (options.gpu ? is_known_gpu_difference(t) : is_known_difference(t)))
     found.what = NULL;
+  if (!found.what && claims_too_much(t))
+    found = (mismatch){"the inferred shape is not the result's", 0, -1};
   if ((found.what && ++*failures <= options.shown) || options.verbose) print_trial(t, found);
   *(t->execution ? &totals.inferred : &totals.executed) += 1;
 }
@@ -198,13 +203,13 @@ static char *parse_options(int argc, char **argv) {
 }
 
 int main(int argc, char **argv) {
-  static const subject *const tables[] = {array_subjects, math_subjects, network_subjects};
+  if (argc == 3 && strcmp(argv[1], "--coverage") == 0) return count_uncompared_ops(argv[2]) > 0;
   char *server = parse_options(argc, argv);
   if (server) reference_start(server);
   report_crashes();
   if (server) totals.failed += compare_definitions(is_chosen);
-  for (int i = 0; i < COUNT(tables); i++) {
-    for (const subject *op = tables[i]; op->op; op++) run_subject(op);
+  for (const subject *const *table = subject_tables; *table; table++) {
+    for (const subject *op = *table; op->op; op++) run_subject(op);
   }
   if (server) reference_stop();
   strcpy(case_name, "after the last case");

@@ -189,6 +189,7 @@ static void draft_max_pool(draft *d) {
   size.dims[3] *= window.dims[3];
   add_data(d, size, TERMS);
   set_list(d, "ksize", ATTR_INTS, window);
+  if (chance(30)) window.dims[pick(1, 2)] = 2; /* a stride that the kernel ignores */
   set_list(d, "strides", ATTR_INTS, window);
   set_string(d, "padding", chance(50) ? "SAME" : "VALID");
 }

@@ -16,5 +16,7 @@ typedef struct subject {
 
 /* Each ends with a row of zeros. */
 extern const subject array_subjects[], math_subjects[], network_subjects[];
+/* All of those, and then NULL. */
+extern const subject *const subject_tables[];
 
 #endif
