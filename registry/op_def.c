@@ -70,9 +70,16 @@ const char *op_attr_type_name(const op_attr *attr) {
 
 dtype_set op_attr_allowed_types(const op_attr *attr) {
   dtype_set types = 0;
-  for (TF_DataType dtype = TF_FLOAT; attr->kind == ATTR_TYPE && dtype_is_named(dtype); dtype++)
-    if (attr->allowed.kind != ATTR_LIST || attr_list_contains(attr->allowed, attr_type(dtype)))
-      types |= DTYPE_BIT(dtype);
+  if (attr->kind != ATTR_TYPE) return types;
+  if (attr->allowed.kind != ATTR_LIST) {
+    for (TF_DataType dtype = TF_FLOAT; dtype_is_named(dtype); dtype++) types |= DTYPE_BIT(dtype);
+    return types;
+  }
+  for (size_t i = 0; i < attr_length(attr->allowed); i++) {
+    attr_value item = attr_items(attr->allowed)[i];
+    if (item.kind == ATTR_TYPE && (uint64_t)item.bits < 64 && dtype_is_named(attr_as_type(item)))
+      types |= DTYPE_BIT(item.bits);
+  }
   return types;
 }
 

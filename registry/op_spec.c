@@ -18,11 +18,14 @@ typedef struct word {
   size_t length;
 } word;
 
-static void skip_spaces(const char **at) { *at += strspn(*at, " \t\n\r\v\f"); }
+static void skip_spaces(const char **at) {
+  while (**at == ' ' || (**at >= '\t' && **at <= '\r')) ++*at;
+}
 
 static bool take(const char **at, const char *symbol) {
-  size_t length = strlen(symbol);
-  if (strncmp(*at, symbol, length) != 0) return false;
+  size_t length = 0;
+  for (; symbol[length]; length++)
+    if ((*at)[length] != symbol[length]) return false;
   *at += length;
   skip_spaces(at);
   return true;
