@@ -12,11 +12,12 @@ static const char *const run_names[] = {[STARTUP_RESTORE] = "restore", [STARTUP_
 
 static TF_Code new_path_tensor(const char *folder, const char *path, TF_Tensor **out,
                                TF_Status *status) {
+  if (!(*out = tensor_new(status))) return TF_RESOURCE_EXHAUSTED;
+  STATUS_RETURN_IF_ERROR(
+      tensor_init_host(*out, &(tensor_layout){TF_STRING, {0}, 1, sizeof(TF_TString)}, status));
   text whole = {0};
   text_format(&whole, "%s/%s", folder, path);
-  *out = TF_AllocateTensor(TF_STRING, NULL, 0, sizeof(TF_TString));
-  bool is_set =
-      *out && !whole.failed && tstring_assign(tensor_data(*out), whole.data, whole.length);
+  bool is_set = !whole.failed && tstring_assign(tensor_data(*out), whole.data, whole.length);
   text_destroy(&whole);
   return is_set ? TF_OK : status_no_memory(status);
 }

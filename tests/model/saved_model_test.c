@@ -16,7 +16,8 @@ static TF_Graph *graph;
 static TF_SessionOptions *options;
 
 static TF_Session *load(const char *tag, TF_Buffer *meta_graph_def) {
-  return TF_LoadSessionFromSavedModel(options, NULL, "m", (const char *[]){"cpu", tag}, 2, graph,
+  const char *folder = "././././././m"; /* so that paths are too long to lie in a TF_TString */
+  return TF_LoadSessionFromSavedModel(options, NULL, folder, (const char *[]){"cpu", tag}, 2, graph,
                                       meta_graph_def, test_status);
 }
 
