@@ -48,6 +48,8 @@ list(FILTER core_sources EXCLUDE REGEX "/runtime/bare/[^/]*$")
 opyard_add_objects(opyard_core_objects ${core_sources} ${generated_sources})
 # Dispatch loops run once or twice, and -O3's unrolling only lengthens them.
 target_compile_options(opyard_core_objects PRIVATE $<$<CONFIG:Release>:-O2>)
+# Rules are part of every small kernel, and gain from being inlined into each other.
+set_property(SOURCE attrs/rules.c APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 string(REGEX MATCH address address_sanitizer "${OPYARD_SANITIZE}")
 target_compile_definitions(opyard_core_objects PRIVATE OPYARD_VERSION="${PROJECT_VERSION}"
   OPYARD_ADDRESS_SANITIZER=$<BOOL:${address_sanitizer}>)

@@ -59,7 +59,7 @@ static TF_DataType plain_dtype_from_name(const char *name, size_t length) {
 }
 
 TF_DataType dtype_from_name(const char *name, size_t length) {
-  if (length == 0) return DTYPE_NONE;
+  if (length == 0 || name[0] < 'a') return DTYPE_NONE; /* most often an attribute's, such as T */
   if (length <= 4 || memcmp(name + length - 4, "_ref", 4) != 0)
     return plain_dtype_from_name(name, length);
   TF_DataType base = plain_dtype_from_name(name, length - 4);

@@ -12,6 +12,17 @@ static const builtin_table *const tables[] = {
 #undef TABLE
 };
 
+/* Every program pays for this work at start-up, so what the rows repeat is made only once. */
+typedef struct registration {
+  opyard_registry *registry;
+  op_spec_memo attrs;
+  const kernel_constraint *constraints[61]; /* of registered kernels, by their types */
+} registration;
+
+static const kernel_constraint **slot_for(registration *self, dtype_set types) {
+  return &self->constraints[types % COUNT_OF(self->constraints)];
+}
+
 static dtype_set defined_types(const op_def *def, const char *attr) {
   for (int i = 0; i < def->attr_count; i++)
     if (strcmp(def->attrs[i].name, attr) == 0) return op_attr_allowed_types(&def->attrs[i]);
@@ -19,7 +30,7 @@ static dtype_set defined_types(const op_def *def, const char *attr) {
 }
 
 /* Registers nothing if the device is left with none of the row's types. */
-static TF_Code add_kernel(opyard_registry *registry, const op_def *def, const builtin_kernel *row,
+static TF_Code add_kernel(registration *self, const op_def *def, const builtin_kernel *row,
                           const builtin_device *where, TF_Status *status) {
   kernel_def *kernel;
   TF_Code code = TF_OK;
@@ -32,11 +43,17 @@ static TF_Code add_kernel(opyard_registry *registry, const op_def *def, const bu
     dtype_set types = row->constraints[i].types & where->types;
     if (types == DTYPES_ALL) continue;
     if (!(types &= defined_types(def, row->constraints[i].attr))) goto done;
-    STATUS_TRY(kernel_def_constrain_types(kernel, row->constraints[i].attr, types, status));
+    const kernel_constraint *earlier = *slot_for(self, types);
+    STATUS_TRY(earlier && earlier->types == types
+                   ? kernel_def_constrain_like(kernel, row->constraints[i].attr, earlier, status)
+                   : kernel_def_constrain_types(kernel, row->constraints[i].attr, types, status));
   }
   for (size_t i = 0; i < COUNT_OF(row->host_memory) && row->host_memory[i]; i++)
     STATUS_TRY(kernel_def_add_host_memory(kernel, row->host_memory[i], status));
-  return registry_add_kernel(registry, kernel, status);
+  STATUS_RETURN_IF_ERROR(registry_add_kernel(self->registry, kernel, status));
+  if (kernel->constraint_count > 0)
+    *slot_for(self, kernel->constraints[0].types) = kernel->constraints;
+  return TF_OK;
 done:
   kernel_def_delete(kernel);
   return code;
@@ -55,18 +72,18 @@ static builtin_kernel complete(const builtin_kernel *row, const op_def *def,
   return whole;
 }
 
-static TF_Code add_kernels(opyard_registry *registry, const op_def *def, const builtin_op *op,
+static TF_Code add_kernels(registration *self, const op_def *def, const builtin_op *op,
                            const builtin_device *where, TF_Status *status) {
   for (const builtin_kernel *const *row = op->kernels; *row; row++) {
     if (!(((*row)->devices ? (*row)->devices : ~(unsigned)ON_DEFAULT) & where->bit)) continue;
     builtin_kernel whole = complete(*row, def, where);
-    STATUS_RETURN_IF_ERROR(add_kernel(registry, def, &whole, where, status));
+    STATUS_RETURN_IF_ERROR(add_kernel(self, def, &whole, where, status));
   }
   return TF_OK;
 }
 
 /* For OP_COMPUTES_SHAPES. The op's first attribute of kind "type" is that of its data. */
-static TF_Code add_shape_kernel(opyard_registry *registry, const op_def *def, const builtin_op *op,
+static TF_Code add_shape_kernel(registration *self, const op_def *def, const builtin_op *op,
                                 const builtin_device *where, TF_Status *status) {
   builtin_kernel row = complete(op->kernels[0], def, where);
   if (def->input_count + def->output_count > (int)COUNT_OF(row.host_memory))
@@ -78,29 +95,30 @@ static TF_Code add_shape_kernel(opyard_registry *registry, const op_def *def, co
   for (int i = 0; i < def->input_count; i++) row.host_memory[i] = def->inputs[i].name;
   for (int i = 0; i < def->output_count; i++)
     row.host_memory[def->input_count + i] = def->outputs[i].name;
-  return add_kernel(registry, def, &row, where, status);
+  return add_kernel(self, def, &row, where, status);
 }
 
-static TF_Code add_op(opyard_registry *registry, const builtin_op *op,
-                      const builtin_device *devices, size_t count, TF_Status *status) {
+static TF_Code add_op(registration *self, const builtin_op *op, const builtin_device *devices,
+                      size_t count, TF_Status *status) {
   op_spec spec = op->def;
   op_def *def;
   spec.name = op->name;
-  STATUS_RETURN_IF_ERROR(op_spec_parse(&spec, &def, status));
-  STATUS_RETURN_IF_ERROR(registry_add_op(registry, def, status));
+  STATUS_RETURN_IF_ERROR(op_spec_parse_with(&spec, &self->attrs, &def, status));
+  STATUS_RETURN_IF_ERROR(registry_add_op(self->registry, def, status));
   if (!op->kernels) return TF_OK;
   for (size_t i = 0; i < count; i++)
-    STATUS_RETURN_IF_ERROR(add_kernels(registry, def, op, &devices[i], status));
+    STATUS_RETURN_IF_ERROR(add_kernels(self, def, op, &devices[i], status));
   builtin_device others = {ON_DEFAULT, "DEFAULT", devices[0].engines, DTYPES_ALL, true};
-  STATUS_RETURN_IF_ERROR(add_kernels(registry, def, op, &others, status));
-  return def->traits & OP_COMPUTES_SHAPES ? add_shape_kernel(registry, def, op, &others, status)
+  STATUS_RETURN_IF_ERROR(add_kernels(self, def, op, &others, status));
+  return def->traits & OP_COMPUTES_SHAPES ? add_shape_kernel(self, def, op, &others, status)
                                           : TF_OK;
 }
 
 TF_Code builtin_ops_add(opyard_registry *registry, const builtin_device *devices, size_t count,
                         TF_Status *status) {
+  registration self = {.registry = registry};
   for (size_t t = 0; t < COUNT_OF(tables); t++)
     for (size_t i = 0; i < tables[t]->count; i++)
-      STATUS_RETURN_IF_ERROR(add_op(registry, &tables[t]->ops[i], devices, count, status));
+      STATUS_RETURN_IF_ERROR(add_op(&self, &tables[t]->ops[i], devices, count, status));
   return TF_OK;
 }

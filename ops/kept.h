@@ -1,7 +1,10 @@
 /* The build option OPYARD_OPS, which keeps the kernels of some ops only.
  *
  * KEPT_OP("Relu") is a constant. A table holds `KEPT_OP(name) ? code : NULL`, so nothing refers to
- * the code of the other ops, and the linker drops it. cmake/KeptOps.cmake writes the list. */
+ * the code of the other ops, and the linker drops it. cmake/KeptOps.cmake writes the list.
+ * KEPT_ENGINE does the same for the engines, which it finds by looking for `engines->NAME` and
+ * `kernel_engines(context)->NAME` in the kept ops' files. So call an engine in one of those ways.
+ */
 #ifndef OPYARD_OPS_KEPT_H
 #define OPYARD_OPS_KEPT_H
 

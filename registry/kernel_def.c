@@ -52,21 +52,33 @@ static void summarize(kernel_constraint *constraint) {
   }
 }
 
-TF_Code kernel_def_constrain(kernel_def *kernel, const char *attr, attr_value allowed,
-                             TF_Status *status) {
+/* Takes over the constraint's values, whatever the outcome. */
+static TF_Code add_constraint(kernel_def *kernel, const char *attr, kernel_constraint constraint,
+                              TF_Status *status) {
   TF_Code code;
-  kernel_constraint constraint = {.allowed = allowed};
   STATUS_TRY(name_part(attr, kernel->constraint_count, "constraint", &constraint.attr, status));
   kernel_constraint *grown =
       mem_resize(kernel->constraints, (kernel->constraint_count + 1) * sizeof *grown);
   if (!grown) STATUS_TRY(status_no_memory(status));
-  summarize(&constraint);
   grown[kernel->constraint_count++] = constraint;
   kernel->constraints = grown;
   return TF_OK;
 done:
-  attr_release(allowed);
+  attr_release(constraint.allowed);
   return code;
+}
+
+TF_Code kernel_def_constrain(kernel_def *kernel, const char *attr, attr_value allowed,
+                             TF_Status *status) {
+  kernel_constraint constraint = {.allowed = allowed};
+  summarize(&constraint);
+  return add_constraint(kernel, attr, constraint, status);
+}
+
+TF_Code kernel_def_constrain_like(kernel_def *kernel, const char *attr,
+                                  const kernel_constraint *other, TF_Status *status) {
+  attr_retain(other->allowed);
+  return add_constraint(kernel, attr, *other, status);
 }
 
 TF_Code kernel_def_constrain_types(kernel_def *kernel, const char *attr, dtype_set types,

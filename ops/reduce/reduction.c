@@ -47,16 +47,15 @@ static void compute_reduction(void *state, TF_OpKernelContext *context) {
   rule_inputs inputs = kernel_rule_inputs(context);
   shape_buffer result;
   bool is_reduced[SHAPE_MAX_RANK];
-  int64_t count;
-  if (reduce_rule(&inputs, how->keep_dims, &result, is_reduced, &context->status) != TF_OK ||
-      shape_count(shape_of(&result), &count, &context->status) != TF_OK)
+  tensor_layout layout;
+  TF_Status *status = &context->status;
+  if (reduce_rule(&inputs, how->keep_dims, &result, is_reduced, status) != TF_OK ||
+      tensor_layout_init(&layout, input->dtype, shape_of(&result), status) != TF_OK)
     return;
-  if (count == input->count) {
+  if (layout.count == input->count)
     kernel_view_output(context, 0, input, shape_of(&result));
-    return;
-  }
-  TF_Tensor *output = kernel_allocate_output(context, 0, shape_of(&result));
-  if (output) kernel_engines(context)->reduce(context, how, output, input, is_reduced);
+  else if (kernel_init_output(context, 0, &layout, status) == TF_OK)
+    kernel_engines(context)->reduce(context, how, context->outputs[0], input, is_reduced);
 }
 
 #define REDUCES(...)                                                           \

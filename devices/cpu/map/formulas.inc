@@ -42,14 +42,17 @@ FUNCTION number rounded(TF_DataType dtype, number value) {
 #define TEST(result) LOOP(ELEMENT, uint8_t, result)
 #define WRAPPING(result) LOOP(UNSIGNED_ELEMENT, UNSIGNED_ELEMENT, result)
 
-/* It cannot be vectorized, and need not be: there are no vector divisions of integers. */
-#define CHECKED(fault, why, result)                        \
+/* The op will fail, so the loop stops at the first fault. */
+#define CHECKED(fault, why, result)                                    \
   const ELEMENT *xs = run->inputs[0], *ys = run->inputs[LAST_OPERAND]; \
-  ELEMENT *results = run->output;                          \
-  for (int64_t i = 0, count = run->count; i < count; i++) { \
-    ELEMENT x = xs[i], y UNUSED = ys[i];                   \
-    if (UNLIKELY(fault)) run->failed = true;               \
-    results[i] = (ELEMENT)(result);                        \
+  ELEMENT *results = run->output;                                      \
+  for (int64_t i = 0, count = run->count; i < count; i++) {            \
+    ELEMENT x = xs[i], y UNUSED = ys[i];                               \
+    if (UNLIKELY(fault)) {                                             \
+      run->failed = true;                                              \
+      return;                                                          \
+    }                                                                  \
+    results[i] = (ELEMENT)(result);                                    \
   }
 
 /* The second loop has nothing to round, so that it can be vectorized. */

@@ -101,6 +101,22 @@ static void test_strings_stay_in_host_memory(void **state UNUSED) {
   TFE_DeleteContext(ctx);
 }
 
+/* Every device has the parts for int32, if only in host memory, to which the operands must move. */
+static void test_a_decomposition_runs_where_its_parts_do(void **state UNUSED) {
+  assert_ok(test_can_run("ClipByValue", TF_INT32, subject.type));
+  TFE_Context *ctx = suite_context();
+  TFE_TensorHandle *x = test_handle(TF_INT32, DIMS(3), (int32_t[]){-5, 2, 9});
+  TFE_TensorHandle *low = test_handle(TF_INT32, SCALAR, &(int32_t){0});
+  TFE_TensorHandle *high = test_handle(TF_INT32, SCALAR, &(int32_t){6});
+  TFE_TensorHandle *y =
+      test_run(test_on(subject.device, test_op(ctx, "ClipByValue", x, low, high)));
+  assert_placed(y, subject.device, subject.device);
+  assert_handle(y, TF_INT32, DIMS(3), (int32_t[]){0, 2, 6});
+  TFE_TensorHandle *all[] = {x, low, high, y};
+  for (size_t i = 0; i < COUNT_OF(all); i++) TFE_DeleteTensorHandle(all[i]);
+  TFE_DeleteContext(ctx);
+}
+
 int suite_test_placement(void) {
   test_register_op("Anything", .inputs = {"x: T"}, .outputs = {"y: T"}, .attrs = {"T: type"});
   test_register_kernel("Anything", .device = subject.type);
@@ -111,6 +127,7 @@ int suite_test_placement(void) {
       cmocka_unit_test(test_an_op_goes_where_it_has_a_kernel),
       cmocka_unit_test(test_a_shape_is_in_host_memory),
       cmocka_unit_test(test_strings_stay_in_host_memory),
+      cmocka_unit_test(test_a_decomposition_runs_where_its_parts_do),
   };
   return test_run_rows(policy_rows, test_policy) +
          cmocka_run_group_tests(placement_tests, NULL, NULL);
