@@ -163,7 +163,7 @@ typedef void batch_norm_engine(TF_OpKernelContext *context, const struct batch_n
   X(device, contract) X(device, slide) X(device, batch_norm)
 /* clang-format on */
 
-#define ENGINE_MEMBER(device, name) name##_engine *name;
+#define ENGINE_MEMBER(device, name) name##_engine *(name);
 
 typedef struct engines {
   FOR_EACH_ENGINE(ENGINE_MEMBER, )

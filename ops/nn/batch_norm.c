@@ -35,7 +35,8 @@ static TF_Code batch_norm_rule(const batch_norm_attrs *attrs, const rule_inputs 
   shape x = rule_shape(inputs, BATCH_NORM_X);
   STATUS_RETURN_IF_ERROR(for_kernel ? rule_rank_between(x, 4, 5, "x", status)
                                     : rule_rank(x, attrs->rank, "x", status));
-  shape_buffer_set(y, x.rank == SHAPE_UNKNOWN ? shape_of_unknown_dims(attrs->rank, y->dims) : x);
+  STATUS_RETURN_IF_ERROR(shape_buffer_set_rank(y, attrs->rank, status));
+  if (x.rank != SHAPE_UNKNOWN) shape_buffer_set(y, x);
   int64_t *channels = &y->dims[attrs->channels_first ? 1 : y->rank - 1];
   for (int i = BATCH_NORM_SCALE; i <= BATCH_NORM_VARIANCE; i++) {
     shape vector = rule_shape(inputs, i);

@@ -125,26 +125,27 @@ static TF_Code run_part(const planned_recipe *self, int index, part_outputs *val
   const plan *planned = &self->parts[index].plan;
   TF_Tensor operands[RECIPE_MAX_OPERANDS], *inputs[RECIPE_MAX_OPERANDS],
       *outputs[RECIPE_MAX_OUTPUTS];
+  int input_count = part->input_count;
   TF_Code code = TF_OK;
-  for (int k = 0; k < part->input_count; k++) {
+  for (int k = 0; k < input_count; k++) {
     inputs[k] = &operands[k];
     operands[k].storage = NULL;
     if (code == TF_OK)
       code = device_transfer(planned->inputs[k].memory, &operands[k],
                              tensor_of(context, values, part->inputs[k]), &context->status);
   }
-  for (int k = 0; k < part->input_count; k++) {
+  for (int k = 0; k < input_count; k++) {
     recipe_value value = part->inputs[k];
     if (value.part != RECIPE_INPUT && self->parts[value.part].last_readers[value.index] == index)
       tensor_clear(tensor_of(context, values, value));
   }
-  for (int k = 0; k < planned->output_count; k++) {
+  for (int k = 0; k < RECIPE_MAX_OUTPUTS; k++) {
     outputs[k] = &values[index][k];
     outputs[k]->storage = NULL;
   }
   if (code == TF_OK)
     code = kernel_run(planned, inputs, outputs, is_spent, context->cancellation, &context->status);
-  for (int k = 0; k < part->input_count; k++) tensor_clear(&operands[k]);
+  for (int k = 0; k < input_count; k++) tensor_clear(&operands[k]);
   return code;
 }
 
@@ -166,5 +167,5 @@ void decomposition_compute(void *state, TF_OpKernelContext *context) {
     code = device_transfer(context->plan->outputs[i].memory, context->outputs[i],
                            tensor_of(context, values, written->outputs[i]), &context->status);
   for (int i = 0; i < started; i++)
-    for (int k = 0; k < self->parts[i].plan.output_count; k++) tensor_clear(&values[i][k]);
+    for (int k = 0; k < RECIPE_MAX_OUTPUTS; k++) tensor_clear(&values[i][k]);
 }
