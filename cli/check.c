@@ -59,7 +59,8 @@ static check_options read_options(int argc, char **argv) {
   return options;
 }
 
-/* The result is as check_result.shipped. */
+/* For each finding about ops that opyard lacks, a bit for each shipped target that has the first.
+ */
 static unsigned *ask_shipped_targets(const check_result *result) {
   unsigned *shipped = cli_require(calloc(result->finding_count + 1, sizeof *shipped));
   const char *name;
@@ -78,12 +79,13 @@ static unsigned *ask_shipped_targets(const check_result *result) {
 }
 
 char *check_fix(const check_result *result, size_t finding_index) {
-  const char *fix = opyard_report_finding_at(result->report, finding_index)->fix, *name;
+  const opyard_report_finding *finding = opyard_report_finding_at(result->report, finding_index);
+  const char *fix = finding->fix, *name, *ops = finding->missing_op_count > 1 ? "them" : "it";
   char *advice = NULL;
   for (int index = 0; (name = opyard_target_name(index)); index++) {
     if (!(result->shipped[finding_index] >> index & 1)) continue;
     char *longer = advice ? cli_format("%s or --target %s", advice, name)
-                          : cli_format("TensorFlow has it: check with --target %s", name);
+                          : cli_format("TensorFlow has %s: check with --target %s", ops, name);
     free(advice);
     advice = longer;
   }
@@ -95,6 +97,7 @@ static void count(check_result *result) {
   for (const opyard_report_node *node;
        (node = opyard_report_node_at(result->report, result->node_count)); result->node_count++) {
     result->refused_count += node->refusal != NULL;
+    result->pinned_count += node->is_pinned;
     result->function_count += node->function != function;
     function = node->function;
   }
@@ -165,12 +168,12 @@ const cli_command cli_check = {
     "MODEL is a SavedModel's folder; a GraphDef, MetaGraphDef or SavedModel in binary or text\n"
     "form; or - for standard input.\n\n" CLI_SOURCE_HELP
     "  -d, --device TYPE    CPU (default), GPU or a plug-in's type, in either case\n"
-    "  -s, --signature NAME check only what this signature needs, and not saving and restoring\n"
+    "  -s, --signature NAME check only this signature, and not each of a SavedModel's\n"
     "      --tags TAG,...   choose among a SavedModel's graphs (default: the only one, or serve)\n"
     "      --strict         fail on warnings too, such as attributes that the target lacks\n"
     "      --json           print the whole result as JSON\n"
     "      --dot [FILE]     draw the partitions and copies for Graphviz (default: to stdout)\n"
-    "      --list-ops       print only the ops that it uses, for the build option OPYARD_OPS\n"
+    "      --list-ops       print only the ops that it needs, for the build option OPYARD_OPS\n"
     "  -v, --verbose        list every cause and copy, and every node with its device\n\n"
     "The exit status is 0 if every node can run on the device, 1 if some cannot, and 2 for bad\n"
     "usage or input. Limits: 2 GB, 10 million nodes, 50 million edges, 1,024 devices, and\n"

@@ -9,9 +9,9 @@ typedef struct check_result {
   const char *path, *format, *signature; /* the last may be NULL */
   const char *target;                    /* NULL for opyard's own kernels */
   const char *producer, *device_type;
-  /* By finding: the shipped targets that have its unknown op, as a bit for each index. */
+  /* By finding: the shipped targets that have its missing op, as a bit for each index. */
   const unsigned *shipped;
-  size_t node_count, refused_count, function_count, finding_count, copy_count;
+  size_t node_count, refused_count, pinned_count, function_count, finding_count, copy_count;
   bool verbose;
 } check_result;
 

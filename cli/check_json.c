@@ -47,14 +47,26 @@ static json_t *name_node(const opyard_report_node *node) {
   return node->function ? with(object, "function", cli_json_text(node->function)) : object;
 }
 
+/* A list of missing ops would be repeated for each node, so a node's reason names only its own. */
+static char *describe_refusal(const opyard_report_node *node) {
+  const opyard_report_finding *refusal = node->refusal;
+  if (refusal->missing_op_count < 2) return cli_format("%s", refusal->problem);
+  return cli_format("%s %s", node->op,
+                    refusal->kind == OPYARD_FINDING_UNKNOWN_OP ? "is not registered"
+                                                               : "has no kernel for any device");
+}
+
 static json_t *make_refusal(const check_result *result, size_t index) {
   const opyard_report_node *node = opyard_report_node_at(result->report, index);
   if (!node->refusal) return NULL;
   const opyard_report_node *culprit = node->culprit;
-  const char *problem = node->refusal->problem, *fix = node->refusal->fix;
-  char *reason = culprit ? cli_format("%s, because of node '%s' in '%s': %s.", problem,
-                                      culprit->name, culprit->function, culprit->refusal->problem)
-                         : cli_format("%s%s%s.", problem, fix ? ". " : "", fix ? fix : "");
+  const char *fix = node->refusal->fix;
+  char *problem = describe_refusal(culprit ? culprit : node);
+  char *reason = culprit
+                     ? cli_format("%s, because of node '%s' in '%s': %s.", node->refusal->problem,
+                                  culprit->name, culprit->function, problem)
+                     : cli_format("%s%s%s.", problem, fix ? ". " : "", fix ? fix : "");
+  free(problem);
   json_t *object = with(name_node(node), "reason", cli_json_text(reason));
   free(reason);
   return object;
@@ -62,9 +74,13 @@ static json_t *make_refusal(const check_result *result, size_t index) {
 
 static json_t *make_finding(const check_result *result, size_t index, bool refuses) {
   static const char *const kinds[] = {
-      [OPYARD_FINDING_UNKNOWN_OP] = "unknown_op",     [OPYARD_FINDING_NO_KERNEL] = "no_kernel",
-      [OPYARD_FINDING_INVALID_NODE] = "invalid_node", [OPYARD_FINDING_BODY] = "body",
-      [OPYARD_FINDING_UNKNOWN_ATTR] = "unknown_attr", [OPYARD_FINDING_PLACEMENT] = "placement",
+      [OPYARD_FINDING_UNKNOWN_OP] = "unknown_op",
+      [OPYARD_FINDING_NO_KERNEL] = "no_kernel",
+      [OPYARD_FINDING_INVALID_NODE] = "invalid_node",
+      [OPYARD_FINDING_BODY] = "body",
+      [OPYARD_FINDING_UNKNOWN_ATTR] = "unknown_attr",
+      [OPYARD_FINDING_PLACEMENT] = "placement",
+      [OPYARD_FINDING_FILE] = "file",
   };
   const opyard_report_finding *finding = opyard_report_finding_at(result->report, index);
   if (finding->refuses != refuses) return NULL;
@@ -118,6 +134,7 @@ void check_print_json(const check_result *result) {
   print_member("device", cli_json_text(result->device_type));
   print_member("nodes", json_count(result->node_count));
   print_member("functions", json_count(result->function_count));
+  print_member("pinned", json_count(result->pinned_count));
   print_list(result, "causes", result->finding_count, make_cause, ",");
   print_list(result, "warnings", result->finding_count, make_warning, ",");
   print_list(result, "partitions", partition_count, make_partition, ",");

@@ -11,13 +11,15 @@ static int compare_names(const void *a, const void *b) {
 void check_print_ops(const check_result *result, opyard_registry *registry) {
   size_t count = result->node_count;
   const char **names = cli_require(calloc(count + 1, sizeof *names)), *separator = "";
-  for (size_t i = 0; i < count; i++) names[i] = opyard_report_node_at(result->report, i)->op;
-  qsort(names, count, sizeof *names, compare_names);
+  size_t listed = 0;
   for (size_t i = 0; i < count; i++) {
-    /* A node may also name a function, or an op that nothing defines. */
-    if ((i > 0 && strcmp(names[i], names[i - 1]) == 0) ||
-        !opyard_registry_op(registry, names[i], NULL))
-      continue;
+    const opyard_report_node *node = opyard_report_node_at(result->report, i);
+    /* A call may have a function's name in the place of an op's. */
+    if (!node->is_call || opyard_registry_op(registry, node->op, NULL)) names[listed++] = node->op;
+  }
+  qsort(names, listed, sizeof *names, compare_names);
+  for (size_t i = 0; i < listed; i++) {
+    if (i > 0 && strcmp(names[i], names[i - 1]) == 0) continue;
     cli_print(CLI_PLAIN, "%s%s", separator, names[i]);
     separator = ",";
   }

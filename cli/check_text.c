@@ -15,9 +15,11 @@ static void print_node(const opyard_report_node *node) {
 static void print_heading(const check_result *result) {
   cli_print(CLI_BOLD, "%s", result->path);
   cli_print(CLI_PLAIN, ": a %s", result->format);
-  if (result->signature) cli_print(CLI_PLAIN, " whose signature %s needs", result->signature);
-  printf("%s %zu node%s", result->signature ? "" : " with", result->node_count,
-         cli_plural(result->node_count));
+  if (result->signature)
+    cli_print(CLI_PLAIN, " whose signature %s needs", result->signature);
+  else
+    printf(strcmp(result->format, "SavedModel") == 0 ? " that needs" : " with");
+  printf(" %zu node%s", result->node_count, cli_plural(result->node_count));
   if (result->function_count)
     printf(", counting %zu function%s", result->function_count, cli_plural(result->function_count));
   if (result->target) {
@@ -29,6 +31,10 @@ static void print_heading(const check_result *result) {
   if (result->refused_count)
     cli_print(CLI_RED, "%zu of %zu node%s cannot run on %s.\n", result->refused_count,
               result->node_count, cli_plural(result->node_count), result->device_type);
+  else if (result->pinned_count)
+    cli_print(CLI_YELLOW, "Every node can run on %s, but the graph pins %zu to %s.\n",
+              result->device_type, result->pinned_count,
+              strcmp(result->device_type, "CPU") == 0 ? "another type of device" : "the CPU");
   else
     cli_print(CLI_GREEN, "Every node can run on %s.\n", result->device_type);
 }
@@ -62,10 +68,6 @@ static void print_findings(const check_result *result) {
       left_out++;
   }
   if (left_out) printf("\nLeft out: %zu more, which --verbose and --json list.\n", left_out);
-  if (result->refused_count && !result->signature && strcmp(result->format, "SavedModel") == 0)
-    printf(
-        "\nThis counts saving and restoring too. To check only inference, add --signature "
-        "serving_default.\n");
 }
 
 static void print_placement(const check_result *result) {

@@ -20,4 +20,7 @@
 /* Ask after every HASH_ADD: when memory runs out, the item is silently left out. */
 #define TABLE_WAS_ADDED(item) ((item)->hh.tbl != NULL)
 
+/* The item that was added last to a table that is not empty. */
+#define TABLE_NEWEST(table) ELMT_FROM_HH((table)->hh.tbl, (table)->hh.tbl->tail)
+
 #endif

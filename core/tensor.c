@@ -39,6 +39,17 @@ TF_Code tensor_copy_elements(void *to, const void *from, TF_DataType dtype, size
   return TF_OK;
 }
 
+TF_Tensor *tensor_new_copy(const TF_Tensor *source, TF_Status *status) {
+  TF_Tensor *copy = tensor_new(status);
+  if (!copy) return NULL;
+  tensor_layout layout = tensor_layout_of(source);
+  TF_Code code = tensor_init_host(copy, &layout, status);
+  if (code == TF_OK)
+    code = tensor_copy_elements(tensor_data(copy), tensor_data(source), source->dtype,
+                                (size_t)source->count, status);
+  return tensor_finish(copy, code);
+}
+
 /* Takes over `bytes`, which may be NULL. */
 static TF_Tensor *new_on_storage(TF_DataType dtype, shape dims, storage *bytes) {
   if (!bytes) return NULL;

@@ -154,6 +154,9 @@ static inline TF_Tensor *tensor_new_shared(const TF_Tensor *source, TF_Status *s
   return tensor ? tensor_finish(tensor, tensor_init_shared(tensor, source, status)) : NULL;
 }
 
+/* A tensor for a user, with bytes of its own, from one in host memory. */
+TF_Tensor *tensor_new_copy(const TF_Tensor *source, TF_Status *status);
+
 /* Copies `count` elements in host memory. Boxed ones in `to` must be initialized. An object is not
  * copied, but gets another reference. */
 TF_Code tensor_copy_elements(void *to, const void *from, TF_DataType dtype, size_t count,

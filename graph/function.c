@@ -1,188 +1,124 @@
-/* A graph's library of functions, and their bodies. */
-#include "attrs/signature.h"
 #include "graph/function_def.h"
-#include "graph/reader.h"
-#include "proto/values.h"
+#include "graph/graph.h"
 
-/* A few functions that call each other with ever new attributes could stand for endless bodies. */
-enum { MAX_REPEATED_BYTES = 32 << 20, BYTES_PER_BODY = 256 };
+/* A few functions that call each other with ever new attributes could have endless instances. */
+enum { MAX_REPEATED_BYTES = 32 << 20, BYTES_PER_INSTANCE = 256 };
 
-struct graph_function {
-  proto_reader wire;
-  /* These two are decoded on first use. An op_def of the registry's would have too few arguments
-   * for a function that takes every weight of a model. */
-  const Pb__OpDef *message;
-  op_def *def;
-  bool has_body;
-  UT_hash_handle hh;
-};
-
-typedef struct function_instance {
-  struct instance_key {
-    const graph_function *function;
-    uint64_t hash; /* of the bindings, or the next free number */
-  } key;
-  graph_body body;
-  UT_hash_handle hh;
-} function_instance;
-
-static TF_Code index_function(graph_reader *reader, proto_reader wire) {
-  proto_reader name = function_def_name(wire);
-  if (wire_length(name) == 0) return status_invalid(reader->status, "a function has no name");
+graph_function *graph_own_function(const graph *owner, proto_reader name) {
   graph_function *function;
-  HASH_FIND(hh, reader->functions, name.at, wire_length(name), function);
-  if (function) {
-    if (wire_equal(wire, function->wire)) return TF_OK;
-    return status_invalid(reader->status, "two functions are named %s", WIRE_QUOTED(name));
-  }
-  if (!(function = arena_zeroed(&reader->graph->memory, 1, sizeof *function)))
-    return status_no_memory(reader->status);
-  function->wire = wire;
-  HASH_ADD_KEYPTR(hh, reader->functions, name.at, wire_length(name), function);
-  return TABLE_WAS_ADDED(function) ? TF_OK : status_no_memory(reader->status);
-}
-
-TF_Code functions_index(graph_reader *reader, proto_reader graph_def) {
-  for (proto_reader library, wire; wire_next(&graph_def, WIRE_GRAPH_LIBRARY, &library);)
-    while (wire_next(&library, WIRE_LIBRARY_FUNCTION, &wire))
-      STATUS_RETURN_IF_ERROR(index_function(reader, wire));
-  return TF_OK;
-}
-
-void functions_forget(graph_reader *reader) {
-  HASH_CLEAR(hh, reader->functions);
-  HASH_CLEAR(hh, reader->instances);
-}
-
-graph_function *function_find(graph_reader *reader, const char *name) {
-  graph_function *function;
-  HASH_FIND(hh, reader->functions, name, strlen(name), function);
-  if (function || !reader->library.find) return function;
-  proto_reader wire = reader->library.find(reader->library.owner, name);
-  if (wire_length(wire) == 0) return NULL;
-  if (index_function(reader, wire) != TF_OK) reader->graph->memory.failed = true;
-  HASH_FIND(hh, reader->functions, name, strlen(name), function);
+  HASH_FIND(hh, owner->library.functions, name.at, wire_length(name), function);
   return function;
 }
 
-/* Signatures */
-
-static interned intern_unless_empty(const char *name, arena *memory) {
-  interned result = name[0] ? intern(name) : NULL;
-  if (name[0] && !result) memory->failed = true;
-  return result;
+static TF_Code insert(graph *owner, proto_reader wire, graph_function **out, TF_Status *status) {
+  graph_function *function = *out = arena_zeroed(&owner->memory, 1, sizeof *function);
+  if (!function) return status_no_memory(status);
+  function->wire = wire;
+  proto_reader name = function_def_name(wire);
+  HASH_ADD_KEYPTR(hh, owner->library.functions, name.at, wire_length(name), function);
+  return TABLE_WAS_ADDED(function) ? TF_OK : status_no_memory(status);
 }
 
-/* The arguments' own names are not interned: they are as many as a model's nodes. */
-static op_arg *convert_args(Pb__OpDef__Arg *const *messages, size_t count, arena *memory) {
-  op_arg *args = arena_zeroed(memory, count, sizeof *args);
-  for (size_t i = 0; args && i < count; i++)
-    args[i] = (op_arg){.name = messages[i]->name,
-                       .type_attr = intern_unless_empty(messages[i]->type_attr, memory),
-                       .number_attr = intern_unless_empty(messages[i]->number_attr, memory),
-                       .type_list_attr = intern_unless_empty(messages[i]->type_list_attr, memory),
-                       .type = (TF_DataType)messages[i]->type,
-                       .is_ref = messages[i]->is_ref};
-  return args;
+TF_Code graph_add_function(graph *owner, proto_reader wire, TF_Status *status) {
+  proto_reader name = function_def_name(wire);
+  graph_function *function = graph_own_function(owner, name);
+  if (function) return function_def_check_same(function->wire, wire, status);
+  const char *spelling = arena_string(&owner->memory, wire_chars(name), wire_length(name));
+  if (!spelling) return status_no_memory(status);
+  STATUS_RETURN_IF_ERROR(function_def_check_name(spelling, owner->registry, status));
+  /* It may hide an op that is merely known. */
+  if (registry_find(owner->registry, spelling)) graph_signatures_forget(&owner->signatures);
+  return insert(owner, wire, &function, status);
 }
 
-static TF_Code decode_signature(graph_function *function, arena *memory, TF_Status *status) {
-  Pb__OpDef *message;
-  proto_reader wire = wire_get(function->wire, WIRE_FUNCTION_SIGNATURE);
-  STATUS_RETURN_IF_ERROR(
-      proto_decode(&pb__op_def__descriptor, wire.at, wire_length(wire), memory, &message, status));
-  op_def *def = arena_alloc(memory, sizeof *def);
-  if (!def) return status_no_memory(status);
-  *def = (op_def){.name = message->name,
-                  .inputs = convert_args(message->input_arg, message->n_input_arg, memory),
-                  .outputs = convert_args(message->output_arg, message->n_output_arg, memory),
-                  .input_count = (int)message->n_input_arg,
-                  .output_count = (int)message->n_output_arg};
-  if (memory->failed) return status_no_memory(status);
-  function->message = message;
-  function->def = def;
+TF_Code graph_add_functions_of(graph *owner, proto_reader graph_def, TF_Status *status) {
+  for (proto_reader library, wire; wire_next(&graph_def, WIRE_GRAPH_LIBRARY, &library);)
+    while (wire_next(&library, WIRE_LIBRARY_FUNCTION, &wire))
+      STATUS_RETURN_IF_ERROR(graph_add_function(owner, wire, status));
   return TF_OK;
 }
 
-TF_Code graph_function_signature(proto_reader function, arena *memory, op_def **out,
-                                 TF_Status *status) {
-  graph_function decoded = {.wire = function};
-  TF_Code code = decode_signature(&decoded, memory, status);
-  *out = decoded.def;
-  return code;
+TF_Code graph_find_function(graph *owner, const char *name, graph_function **out,
+                            TF_Status *status) {
+  const function_source *fallback = &owner->library.fallback;
+  if (!(*out = graph_own_function(owner, wire_of_string(name))) && fallback->find) {
+    proto_reader wire = {0};
+    STATUS_RETURN_IF_ERROR(fallback->find(fallback->owner, name, &wire, status));
+    if (wire.at) STATUS_RETURN_IF_ERROR(insert(owner, wire, out, status));
+  }
+  return *out && !(*out)->def ? function_def_signature((*out)->wire, &(*out)->def, status) : TF_OK;
 }
 
-/* Of a call's attributes, those that the function declares. */
-static TF_Code bind_attrs(const Pb__OpDef *message, const attr_set *attrs, attr_set *out,
+void graph_library_truncate(graph_library *self, size_t kept) {
+  for (graph_instance *instance = self->instances; instance; instance = instance->hh.next)
+    attr_set_destroy(&instance->signature.attrs);
+  HASH_CLEAR(hh, self->instances);
+  while (HASH_COUNT(self->functions) > kept) {
+    graph_function *function = TABLE_NEWEST(self->functions);
+    HASH_DEL(self->functions, function);
+    op_def_delete(function->def);
+  }
+}
+
+/* Instances */
+
+static TF_Code bind_attrs(const op_def *def, const attr_set *attrs, attr_set *out,
                           TF_Status *status) {
-  for (size_t i = 0; i < message->n_attr; i++) {
-    const Pb__OpDef__Attr *declared = message->attr[i];
-    interned name = intern(declared->name);
-    if (!name) return status_no_memory(status);
-    const attr_value *given = attrs ? attr_set_find(attrs, name) : NULL;
-    attr_value value;
-    if (given)
-      value = attr_retain(*given);
-    else if (declared->default_value)
-      STATUS_RETURN_IF_ERROR(proto_to_attr(declared->default_value, &value, status));
-    else
-      return status_invalid(status, "attribute %s is not set and has no default", QUOTED(name));
-    STATUS_RETURN_IF_ERROR(attr_set_add(out, name, value, status));
+  for (const op_attr *declared = def->attrs; declared < def->attrs + def->attr_count; declared++) {
+    const attr_value *given = attrs ? attr_set_find(attrs, declared->name) : NULL;
+    attr_value value = given ? *given : declared->default_value;
+    if (value.kind == ATTR_NONE)
+      return status_invalid(status, "attribute %s is not set and has no default",
+                            QUOTED(declared->name));
+    STATUS_RETURN_IF_ERROR(attr_set_add(out, declared->name, attr_retain(value), status));
   }
   return TF_OK;
 }
 
-/* Bodies */
-
-static TF_Code add_instance(graph_reader *reader, graph_function *function, struct instance_key key,
-                            const attr_set *bindings, graph_body **out, TF_Status *status) {
-  graph *self = reader->graph;
-  const op_def *def = function->def;
-  if (function->has_body) reader->repeated_bytes += BYTES_PER_BODY + wire_length(function->wire);
-  function->has_body = true;
-  if (reader->repeated_bytes > MAX_REPEATED_BYTES)
+static TF_Code add_instance(graph *owner, struct instance_key key, const attr_set *bindings,
+                            graph_instance **out, TF_Status *status) {
+  graph_library *library = &owner->library;
+  graph_function *function = key.function;
+  if (function->has_instance)
+    library->repeated_bytes += BYTES_PER_INSTANCE + wire_length(function->wire);
+  function->has_instance = true;
+  if (library->repeated_bytes > MAX_REPEATED_BYTES)
     return status_set(status, TF_RESOURCE_EXHAUSTED,
                       "it is called with so many different attributes that its copies pass the "
                       "limit of %d MB",
                       MAX_REPEATED_BYTES >> 20);
-  STATUS_RETURN_IF_ERROR(signature_check_types(def->inputs, def->input_count, bindings, status));
-  STATUS_RETURN_IF_ERROR(signature_check_types(def->outputs, def->output_count, bindings, status));
-
-  function_instance *instance = arena_alloc(&self->memory, sizeof *instance);
-  graph_bindings *kept = arena_alloc(&self->memory, sizeof *kept);
-  if (!instance || !kept) return status_no_memory(status);
-  attr_set_init(&kept->attrs);
-  kept->next = self->bindings;
-  self->bindings = kept;
-  STATUS_RETURN_IF_ERROR(attr_set_merge(&kept->attrs, bindings, status));
-
-  *instance = (function_instance){
-      .key = key, .body = {.name = def->name, .wire = function->wire, .caller = NODE_NONE}};
-  STATUS_RETURN_IF_ERROR(
-      graph_signature_resolve(def, &kept->attrs, &self->memory, &instance->body.signature, status));
-  HASH_ADD(hh, reader->instances, key, sizeof key, instance);
-  if (!TABLE_WAS_ADDED(instance)) return status_no_memory(status);
-  *out = &instance->body;
-  return TF_OK;
+  graph_instance *instance = *out = arena_alloc(&owner->memory, sizeof *instance);
+  const char *name = arena_string(&owner->names, function->def->name, strlen(function->def->name));
+  if (!instance || !name) return status_no_memory(status);
+  *instance = (graph_instance){.key = key,
+                               .signature = {.op = name, .def = function->def},
+                               .index = HASH_COUNT(library->instances)};
+  graph_signature *signature = &instance->signature;
+  attr_set_init(&signature->attrs);
+  TF_Code code;
+  STATUS_TRY(attr_set_merge(&signature->attrs, bindings, status));
+  STATUS_TRY(graph_resolve_sides(signature, &owner->memory, status));
+  HASH_ADD(hh, library->instances, key, sizeof key, instance);
+  if (TABLE_WAS_ADDED(instance)) return TF_OK;
+  code = status_no_memory(status);
+done:
+  attr_set_destroy(&signature->attrs);
+  return code;
 }
 
-TF_Code function_instantiate(graph_reader *reader, graph_function *function, const attr_set *attrs,
-                             graph_body **out, TF_Status *status) {
-  if (!function->def)
-    STATUS_RETURN_IF_ERROR(decode_signature(function, &reader->graph->memory, status));
+TF_Code graph_instantiate(graph *owner, graph_function *function, const attr_set *attrs,
+                          graph_instance **out, TF_Status *status) {
   TF_Code code;
   attr_set bindings;
   attr_set_init(&bindings);
-  STATUS_TRY(bind_attrs(function->message, attrs, &bindings, status));
+  STATUS_TRY(bind_attrs(function->def, attrs, &bindings, status));
   for (struct instance_key key = {function, bindings.hash};; key.hash++) {
-    function_instance *instance;
-    HASH_FIND(hh, reader->instances, &key, sizeof key, instance);
-    if (!instance) {
-      code = add_instance(reader, function, key, &bindings, out, status);
+    HASH_FIND(hh, owner->library.instances, &key, sizeof key, *out);
+    if (!*out) {
+      code = add_instance(owner, key, &bindings, out, status);
       break;
     }
-    *out = &instance->body;
-    if (attr_set_equal(instance->body.signature.attrs, &bindings)) break;
+    if (attr_set_equal(&(*out)->signature.attrs, &bindings)) break;
   }
 done:
   if (code != TF_OK) status_prefix(status, "function %s: ", QUOTED(function->def->name));

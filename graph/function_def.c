@@ -5,6 +5,18 @@
 #include "proto/model.pb-c.h"
 #include "proto/text_wire.h"
 #include "proto/values.h"
+#include "registry/def_proto.h"
+
+TF_Code function_def_signature(proto_reader function, op_def **out, TF_Status *status) {
+  arena scratch = {0};
+  Pb__OpDef *message;
+  proto_reader wire = wire_get(function, WIRE_FUNCTION_SIGNATURE);
+  TF_Code code =
+      proto_decode(&pb__op_def__descriptor, wire.at, wire_length(wire), &scratch, &message, status);
+  if (code == TF_OK) code = op_def_from_signature(message, out, status);
+  arena_destroy(&scratch);
+  return code;
+}
 
 TF_Code function_def_check_name(const char *name, opyard_registry *registry, TF_Status *status) {
   if (!name[0]) return status_invalid(status, "a function has no name");

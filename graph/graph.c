@@ -1,259 +1,242 @@
-/* Reads body after body, each in three passes: its nodes, their edges, and which are needed. */
 #include "graph/graph.h"
 
-#include "graph/reader.h"
-#include "proto/model.pb-c.h"
+#include "graph/constant.h"
+#include "graph/shapes/shapes.h"
+#include "proto/tensor.h"
+#include "runtime/eager/inputs.h"
 
-static const graph_kind argument_kind = {.role = GRAPH_ARGUMENT, .op = "_Arg"};
-static const graph_kind result_kind = {.role = GRAPH_RESULT, .op = "_Retval"};
-
-/* Nodes */
-
-static uint32_t node_field(const graph_body *body) {
-  return body->name ? WIRE_FUNCTION_NODE : WIRE_GRAPH_NODE;
+void graph_init(graph *self, opyard_registry *registry) {
+  *self = (graph){.registry = registry, .last_scope = &self->outermost, .scope_count = 1};
+  self->outermost = (graph_scope){.body = &self->outermost, .request = &device_name_any};
 }
 
-static TF_Code reserve_nodes(graph_reader *reader) {
-  graph *self = reader->graph;
-  const graph_body *body = reader->body;
-  size_t count = self->node_count + (size_t)body->signature.inputs.tensor_count +
-                 (size_t)body->signature.outputs.tensor_count;
-  for (proto_reader rest = body->wire, node;
-       count <= GRAPH_MAX_NODES && wire_next(&rest, node_field(body), &node);)
-    count++;
-  if (count > GRAPH_MAX_NODES)
-    return status_set(reader->status, TF_RESOURCE_EXHAUSTED,
-                      "the model has more nodes than the limit of %d", GRAPH_MAX_NODES);
-  if (count <= reader->node_capacity) return TF_OK;
-  count += self->node_count / 4;
-  graph_node *nodes = mem_resize(self->nodes, count * sizeof *nodes);
-  if (nodes) self->nodes = nodes;
-  node_id *order = nodes ? mem_resize(self->order, count * sizeof *order) : NULL;
-  if (!order) return status_no_memory(reader->status);
-  self->order = order;
-  reader->node_capacity = count;
-  return TF_OK;
+graph_mark graph_mark_of(const graph *self) {
+  return (graph_mark){.node_count = self->nodes.count,
+                      .value_count = self->value_count,
+                      .created_nodes = self->created_nodes,
+                      .created_values = self->created_values,
+                      .created_edges = self->created_edges,
+                      .function_count = HASH_COUNT(self->library.functions),
+                      .handle_count = graph_handle_count(self),
+                      .newest_signature = self->signatures.newest,
+                      .producer_version = self->producer_version,
+                      .memory = self->memory,
+                      .names = self->names};
 }
 
-static graph_node *add_node(graph_reader *reader, const char *name, const graph_kind *kind) {
-  graph_node *node = &reader->graph->nodes[reader->graph->node_count++];
-  *node =
-      (graph_node){.name = name, .kind = kind, .body = reader->body, .request = &device_name_any};
-  return node;
-}
-
-static void add_ends(graph_reader *reader, const graph_args *side, const graph_kind *kind) {
-  for (int i = 0, tensor = 0; i < side->arg_count; i++)
-    for (; tensor < side->ends[i]; tensor++) add_node(reader, side->args[i].name, kind);
-}
-
-static TF_Code read_request(graph_reader *reader, proto_reader spelling, const device_name **out) {
-  if (wire_length(spelling) == 0) return TF_OK;
-  text_clear(&reader->outline);
-  text_add_bytes(&reader->outline, spelling.at, wire_length(spelling));
-  if (reader->outline.failed) return status_no_memory(reader->status);
-  return device_name_parse(reader->outline.data, out, reader->status);
-}
-
-static TF_Code read_node(graph_reader *reader, proto_reader wire) {
-  graph *self = reader->graph;
-  proto_reader name = wire_get(wire, WIRE_NAME);
-  if (wire_length(name) == 0)
-    return status_invalid(reader->status, "node number %zu has no name",
-                          self->node_count - reader->body->first + 1 -
-                              (size_t)reader->body->signature.inputs.tensor_count);
-  graph_node *node =
-      add_node(reader, arena_string(&self->memory, wire_chars(name), wire_length(name)), NULL);
-  if (!node->name) return status_no_memory(reader->status);
-  node->wire = wire;
-  TF_Code code = kind_of_node(reader, wire, &node->kind);
-  if (code == TF_OK) code = read_request(reader, wire_get(wire, WIRE_NODE_DEVICE), &node->request);
-  if (code != TF_OK) status_prefix(reader->status, "node %s: ", QUOTED(node->name));
-  return code;
-}
-
-static TF_Code read_nodes(graph_reader *reader) {
-  graph_body *body = reader->body;
-  STATUS_RETURN_IF_ERROR(reserve_nodes(reader));
-  body->first = (node_id)reader->graph->node_count;
-  add_ends(reader, &body->signature.inputs, &argument_kind);
-  for (proto_reader rest = body->wire, node; wire_next(&rest, node_field(body), &node);)
-    STATUS_RETURN_IF_ERROR(read_node(reader, node));
-  body->first_result = (node_id)reader->graph->node_count;
-  add_ends(reader, &body->signature.outputs, &result_kind);
-  body->end = (node_id)reader->graph->node_count;
-  return TF_OK;
-}
-
-/* Which nodes are needed */
-
-/* A depth-first search along inputs. The arrays are by node, from the body's first. */
-typedef struct search {
-  graph *graph;
-  node_id first;
-  uint32_t *next_edge; /* of a node on the stack; UINT32_MAX once it has left */
-  node_id *stack;
-  node_id *starts; /* those still to search from */
-  size_t start_count;
-} search;
-
-/* The only way in which a graph may lead back to a node. */
-static bool closes_loop(const graph_node *node) {
-  const char *op = node->kind->op;
-  return (op[0] == 'N' && strcmp(op, "NextIteration") == 0) ||
-         (op[0] == 'R' && strcmp(op, "RefNextIteration") == 0);
-}
-
-static void add_start(search *self, node_id id) {
-  if (!self->graph->nodes[id].is_needed) self->starts[self->start_count++] = id;
-  self->graph->nodes[id].is_needed = true;
-}
-
-static TF_Code search_from(search *self, node_id start, TF_Status *status) {
-  graph_node *nodes = self->graph->nodes;
-  add_start(self, start);
-  for (size_t depth = 0; depth || self->start_count;) {
-    if (depth == 0) self->stack[depth++] = self->starts[--self->start_count];
-    const graph_node *node = &nodes[self->stack[depth - 1]];
-    uint32_t *next = &self->next_edge[self->stack[depth - 1] - self->first];
-    if (*next == node->input_count + node->control_count) {
-      *next = UINT32_MAX;
-      self->graph->order[self->graph->order_count++] = self->stack[--depth];
-      continue;
-    }
-    node_id source = graph_inputs(self->graph, node)[(*next)++].node;
-    if (closes_loop(&nodes[source])) {
-      add_start(self, source);
-    } else if (!nodes[source].is_needed) {
-      nodes[source].is_needed = true;
-      self->stack[depth++] = source;
-    } else if (self->next_edge[source - self->first] != UINT32_MAX) {
-      return status_invalid(status, "node %s is in a cycle: it depends on its own output",
-                            QUOTED(nodes[source].name));
-    }
+void graph_roll_back(graph *self, const graph_mark *mark) {
+  while (self->nodes.count > mark->node_count) {
+    graph_node *node = self->nodes.items[--self->nodes.count];
+    for (int i = 0; i < graph_output_count(node); i++) TF_DeleteTensor(node->outputs[i].constant);
   }
-  return TF_OK;
-}
-
-static TF_Code mark_needed(graph_reader *reader, const char *const *outputs) {
-  const graph_body *body = reader->body;
-  size_t count = body->end - body->first;
-  uint32_t *arrays = mem_zeroed(3 * count, sizeof *arrays);
-  if (!arrays) return status_no_memory(reader->status);
-  search self = {reader->graph, body->first, arrays, arrays + count, arrays + 2 * count, 0};
-  TF_Code code = TF_OK;
-  for (node_id id = body->first; !outputs && id < body->end; id++)
-    STATUS_TRY(search_from(&self, id, reader->status));
-  for (node_id id; outputs && *outputs; outputs++) {
-    STATUS_TRY(link_find_output(reader, *outputs, &id));
-    STATUS_TRY(search_from(&self, id, reader->status));
-  }
-done:
-  mem_free(arrays);
-  return code;
-}
-
-/* Bodies */
-
-static bool returns_resource(const graph *self, node_id id) {
-  const graph_signature *signature = self->nodes[id].kind->signature;
-  for (graph_edge output = {id, 0}; signature && output.output < signature->outputs.tensor_count;
-       output.output++)
-    if (graph_output_slot(self, output).dtype == TF_RESOURCE) return true;
-  return false;
-}
-
-/* Queues the functions that the body is the first to reach, and returns the last in the queue. */
-static graph_body *reach_functions(const graph_reader *reader, graph_body *last) {
-  const graph *self = reader->graph;
-  const graph_body *body = reader->body;
-  for (node_id id = body->first; id < body->end; id++) {
-    const graph_node *node = &self->nodes[id];
-    if (!node->is_needed || !node->kind->body_count ||
-        (reader->library.is_shallow && !returns_resource(self, id)))
-      continue;
-    for (uint32_t i = 0; i < node->kind->body_count; i++) {
-      graph_body *callee = node->kind->bodies[i];
-      if (callee->caller != NODE_NONE) continue;
-      callee->caller = id;
-      last = last->next = callee;
-    }
-  }
-  return last;
-}
-
-static TF_Code read_bodies(graph_reader *reader, const char *const *outputs) {
-  graph_body *last = reader->graph->bodies;
-  for (graph_body *body = last; body; body = body->next) {
-    reader->body = body;
-    body->index = reader->graph->body_count++;
-    TF_Code code = read_nodes(reader);
-    if (code == TF_OK) code = link_body(reader);
-    if (code == TF_OK) code = mark_needed(reader, body->name ? NULL : outputs);
-    if (code != TF_OK && body->name)
-      status_prefix(reader->status, "function %s: ", QUOTED(body->name));
-    if (code != TF_OK) return code;
-    last = reach_functions(reader, last);
-  }
-  return TF_OK;
-}
-
-static TF_Code begin_reading(graph *out, opyard_registry *registry, TF_Status *status) {
-  *out = (graph){.registry = registry, .request = &device_name_any};
-  out->bodies = arena_zeroed(&out->memory, 1, sizeof *out->bodies);
-  return out->bodies ? TF_OK : status_no_memory(status);
-}
-
-static TF_Code end_reading(graph_reader *reader, TF_Code code) {
-  functions_forget(reader);
-  mem_free(reader->names.slots);
-  text_destroy(&reader->outline);
-  return reader->graph->memory.failed ? status_no_memory(reader->status) : code;
-}
-
-TF_Code graph_read(graph *out, proto_reader graph_def, opyard_registry *registry,
-                   const char *const *outputs, TF_Status *status) {
-  STATUS_RETURN_IF_ERROR(begin_reading(out, registry, status));
-  *out->bodies = (graph_body){.wire = graph_def, .caller = NODE_NONE};
-
-  Pb__VersionDef *versions;
-  proto_reader bytes = wire_get(graph_def, WIRE_GRAPH_VERSIONS);
-  STATUS_RETURN_IF_ERROR(proto_decode(&pb__version_def__descriptor, bytes.at, wire_length(bytes),
-                                      &out->memory, &versions, status));
-  out->producer_version = versions->producer;
-
-  graph_reader reader = {.graph = out, .status = status};
-  TF_Code code = functions_index(&reader, graph_def);
-  if (code == TF_OK) code = read_bodies(&reader, outputs);
-  return end_reading(&reader, code);
-}
-
-TF_Code graph_read_function(graph *out, attr_value function, graph_library library,
-                            opyard_registry *registry, TF_Status *status) {
-  STATUS_RETURN_IF_ERROR(begin_reading(out, registry, status));
-  graph_reader reader = {.graph = out, .status = status, .library = library};
-  graph_function *found = function_find(&reader, attr_bytes(function));
-  graph_body *body;
-  TF_Code code;
-  if (!found)
-    STATUS_TRY(status_set(status, TF_NOT_FOUND, "there is no function named %s",
-                          QUOTED(attr_bytes(function))));
-  STATUS_TRY(function_instantiate(&reader, found, function.blob->func_attrs, &body, status));
-  /* A copy, so that if the function calls itself, that body has a caller like any other. */
-  *out->bodies = *body;
-  code = read_bodies(&reader, NULL);
-done:
-  return end_reading(&reader, code);
+  graph_handles_truncate(self, mark->handle_count);
+  graph_signatures_truncate(&self->signatures, mark->newest_signature);
+  graph_library_truncate(&self->library, mark->function_count);
+  self->value_count = mark->value_count;
+  self->created_nodes = mark->created_nodes;
+  self->created_values = mark->created_values;
+  self->created_edges = mark->created_edges;
+  self->producer_version = mark->producer_version;
+  arena_rewind(&self->memory, &mark->memory);
+  arena_rewind(&self->names, &mark->names);
 }
 
 void graph_destroy(graph *self) {
-  for (graph_kind *kind = self->kinds; kind; kind = kind->hh.next) attr_set_destroy(&kind->attrs);
-  for (graph_bindings *bindings = self->bindings; bindings; bindings = bindings->next)
-    attr_set_destroy(&bindings->attrs);
-  HASH_CLEAR(hh, self->kinds);
-  mem_free(self->nodes);
-  mem_free(self->order);
-  mem_free(self->edges);
+  graph_roll_back(self, &(graph_mark){0});
+  text_destroy(&self->signatures.key);
+  mem_free((void *)self->nodes.items);
   mem_free(self->colocations);
-  arena_destroy(&self->memory);
+}
+
+/* Adding nodes */
+
+static TF_Code refuse_size(const char *what, int limit, TF_Status *status) {
+  return status_set(status, TF_RESOURCE_EXHAUSTED, "the graph has more %s than the limit of %d",
+                    what, limit);
+}
+
+TF_Code graph_new_node(graph *self, const char *name, const graph_signature *signature,
+                       graph_scope *scope, graph_node **out, TF_Status *status) {
+  size_t count = (size_t)signature->outputs.count;
+  if (++self->created_nodes > GRAPH_MAX_NODES) return refuse_size("nodes", GRAPH_MAX_NODES, status);
+  if ((self->created_values += count) > GRAPH_MAX_EDGES)
+    return refuse_size("outputs", GRAPH_MAX_EDGES, status);
+  graph_node *node = *out = arena_alloc(&self->memory, sizeof *node + count * sizeof(graph_value));
+  if (!node) return status_no_memory(status);
+  /* Without edges, `inputs` is still an address that graph_controls can add 0 to. */
+  *node = (graph_node){.name = name,
+                       .signature = signature,
+                       .scope = scope,
+                       .request = &device_name_any,
+                       .inputs = (graph_value **)(void *)node->outputs};
+  for (size_t i = 0; i < count; i++)
+    node->outputs[i] = (graph_value){.node = node,
+                                     .shape = SHAPE_OF_UNKNOWN_RANK,
+                                     .dtype = graph_side_slot(&signature->outputs, (int)i).dtype};
+  return TF_OK;
+}
+
+TF_Code graph_new_op(graph *self, const char *op, const attr_set *attrs, graph_node **out,
+                     TF_Status *status) {
+  text bytes = {0};
+  const graph_signature *signature;
+  node_fields fields;
+  TF_Code code;
+  STATUS_TRY(graph_write_node_def(&bytes, op, attrs, status));
+  STATUS_TRY(graph_signature_of(self, wire_of_text(&bytes), NULL, &signature, &fields, status));
+  if (signature->defect)
+    STATUS_TRY(graph_report_defect(self, signature, signature->defect, status));
+  STATUS_TRY(graph_new_node(self, NULL, signature, &self->outermost, out, status));
+  if (!signature->is_abridged) goto done;
+  const char *kept = arena_string(&self->memory, bytes.data, bytes.length);
+  if (!kept) STATUS_TRY(status_no_memory(status));
+  (*out)->wire = wire_of(kept, bytes.length);
+done:
+  text_destroy(&bytes);
+  return code;
+}
+
+TF_Code graph_copy_node(graph *self, const graph_node *original, graph_node **out,
+                        TF_Status *status) {
+  STATUS_RETURN_IF_ERROR(
+      graph_new_node(self, original->name, original->signature, original->scope, out, status));
+  graph_node *node = *out;
+  node->request = original->request;
+  node->wire = original->wire;
+  node->position = original->position;
+  node->has_colocation = original->has_colocation;
+  node->has_weights = original->has_weights;
+  node->where = original->where;
+  node->defect = original->defect;
+  for (int i = 0; i < graph_output_count(node); i++) {
+    node->outputs[i].device = original->outputs[i].device;
+    node->outputs[i].is_on_host = original->outputs[i].is_on_host;
+  }
+  return TF_OK;
+}
+
+TF_Code graph_make_edges(graph *self, graph_node *node, size_t inputs, size_t controls,
+                         TF_Status *status) {
+  size_t count = inputs + controls;
+  if ((self->created_edges += count) > GRAPH_MAX_EDGES)
+    return refuse_size("edges", GRAPH_MAX_EDGES, status);
+  graph_value **edges = count ? arena_alloc(&self->memory, count * sizeof(void *)) : node->inputs;
+  if (!edges) return status_no_memory(status);
+  node->inputs = edges;
+  node->input_count = (uint32_t)inputs;
+  node->control_count = (uint32_t)controls;
+  return TF_OK;
+}
+
+TF_Code graph_add_controls(graph *self, graph_node *node, graph_node *const *controls, size_t count,
+                           TF_Status *status) {
+  if (count == 0) return TF_OK;
+  const void *edges = (const void *)node->inputs;
+  size_t earlier = node->control_count;
+  self->created_edges -= graph_edge_count(node);
+  STATUS_RETURN_IF_ERROR(graph_make_edges(self, node, node->input_count, earlier + count, status));
+  memcpy((void *)node->inputs, edges, (node->input_count + earlier) * sizeof(void *));
+  memcpy((void *)(graph_controls(node) + earlier), (const void *)controls, count * sizeof(void *));
+  return TF_OK;
+}
+
+TF_Code node_list_add(node_list *list, graph_node *node, TF_Status *status) {
+  if (list->count == list->capacity) {
+    graph_node **items = mem_grow((void *)list->items, list->count, &list->capacity, sizeof node);
+    if (!items) return status_no_memory(status);
+    list->items = items;
+  }
+  list->items[list->count++] = node;
+  return TF_OK;
+}
+
+TF_Code graph_append(graph *self, graph_node *node, TF_Status *status) {
+  node->id = (uint32_t)self->nodes.count;
+  node->first_value = (uint32_t)self->value_count;
+  node->is_sorted = true;
+  STATUS_RETURN_IF_ERROR(node_list_add(&self->nodes, node, status));
+  self->value_count += (size_t)graph_output_count(node);
+  return TF_OK;
+}
+
+TF_Code graph_add_argument(graph *self, const char *name, TF_DataType dtype, graph_scope *scope,
+                           graph_value **out, TF_Status *status) {
+  graph_node *node;
+  STATUS_RETURN_IF_ERROR(
+      graph_new_node(self, name, &graph_argument_signature, scope, &node, status));
+  *out = node->outputs;
+  node->outputs->dtype = graph_base_type(dtype);
+  return graph_append(self, node, status);
+}
+
+graph_scope *graph_add_scope(graph *self, graph_instance *instance, graph_node *caller) {
+  graph_scope *scope = arena_alloc(&self->memory, sizeof *scope);
+  if (!scope) return NULL;
+  *scope = (graph_scope){
+      .instance = instance, .caller = caller, .body = scope, .index = self->scope_count++};
+  return self->last_scope = self->last_scope->next = scope;
+}
+
+/* Checking nodes */
+
+TF_Code graph_check_input(const graph_signature *signature, int index, const graph_value *given,
+                          TF_Status *status) {
+  TF_DataType wanted = graph_side_slot(&signature->inputs, index).dtype;
+  if (wanted == given->dtype || wanted == graph_base_type(given->dtype) ||
+      given->node->signature->defect)
+    return TF_OK;
+  text *message = status_begin(status, TF_INVALID_ARGUMENT);
+  text_format(message, "input %d of ", index);
+  text_add_name(message, signature->op);
+  text_add(message, " must be ");
+  dtype_describe(message, wanted);
+  text_add(message, ", but is ");
+  dtype_describe(message, given->dtype);
+  if (graph_base_type(wanted) == given->dtype)
+    text_add(message, ". Only a variable gives a reference, and freezing makes it a constant");
+  return TF_INVALID_ARGUMENT;
+}
+
+static TF_Code check_against_op(const graph *self, const graph_node *node, TF_Status *status) {
+  const graph_signature *signature = node->signature;
+  const op_def *def = signature->def;
+  if (def->deprecation && self->producer_version >= def->deprecated_version)
+    return status_set(status, TF_UNIMPLEMENTED,
+                      "%s was removed in GraphDef version %d, and this graph is of version %d",
+                      def->name, def->deprecated_version, self->producer_version);
+  if (signature->inputs.count != (int)node->input_count)
+    return inputs_check_count(def, signature->inputs.count, (int)node->input_count, status);
+  for (uint32_t i = 0; i < node->input_count; i++)
+    STATUS_RETURN_IF_ERROR(graph_check_input(signature, (int)i, node->inputs[i], status));
+  return TF_OK;
+}
+
+TF_Code graph_check_node(graph *self, graph_node *node, TF_Status *status) {
+  if (graph_defect_of(node)) return TF_OK;
+  TF_Status failure = {0};
+  if (check_against_op(self, node, &failure) != TF_OK) {
+    bool lists_none = node->input_count == 0 && failure.code == TF_INVALID_ARGUMENT;
+    return graph_new_defect(self, lists_none ? DEFECT_NO_INPUTS : DEFECT_INVALID, &failure,
+                            &node->defect, status);
+  }
+  if (graph_has_trait(node, OP_IS_CONSTANT) && graph_check_constant(node, &failure) != TF_OK)
+    return graph_new_defect(self, DEFECT_FAILS_TO_RUN, &failure, &node->defect, status);
+  return TF_OK;
+}
+
+/* Attributes */
+
+TF_Code graph_node_attrs(const graph_node *node, attr_set *out, TF_Status *status) {
+  if (node->has_weights) {
+    attr_value value;
+    interned name = intern("value");
+    if (!name) return status_no_memory(status);
+    STATUS_RETURN_IF_ERROR(proto_tensor_to_attr(node->outputs->constant, &value, status));
+    STATUS_RETURN_IF_ERROR(attr_set_add(out, name, value, status));
+  }
+  const graph_instance *instance = node->scope->instance;
+  if (node->signature->is_abridged)
+    STATUS_RETURN_IF_ERROR(
+        graph_decode_attrs(node->wire, instance ? &instance->signature.attrs : NULL, out, status));
+  return attr_set_merge(out, &node->signature->attrs, status);
 }

@@ -1,168 +1,253 @@
-/* A graph and the functions that it reaches, as one array of nodes bound to a registry's ops.
+/* A graph is a list of nodes, each of which applies an op to values and makes new ones. It is the
+ * one form that a model has between its file and its program:
  *
- * Nodes with the same op and attributes share a *kind*, so that decoding, validating and matching
- * happen once for all of them. A function has one *body* for each set of attributes that it is
- * called with, and its arguments and results are nodes of that body. */
+ *     file or API -> graph -> inline calls -> infer shapes -> place -> passes -> program
+ *
+ * A TF_Graph holds one. A check imports one and takes it as far as placement. A session does the
+ * same with a copy of its TF_Graph's, and then copies out the part that a run needs and rewrites
+ * that.
+ *
+ * Nodes live in the graph's arena and never move. They may borrow names, signatures and serialized
+ * bytes from a file or from another graph, which must then outlive this one. */
 #ifndef OPYARD_GRAPH_GRAPH_H
 #define OPYARD_GRAPH_GRAPH_H
 
-#include "graph/site.h"
-#include "proto/wire.h"
-#include "registry/registry.h"
-#include "runtime/device/name.h"
+#include "graph/function.h"
+#include "runtime/placement/placer.h"
 
-/* Over all bodies. */
+/* With those of functions. The second limits the inputs, and also the outputs. */
 enum { GRAPH_MAX_NODES = 10000000, GRAPH_MAX_EDGES = 50000000 };
 
-typedef uint32_t node_id;
-#define NODE_NONE UINT32_MAX
+/* The GraphDef version of the TensorFlow release whose ABI this is. */
+enum { GRAPH_VERSION = 2129 };
 
-/* An output that has a name, on a node whose signature is not known. */
-enum { GRAPH_SOME_OUTPUT = -1 };
+typedef struct graph_node graph_node;
 
-typedef struct graph_edge {
-  node_id node;
-  int32_t output;
-} graph_edge;
+/* One output of a node. */
+typedef struct graph_value {
+  graph_node *node;
+  shape shape;         /* as far as it is known */
+  TF_Tensor *constant; /* the graph's own, in host memory and never written to; NULL if unknown */
+  /* The device that makes it, or that its resource belongs to. NULL until it is placed, and for an
+   * argument that can come from anywhere. */
+  device *device;
+  TF_DataType dtype;     /* may be a reference; DTYPE_NONE if the node has no valid signature */
+  uint32_t readers : 31; /* only counted while passes rewrite the graph */
+  uint32_t is_on_host : 1;
+} graph_value;
 
-/* Inputs or outputs, each of which may be a list. Argument i ends before tensor `ends[i]`. */
-typedef struct graph_args {
-  const op_arg *args;
-  const int *ends;
-  int arg_count;
-  int tensor_count;
-} graph_args;
+/* The nodes that one GraphDef or one use of a function brought into a graph. */
+typedef struct graph_scope {
+  graph_instance *instance; /* NULL for the nodes of a GraphDef or a TF_Graph */
+  graph_node *caller;       /* the first node that uses it; NULL for the outermost scope */
+  /* Itself or, if its function was inlined, the body that it has become a part of. */
+  struct graph_scope *body;
+  graph_value **arguments, **results; /* as many as its function has */
+  graph_node **effects;               /* the nodes that run even if no result needs them */
+  size_t effect_count;
+  graph_node *entry;          /* what its nodes wait for, if an inlined call had control inputs */
+  const device_name *request; /* for its nodes that ask for no device; set by graph_place */
+  const graph_defect *defect; /* of its results */
+  uint32_t index;             /* counts from 0 */
+  struct graph_scope *next;
+} graph_scope;
 
-typedef struct graph_signature {
-  const op_def *def;
-  const attr_set *attrs;
-  graph_args inputs;
-  graph_args outputs;
-} graph_signature;
+/* The functions that a node names. */
+typedef struct graph_call {
+  graph_scope *returning; /* the one whose results are the node's outputs, or NULL */
+  uint32_t callee_count;
+  graph_scope *callees[];
+} graph_call;
 
-typedef struct graph_body {
-  const char *name;          /* of the function; NULL for the graph itself */
-  proto_reader wire;         /* the FunctionDef or GraphDef */
-  graph_signature signature; /* of the function */
-  uint32_t index;            /* counts from 0 */
-  node_id caller; /* the first node that reaches it; NODE_NONE for the graph, or if it is unread */
-  /* Its nodes: the arguments, then those of the file in their order, then the results. */
-  node_id first, first_result, end;
-  struct graph_body *next; /* in the order in which they are reached */
-} graph_body;
-
-typedef enum graph_role { GRAPH_OP, GRAPH_ARGUMENT, GRAPH_RESULT } graph_role;
-
-typedef struct graph_kind {
-  graph_role role;
-  uint32_t index; /* counts from 0 */
-  const char *op;
-  const op_entry *entry; /* NULL if the op is unknown, or is the name of a function */
-  /* Tensors are empty here and long strings are cut short: the node's `wire` has them whole. */
-  attr_set attrs;
-  const graph_signature *signature; /* NULL if the op is unknown or the attributes are wrong */
-  const char *flaw;                 /* why no device can run it, unless that is an unknown op */
-  graph_body **bodies;              /* the functions that it names */
-  uint32_t body_count;
-  /* For a call, branch or loop: its inputs from `first_passed` on are its bodies' arguments, and
-   * its outputs are the results of `returning`. That is NULL for other nodes. */
-  const graph_body *returning;
-  uint32_t first_passed;
-  site_kind site;
-  bool is_abridged; /* `attrs` lack something */
-  UT_hash_handle hh;
-} graph_kind;
-
-typedef struct graph_node {
+struct graph_node {
   const char *name;
-  const graph_kind *kind;
-  graph_body *body;
+  const graph_signature *signature;
+  graph_scope *scope;
   const device_name *request;
-  proto_reader wire; /* the NodeDef */
-  uint32_t first_edge;
-  uint32_t input_count;
-  uint32_t control_count; /* edges that follow the inputs */
-  bool is_needed;
-  bool is_packed; /* an argument that is on several devices, and so ties no reader to one */
-} graph_node;
+  /* A NodeDef with at least the attributes that the signature leaves out. May be empty. */
+  proto_reader wire;
+  graph_value **inputs; /* followed by the control inputs: see graph_controls */
+  uint32_t input_count, control_count;
+  uint32_t id;          /* its index in the graph's `nodes` */
+  uint32_t first_value; /* its outputs are numbered from here, across the whole graph */
+  uint32_t position;    /* among the nodes of its GraphDef or FunctionDef */
+  bool is_sorted : 1, is_being_sorted : 1;
+  bool has_colocation : 1, has_declared_shapes : 1; /* "_class" or "_output_shapes" is in `wire` */
+  bool has_weights : 1; /* a Const whose value is `constant`, and whose `wire` lacks the elements */
+  bool has_call : 1;    /* `call` is set */
+  bool has_site : 1;    /* `site` is set */
+  bool is_packed : 1;   /* an argument that is on several devices, and so ties no reader to one */
+  bool has_effects : 1; /* it runs even if nothing reads its outputs */
+  bool is_awaited : 1;  /* by a control edge, so no pass may drop or delay it: it might fail */
+  bool may_block : 1;   /* as a member of a collective does */
+  bool is_removed : 1;  /* by a pass; those of its outputs that still have readers are constants */
+  bool is_being_evaluated : 1, cannot_be_evaluated : 1;
+  uint8_t conflict;           /* a graph_conflict, once it is placed */
+  placement where;            /* zero until it is placed, and if it can run nowhere */
+  const graph_defect *defect; /* beyond that of its signature; usually NULL */
+  union {
+    graph_call *call;               /* once calls are inlined */
+    struct TF_Operation *operation; /* in a TF_Graph */
+    /* In a graph that is being compiled. A plan is NULL until it is needed. */
+    const struct plan *plan;
+    struct call_site *site;
+  };
+  graph_value outputs[];
+};
+
+typedef struct node_list {
+  graph_node **items;
+  size_t count, capacity;
+} node_list;
 
 /* Two nodes that their "_class" attributes put on one device. */
 typedef struct graph_colocation {
-  node_id node, with;
+  graph_node *node, *with;
 } graph_colocation;
-
-/* The values of a function's attributes in one of its bodies. */
-typedef struct graph_bindings {
-  attr_set attrs;
-  struct graph_bindings *next;
-} graph_bindings;
 
 typedef struct graph {
   opyard_registry *registry;
   int producer_version;
-  const device_name *request; /* for the nodes that have none */
-  graph_body *bodies;         /* the graph's own comes first */
-  graph_node *nodes;
-  graph_edge *edges;
+  node_list nodes; /* each after its inputs, unless they close a loop or a user has changed them */
+  size_t value_count;
+  size_t created_nodes, created_values, created_edges; /* toward the limits */
+  graph_scope outermost;
+  graph_scope *last_scope;
+  uint32_t scope_count;
   graph_colocation *colocations;
-  /* The needed nodes, body by body, each after its inputs unless they close a loop. */
-  node_id *order;
-  size_t node_count, edge_count, colocation_count, order_count;
-  graph_kind *kinds; /* a table */
-  uint32_t kind_count, body_count;
-  graph_bindings *bindings;
+  size_t colocation_count, colocation_capacity;
+  graph_signatures signatures;
+  graph_library library;
+  struct graph_handle *handles; /* see graph/shapes/handles.c */
   arena memory;
+  arena names; /* of nodes, ops and functions: apart, so that a report can keep them */
 } graph;
 
-/* Reads a validated GraphDef, which must outlive the result. With `outputs`, a list of tensor names
- * that ends with NULL, only the nodes that those need are marked as needed and reach functions.
- * Unknown ops and wrong attributes are no errors here. Destroy `out` whatever the outcome.
- * Errors: TF_INVALID_ARGUMENT for a broken graph; TF_RESOURCE_EXHAUSTED past a limit. */
-TF_Code graph_read(graph *out, proto_reader graph_def, opyard_registry *registry,
-                   const char *const *outputs, TF_Status *status);
-
-/* Functions that are kept outside any GraphDef. `find` gives a validated FunctionDef that outlives
- * the graph, or no bytes. */
-typedef struct graph_library {
-  proto_reader (*find)(void *owner, const char *name);
-  void *owner;
-  /* Leaves the bodies of callees unread, unless one may return a resource. */
-  bool is_shallow;
-} graph_library;
-
-/* The same for a function, an ATTR_FUNC, whose body then stands in the place of the graph's own.
- * Also fails with TF_NOT_FOUND or TF_INVALID_ARGUMENT for the function's name or attributes. */
-TF_Code graph_read_function(graph *out, attr_value function, graph_library library,
-                            opyard_registry *registry, TF_Status *status);
+/* A graph points into itself, so it is never copied by assignment. */
+void graph_init(graph *self, opyard_registry *registry);
 void graph_destroy(graph *self);
 
-/* Adds a node's attributes to `out`, whole even if its kind's are abridged. */
+/* What a graph had at one moment. */
+typedef struct graph_mark {
+  size_t node_count, value_count, created_nodes, created_values, created_edges;
+  size_t function_count, handle_count;
+  const graph_signature *newest_signature;
+  int producer_version;
+  arena memory, names;
+} graph_mark;
+
+graph_mark graph_mark_of(const graph *self);
+/* Removes all that was added since the mark. Nothing older may have come to refer to it. */
+void graph_roll_back(graph *self, const graph_mark *mark);
+
+/* Adding nodes. Errors: TF_RESOURCE_EXHAUSTED, also past a limit. */
+
+/* A node with outputs but no inputs, which is not yet among the graph's `nodes`. */
+TF_Code graph_new_node(graph *self, const char *name, const graph_signature *signature,
+                       graph_scope *scope, graph_node **out, TF_Status *status);
+/* The same for an op and its attributes, in the outermost scope and without a name.
+ * Also fails if they are wrong. */
+TF_Code graph_new_op(graph *self, const char *op, const attr_set *attrs, graph_node **out,
+                     TF_Status *status);
+/* The same with the name, op and attributes of another node, and its placement. */
+TF_Code graph_copy_node(graph *self, const graph_node *original, graph_node **out,
+                        TF_Status *status);
+/* Gives the node unset room for this many inputs and control inputs, in place of those it had. */
+TF_Code graph_make_edges(graph *self, graph_node *node, size_t inputs, size_t controls,
+                         TF_Status *status);
+TF_Code graph_add_controls(graph *self, graph_node *node, graph_node *const *controls, size_t count,
+                           TF_Status *status);
+/* Makes it the last of the graph's `nodes`. */
+TF_Code graph_append(graph *self, graph_node *node, TF_Status *status);
+/* Appends an argument, whose value is `*out`. */
+TF_Code graph_add_argument(graph *self, const char *name, TF_DataType dtype, graph_scope *scope,
+                           graph_value **out, TF_Status *status);
+/* NULL if memory ran out. */
+graph_scope *graph_add_scope(graph *self, graph_instance *instance, graph_node *caller);
+
+TF_Code node_list_add(node_list *list, graph_node *node, TF_Status *status);
+
+/* Checks a node that has its inputs against its op, and notes any defect on it. */
+TF_Code graph_check_node(graph *self, graph_node *node, TF_Status *status);
+/* TF_INVALID_ARGUMENT unless `given` can be input `index` of a node with this signature. */
+TF_Code graph_check_input(const graph_signature *signature, int index, const graph_value *given,
+                          TF_Status *status);
+
+/* Reading nodes */
+
+static inline graph_node **graph_controls(const graph_node *node) {
+  return (graph_node **)(void *)(node->inputs + node->input_count);
+}
+
+/* The node at the other end of input `edge` or, past the inputs, of a control input. */
+static inline graph_node *graph_source(const graph_node *node, uint32_t edge) {
+  return edge < node->input_count ? node->inputs[edge]->node
+                                  : graph_controls(node)[edge - node->input_count];
+}
+
+static inline uint32_t graph_edge_count(const graph_node *node) {
+  return node->input_count + node->control_count;
+}
+
+/* A node without a valid signature has one output, which stands for any that is asked for. */
+static inline int graph_output_count(const graph_node *node) {
+  return node->signature->outputs.count;
+}
+
+static inline int graph_value_index(const graph_value *value) {
+  return (int)(value - value->node->outputs);
+}
+
+/* For arrays of `value_count` items. */
+static inline uint32_t graph_value_id(const graph_value *value) {
+  return value->node->first_value + (uint32_t)graph_value_index(value);
+}
+
+static inline TF_DataType graph_base_type(TF_DataType dtype) {
+  return (TF_DataType)((unsigned)dtype % DTYPE_REF_OFFSET);
+}
+
+static inline const graph_defect *graph_defect_of(const graph_node *node) {
+  return node->signature->defect ? node->signature->defect : node->defect;
+}
+
+static inline bool graph_is_stateful(const graph_node *node) {
+  return node->signature->def && (node->signature->def->flags & OP_STATEFUL);
+}
+
+/* Whether the node does what opyard's own kernel for its op does, and so can be reasoned about. */
+static inline bool graph_is_builtin(const graph_node *node) {
+  const graph_signature *signature = node->signature;
+  return signature->entry && !signature->def->origin &&
+         !(node->where.kernel && node->where.kernel->origin);
+}
+
+/* Whether it is built in and has one of the op_traits. */
+static inline bool graph_has_trait(const graph_node *node, unsigned traits) {
+  return (node->signature->traits & traits) && graph_is_builtin(node);
+}
+
+static inline bool graph_is_op(const graph_node *node, const char *op) {
+  return graph_is_builtin(node) && strcmp(node->signature->op, op) == 0;
+}
+
+/* The scope that has taken the place of a call, which then only marks where it was; or NULL. */
+static inline graph_scope *graph_inlined(const graph_node *node) {
+  graph_scope *callee = node->has_call ? node->call->returning : NULL;
+  return callee && callee->body != callee ? callee : NULL;
+}
+
+/* Whether it is a call, a branch or a loop that no user's kernel has taken over. */
+static inline bool graph_runs_function(const graph_node *node) {
+  return node->signature->control && !(node->where.kernel && node->where.kernel->origin);
+}
+
+/* NULL for a node outside any function. */
+static inline const char *graph_function_name(const graph_node *node) {
+  return node->scope->instance ? node->scope->instance->signature.op : NULL;
+}
+
+/* Adds all of a node's attributes to `out`, those too that its signature leaves out. */
 TF_Code graph_node_attrs(const graph_node *node, attr_set *out, TF_Status *status);
-/* Whether a node has the inputs that its signature asks for; else TF_INVALID_ARGUMENT. */
-TF_Code graph_check_inputs(const graph *self, const graph_node *node, TF_Status *status);
-
-/* A FunctionDef's name and arguments, in `memory`. */
-TF_Code graph_function_signature(proto_reader function, arena *memory, op_def **out,
-                                 TF_Status *status);
-
-/* A node of the file, and not an argument or a result, that is needed. */
-static inline bool graph_runs(const graph_node *node) {
-  return node->is_needed && node->kind->role == GRAPH_OP;
-}
-
-static inline const graph_edge *graph_inputs(const graph *self, const graph_node *node) {
-  return self->edges + node->first_edge;
-}
-
-/* One tensor of a signature. Zeroed where it is not known. */
-typedef struct graph_slot {
-  const op_arg *arg;
-  TF_DataType dtype; /* never a reference */
-} graph_slot;
-
-graph_slot graph_signature_slot(const graph_signature *signature, const graph_args *side,
-                                int64_t index);
-graph_slot graph_input_slot(const graph_node *node, uint32_t index);
-graph_slot graph_output_slot(const graph *self, graph_edge tensor);
 
 #endif

@@ -317,6 +317,10 @@ TF_Code model_load_saved(const char *folder, const model_tags *tags, opyard_mode
   return code;
 }
 
+void model_page_out(const opyard_model *model) {
+  if (model->mapping) madvise(model->mapping, model->mapping_size, MADV_DONTNEED);
+}
+
 void opyard_model_delete(opyard_model *model) {
   if (!model) return;
   release_bytes(model);

@@ -34,10 +34,18 @@ TF_Code model_load_saved(const char *folder, const model_tags *tags, opyard_mode
 TF_Code model_find_signature(const opyard_model *model, const char *signature, proto_reader *out,
                              TF_Status *status);
 
-/* The names of the tensors that a signature gives, ending with NULL, in `memory`.
- * Errors: TF_NOT_FOUND, with the signatures that there are. */
-TF_Code model_signature_outputs(const opyard_model *model, const char *signature, arena *memory,
-                                const char ***out_names, TF_Status *status);
+/* The names of a signature's tensors, with the parts of sparse and ragged ones. Each list ends with
+ * NULL. */
+typedef struct signature_tensors {
+  const char **inputs, **outputs;
+} signature_tensors;
+
+/* For a SignatureDef, in `memory`. */
+TF_Code model_signature_tensors(proto_reader signature, arena *memory, signature_tensors *out,
+                                TF_Status *status);
+
+/* A hint that the model's bytes will not be read again soon. */
+void model_page_out(const opyard_model *model);
 
 /* What another program's file is and what to do instead, or NULL if that is not known. */
 const char *model_foreign_contents(proto_reader bytes);

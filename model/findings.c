@@ -1,237 +1,172 @@
-/* Why nodes cannot run, grouped by cause: nodes whose problems read the same share a finding. */
+/* A report's findings: the judge's, counted by node, with what only a report needs. */
 #include <stdlib.h>
 
-#include "model/report.h"
-#include "registry/explain.h"
-#include "registry/spelling.h"
+#include "model/check.h"
 
-/* Looking for a close name reads every op's, and nobody reads more suggestions than this. */
-enum { MOST_SUGGESTIONS = 1000 };
+typedef struct reporter {
+  check *check;
+  graph_judge judge;
+} reporter;
 
-typedef struct finding {
-  opyard_report_finding record;
-  UT_hash_handle hh;
-} finding;
-
-/* What holds for every node of a kind. */
-typedef struct kind_findings {
-  bool is_judged;
-  struct kind_finding {
-    finding *found;
-    struct kind_finding *next;
-  } * first;
-} kind_findings;
-
-typedef struct judge {
-  opyard_report *report;
-  const graph *graph;
-  const uint32_t *indexes;
-  const char *device_type;
-  bool strict;
-  finding *findings; /* a table, by problem */
-  kind_findings *kinds;
-  text problem, fix; /* drafts */
-  arena scratch;     /* its `failed` stands for any lack of memory */
-} judge;
-
-static finding *find_drafted(const judge *self) {
-  finding *found;
-  HASH_FIND(hh, self->findings, text_string(&self->problem), self->problem.length, found);
-  return found;
+static opyard_report_node *record_of(const check *self, const graph_node *node) {
+  return &self->report->nodes[self->records[node->id]];
 }
 
-/* The finding for the drafts, which it empties. NULL if memory ran out. */
-static finding *keep_drafts(judge *self, opyard_finding_kind kind, bool refuses) {
-  arena *memory = &self->report->memory;
-  finding *found = find_drafted(self);
-  if (!found && (found = arena_alloc(memory, sizeof *found))) {
-    found->record = (opyard_report_finding){
-        .struct_size = sizeof(opyard_report_finding),
-        .kind = kind,
-        .refuses = refuses || self->strict,
-        .problem = arena_string(memory, self->problem.data, self->problem.length),
-        .fix = self->fix.length ? arena_string(memory, self->fix.data, self->fix.length) : NULL};
-    if (!memory->failed)
-      HASH_ADD_KEYPTR(hh, self->findings, found->record.problem, self->problem.length, found);
-    if (memory->failed || !TABLE_WAS_ADDED(found)) found = NULL;
+/* The examples are its first nodes in the report. */
+static void add_example(opyard_report_finding *record, const opyard_report_node *node) {
+  for (size_t i = 0; node && i < COUNT_OF(record->examples); i++) {
+    const opyard_report_node *other = record->examples[i];
+    if (other && other < node) continue;
+    record->examples[i] = node;
+    node = other;
   }
-  if (!found || self->problem.failed || self->fix.failed) self->scratch.failed = true;
-  text_clear(&self->problem);
-  text_clear(&self->fix);
-  return found;
 }
 
-/* Makes a failure's message the problem, and destroys it. */
-static void draft_failure(judge *self, TF_Status *failure) {
-  text_add(&self->problem, text_string(&failure->message));
-  self->problem.failed |= failure->message.failed;
-  status_destroy(failure);
-}
-
-static opyard_report_node *record_of(const judge *self, node_id id) {
-  return &self->report->nodes[self->indexes[id]];
-}
-
-/* A node is refused once, for the first cause. */
-static void count_node(const judge *self, finding *found, node_id id) {
-  opyard_report_node *node = record_of(self, id);
-  if (!found || (found->record.refuses && node->refusal)) return;
+/* A node is refused once, for the first cause, and a function's node counts once. */
+static void count_node(void *owner, const graph_node *node, graph_finding *found) {
+  const check *self = owner;
+  opyard_report_node *listed = record_of(self, node);
   opyard_report_finding *record = &found->record;
-  if (record->node_count < COUNT_OF(record->examples)) record->examples[record->node_count] = node;
+  if (record->refuses ? listed->refusal != NULL : !self->is_first_use[node->id]) return;
+  add_example(record, listed);
   record->node_count++;
-  if (record->refuses) node->refusal = record;
+  if (!record->refuses) return;
+  listed->refusal = record;
+  listed->is_pinned = false;
 }
 
-/* Kinds */
-
-static finding *judge_unknown_op(judge *self, const char *op) {
-  const op_entry *entry = registry_find(self->graph->registry, op);
-  explanation why = {.cause = EXPLAIN_OP, .op_name = op, .has_kernels = entry != NULL};
-  explain_problem(&self->problem, &why);
-  if (!find_drafted(self) && HASH_COUNT(self->findings) < MOST_SUGGESTIONS) {
-    explanation_of_unknown_op(&why, self->graph->registry, op);
-    explain_fix(&self->fix, &why);
-  }
-  return keep_drafts(self, OPYARD_FINDING_UNKNOWN_OP, true);
-}
-
-static finding *judge_kernel(judge *self, const graph_kind *kind) {
-  match_query query = match_query_of(kind->entry, &kind->attrs);
-  const kernel_def *kernel;
-  TF_Status failure = {0};
-  if (match_kernel(&query, self->device_type, &kernel, &failure) != TF_OK) {
-    draft_failure(self, &failure);
-  } else if (kernel) {
-    return NULL;
-  } else {
-    explanation why;
-    explanation_of_miss(&why, &query, self->device_type);
-    explain_problem(&self->problem, &why);
-    explain_fix(&self->fix, &why);
-  }
-  return keep_drafts(self, OPYARD_FINDING_NO_KERNEL, true);
-}
-
-static finding *judge_op(judge *self, const graph_kind *kind) {
-  if (kind->flaw) {
-    text_add(&self->problem, kind->flaw);
-    return keep_drafts(self, OPYARD_FINDING_INVALID_NODE, true);
-  }
-  if (!kind->signature) return judge_unknown_op(self, kind->op);
-  return kind->entry ? judge_kernel(self, kind) : NULL;
-}
-
-static finding *judge_attr(judge *self, const op_def *def, interned name) {
-  if (name[0] == '_' || op_def_find_attr(def, name)) return NULL;
-  text_format(&self->problem, "%s has no attribute %s", def->name, QUOTED(name));
-  const char *close_name = spelling_closest_attr(def, name);
-  if (close_name)
-    text_format(&self->fix, "The closest name is %s", QUOTED(close_name));
-  else
-    text_add(&self->fix,
-             "It is ignored. The model may be newer than the target: export it with "
-             "strip_default_attrs, or use a newer build");
-  return keep_drafts(self, OPYARD_FINDING_UNKNOWN_ATTR, false);
-}
-
-static void note_for_kind(judge *self, kind_findings *known, finding *found) {
-  struct kind_finding *link = found ? arena_alloc(&self->scratch, sizeof *link) : NULL;
-  if (!link) return;
-  *link = (struct kind_finding){found, known->first};
-  known->first = link;
-}
-
-/* The refusal, if there is one, comes first. */
-static const struct kind_finding *judge_kind(judge *self, const graph_kind *kind) {
-  kind_findings *known = &self->kinds[kind->index];
-  if (known->is_judged) return known->first;
-  known->is_judged = true;
-  for (uint32_t i = 0; kind->entry && i < kind->attrs.count; i++)
-    note_for_kind(self, known,
-                  judge_attr(self, op_entry_def(kind->entry), kind->attrs.entries[i].name));
-  note_for_kind(self, known, judge_op(self, kind));
-  return known->first;
-}
-
-/* Nodes */
-
-static finding *judge_inputs(judge *self, const graph_node *node) {
-  TF_Status failure = {0};
-  if (!node->kind->signature || graph_check_inputs(self->graph, node, &failure) == TF_OK)
-    return NULL;
-  draft_failure(self, &failure);
-  /* Without any inputs it is a sketch, which asks about the op and its attributes. */
-  if (node->input_count == 0) text_add(&self->fix, "Only its attributes were checked");
-  return keep_drafts(self, OPYARD_FINDING_INVALID_NODE, node->input_count > 0);
-}
-
-static finding *judge_strain(judge *self, const graph_node *node, graph_strain strain) {
-  static const char *const obstacles[] = {
-      [STRAIN_NO_DEVICE] = "this check has no such device",
-      [STRAIN_NO_KERNEL] = "has no kernel for it",
-      [STRAIN_GROUP] = "colocation or a resource ties it to a node that must be elsewhere",
-  };
-  if (strain == STRAIN_NONE) return NULL;
-  if (strain == STRAIN_SPLIT) {
-    text_add(&self->problem,
-             "colocation or a resource ties the node to another, but no device can run both");
-  } else {
-    text_format(&self->problem, "the node asks for %s, but %s", node->request->canonical,
-                obstacles[strain]);
-    text_add(&self->fix, "Turn soft placement on, or clear the node's device");
-  }
-  return keep_drafts(self, OPYARD_FINDING_PLACEMENT, false);
+/* A target says what TensorFlow would do, perhaps on a machine that has the files. */
+static void judge_files(reporter *self) {
+  const check *of = self->check;
+  if (of->bad_file.code == TF_OK || !of->file_reader) return;
+  text_add(&self->judge.problem, text_string(&of->bad_file.message));
+  graph_finding *found =
+      graph_judge_finding(&self->judge, OPYARD_FINDING_FILE, !of->graph.registry->producer);
+  if (found) count_node(self->check, of->file_reader, found);
 }
 
 /* Calls */
 
-typedef struct body_verdict {
+typedef struct scope_verdict {
   const opyard_report_node *culprit; /* NULL while it can run */
   struct caller {
-    node_id node;
+    const graph_node *node;
     struct caller *next;
   } * callers;
-  struct body_verdict *next_refused;
-} body_verdict;
+  struct scope_verdict *next_refused;
+} scope_verdict;
 
-/* Returns the list of refused bodies whose callers have yet to hear of it. */
-static body_verdict *refuse_body(body_verdict *body, const opyard_report_node *culprit,
-                                 body_verdict *pending) {
-  if (body->culprit) return pending;
-  body->culprit = culprit;
-  body->next_refused = pending;
-  return body;
+/* Returns the list of refused scopes whose callers have yet to hear of it. */
+static scope_verdict *refuse_scope(scope_verdict *scope, const opyard_report_node *culprit,
+                                   scope_verdict *pending) {
+  if (scope->culprit) return pending;
+  scope->culprit = culprit;
+  scope->next_refused = pending;
+  return scope;
 }
 
-/* A call can run only if its body can. Refusals rise from bodies to their callers, each once. */
-static void judge_calls(judge *self) {
-  const graph *of = self->graph;
-  body_verdict *bodies = arena_zeroed(&self->scratch, of->body_count, sizeof *bodies);
-  body_verdict *pending = NULL;
-  for (node_id id = 0; id < of->node_count && !self->scratch.failed; id++) {
-    const graph_node *node = &of->nodes[id];
-    if (!graph_runs(node)) continue;
-    if (record_of(self, id)->refusal)
-      pending = refuse_body(&bodies[node->body->index], record_of(self, id), pending);
-    for (uint32_t i = 0; i < node->kind->body_count; i++) {
-      body_verdict *callee = &bodies[node->kind->bodies[i]->index];
-      struct caller *link = arena_alloc(&self->scratch, sizeof *link);
+/* A call can run only if its function can. Refusals rise from scopes to their callers, each once.
+ */
+static void judge_calls(reporter *self) {
+  check *owner = self->check;
+  const graph *of = &owner->graph;
+  scope_verdict *scopes = arena_zeroed(&owner->scratch, of->scope_count, sizeof *scopes);
+  scope_verdict *pending = NULL;
+  for (size_t id = 0; of->scope_count > 1 && id < of->nodes.count && !owner->scratch.failed; id++) {
+    const graph_node *node = of->nodes.items[id];
+    if (owner->records[id] == CHECK_UNLISTED) continue;
+    if (record_of(owner, node)->refusal)
+      pending = refuse_scope(&scopes[node->scope->index], record_of(owner, node), pending);
+    for (uint32_t i = 0;
+         owner->demands[id] > DEMAND_IMPORT && node->has_call && i < node->call->callee_count;
+         i++) {
+      scope_verdict *callee = &scopes[node->call->callees[i]->index];
+      struct caller *link = arena_alloc(&owner->scratch, sizeof *link);
       if (!link) return;
-      *link = (struct caller){id, callee->callers};
+      *link = (struct caller){node, callee->callers};
       callee->callers = link;
     }
   }
-  text_format(&self->problem, "a function that the node calls cannot run on %s", self->device_type);
-  finding *found = keep_drafts(self, OPYARD_FINDING_BODY, true);
-  while (pending) {
-    const body_verdict *refused = pending;
+  text_format(&self->judge.problem, "a function that the node calls cannot run on %s",
+              owner->device_type);
+  graph_finding *found = graph_judge_finding(&self->judge, OPYARD_FINDING_BODY, true);
+  while (found && pending) {
+    const scope_verdict *refused = pending;
     pending = refused->next_refused;
     for (const struct caller *link = refused->callers; link; link = link->next) {
-      if (record_of(self, link->node)->refusal) continue;
-      record_of(self, link->node)->culprit = refused->culprit;
-      count_node(self, found, link->node);
-      pending = refuse_body(&bodies[of->nodes[link->node].body->index], refused->culprit, pending);
+      opyard_report_node *caller = record_of(owner, link->node);
+      if (!caller->refusal) caller->culprit = refused->culprit;
+      count_node(owner, link->node, found);
+      pending = refuse_scope(&scopes[link->node->scope->index], refused->culprit, pending);
     }
+  }
+}
+
+/* Missing ops */
+
+static int compare_ops(const void *a, const void *b) {
+  return strcmp((*(graph_finding *const *)a)->missing_op, (*(graph_finding *const *)b)->missing_op);
+}
+
+/* An op has two findings if it is asked of both the CPU and another device. */
+static bool repeats_op(graph_finding **sorted, size_t index) {
+  return index > 0 && compare_ops(&sorted[index], &sorted[index - 1]) == 0;
+}
+
+static void write_missing(graph_judge *judge, opyard_finding_kind kind, graph_finding **sorted,
+                          size_t count, size_t op_count) {
+  enum { MOST_LISTED = 200 };
+  bool is_unknown = kind == OPYARD_FINDING_UNKNOWN_OP;
+  text_format(&judge->problem, "%zu ops %s: ", op_count,
+              is_unknown ? "are not registered" : "have no kernel for any device");
+  for (size_t i = 0, listed = 0; i < count && listed < MOST_LISTED; i++) {
+    if (repeats_op(sorted, i)) continue;
+    if (listed++) text_add(&judge->problem, ", ");
+    text_add_name(&judge->problem, sorted[i]->missing_op);
+  }
+  if (op_count > MOST_LISTED) text_format(&judge->problem, " and %zu more", op_count - MOST_LISTED);
+  text_add(&judge->fix, is_unknown ? "Load the library that defines them"
+                                   : "Load a library that has kernels for them");
+}
+
+/* Makes the findings of this kind that are each about one missing op into one list, which becomes
+ * their attachment. Returns whether there were several. */
+static bool merge_missing(reporter *self, opyard_finding_kind kind) {
+  graph_judge *judge = &self->judge;
+  graph_finding **missing =
+      arena_alloc(&self->check->scratch, HASH_COUNT(judge->findings) * sizeof(void *));
+  if (!missing) return false;
+  size_t count = 0, op_count = 0;
+  for (graph_finding *each = judge->findings; each; each = each->hh.next) {
+    if (!each->missing_op || each->record.kind != kind || !each->record.node_count) continue;
+    each->record.missing_op_count = 1;
+    missing[count++] = each;
+  }
+  qsort((void *)missing, count, sizeof(void *), compare_ops);
+  for (size_t i = 0; i < count; i++) op_count += !repeats_op(missing, i);
+  if (op_count < 2) return false;
+  write_missing(judge, kind, missing, count, op_count);
+  graph_finding *list = graph_judge_finding(judge, kind, true);
+  for (size_t i = 0; list && i < count; i++) {
+    opyard_report_finding *record = &missing[i]->record;
+    for (size_t k = 0; k < COUNT_OF(record->examples); k++)
+      add_example(&list->record, record->examples[k]);
+    list->record.node_count += record->node_count;
+    list->record.missing_op_count = op_count;
+    record->node_count = 0;
+    missing[i]->attachment = list;
+  }
+  return true;
+}
+
+static void list_missing_ops(reporter *self) {
+  bool has_list = merge_missing(self, OPYARD_FINDING_UNKNOWN_OP);
+  has_list |= merge_missing(self, OPYARD_FINDING_NO_KERNEL);
+  opyard_report *report = self->check->report;
+  for (size_t i = 0; has_list && i < report->node_count; i++) {
+    const graph_finding *found = (const graph_finding *)report->nodes[i].refusal;
+    const graph_finding *list = found ? found->attachment : NULL;
+    if (list) report->nodes[i].refusal = &list->record;
   }
 }
 
@@ -250,34 +185,31 @@ static int compare_findings(const void *left, const void *right) {
   return strcmp(a->problem, b->problem);
 }
 
-static void list_findings(judge *self) {
-  opyard_report *report = self->report;
-  report->findings = arena_alloc(&report->memory, HASH_COUNT(self->findings) * sizeof(void *));
-  if (!report->findings) return;
-  for (finding *found = self->findings; found; found = found->hh.next)
+static void list_findings(reporter *self) {
+  opyard_report *report = self->check->report;
+  graph_finding *all = self->judge.findings;
+  if (!(report->findings = arena_alloc(&report->memory, HASH_COUNT(all) * sizeof(void *)))) return;
+  for (graph_finding *found = all; found; found = found->hh.next)
     if (found->record.node_count) report->findings[report->finding_count++] = &found->record;
   qsort((void *)report->findings, report->finding_count, sizeof(void *), compare_findings);
 }
 
-TF_Code report_judge(opyard_report *report, const graph *of, const graph_placement *placed,
-                     const uint32_t *indexes, const char *device_type, bool strict,
-                     TF_Status *status) {
-  judge self = {report, of, indexes, device_type, .strict = strict};
-  self.kinds = arena_zeroed(&self.scratch, of->kind_count, sizeof *self.kinds);
-  for (node_id id = 0; id < of->node_count && !self.scratch.failed; id++) {
-    const graph_node *node = &of->nodes[id];
-    if (!graph_runs(node)) continue;
-    for (const struct kind_finding *link = judge_kind(&self, node->kind); link; link = link->next)
-      count_node(&self, link->found, id);
-    count_node(&self, judge_inputs(&self, node), id);
-    count_node(&self, judge_strain(&self, node, placed->strains[id]), id);
-  }
-  judge_calls(&self);
-  list_findings(&self);
-  bool failed = self.scratch.failed || report->memory.failed;
-  HASH_CLEAR(hh, self.findings);
-  text_destroy(&self.problem);
-  text_destroy(&self.fix);
-  arena_destroy(&self.scratch);
-  return failed ? status_no_memory(status) : TF_OK;
+/* A file in which no node has an input asks about ops and their attributes, and is no model. */
+static bool is_sketch(const graph *of) { return of->created_edges == 0; }
+
+TF_Code check_judge(check *self) {
+  const graph *of = &self->graph;
+  arena *memory = &self->report->memory;
+  reporter findings = {self,
+                       {of, &self->machine, self->device_type, self->is_strict, is_sketch(of),
+                        count_node, self, .memory = memory}};
+  for (size_t id = 0; id < of->nodes.count && !memory->failed; id++)
+    if (self->records[id] != CHECK_UNLISTED)
+      graph_judge_node(&findings.judge, of->nodes.items[id], self->demands[id]);
+  judge_files(&findings);
+  judge_calls(&findings);
+  list_missing_ops(&findings);
+  list_findings(&findings);
+  graph_judge_destroy(&findings.judge);
+  return memory->failed || self->scratch.failed ? status_no_memory(self->status) : TF_OK;
 }

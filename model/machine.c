@@ -50,7 +50,7 @@ static TF_Code add_request(machine *self, const device_name *request, TF_Status 
 }
 
 TF_Code machine_for_graph(const graph *of, const char *device_type, arena *memory,
-                          device ***out_devices, int *out_count, TF_Status *status) {
+                          placer_options *out, TF_Status *status) {
   machine *self = arena_zeroed(memory, 1, sizeof *self);
   if (!self) return status_no_memory(status);
   self->memory = memory;
@@ -59,14 +59,12 @@ TF_Code machine_for_graph(const graph *of, const char *device_type, arena *memor
 
   const device_name *added[REMEMBERED_REQUESTS] = {0};
   TF_Code code = add_request(self, &device_name_any, status);
-  for (size_t i = 0; i < of->node_count && code == TF_OK; i++) {
-    const device_name *request = of->nodes[i].request;
+  for (size_t i = 0; i < of->nodes.count && code == TF_OK; i++) {
+    const device_name *request = of->nodes.items[i]->request;
     const device_name **seen = &added[hash_mix(0, (uintptr_t)request) % REMEMBERED_REQUESTS];
-    if (of->nodes[i].is_needed && *seen != request)
-      code = add_request(self, *seen = request, status);
+    if (*seen != request) code = add_request(self, *seen = request, status);
   }
   text_destroy(&self->spelling);
-  *out_devices = self->devices;
-  *out_count = self->count;
+  *out = (placer_options){self->devices, self->count, true};
   return code;
 }

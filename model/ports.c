@@ -1,5 +1,5 @@
 /* The tensors through which a model is fed and read. */
-#include "graph/graph.h"
+#include "graph/import/importer.h"
 #include "model/file.h"
 
 /* Ports as they are found: a byte for `is_output`, the name and the tensor, each ending with a NUL.
@@ -34,26 +34,24 @@ static TF_Code add_signature_ports(port_list *list, proto_reader signature, TF_S
 }
 
 static bool is_placeholder(const graph_node *node) {
-  return strcmp(node->kind->op, "Placeholder") == 0 ||
-         strcmp(node->kind->op, "PlaceholderWithDefault") == 0;
+  return strcmp(node->signature->op, "Placeholder") == 0 ||
+         strcmp(node->signature->op, "PlaceholderWithDefault") == 0;
 }
 
-static TF_Code add_graph_ports(port_list *list, const graph *of, TF_Status *status) {
-  const graph_node *nodes = of->nodes;
-  size_t count = of->bodies->end;
-  bool *is_read = mem_zeroed(count, sizeof *is_read);
+static TF_Code add_graph_ports(port_list *list, const node_list *nodes, TF_Status *status) {
+  bool *is_read = mem_zeroed(nodes->count, sizeof *is_read);
   if (!is_read) return status_no_memory(status);
-  for (size_t id = 0; id < count; id++) {
-    for (uint32_t i = 0; i < nodes[id].input_count; i++)
-      is_read[graph_inputs(of, &nodes[id])[i].node] = true;
-    proto_reader name = wire_of_string(nodes[id].name);
-    if (is_placeholder(&nodes[id])) add_port(list, false, name, name);
+  for (size_t i = 0; i < nodes->count; i++) {
+    const graph_node *node = nodes->items[i];
+    for (uint32_t k = 0; k < node->input_count; k++)
+      is_read[node->inputs[k]->node->position] = true;
+    proto_reader name = wire_of_string(node->name);
+    if (is_placeholder(node)) add_port(list, false, name, name);
   }
-  for (size_t id = 0; id < count; id++) {
-    const graph_signature *signature = nodes[id].kind->signature;
-    bool gives_nothing = signature && signature->outputs.tensor_count == 0;
-    proto_reader name = wire_of_string(nodes[id].name);
-    if (!is_read[id] && !gives_nothing && !is_placeholder(&nodes[id]))
+  for (size_t i = 0; i < nodes->count; i++) {
+    const graph_node *node = nodes->items[i];
+    proto_reader name = wire_of_string(node->name);
+    if (!is_read[i] && graph_output_count(node) && !is_placeholder(node))
       add_port(list, true, name, name);
   }
   mem_free(is_read);
@@ -70,8 +68,13 @@ static TF_Code find_ports(const opyard_model *model, const char *signature, port
   opyard_registry *registry = registry_or_default(NULL, status);
   if (!registry) return TF_RESOURCE_EXHAUSTED;
   graph whole;
-  code = graph_read(&whole, model->graph, registry, (const char *[]){NULL}, status);
-  if (code == TF_OK) code = add_graph_ports(list, &whole, status);
+  graph_init(&whole, registry);
+  importer nodes = {.graph = &whole, .scope = &whole.outermost};
+  code = graph_add_functions_of(&whole, model->graph, status);
+  if (code == TF_OK) code = importer_read(&nodes, model->graph, status);
+  if (code == TF_OK) code = importer_add_all(&nodes, status);
+  if (code == TF_OK) code = add_graph_ports(list, &nodes.nodes, status);
+  importer_destroy(&nodes);
   graph_destroy(&whole);
   return code;
 }

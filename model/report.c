@@ -1,132 +1,150 @@
-#include "model/report.h"
+/* A report's nodes, partitions and copies. */
+#include "graph/place/copies.h"
+#include "model/check.h"
 
-#include "model/file.h"
-#include "model/machine.h"
+/* Nodes */
 
-typedef struct check {
-  opyard_report *report;
-  graph graph;
-  graph_flow flow;
-  device **devices;
-  int device_count;
-  graph_placement placed;
-  uint32_t *indexes; /* by node: its index in the report, or NODE_NONE */
-  arena scratch;
-} check;
+static bool is_listed(const check *self, const graph_node *node) {
+  if (node->signature->role != GRAPH_OP) return false;
+  if (self->demands[node->id] != DEMAND_IMPORT) return self->demands[node->id] != DEMAND_NOTHING;
+  const graph_defect *defect = graph_defect_of(node);
+  return node->conflict || (defect && defect->kind != DEFECT_FAILS_TO_RUN);
+}
 
-static TF_Code list_nodes(check *self, TF_Status *status) {
+/* Gives every node of the GraphDef and of each function a place in one array, in the order of the
+ * file, and returns its length. `starts` is by instance. */
+static size_t lay_out(const graph *of, size_t *starts) {
+  size_t length = of->nodes.count; /* at least the GraphDef's own */
+  for (const graph_instance *each = of->library.instances; each; each = each->hh.next) {
+    starts[each->index] = length;
+    length += each->node_count;
+  }
+  return length;
+}
+
+static size_t place_of(const graph_node *node, const size_t *starts) {
+  return (node->scope->instance ? starts[node->scope->instance->index] : 0) + node->position;
+}
+
+static TF_Code number_records(check *self) {
+  const graph *of = &self->graph;
+  size_t count = of->nodes.count;
+  size_t *starts = arena_alloc(&self->scratch, HASH_COUNT(of->library.instances) * sizeof *starts);
+  self->records = arena_alloc(&self->scratch, count * sizeof *self->records);
+  self->is_first_use = arena_zeroed(&self->scratch, count, sizeof(bool));
+  size_t length = self->scratch.failed ? 0 : lay_out(of, starts);
+  uint32_t *places = self->scratch.failed ? NULL : mem_zeroed(length, sizeof *places);
+  if (!places) return status_no_memory(self->status);
+  for (size_t id = 0; id < count; id++) {
+    const graph_node *node = of->nodes.items[id];
+    self->records[id] = is_listed(self, node) ? (uint32_t)place_of(node, starts) : CHECK_UNLISTED;
+    if (self->records[id] != CHECK_UNLISTED) self->is_first_use[id] = !places[self->records[id]]++;
+  }
+  for (size_t i = 0; i < length; i++)
+    if (places[i]) places[i] = (uint32_t)self->report->node_count++;
+  for (size_t id = 0; id < count; id++)
+    if (self->records[id] != CHECK_UNLISTED) self->records[id] = places[self->records[id]];
+  mem_free(places);
+  return TF_OK;
+}
+
+static bool is_pinned(const check *self, const graph_node *node) {
+  const device_name *request = graph_request_of(node);
+  return request->type && self->demands[node->id] == DEMAND_DEVICE_TYPE && node->where.device &&
+         node->where.device->name.type == request->type &&
+         strcmp(request->type, self->device_type) != 0;
+}
+
+/* `partitions` is by device. */
+static TF_Code list_nodes(check *self, opyard_report_partition *partitions) {
   const graph *of = &self->graph;
   opyard_report *report = self->report;
-  if (!(self->indexes = arena_alloc(&self->scratch, of->node_count * sizeof *self->indexes)))
-    return status_no_memory(status);
-  for (node_id id = 0; id < of->node_count; id++)
-    self->indexes[id] = graph_runs(&of->nodes[id]) ? (uint32_t)report->node_count++ : NODE_NONE;
   report->nodes = arena_alloc(&report->memory, report->node_count * sizeof *report->nodes);
-  uint32_t *sources = arena_alloc(&report->memory, of->edge_count * sizeof *sources);
-  if (report->memory.failed) return status_no_memory(status);
-
-  for (node_id id = 0; id < of->node_count; id++) {
-    if (self->indexes[id] == NODE_NONE) continue;
-    const graph_node *node = &of->nodes[id];
-    const device *home = self->placed.nodes[id].device;
-    opyard_report_node *record = &report->nodes[self->indexes[id]];
+  uint32_t *sources = arena_alloc(&report->memory, of->created_edges * sizeof *sources);
+  if (report->memory.failed) return status_no_memory(self->status);
+  int last = 0;
+  for (size_t id = 0; id < of->nodes.count; id++) {
+    if (!self->is_first_use[id]) continue;
+    const graph_node *node = of->nodes.items[id];
+    const device *home = node->where.device;
+    opyard_report_node *record = &report->nodes[self->records[id]];
     *record = (opyard_report_node){.struct_size = sizeof(opyard_report_node),
                                    .name = node->name,
-                                   .op = node->kind->op,
-                                   .function = node->body->name,
+                                   .op = node->signature->op,
+                                   .function = graph_function_name(node),
                                    .device = home ? home->name.canonical : NULL,
                                    .sources = sources,
-                                   .is_call = node->kind->returning != NULL};
+                                   .is_call = flow_passes_through(node),
+                                   .is_pinned = is_pinned(self, node)};
     for (uint32_t i = 0; i < flow_own_inputs(node); i++) {
-      uint32_t source = self->indexes[flow_origin(&self->flow, graph_inputs(of, node)[i]).node];
-      if (source != NODE_NONE) sources[record->source_count++] = source;
+      uint32_t source = self->records[flow_origin(&self->flow, node->inputs[i])->node->id];
+      if (source != CHECK_UNLISTED) sources[record->source_count++] = source;
     }
     sources += record->source_count;
-  }
-  return TF_OK;
-}
-
-static TF_Code list_partitions(check *self, TF_Status *status) {
-  opyard_report *report = self->report;
-  opyard_report_partition *all =
-      arena_zeroed(&report->memory, (size_t)self->device_count, sizeof *all);
-  if (!all) return status_no_memory(status);
-  int last = 0;
-  for (node_id id = 0; id < self->graph.node_count; id++) {
-    const device *home = self->placed.nodes[id].device;
     if (!home) continue;
-    while (self->devices[last] != home) last = (last + 1) % self->device_count;
-    all[last].struct_size = sizeof *all;
-    all[last].device = home->name.canonical;
-    all[last].node_count++;
+    while (self->machine.devices[last] != home) last = (last + 1) % self->machine.device_count;
+    partitions[last].node_count++;
   }
-  report->partitions = all;
-  for (int i = 0; i < self->device_count; i++)
-    if (all[i].node_count) all[report->partition_count++] = all[i];
   return TF_OK;
 }
 
-static TF_Code list_copies(check *self, TF_Status *status) {
+static void list_partitions(check *self, opyard_report_partition *all) {
   opyard_report *report = self->report;
-  graph_copy *copies;
+  report->partitions = all;
+  for (int i = 0; i < self->machine.device_count; i++)
+    if (all[i].node_count)
+      all[report->partition_count++] = (opyard_report_partition){
+          sizeof *all, self->machine.devices[i]->name.canonical, all[i].node_count};
+}
+
+/* Copies */
+
+/* A program puts our own constants where they are read, once, before it runs. */
+static bool is_our_constant(const graph_node *node) {
+  return graph_has_trait(node, OP_IS_CONSTANT) && node->where.kernel->code.compute;
+}
+
+static TF_Code list_copies(check *self) {
+  opyard_report *report = self->report;
+  size_t count = self->graph.nodes.count;
+  bool *needed = arena_alloc(&self->scratch, count);
+  if (!needed) return status_no_memory(self->status);
+  for (size_t id = 0; id < count; id++) needed[id] = self->demands[id] > DEMAND_IMPORT;
+  graph_copies copies;
   TF_Code code;
-  STATUS_TRY(graph_find_copies(&self->flow, &self->placed, &copies, &report->copy_count, status));
-  if (!(report->copies = arena_alloc(&report->memory, report->copy_count * sizeof *report->copies)))
-    STATUS_TRY(status_no_memory(status));
-  for (size_t i = 0; i < report->copy_count; i++)
-    report->copies[i] =
+  STATUS_TRY(
+      graph_find_copies(&self->graph, &self->flow, &self->machine, needed, &copies, self->status));
+  report->copies = arena_alloc(&report->memory, HASH_COUNT(copies.table) * sizeof *report->copies);
+  if (!report->copies) STATUS_TRY(status_no_memory(self->status));
+  for (const graph_copy *copy = copies.table; copy; copy = copy->hh.next) {
+    const graph_value *value = copy->key.value;
+    uint32_t producer = self->records[value->node->id];
+    if (!copy->from || producer == CHECK_UNLISTED || is_our_constant(value->node)) continue;
+    report->copies[report->copy_count++] =
         (opyard_report_copy){.struct_size = sizeof(opyard_report_copy),
-                             .producer = self->indexes[copies[i].tensor.node],
-                             .output = copies[i].tensor.output,
-                             .reader = self->indexes[copies[i].reader],
-                             .dtype = graph_output_slot(&self->graph, copies[i].tensor).dtype,
-                             .from = copies[i].from->name.canonical,
-                             .to = copies[i].to->name.canonical};
+                             .producer = producer,
+                             .output = graph_value_index(value),
+                             .reader = self->records[copy->reader->id],
+                             .dtype = graph_base_type(value->dtype),
+                             .from = copy->from->name.canonical,
+                             .to = copy->key.to->name.canonical};
+  }
 done:
-  mem_free(copies);
+  graph_copies_destroy(&copies);
   return code;
 }
 
-opyard_report *opyard_model_check(const opyard_model *model, opyard_registry *registry,
-                                  const char *device_type, const char *signature, unsigned flags,
-                                  TF_Status *status) {
-  if (!status_require(model && device_type, "the model or the device type", status) ||
-      !(registry = registry_or_default(registry, status)))
-    return NULL;
-  if (flags & ~(unsigned)OPYARD_CHECK_STRICT) {
-    status_format(status, TF_INVALID_ARGUMENT,
-                  "the flags are %#x, and only OPYARD_CHECK_STRICT is known", flags);
-    return NULL;
-  }
-  check self = {.report = mem_zeroed(1, sizeof *self.report)};
-  const char **outputs = NULL;
-  TF_Code code;
-  int pin = registry_pin(registry);
-  if (!self.report) STATUS_TRY(status_no_memory(status));
-  if (signature)
-    STATUS_TRY(model_signature_outputs(model, signature, &self.scratch, &outputs, status));
-  STATUS_TRY(graph_read(&self.graph, model->graph, registry, outputs, status));
-  STATUS_TRY(flow_init(&self.flow, &self.graph, status));
-  STATUS_TRY(machine_for_graph(&self.graph, device_type, &self.scratch, &self.devices,
-                               &self.device_count, status));
-  STATUS_TRY(graph_place(&self.flow, self.devices, self.device_count, &self.placed, status));
-  STATUS_TRY(list_nodes(&self, status));
-  STATUS_TRY(list_partitions(&self, status));
-  STATUS_TRY(list_copies(&self, status));
-  STATUS_TRY(report_judge(self.report, &self.graph, &self.placed, self.indexes, device_type,
-                          flags & OPYARD_CHECK_STRICT, status));
-  self.report->names = self.graph.memory;
-  self.graph.memory = (arena){0};
-done:
-  registry_unpin(registry, pin);
-  graph_placement_destroy(&self.placed);
-  flow_destroy(&self.flow);
-  graph_destroy(&self.graph);
-  arena_destroy(&self.scratch);
-  if (code == TF_OK) return self.report;
-  opyard_report_delete(self.report);
-  return NULL;
+TF_Code check_describe_placement(check *self) {
+  opyard_report_partition *partitions =
+      arena_zeroed(&self->report->memory, (size_t)self->machine.device_count, sizeof *partitions);
+  if (!partitions) return status_no_memory(self->status);
+  STATUS_RETURN_IF_ERROR(number_records(self));
+  STATUS_RETURN_IF_ERROR(list_nodes(self, partitions));
+  list_partitions(self, partitions);
+  return list_copies(self);
 }
+
+/* Reading a report */
 
 void opyard_report_delete(opyard_report *report) {
   if (!report) return;

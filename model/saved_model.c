@@ -2,7 +2,7 @@
 #include "core/buffer.h"
 #include "core/tensor.h"
 #include "core/tstring.h"
-#include "graph/editor/editor.h"
+#include "graph/api/graph.h"
 #include "model/startup.h"
 #include "proto/model.pb-c.h"
 
@@ -128,15 +128,15 @@ static TF_Code import(const opyard_model *model, TF_Graph *graph, TF_Status *sta
 
 /* Start-up needs the nodes, and so can fail only after the import. These two undo that. */
 
-static editor_mark mark_graph(TF_Graph *graph) {
-  editor_mark mark = editor_begin(graph);
-  editor_commit(graph, &mark, TF_OK);
+static api_mark mark_graph(TF_Graph *graph) {
+  api_mark mark = api_begin(graph);
+  api_commit(graph, &mark, TF_OK);
   return mark;
 }
 
-static void roll_back_graph(TF_Graph *graph, const editor_mark *mark, TF_Code failure) {
-  editor_begin(graph);
-  editor_commit(graph, mark, failure);
+static void roll_back_graph(TF_Graph *graph, const api_mark *mark, TF_Code failure) {
+  api_begin(graph);
+  api_commit(graph, mark, failure);
 }
 
 TF_Session *TF_LoadSessionFromSavedModel(const TF_SessionOptions *session_options,
@@ -152,7 +152,7 @@ TF_Session *TF_LoadSessionFromSavedModel(const TF_SessionOptions *session_option
   opyard_model *model = NULL;
   TF_Session *session = NULL;
   TF_Buffer copy = {0};
-  editor_mark before = mark_graph(graph);
+  api_mark before = mark_graph(graph);
   STATUS_TRY(check_arguments(run_options, &wanted, graph, meta_graph_def, &memory, status));
   STATUS_TRY(model_load_saved(export_dir, &wanted, &model, status));
   if (!(session = TF_NewSession(graph, session_options, status))) STATUS_TRY(TF_UNKNOWN);

@@ -37,19 +37,23 @@ TF_Code model_find_signature(const opyard_model *model, const char *signature, p
   return out->at ? TF_OK : refuse(model, signature, status);
 }
 
-TF_Code model_signature_outputs(const opyard_model *model, const char *signature, arena *memory,
-                                const char ***out_names, TF_Status *status) {
-  proto_reader found;
-  STATUS_RETURN_IF_ERROR(model_find_signature(model, signature, &found, status));
-  Pb__SignatureDef *message;
-  STATUS_RETURN_IF_ERROR(proto_decode(&pb__signature_def__descriptor, found.at, wire_length(found),
-                                      memory, &message, status));
+/* NULL if memory ran out. */
+static const char **list_tensors(Pb__SignatureDef__Tensor *const *side, size_t length,
+                                 arena *memory) {
   size_t count = 0;
-  for (size_t i = 0; i < message->n_outputs; i++) collect(message->outputs[i]->value, NULL, &count);
-  if (!(*out_names = arena_zeroed(memory, count + 1, sizeof **out_names)))
-    return status_no_memory(status);
+  for (size_t i = 0; i < length; i++) collect(side[i]->value, NULL, &count);
+  const char **names = arena_zeroed(memory, count + 1, sizeof *names);
   count = 0;
-  for (size_t i = 0; i < message->n_outputs; i++)
-    collect(message->outputs[i]->value, *out_names, &count);
-  return TF_OK;
+  for (size_t i = 0; names && i < length; i++) collect(side[i]->value, names, &count);
+  return names;
+}
+
+TF_Code model_signature_tensors(proto_reader signature, arena *memory, signature_tensors *out,
+                                TF_Status *status) {
+  Pb__SignatureDef *message;
+  STATUS_RETURN_IF_ERROR(proto_decode(&pb__signature_def__descriptor, signature.at,
+                                      wire_length(signature), memory, &message, status));
+  *out = (signature_tensors){list_tensors(message->inputs, message->n_inputs, memory),
+                             list_tensors(message->outputs, message->n_outputs, memory)};
+  return out->inputs && out->outputs ? TF_OK : status_no_memory(status);
 }

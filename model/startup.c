@@ -7,7 +7,6 @@
 #include "model/checkpoint/checkpoint.h"
 
 #define CHECKPOINT_PREFIX "variables/variables"
-#define INIT_SIGNATURE "__saved_model_init_op"
 
 /* Field numbers, as in proto/model.proto. */
 enum { META_SAVER = 3, META_COLLECTION = 4, META_ASSET = 6, META_OBJECT_GRAPH = 7 };
@@ -32,12 +31,13 @@ static startup_feed parse_tensor(proto_reader tensor, arena *memory) {
 
 static TF_Code find_init_node(proto_reader meta_graph, arena *memory, const char **out,
                               TF_Status *status) {
-  proto_reader signature = wire_lookup(meta_graph, WIRE_META_SIGNATURE, INIT_SIGNATURE), name;
+  proto_reader signature = wire_lookup(meta_graph, WIRE_META_SIGNATURE, STARTUP_INIT_SIGNATURE),
+               name;
   if (signature.at) {
-    proto_reader output = wire_lookup(signature, WIRE_SIGNATURE_DEF_OUTPUT, INIT_SIGNATURE);
+    proto_reader output = wire_lookup(signature, WIRE_SIGNATURE_DEF_OUTPUT, STARTUP_INIT_SIGNATURE);
     if (!output.at)
       return status_set(status, TF_FAILED_PRECONDITION,
-                        "the signature '" INIT_SIGNATURE "' has no output of that name");
+                        "the signature '" STARTUP_INIT_SIGNATURE "' has no output of that name");
     name = wire_get(output, WIRE_NAME);
   } else {
     const char *key = "saved_model_main_op";

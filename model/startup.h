@@ -8,6 +8,9 @@
 
 #include "model/file.h"
 
+/* The signature that names the init node, and that no app calls. */
+#define STARTUP_INIT_SIGNATURE "__saved_model_init_op"
+
 /* A scalar string tensor that is fed a path. */
 typedef struct startup_feed {
   const char *node;

@@ -45,6 +45,7 @@ enum {
   WIRE_VALUE = 2,
   WIRE_ATTR_LIST = 1,
   WIRE_ATTR_STRING = 2, /* in a value, and in its list */
+  WIRE_ATTR_BOOL = 5,
   WIRE_ATTR_SHAPE = 7,
   WIRE_ATTR_TENSOR = 8,
   WIRE_TENSOR_CONTENT = 4,
@@ -98,6 +99,17 @@ static inline proto_reader wire_get(proto_reader message, uint32_t number) {
   proto_reader value = {message.at, message.at};
   while (wire_next(&message, number, &value)) continue;
   return value;
+}
+
+/* The value of a singular integer, enum or bool, which is 0 if it is not there. */
+static inline int64_t wire_get_int(proto_reader message, uint32_t number) {
+  uint64_t value = 0, tag;
+  proto_reader at = message;
+  for (proto_field field; proto_read_field(&message, &field); at = message)
+    if (field.number == number && proto_read_varint(&at, &tag) &&
+        (tag & 7) == PROTOBUF_C_WIRE_TYPE_VARINT)
+      proto_read_varint(&at, &value);
+  return (int64_t)value;
 }
 
 /* The value of `key` in a map. Its `at` is NULL if the map has no such key. */

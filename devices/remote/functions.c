@@ -2,8 +2,8 @@
 
 #include "devices/remote/cluster.h"
 #include "devices/remote/items.h"
-#include "graph/run/library.h"
-#include "graph/run/placed.h"
+#include "graph/exec/compile.h"
+#include "graph/exec/library.h"
 
 /* Past this many, calls are checked afresh. */
 enum { MOST_CHECKED = 64 };
@@ -107,19 +107,18 @@ static TF_Code withdraw_outdated(worker *from, TFE_Context *context, TF_Status *
 typedef struct function_search {
   TFE_Context *context;
   held_function *reached;
-  bool ran_out_of_memory;
 } function_search;
 
-static proto_reader find_function(void *argument, const char *name) {
+static TF_Code find_function(void *argument, const char *name, proto_reader *out,
+                             TF_Status *status) {
   function_search *search = argument;
   stored_function *found = stored_function_find(search->context, name);
-  if (!found) return (proto_reader){0};
-  proto_reader wire = found->wire;
-  if (holds(search->reached, found))
-    stored_function_release(found);
-  else if (!hold(&search->reached, found))
-    search->ran_out_of_memory = true;
-  return search->ran_out_of_memory ? (proto_reader){0} : wire;
+  if (!found) return TF_OK;
+  *out = found->wire;
+  if (!holds(search->reached, found))
+    return hold(&search->reached, found) ? TF_OK : status_no_memory(status);
+  stored_function_release(found);
+  return TF_OK;
 }
 
 static TF_Code send_function(worker *to, stored_function *function, TF_Status *status) {
@@ -139,16 +138,11 @@ static TF_Code send_function(worker *to, stored_function *function, TF_Status *s
 static TF_Code check_and_send(worker *to, TFE_Context *context, attr_value function,
                               TF_Status *status) {
   function_search search = {.context = context};
-  placed_graph body = {0};
-  TF_Code code =
-      graph_read_function(&body.graph, function, (graph_library){find_function, .owner = &search},
-                          cluster_registry(context, to), status);
-  if (search.ran_out_of_memory) code = status_no_memory(status);
   placer_options machine = {to->devices, to->device_count, context->soft_placement};
-  if (code == TF_OK) code = placed_graph_check(&body, machine, status);
+  TF_Code code = check_function(function, (function_source){find_function, &search},
+                                cluster_registry(context, to), &machine, status);
   if (code != TF_OK)
     status_prefix(status, "function %s on %s: ", QUOTED(attr_bytes(function)), to->link.task_name);
-  placed_graph_destroy(&body);
   for (held_function *each = search.reached; each && code == TF_OK; each = each->hh.next)
     if (!holds(to->functions->table, each->function))
       code = send_function(to, each->function, status);

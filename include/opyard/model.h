@@ -77,11 +77,16 @@ typedef enum opyard_check_flag {
   OPYARD_CHECK_STRICT = 1, /* a warning refuses its nodes too */
 } opyard_check_flag;
 
-/* Asks, for each node of the graph and of the functions that it reaches, whether it can run on a
- * type of device. Then places the whole graph, softly, on such devices and CPUs.
+/* Does what a session does before it runs a model, on CPUs and devices of one type and with soft
+ * placement. Then asks of each node that the model needs, in its functions too, whether it can run
+ * on that type of device.
  *
- * Unless `signature` is NULL, only the nodes that this signature's outputs need are looked at. A
- * refusal is no error. The report may outlive the model and the registry.
+ * With a `signature`, those are the nodes between its inputs and its outputs. Without one, they are
+ * those of every signature for a SavedModel, and all nodes for a graph. The nodes that restore and
+ * initialize a SavedModel are needed too, but may run on the CPU. Any other node is listed only if
+ * it would keep the graph from being imported or placed.
+ *
+ * A refusal is no error. The report may outlive the model and the registry.
  * Errors: TF_INVALID_ARGUMENT for a broken graph, such as one with a cycle or a dangling input;
  * TF_NOT_FOUND for the signature; TF_RESOURCE_EXHAUSTED past 10 million nodes or another limit. */
 TF_CAPI_EXPORT opyard_report *opyard_model_check(const opyard_model *model,
@@ -99,6 +104,7 @@ typedef enum opyard_finding_kind {
   OPYARD_FINDING_BODY,         /* it calls a function in which some node is refused */
   OPYARD_FINDING_UNKNOWN_ATTR,
   OPYARD_FINDING_PLACEMENT, /* its requested device or its colocation cannot be honoured */
+  OPYARD_FINDING_FILE,      /* it reads a checkpoint or an asset that is missing or damaged */
 } opyard_finding_kind;
 
 typedef struct opyard_report_node opyard_report_node;
@@ -112,6 +118,8 @@ typedef struct opyard_report_finding {
   const char *fix; /* may be NULL */
   size_t node_count;
   const opyard_report_node *examples[3]; /* NULL after the last */
+  /* How many ops the problem names that no device has; 0 for a problem of another sort. */
+  size_t missing_op_count;
 } opyard_report_finding;
 
 struct opyard_report_node {
@@ -127,6 +135,7 @@ struct opyard_report_node {
   const uint32_t *sources;
   uint32_t source_count;
   bool is_call;
+  bool is_pinned; /* it can run on the type of device, but the graph asks for another type */
 };
 
 /* A device with nodes on it. */

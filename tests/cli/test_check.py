@@ -110,9 +110,43 @@ class Reports(CheckTest):
         self.assertIn("--list-ops", self.error("check", "model.pbtxt", "--list-ops", "--json"))
 
     def test_many_causes_make_a_short_report(self):
-        model = self.save(b"".join(node(f"n{i}", f"Novel{i}") for i in range(3000)))
+        nodes = (node(f"n{i}", "NoOp", _kernel=field(2, f"label{i}")) for i in range(3000))
+        model = self.save(b"".join(nodes))
         self.assertLess(len(self.output("check", model, *CUDA, expect=1).splitlines()), 80)
         self.assertEqual(len(self.json("check", model, *CUDA, expect=1)["causes"]), 3000)
+
+    def test_missing_ops_are_one_list(self):
+        ops = ["Timestamp", "NovelOne", "TPUCompilationResult", "NovelTwo", "Timestamp", "NoOpp"]
+        model = self.save(b"".join(node(f"n{i}", op) for i, op in enumerate(ops)))
+        report = self.json("check", model, expect=1)
+        self.assertEqual(
+            [(cause["nodes"], cause["problem"]) for cause in report["causes"]],
+            [
+                (3, "2 ops have no kernel for any device: TPUCompilationResult, Timestamp"),
+                (2, "2 ops are not registered: NovelOne, NovelTwo"),
+                (1, "no op named 'NoOpp' is registered"),
+            ],
+        )
+        self.assertRegex(report["unplaceable"][0]["reason"], "^Timestamp has no kernel")
+        self.assertEqual(
+            self.output("check", model, "--list-ops", expect=1),
+            "NoOpp,NovelOne,NovelTwo,TPUCompilationResult,Timestamp\n",
+        )
+
+    def test_nodes_that_are_pinned_to_the_cpu(self):
+        model = self.save(
+            b"""
+            node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
+            node { name: "y" op: "Neg" input: "x" device: "/cpu:0"
+                   attr { key: "T" value { type: DT_FLOAT } } }
+            """
+        )
+        self.assertIn(
+            "Every node can run on GPU, but the graph pins 1 to the CPU.",
+            self.output("check", model, *CUDA, "--device", "GPU"),
+        )
+        self.assertEqual(self.json("check", model, *CUDA, "--device", "GPU")["pinned"], 1)
+        self.assertIn("Every node can run on CPU.", self.output("check", model))
 
     def test_without_a_target(self):
         model = self.save(node("x", "Timestamp") + node("y", "Novel"))

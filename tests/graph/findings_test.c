@@ -7,22 +7,23 @@
 #define CALLER(function) FEED("x", FLOAT) NODE("call", "PartitionedCall", FLOAT_CALL(function, "x"))
 #define FINE(name) \
   FUNCTION(name, FLOAT, FLOAT, "neg:y:0", INNER("neg", "Neg", IN("x") TYPE("T", FLOAT)))
+#define TEXT INNER("text", "AsString", IN("x") TYPE("T", FLOAT))
 #define PRINTING(name) \
-  FUNCTION(name, FLOAT, FLOAT, "x", INNER("text", "AsString", IN("x") TYPE("T", FLOAT)))
+  FUNCTION(name, FLOAT, FLOAT, "x", TEXT "control_ret { key: 'text' value: 'text' }")
 #define FORWARDING(name, callee)                 \
   FUNCTION(name, FLOAT, FLOAT, "inner:output:0", \
            INNER("inner", "PartitionedCall", FLOAT_CALL(callee, "x")))
-#define GENERIC                                                                  \
-  "function { signature { name: 'Square' input_arg { name: 'x' type_attr: 'T' }" \
-  " output_arg { name: 'y' type_attr: 'T' } attr { name: 'T' type: 'type' } }"   \
-  " ret { key: 'y' value: 'm:product:0' }" INNER(                                \
+#define GENERIC                                                                \
+  "function { signature { name: 'Gram' input_arg { name: 'x' type_attr: 'T' }" \
+  " output_arg { name: 'y' type_attr: 'T' } attr { name: 'T' type: 'type' } }" \
+  " ret { key: 'y' value: 'm:product:0' }" INNER(                              \
       "m", "MatMul", IN("x") IN("x") ATTR("T", "placeholder: 'T'")) "}"
 #define CHOOSING                                                                     \
   "function { signature { name: 'Choose' input_arg { name: 'i' type: DT_INT32 }"     \
   " input_arg { name: 'x' type_attr: 'U' } attr { name: 'U' type: 'type' } }" INNER( \
       "case", "Case",                                                                \
-      IN("i") IN("x") TYPES("Tin", "DT_INT64") TYPES("Tout", "DT_INT64") ATTR(       \
-          "branches", "list { func { name: 'Square' " ATTR("T", "placeholder: 'U'") "} }")) "}"
+      IN("i") IN("x") TYPES("Tin", "DT_INT64") TYPES("Tout", "DT_INT64")             \
+          ATTR("branches", "list { func { name: 'Gram' " ATTR("T", "placeholder: 'U'") "} }")) "}"
 #define LIST_SUM                                                                                  \
   "function { signature { name: 'Total' input_arg { name: 'x' type: DT_FLOAT number_attr: 'N' }"  \
   " output_arg { name: 'y' type: DT_FLOAT } attr { name: 'N' type: 'int' default_value { i: 2 } " \
@@ -56,7 +57,21 @@ static const struct row {
      FEED("x", FLOAT) NODE("y", "Neg", IN("x") TYPE("T", BOOL) TYPE("T", FLOAT)), 2, "", NULL},
     {"too few inputs", FEED("x", FLOAT) NODE("y", "Mul", IN("x") TYPE("T", FLOAT)), 2, "y",
      "Mul takes 2 inputs, but was given 1"},
-    {"no inputs at all is a warning", NODE("y", "Mul", TYPE("T", FLOAT)), 1, "", "was given 0"},
+    {"a file without any inputs is a sketch, and gets a warning",
+     NODE("y", "Mul", TYPE("T", FLOAT)), 1, "", "was given 0"},
+    {"no inputs in a model", FEED("x", FLOAT) NEG("n", "x") NODE("y", "Mul", TYPE("T", FLOAT)), 3,
+     "y", "was given 0"},
+    {"a colocation with a node that is not there",
+     FEED("x", FLOAT) NODE("y", "Neg", IN("x") TYPE("T", FLOAT) WITH("gone")), 2, "y",
+     "'gone', which is not there"},
+    {"a plain tensor on a reference input",
+     FEED("x", FLOAT) NODE("y", "Assign", IN("x") IN("x") TYPE("T", FLOAT)), 2, "y",
+     "must be float_ref, but is float"},
+    {"a name that no import takes", FEED("_x", FLOAT), 1, "_x", "a name is made of"},
+    {"a constant with too few bytes",
+     NODE("c", "Const",
+          TYPE("dtype", FLOAT) ATTR("value", "tensor { dtype: DT_FLOAT tensor_content: 'ab' }")),
+     1, "c", "cannot have 2 bytes"},
     {"an input of another type", FEED("x", DOUBLE) NEG("y", "x"), 2, "y",
      "input 0 of Neg must be float, but is double"},
     {"an unknown attribute is a warning",
@@ -74,8 +89,10 @@ static const struct row {
     {"a placeholder inside a list of functions",
      FEED("i", INT32) FEED("x", INT64) NODE("call", "Choose", IN("i") IN("x") TYPE("U", INT64))
          LIBRARY(GENERIC CHOOSING),
-     5, "call Choose/case Square/m", "T=int64"},
+     5, "call Choose/case Gram/m", "T=int64"},
     {"a function that nothing reaches", CALLER("f") LIBRARY(FINE("f") PRINTING("g")), 3, "", NULL},
+    {"a node that its function never runs",
+     CALLER("f") LIBRARY(FUNCTION("f", FLOAT, FLOAT, "x", TEXT)), 2, "", NULL},
     {"a call is refused with its body, at any depth",
      CALLER("f") LIBRARY(PRINTING("g") FORWARDING("f", "g")), 4, "call f/inner g/text", "AsString"},
     {"a function's name as the op",
@@ -101,14 +118,14 @@ static const struct row {
      FEED("x", FLOAT) NODE("call", "PartitionedCall",
                            IN("x") IN("x") CALL("f", "DT_FLOAT, DT_FLOAT", "DT_FLOAT"))
          LIBRARY(FINE("f")),
-     3, "call", "passes 2 arguments to function 'f', which takes 1"},
+     2, "call", "has 2 arguments for function 'f', which has 1"},
     {"a generic function is checked for each type",
-     FEED("x", FLOAT) FEED("i", INT64) NODE("a", "Square", IN("x") TYPE("T", FLOAT))
-         NODE("b", "Square", IN("i") TYPE("T", INT64)) LIBRARY(GENERIC),
-     6, "b Square/m", "T=int64"},
+     FEED("x", FLOAT) FEED("i", INT64) NODE("a", "Gram", IN("x") TYPE("T", FLOAT))
+         NODE("b", "Gram", IN("i") TYPE("T", INT64)) LIBRARY(GENERIC),
+     6, "b Gram/m", "T=int64"},
     {"a generic function without its type",
-     FEED("x", FLOAT) NODE("a", "Square", IN("x")) LIBRARY(GENERIC), 2, "a",
-     "attribute 'T' is not set"},
+     FEED("x", FLOAT) NODE("a", "Gram", IN("x")) LIBRARY(GENERIC), 2, "a",
+     "attribute 'T' (type) is not set"},
     {"a list as an argument",
      FEED("x", FLOAT) NODE("a", "Total", IN("x") IN("x")) LIBRARY(LIST_SUM), 3, "", NULL},
 };

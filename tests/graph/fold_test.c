@@ -37,17 +37,15 @@ static const struct row {
 
 static TF_Graph *import_with(const char *op, const char *rest) {
   char source[sizeof constants + 512];
-  (void)snprintf(source, sizeof source, "%s" NODE("y", "%s", "%s"), constants, op, rest);
+  (void)snprintf(source, sizeof source, "%s" NODE("y", "%s", "%s" IN("^x")), constants, op, rest);
   return test_import(source);
 }
 
-/* A feed of the wrong dtype is refused once the program is made, and before it runs. */
+/* The program is made, but its run ends at the placeholder that "y" waits for. */
 static size_t largest_block_to_prepare(TF_Session *session, TF_Graph *graph) {
-  TF_Tensor *wrong = test_tensor(TF_INT32, SCALAR, NULL);
   test_heap_take_largest();
-  assert_null(test_fetch(session, graph, wrong, "y"));
-  assert_status(test_status, TF_INVALID_ARGUMENT, "was fed int32");
-  TF_DeleteTensor(wrong);
+  assert_null(test_fetch(session, graph, NULL, "y"));
+  assert_status(test_status, TF_INVALID_ARGUMENT, "must be fed");
   return test_heap_take_largest();
 }
 
@@ -56,7 +54,8 @@ static void a_large_output_waits_for_the_run(void **state) {
   TF_Graph *graph = import_with(row->op, row->rest);
   TF_Session *session = test_session(graph);
   assert_in_range(largest_block_to_prepare(session, graph), 1, MEGABYTE - 1);
-  TF_Tensor *y = test_fetch(session, graph, NULL, "y");
+  TF_Tensor *x = test_tensor(TF_FLOAT, SCALAR, NULL), *y = test_fetch(session, graph, x, "y");
+  TF_DeleteTensor(x);
   assert_int_equal(TF_TensorByteSize(y), 4 * MEGABYTE);
   TF_DeleteTensor(y);
   TF_DeleteSession(session, test_status);

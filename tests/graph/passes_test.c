@@ -7,8 +7,9 @@
 #include "devices/cpu/onednn/onednn.h"
 #include "tests/support/running.h"
 
-static const char *const passes[] = {"prune", "forward", "fold",   "fuse",
-                                     "pack",  "chain",   "release"};
+static const char *const passes[] = {"freeze",  "shapes", "decompose", "order",
+                                     "forward", "fold",   "prune",     "share",
+                                     "fuse",    "pack",   "chain",     "release"};
 
 static void skip_passes(const char *names) { setenv("OPYARD_SKIP_PASSES", names, 1); }
 
@@ -44,10 +45,9 @@ static const struct kernels_row {
   const char *skipped, *kernels;
 } kernel_rows[] = {
     {"", "MatMul+Mul+BiasAdd+Relu "},
-    {"all", "Identity Exp MatMul Mul BiasAdd Relu Sin "},
-    {"prune", "MatMul+Mul+BiasAdd+Relu Sin "},
+    {"all", "Identity Exp MatMul Mul BiasAdd Relu "},
     {"fold, fuse", "MatMul Exp+Mul+BiasAdd+Relu "},
-    {"forward,fold,chain", "Identity Exp MatMul Mul BiasAdd Relu "},
+    {"order,forward,fold,chain", "Identity Exp MatMul Mul BiasAdd Relu "},
     {"fuse,chain", "MatMul Mul BiasAdd Relu "},
 };
 
@@ -76,7 +76,7 @@ static void an_unknown_pass_is_an_error(void **state UNUSED) {
   TF_Graph *graph = test_import(NODE("y", "Const", NUMBER(1)));
   TF_Session *session = test_session(graph);
   assert_null(test_fetch(session, graph, NULL, "y"));
-  assert_status(test_status, TF_INVALID_ARGUMENT, "'fuze'", "all, prune");
+  assert_status(test_status, TF_INVALID_ARGUMENT, "'fuze'", "all, freeze");
   TF_DeleteSession(session, test_status);
 }
 
@@ -358,7 +358,7 @@ static void no_pass_bypasses_a_users_kernel(void **state UNUSED) {
   assert_kernels(dense, "Exp MatMul+Mul BiasAdd Relu ", 3);
   test_register_kernel("MatMul", .priority = 1);
   test_register_kernel("Identity", .priority = 1);
-  assert_kernels(dense, "Identity Exp MatMul Mul BiasAdd Relu ", 1);
+  assert_kernels(dense, "Identity MatMul Exp Mul BiasAdd Relu ", 1);
 
   test_register_kernel("Const", .create = read_value, .compute = output_value,
                        .destroy = delete_value, .priority = 1);

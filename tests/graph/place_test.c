@@ -48,9 +48,9 @@ static const struct row {
      START NEG("b", IN("a") ON("/device:GPU:1")) NEG("c", IN("b") ON("/job:localhost") WITH("b")),
      "GPU:0 GPU:0 GPU:1 GPU:1", "a>b", NULL},
     {"colocation that no device allows",
-     START NODE("only", "NcclBroadcast", IN("a") FLOATS ATTR("shape", "shape {}"))
-         PRINT("p", IN("a") WITH("only")),
-     "GPU:0 GPU:0 GPU:0 CPU:0", "a>p", "no device can run both"},
+     START PRINT("p", IN("a"))
+         NODE("only", "NcclBroadcast", IN("a") FLOATS ATTR("shape", "shape {}") WITH("p")),
+     "GPU:0 GPU:0 CPU:0 GPU:0", "a>p", "no device can run both"},
     {"a group named after no node",
      START NEG("b", IN("a") WITH("gone")) PRINT("p", IN("b") WITH("gone")),
      "GPU:0 GPU:0 CPU:0 CPU:0", "a>b", NULL},
@@ -80,9 +80,14 @@ static const struct row {
      START NODE("call", "PartitionedCall", IN("a") CALL("f", "DT_FLOAT", "DT_FLOAT") ON("/gpu:1"))
          LIBRARY(NEGATE("f", "")),
      "GPU:0 GPU:0 GPU:1 GPU:1", "a>neg", NULL},
-    {"a second call brings its argument to the first's",
+    {"each inlined call has copies of its own",
      START NEG("b", IN("x") ON("/cpu:0")) NODE("one", "f", IN("a")) NODE("two", "f", IN("b"))
          LIBRARY(NEGATE("f", "")),
+     "GPU:0 GPU:0 CPU:0 GPU:0 GPU:0 GPU:0", "x>b b>neg", NULL},
+    {"a second call of a body brings its argument to the first's",
+     START NEG("b", IN("x") ON("/cpu:0")) NODE("one", "f", IN("a")) NODE("two", "f", IN("b"))
+         LIBRARY(FUNCTION("f", FLOAT, FLOAT, "neg:y:0",
+                          INNER("neg", "Neg", IN("x") FLOATS) ATTR("_noinline", "b: true"))),
      "GPU:0 GPU:0 CPU:0 GPU:0 GPU:0 GPU:0", "x>b b>two", NULL},
     {"a loop brings its result back",
      START NODE("loop", "While", IN("a") TYPES("T", "DT_FLOAT") FUNC("cond", "g") FUNC("body", "f"))

@@ -13,7 +13,7 @@
   NODE("w", "Const",                                                                        \
        TYPE("dtype", FLOAT) ATTR("value", "tensor { dtype: DT_FLOAT float_val: 1 }"))       \
   NODE("call", "PartitionedCall",                                                           \
-       IN("w") TYPES("Tin", "DT_FLOAT") TYPES("Tout", "DT_FLOAT") WITH("w") WITH("gone")    \
+       IN("w") TYPES("Tin", "DT_FLOAT") TYPES("Tout", "DT_FLOAT") WITH("w")                 \
            ATTR("f", "func { name: 'f' " TYPE("T", FLOAT) " }") ON("/job:localhost"))       \
   NODE("text", "AsString", IN("call:0") IN("^w") FLOATS ON("/gpu:1") ATTR("novel", "i: 1")) \
   "library { function { signature { name: 'f' input_arg { name: 'x' type_attr: 'T' }"       \
@@ -21,8 +21,9 @@
   " ret { key: 'y' value: 'neg:y:0' }" INNER("neg", "Neg",                                  \
                                              IN("x") ATTR("T", "placeholder: 'T'")) "} }"
 #define META(tags) "meta_info_def { tags: [" tags "] } graph_def { " GRAPH " } " SIGNATURE
-#define SIGNATURE \
-  "signature_def { key: 'run' value { outputs { key: 'y' value { name: 'call:0' } } } } "
+#define SIGNATURE                                                                         \
+  "signature_def { key: 'run' value { outputs { key: 'y' value { name: 'call:0' } } } } " \
+  "signature_def { key: 'show' value { outputs { key: 'y' value { name: 'text:0' } } } } "
 #define SAVED_MODEL "saved_model_schema_version: 1 meta_graphs { " META("'serve'") "}"
 
 static size_t count_nodes(const opyard_report *report) {
@@ -93,7 +94,7 @@ static const struct broken_row {
     {"a stray control character", "node { name: 'x' }\n\x1a", "line 2, column 1"},
     {"text that is cut off", "node {\n name: 'x'", "the '{' on line 1 is not closed"},
     {"binary that is cut off", "\n\x20\n\1x\x12\4No", "cut off"},
-    {"no name", NODE("", "NoOp", ""), "node number 1 has no name"},
+    {"no name", NODE("", "NoOp", ""), "node number 1: it has no name"},
     {"no op", "node { name: 'x' }", "node 'x': it has no op"},
     {"a NUL in a name", NODE("x\\0y", "NoOp", ""), "NUL"},
     {"one name twice", FEED("x", FLOAT) FEED("x", FLOAT), "two nodes are named 'x'"},
@@ -114,7 +115,7 @@ static const struct broken_row {
     {"two functions of one name",
      FEED("x", FLOAT)
          LIBRARY(FUNCTION("f", FLOAT, FLOAT, "x", "") FUNCTION("f", BOOL, BOOL, "x", "")),
-     "two functions are named 'f'"},
+     "a different function is already named 'f'"},
     {"Keras", "PK\3\4....", ".keras"},
     {"HDF5", "\x89HDF\r\n\x1a\n", ".h5"},
     {"TensorFlow Lite", "\x1c...TFL3....", "TensorFlow Lite"},
@@ -136,9 +137,11 @@ static void tags_choose_a_graph(void **state UNUSED) {
   opyard_model *model = opyard_model_from_bytes(source, strlen(source), "gpu,serve", test_status);
   opyard_report *report =
       opyard_model_check(model, test_cuda_target(), "GPU", "run", 0, test_status);
-  assert_int_equal(count_nodes(report), 3);
   assert_int_equal(opyard_report_node_at(report, 0)->struct_size, sizeof(opyard_report_node));
-  assert_null(opyard_report_finding_at(report, 0));
+  /* The other signature's node is listed only for its request, which every run must honour. */
+  assert_int_equal(count_nodes(report), 4);
+  assert_int_equal(opyard_report_finding_at(report, 0)->kind, OPYARD_FINDING_PLACEMENT);
+  assert_null(opyard_report_finding_at(report, 1));
   assert_null(opyard_model_check(model, NULL, "GPU", "walk", 0, test_status));
   assert_status(test_status, TF_NOT_FOUND, "'walk'", "has 'run'");
   assert_null(opyard_model_check(model, NULL, "GPU", "run", 2, test_status));
@@ -173,9 +176,11 @@ static void calls_nest_without_recursion(void **state UNUSED) {
   for (int i = 0; i < DEPTH; i++)
     text_format(&source, FUNCTION("f%d", FLOAT, FLOAT, "n:y:0", INNER("n", "f%d", IN("x"))), i,
                 i + 1);
-  text_format(&source,
-              FUNCTION("f%d", FLOAT, FLOAT, "x", INNER("n", "AsString", IN("x") FLOATS)) "}",
-              DEPTH);
+  text_format(
+      &source,
+      FUNCTION("f%d", FLOAT, FLOAT, "x",
+               INNER("n", "AsString", IN("x") FLOATS) "control_ret { key: 'n' value: 'n' }") "}",
+      DEPTH);
   opyard_report *report = test_check(source.data, "GPU");
   assert_string_equal(opyard_report_node_at(report, 1)->culprit->op, "AsString");
   assert_int_equal(opyard_report_node_at(report, DEPTH + 2)->sources[0], 0);
@@ -189,7 +194,7 @@ static void generic_functions_cannot_multiply_for_ever(void **state UNUSED) {
   text source = {0};
   text_add(&source, NODE("call", "f", "") "library { function { signature { name: 'f'");
   for (int i = 0; i < ATTRS; i++)
-    text_format(&source, " attr { name: 'a%d' default_value { i: 0 } }", i);
+    text_format(&source, " attr { name: 'a%d' type: 'int' default_value { i: 0 } }", i);
   text_add(&source, "}");
   for (int bit = 0; bit < 2; bit++) {
     text_format(&source, "node_def { name: 'n%d' op: 'f' " ATTR("a0", "i: %d"), bit, bit);

@@ -13,17 +13,18 @@ static void a_refusal_lists_every_node(void **state UNUSED) {
   test_register_op("Kernelless", .inputs = {"x: float"}, .outputs = {"y: float"},
                    .shape_fn = TF_ShapeInferenceContextSetUnknownShape);
   TF_Graph *graph = test_import(
-      X NODE("fine", "Neg", IN("x") FLOATS) NODE("a", "Kernelless", IN("x"))
-          NODE("b", "Kernelless", IN("x")) NODE("far", "Neg", IN("x") ON("/cpu:5") FLOATS)
-              NODE("near", "Neg", IN("x") ON("/cpu:0") FLOATS)
-                  NODE("torn", "Neg", IN("x") ON("/cpu:1") WITH("near") FLOATS));
+      X NODE("a", "Kernelless", IN("x")) NODE("b", "Kernelless", IN("x"))
+          NODE("far", "Neg", IN("x") ON("/cpu:5") FLOATS) NODE("idle", "Kernelless", IN("x"))
+              NODE("sum", "AddV2", IN("a") IN("b") FLOATS)
+                  NODE("near", "Neg", IN("x") ON("/cpu:0") FLOATS)
+                      NODE("torn", "Neg", IN("x") ON("/cpu:1") WITH("near") FLOATS));
   TF_Session *session = test_session(graph);
   const char *kernels = test_watch_kernels(session);
   TF_Tensor *x = test_tensor(TF_FLOAT, SCALAR, NULL);
-  assert_null(test_fetch(session, graph, x, "fine"));
+  assert_null(test_fetch(session, graph, x, "sum"));
   assert_status(test_status, TF_INVALID_ARGUMENT, "4 nodes cannot run",
                 "'a', 'b': Kernelless has no kernel", "'far': ", "no such device",
-                "'torn': it asks for /device:CPU:1, but colocation");
+                "'torn': the node asks for /device:CPU:1, but colocation");
   assert_string_equal(kernels, "");
   TF_DeleteTensor(x);
   TF_DeleteSession(session, test_status);

@@ -4,7 +4,7 @@
 #define OPYARD_DEVICES_CPU_FUSION_CHAIN_H
 
 #include "devices/cpu/elementwise.h"
-#include "graph/run/draft.h"
+#include "graph/passes/compiler.h"
 
 enum { CHAIN_MAX_LINKS = 16, CHAIN_MAX_INPUTS = 12 };
 
@@ -53,24 +53,27 @@ void chain_run_apart(const chain *self, TF_OpKernelContext *context, TF_Tensor *
 /* A kernel's function, whose state is a chain. */
 void chain_compute(void *state, TF_OpKernelContext *context);
 
-/* chain_gather.c */
+/* find_chain.c */
 
-/* A chain, and its place in a draft. */
-typedef struct chain_draft {
+/* A chain, and the nodes that it stands for. */
+typedef struct found_chain {
   chain chain;
-  draft_step *steps[CHAIN_MAX_LINKS];
-  value_id inputs[CHAIN_MAX_INPUTS];
+  graph_node *nodes[CHAIN_MAX_LINKS];
+  graph_value *inputs[CHAIN_MAX_INPUTS];
   uint32_t reads[CHAIN_MAX_INPUTS]; /* how often the links read each input */
-} chain_draft;
+} found_chain;
+
+/* Whether the node has no "data_format", or one with the channels last. */
+bool has_channels_last(const graph_node *node);
 
 /* Finds the longest chain that ends in `last`, and whose other links nothing else reads. It has no
- * links if that step cannot be one. */
-TF_Code chain_gather(draft *from, draft_step *last, chain_draft *out);
+ * links if that node cannot be one. */
+TF_Code find_chain(compiler *from, graph_node *last, found_chain *out);
 
 /* Puts one kernel with these inputs, all floats on the host, in the place of `head` and of the
- * chain's steps. One of the two may be NULL. Takes over `state`, which is NULL if memory ran out.
+ * chain's nodes. One of the two may be NULL. Takes over `state`, which is NULL if memory ran out.
  */
-TF_Code chain_replace(draft *from, draft_step *head, const chain_draft *found,
-                      const value_id *inputs, uint32_t count, kernel_code code, void *state);
+TF_Code chain_replace(compiler *from, graph_node *head, const found_chain *found,
+                      graph_value *const *inputs, uint32_t count, kernel_code code, void *state);
 
 #endif

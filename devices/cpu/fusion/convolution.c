@@ -4,21 +4,21 @@
 #include "ops/family.h"
 
 /* Its inputs are the head's two, and then the chain's, with the weights for the head's output. */
-typedef struct layer {
+typedef struct fused_convolution {
   const plan *head;
   const window_attrs *window; /* NULL for a product */
   bool takes_batches;         /* of matrices */
-  bool keeps_weights;
-  onednn_weights kept;
-  chain tail; /* may have no links */
-  int fed;    /* the chain's input that is the head's output */
-} layer;
+  onednn_weights *kept;       /* shared with other programs; NULL to pack the weights in each run */
+  chain tail;                 /* may have no links */
+  int fed;                    /* the chain's input that is the head's output */
+} fused_convolution;
 
 /* Running */
 
 /* A product is a convolution of one row of pixels by a window of one. */
-static bool measure_product(const layer *self, const TF_Tensor *rows, const TF_Tensor *weights,
-                            window_geometry *geometry, shape_buffer *dims) {
+static bool measure_product(const fused_convolution *self, const TF_Tensor *rows,
+                            const TF_Tensor *weights, window_geometry *geometry,
+                            shape_buffer *dims) {
   const int64_t *sizes = tensor_dims(weights);
   if ((self->takes_batches ? rows->rank < 2 : rows->rank != 2) ||
       tensor_dims(rows)[rows->rank - 1] != sizes[0])
@@ -37,8 +37,8 @@ static bool measure_product(const layer *self, const TF_Tensor *rows, const TF_T
 }
 
 /* False for what is wrong or empty, which the head's own kernel deals with. */
-static bool measure(const layer *self, const TF_OpKernelContext *context, window_job *job,
-                    shape_buffer *dims) {
+static bool measure(const fused_convolution *self, const TF_OpKernelContext *context,
+                    window_job *job, shape_buffer *dims) {
   TF_Tensor *const *inputs = context->inputs;
   *job = (window_job){.op = self->window ? self->window->op : WINDOW_CONV,
                       .dtype = TF_FLOAT,
@@ -59,7 +59,7 @@ static int64_t images_per_part(int64_t batch, int64_t floats_per_image) {
   return images > 1 ? images : 1;
 }
 
-static void run_in_parts(layer *self, TF_OpKernelContext *context, window_job job,
+static void run_in_parts(fused_convolution *self, TF_OpKernelContext *context, window_job job,
                          chain_job *tail) {
   const TF_Tensor *output = context->outputs[0];
   int64_t batch = job.geometry.batch, read = context->inputs[0]->count / batch;
@@ -70,14 +70,14 @@ static void run_in_parts(layer *self, TF_OpKernelContext *context, window_job jo
   for (int64_t image = 0; image < batch && context->status.code == TF_OK; image += part) {
     job.images = (const float *)tensor_data(context->inputs[0]) + image * read;
     job.output = results + image * written;
-    if (!self->keeps_weights || !onednn_convolve_kept(context, &job, &self->kept))
+    if (!self->kept || !onednn_convolve_kept(context, &job, self->kept))
       convolution_run(context, &job);
     if (tail) chain_apply(tail, results, image * written, (image + part) * written);
   }
 }
 
 static void compute(void *state, TF_OpKernelContext *context) {
-  layer *self = state;
+  fused_convolution *self = state;
   bool has_tail = self->tail.link_count > 0;
   TF_Tensor *chained[CHAIN_MAX_INPUTS] = {0};
   for (int i = 0; i < self->tail.input_count; i++)
@@ -104,54 +104,71 @@ static void compute(void *state, TF_OpKernelContext *context) {
   tensor_clear(&unfinished);
 }
 
-static void destroy(void *state) {
-  layer *self = state;
-  onednn_weights_destroy(&self->kept);
-  mem_free(self);
+/* In a compiler */
+
+static bool is_convolution(const graph_node *node) {
+  return compiler_is_op(node, "Conv2D") || compiler_is_op(node, "DepthwiseConv2dNative");
 }
 
-/* In a draft */
-
-static bool is_convolution(const draft_step *step) {
-  return draft_is_our_op(step, "Conv2D") || draft_is_our_op(step, "DepthwiseConv2dNative");
-}
-
-static bool is_set(const draft_step *step, const char *attr) {
-  const attr_value *value = attr_set_lookup(&step->node->kind->attrs, attr);
+static bool is_set(const graph_node *node, const char *attr) {
+  const attr_value *value = attr_set_lookup(&node->signature->attrs, attr);
   return value && value->bits;
 }
 
-bool layer_can_start(const draft *from, const draft_step *step) {
-  if (!draft_is_ours(step) || step->where.device->driver || step->input_count != 2) return false;
-  const TF_Tensor *weights = draft_constant(from, draft_inputs(from, step)[1]);
+bool fused_can_start(const graph_node *node) {
+  if (!compiler_may_replace(node) || node->where.device->driver || node->input_count != 2)
+    return false;
+  const TF_Tensor *weights = compiler_constant(node->inputs[1]);
   if (!weights || weights->dtype != TF_FLOAT || weights->count == 0) return false;
-  if (is_convolution(step)) return draft_is_channels_last(step);
+  if (is_convolution(node)) return has_channels_last(node);
   if (weights->rank != 2) return false;
-  if (draft_is_our_op(step, "MatMul"))
-    return !is_set(step, "transpose_a") && !is_set(step, "transpose_b");
-  return draft_is_our_op(step, "BatchMatMulV2") && !is_set(step, "adj_x") && !is_set(step, "adj_y");
+  if (compiler_is_op(node, "MatMul"))
+    return !is_set(node, "transpose_a") && !is_set(node, "transpose_b");
+  return compiler_is_op(node, "BatchMatMulV2") && !is_set(node, "adj_x") && !is_set(node, "adj_y");
 }
 
-TF_Code layer_replace(draft *from, draft_step *head, const chain_draft *tail) {
-  STATUS_RETURN_IF_ERROR(draft_plan(from, head));
-  layer made = {.head = head->plan,
-                .window = is_convolution(head) ? head->plan->state : NULL,
-                .takes_batches = draft_is_our_op(head, "BatchMatMulV2"),
-                .kept = ONEDNN_WEIGHTS_INIT};
-  value_id inputs[2 + CHAIN_MAX_INPUTS] = {draft_inputs(from, head)[0],
-                                           draft_inputs(from, head)[1]};
+TF_Code fused_replace(compiler *from, graph_node *head, const found_chain *tail) {
+  STATUS_RETURN_IF_ERROR(compiler_plan(from, head));
+  fused_convolution made = {.head = head->plan,
+                            .window = is_convolution(head) ? head->plan->state : NULL,
+                            .takes_batches = compiler_is_op(head, "BatchMatMulV2")};
+  graph_value *inputs[2 + CHAIN_MAX_INPUTS] = {head->inputs[0], head->inputs[1]};
   if (tail) made.tail = tail->chain;
   for (int i = 0; tail && i < made.tail.input_count; i++) {
-    if (tail->inputs[i] == head->first_output) made.fed = i;
-    inputs[2 + i] = tail->inputs[i] == head->first_output ? inputs[1] : tail->inputs[i];
+    if (tail->inputs[i] == head->outputs) made.fed = i;
+    inputs[2 + i] = tail->inputs[i] == head->outputs ? inputs[1] : tail->inputs[i];
   }
-  layer *state = mem_alloc(sizeof *state);
+  fused_convolution *state = mem_alloc(sizeof *state);
   if (state) *state = made;
   return chain_replace(from, head, tail, inputs, 2 + (uint32_t)made.tail.input_count,
-                       (kernel_code){.compute = compute, .destroy = destroy}, state);
+                       (kernel_code){.compute = compute, .destroy = mem_free}, state);
 }
 
-void layer_keep_weights(const draft_step *step) {
-  if (step->kind == STEP_KERNEL && step->plan && step->plan->code.compute == compute)
-    ((layer *)step->plan->state)->keeps_weights = true;
+static void *create_kept(const TF_Tensor *weights) {
+  onednn_weights *kept = mem_alloc(sizeof *kept);
+  if (kept) *kept = (onednn_weights){.lock = PTHREAD_MUTEX_INITIALIZER, .source = weights->storage};
+  return kept;
+}
+
+static void destroy_kept(void *kept) {
+  onednn_weights_destroy(kept);
+  mem_free(kept);
+}
+
+static uint64_t hash_string(const char *string) {
+  return string ? hash_bytes(string, strlen(string)) : 0;
+}
+
+TF_Code fused_keep_weights(compiler *from, const graph_node *node) {
+  static const derived_type packed_weights = {create_kept, destroy_kept};
+  if (node->is_removed || node->has_site || !node->plan || node->plan->code.compute != compute)
+    return TF_OK;
+  const TF_Tensor *weights = compiler_constant(node->inputs[1]);
+  /* Two nodes with the same weights may want them in different layouts. */
+  uint64_t use = hash_mix(hash_string(node->name), hash_string(graph_function_name(node)));
+  use = hash_mix(
+      use, hash_bytes((const char *)tensor_dims(weights), (size_t)weights->rank * sizeof(int64_t)));
+  fused_convolution *self = node->plan->state;
+  self->kept = constant_pool_derive(&from->out->linker->constants, weights, &packed_weights, use);
+  return self->kept ? TF_OK : status_no_memory(from->status);
 }

@@ -32,6 +32,7 @@ static storage *pack_once(onednn_weights *kept, const onednn_primitive *primitiv
     forget_packed(kept);
     kept->primitive = onednn_cache_retain(primitive);
     kept->packed = pack(primitive, weights, scratch);
+    if (kept->source) storage_page_out(kept->source);
   }
   storage *packed = kept->packed;
   if (packed) refcount_retain(&packed->refs);

@@ -21,12 +21,10 @@ bool onednn_slide(const TF_OpKernelContext *context, const window_job *job);
 typedef struct onednn_weights {
   pthread_mutex_t lock;
   const struct onednn_primitive *primitive; /* held in the cache; NULL before the first run */
+  const storage *source;                    /* the filter as it was given; may be NULL */
   storage *packed;
   _Atomic enum { WEIGHTS_UNSEEN, WEIGHTS_FINITE, WEIGHTS_NOT_FINITE } values;
 } onednn_weights;
-
-#define ONEDNN_WEIGHTS_INIT \
-  { .lock = PTHREAD_MUTEX_INITIALIZER }
 
 /* For a convolution whose filter is always the same. Any number of threads can share `kept`. */
 bool onednn_convolve_kept(const TF_OpKernelContext *context, const window_job *job,

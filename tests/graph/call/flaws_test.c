@@ -45,7 +45,7 @@ static const struct flaw_row {
          "f", "c:output:0",
          INNER("c", "Const", TYPE("dtype", FLOAT) ATTR("value", "tensor { dtype: DT_INT8 }")))),
      TF_INVALID_ARGUMENT,
-     {"node 'c'", "int8"}},
+     {"'c' in function 'f'", "int8"}},
     {"an output of an argument",
      LIBRARY(FLOAT_FUNCTION("f", "x:y:0", "")),
      TF_INVALID_ARGUMENT,

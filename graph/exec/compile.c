@@ -1,0 +1,260 @@
+#include "graph/exec/compile.h"
+
+#include "core/log.h"
+#include "graph/constant.h"
+#include "graph/exec/slice.h"
+#include "graph/import/inline.h"
+#include "graph/passes/passes.h"
+#include "graph/place/judge.h"
+#include "runtime/plan/jit.h"
+
+/* Placing */
+
+/* As for an eager op, a private registry may compile a kernel that is missing. */
+static TF_Code offer_misses(const graph *of, TFE_Context *context, TF_Status *status) {
+  TF_Code code = TF_OK;
+  for (size_t id = 0; of->registry->layer && id < of->nodes.count && code == TF_OK; id++) {
+    const graph_node *node = of->nodes.items[id];
+    if (!node->signature->entry) continue;
+    attr_set attrs;
+    attr_set_init(&attrs);
+    code = graph_node_attrs(node, &attrs, status);
+    if (code == TF_OK)
+      code = jit_offer_miss(context, node->signature->entry, &attrs, node->request, status);
+    attr_set_destroy(&attrs);
+  }
+  return code;
+}
+
+static void log_placement(const graph *of) {
+  for (size_t id = 0; id < of->nodes.count; id++) {
+    const graph_node *node = of->nodes.items[id];
+    if (node->where.device && node->scope->body == &of->outermost)
+      log_line(OPYARD_LOG_INFO, "node %s runs on %s", QUOTED(node->name),
+               node->where.device->name.canonical);
+  }
+}
+
+TF_Code place_for_linker(linker *owner, graph *of, graph_flow *out_flow, TF_Status *status) {
+  placer_options machine = linker_machine(owner);
+  STATUS_RETURN_IF_ERROR(flow_init(out_flow, of, status));
+  STATUS_RETURN_IF_ERROR(offer_misses(of, owner->context, status));
+  STATUS_RETURN_IF_ERROR(graph_place(of, out_flow, &machine, status));
+  if (owner->context->detours & DETOUR_LOG) log_placement(of);
+  return TF_OK;
+}
+
+/* A program in the making */
+
+typedef struct compilation {
+  graph_needs needs;
+  compiler compiler;
+  slice slice;
+} compilation;
+
+/* Leaves the slice ready for its parameters. End it whatever the outcome. */
+static TF_Code begin(compilation *self, linker *owner, const graph *placed, const graph_ends *ends,
+                     TF_Status *status) {
+  self->needs = (graph_needs){0};
+  self->slice = (slice){0};
+  placer_options machine = linker_machine(owner);
+  STATUS_RETURN_IF_ERROR(compiler_init(&self->compiler, owner, status));
+  STATUS_RETURN_IF_ERROR(graph_find_needs(placed, ends, &self->needs, status));
+  STATUS_RETURN_IF_ERROR(graph_require_runnable(placed, &machine, &self->needs, status));
+  return slice_init(&self->slice, &self->compiler, placed, &self->needs);
+}
+
+static void end(compilation *self) {
+  slice_destroy(&self->slice);
+  compiler_destroy(&self->compiler);
+  graph_needs_destroy(&self->needs);
+}
+
+static graph_value *last_parameter(const compiler *of) {
+  return of->graph.nodes.items[of->out->parameter_count - 1]->outputs;
+}
+
+/* Sessions */
+
+static TF_Code refuse_end(const graph_value *value, const char *why, TF_Status *status) {
+  return status_invalid(status, "output %d of node %s is %s", graph_value_index(value),
+                        QUOTED(value->node->name), why);
+}
+
+TF_Code compile_run(linker *owner, const graph *placed, const graph_ends *ends,
+                    const shape *feed_shapes, program **out, TF_Status *status) {
+  compilation self;
+  TF_Code code;
+  STATUS_TRY(begin(&self, owner, placed, ends, status));
+  for (size_t i = 0; i < ends->feed_count; i++) {
+    const graph_value *fed = ends->feeds[i];
+    if (self.slice.values[graph_value_id(fed)].value)
+      STATUS_TRY(refuse_end(fed, "fed twice", status));
+    STATUS_TRY(slice_add_parameter(&self.slice, fed, &(argument_home){fed->device, 0}));
+    last_parameter(&self.compiler)->shape = feed_shapes[i];
+  }
+  for (size_t i = 0; i < ends->fetch_count; i++)
+    if (self.needs.values[graph_value_id(ends->fetches[i])] == VALUE_FED)
+      STATUS_TRY(refuse_end(ends->fetches[i], "both fed and fetched", status));
+  STATUS_TRY(slice_add_nodes(&self.slice, ends));
+  code = compiler_finish(&self.compiler, out);
+done:
+  end(&self);
+  return code;
+}
+
+/* Functions */
+
+/* A function's nodes go to devices that follow from where its arguments are. */
+static TF_Code pin_arguments(graph *body, const call_terms *terms, TF_Status *status) {
+  uint32_t declared = (uint32_t)body->outermost.instance->signature.inputs.count, given = 0;
+  body->outermost.request = terms->request;
+  for (const argument_home *home = terms->homes; home < terms->homes + terms->count;
+       home += home->parts ? home->parts : 1, given++) {
+    if (given >= declared) continue;
+    graph_value *argument = body->outermost.arguments[given];
+    argument->device = home->device;
+    argument->node->is_packed = home->parts > 0;
+    if (home->device && !home->parts) argument->node->request = &home->device->name;
+  }
+  if (given == declared) return TF_OK;
+  return status_invalid(status, "it takes %u arguments, but was given %u", declared, given);
+}
+
+/* Whether a loop's body returns an argument as it got it. */
+static bool returns_unchanged(const graph_scope *body, uint32_t index) {
+  if (index >= (uint32_t)body->instance->signature.outputs.count) return false;
+  const graph_value *value = body->results[index];
+  for (;;) {
+    const graph_node *node = value->node;
+    if (graph_inlined(node))
+      value = graph_inlined(node)->results[graph_value_index(value)];
+    else if (graph_has_trait(node, OP_FORWARDS_INPUTS) && !graph_defect_of(node))
+      value = node->inputs[graph_value_index(value)];
+    else
+      return value == body->arguments[index];
+  }
+}
+
+static TF_Code add_arguments(compilation *self, const graph_scope *body, const call_terms *terms) {
+  const argument_home *homes = terms->homes;
+  for (uint32_t i = 0; i < (uint32_t)body->instance->signature.inputs.count; i++) {
+    STATUS_RETURN_IF_ERROR(slice_add_parameter(&self->slice, body->arguments[i], homes));
+    homes += homes->parts ? homes->parts : 1;
+    graph_value *parameter = last_parameter(&self->compiler);
+    const TF_Tensor *constant = terms->constants ? &terms->constants[i] : NULL;
+    if (!constant || !constant->storage || constant->dtype != parameter->dtype ||
+        (terms->is_loop_body && !returns_unchanged(body, i)))
+      continue;
+    STATUS_RETURN_IF_ERROR(graph_set_constant(parameter, constant, self->compiler.status));
+    compiler_remove(parameter->node);
+  }
+  return TF_OK;
+}
+
+static void describe_results(compilation *self, const graph_scope *body, const graph_flow *flow) {
+  const graph_node *results = self->compiler.results;
+  for (uint32_t i = 0; i < results->input_count; i++) {
+    const graph_value *origin = flow_origin(flow, body->results[i]), *value = results->inputs[i];
+    bool is_bound =
+        value->dtype == TF_RESOURCE || self->slice.values[graph_value_id(body->results[i])].packed;
+    plan_arg *arg = &self->compiler.out->result_args[i];
+    arg->device = is_bound && value->device ? value->device : origin->device;
+    if (is_bound || !device_name_is_open(origin->node->request)) arg->home = arg->device;
+    arg->on_host = origin->is_on_host;
+  }
+}
+
+static TF_Code compile_body(linker *owner, const graph *placed, const graph_flow *flow,
+                            const call_terms *terms, program **out, TF_Status *status) {
+  const graph_scope *body = &placed->outermost;
+  const char *name = body->instance->signature.op;
+  graph_ends ends = graph_ends_of_scope(body);
+  compilation self;
+  TF_Code code;
+  STATUS_TRY(begin(&self, owner, placed, &ends, status));
+  self.compiler.callees_may_block = terms->may_block;
+  program *made = self.compiler.out;
+  if (!(made->function = arena_string(&made->memory, name, strlen(name))))
+    STATUS_TRY(status_no_memory(status));
+  STATUS_TRY(add_arguments(&self, body, terms));
+  STATUS_TRY(slice_add_nodes(&self.slice, &ends));
+  describe_results(&self, body, flow);
+  code = compiler_finish(&self.compiler, out);
+done:
+  end(&self);
+  return code;
+}
+
+TF_Code compile_function(linker *owner, attr_value function, const call_terms *terms, program **out,
+                         TF_Status *status) {
+  opyard_registry *registry = owner->context->registry;
+  int pin = registry_pin(registry);
+  graph body;
+  graph_flow flow = {0};
+  graph_init(&body, registry);
+  body.library.fallback = linker_functions(owner);
+  TF_Code code;
+  STATUS_TRY(graph_import_function(
+      &body, function, terms->is_checked ? INLINE_WITHOUT_BODIES : INLINE_WITH_BODIES, status));
+  code = pin_arguments(&body, terms, status);
+  if (code == TF_OK) code = place_for_linker(owner, &body, &flow, status);
+  if (code == TF_OK) code = compile_body(owner, &body, &flow, terms, out, status);
+  if (code != TF_OK) status_prefix(status, "function %s: ", QUOTED(attr_bytes(function)));
+done:
+  flow_destroy(&flow);
+  graph_destroy(&body);
+  registry_unpin(registry, pin);
+  return code;
+}
+
+TF_Code check_function(attr_value function, function_source source, opyard_registry *registry,
+                       const placer_options *machine, TF_Status *status) {
+  graph body;
+  graph_flow flow = {0};
+  graph_needs needs = {0};
+  graph_init(&body, registry);
+  body.library.fallback = source;
+  TF_Code code;
+  STATUS_TRY(graph_import_function(&body, function, INLINE_WITH_BODIES, status));
+  STATUS_TRY(flow_init(&flow, &body, status));
+  STATUS_TRY(graph_place(&body, &flow, machine, status));
+  graph_ends ends = graph_ends_of_scope(&body.outermost);
+  STATUS_TRY(graph_find_needs(&body, &ends, &needs, status));
+  code = graph_require_runnable(&body, machine, &needs, status);
+done:
+  graph_needs_destroy(&needs);
+  flow_destroy(&flow);
+  graph_destroy(&body);
+  return code;
+}
+
+/* Eager control ops */
+
+static TF_Code add_control_op(compiler *self, const plan *op, device *const *homes) {
+  graph *of = &self->graph;
+  graph_node *node;
+  STATUS_RETURN_IF_ERROR(graph_new_op(of, op->def->name, &op->attrs, &node, self->status));
+  STATUS_RETURN_IF_ERROR(graph_make_edges(of, node, (size_t)op->input_count, 0, self->status));
+  for (int i = 0; i < op->input_count; i++)
+    STATUS_RETURN_IF_ERROR(
+        compiler_add_parameter(self, op->inputs[i].dtype, homes[i], &node->inputs[i]));
+  graph_place_node(node, (placement){op->device, op->kernel});
+  node->has_effects = true;
+  STATUS_RETURN_IF_ERROR(compiler_append(self, node));
+  STATUS_RETURN_IF_ERROR(compiler_add_site(self, node, &op->device->name));
+  graph_value **results = arena_alloc(&of->memory, (size_t)op->output_count * sizeof(void *));
+  if (!results) return status_no_memory(self->status);
+  for (int i = 0; i < op->output_count; i++) results[i] = &node->outputs[i];
+  return compiler_add_results(self, results, (size_t)op->output_count);
+}
+
+TF_Code compile_control_op(linker *owner, const plan *op, device *const *homes, program **out,
+                           TF_Status *status) {
+  compiler self;
+  TF_Code code = compiler_init(&self, owner, status);
+  if (code == TF_OK) code = add_control_op(&self, op, homes);
+  if (code == TF_OK) code = compiler_finish(&self, out);
+  compiler_destroy(&self);
+  return code;
+}

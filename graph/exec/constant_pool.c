@@ -1,0 +1,128 @@
+#include "graph/exec/constant_pool.h"
+
+#include "core/table.h"
+
+/* Smaller constants are not worth sharing. */
+enum { SMALLEST_SHARED = 4096 };
+/* Bytes are found by a hash of their two ends, so that mapped weights stay unread. Of those that
+ * agree there, only the first few are shared. */
+enum { HASHED_BYTES = 256, MOST_COLLISIONS = 8 };
+
+typedef struct pooled {
+  struct pool_key {
+    const void *what;      /* a derived_type, the device of an upload, or NULL for shared bytes */
+    const storage *source; /* NULL for shared bytes */
+    uint64_t number;
+  } key;
+  storage *kept; /* a reference to the source, or to the shared bytes */
+  void *derived;
+  void (*destroy)(void *derived);
+  UT_hash_handle hh;
+} pooled;
+
+static pooled *find(const constant_pool *self, struct pool_key key) {
+  pooled *found;
+  HASH_FIND(hh, self->table, &key, sizeof key, found);
+  return found;
+}
+
+/* Takes over `derived`. NULL if memory ran out. */
+static pooled *add(constant_pool *self, struct pool_key key, storage *kept, void *derived,
+                   void (*destroy)(void *)) {
+  pooled *entry = mem_alloc(sizeof *entry);
+  if (entry) {
+    *entry = (pooled){.key = key, .kept = kept, .derived = derived, .destroy = destroy};
+    HASH_ADD(hh, self->table, key, sizeof key, entry);
+  }
+  if (entry && TABLE_WAS_ADDED(entry)) {
+    refcount_retain(&kept->refs);
+    return entry;
+  }
+  mem_free(entry);
+  if (destroy) destroy(derived);
+  return NULL;
+}
+
+void constant_pool_destroy(constant_pool *self) {
+  pooled *entry = self->table;
+  HASH_CLEAR(hh, self->table);
+  for (pooled *next; entry; entry = next) {
+    next = entry->hh.next;
+    if (entry->destroy) entry->destroy(entry->derived);
+    storage_release(entry->kept);
+    mem_free(entry);
+  }
+  pthread_mutex_destroy(&self->lock);
+}
+
+static bool is_worth_sharing(const TF_Tensor *tensor) {
+  return !dtype_is_boxed(tensor->dtype) && tensor_bytes(tensor) >= SMALLEST_SHARED;
+}
+
+static TF_Code share_locked(constant_pool *self, TF_Tensor *tensor, TF_Status *status) {
+  const char *bytes = tensor_data(tensor);
+  size_t size = tensor_bytes(tensor);
+  uint64_t hash = hash_mix(hash_bytes(bytes, HASHED_BYTES) + size,
+                           hash_bytes(bytes + size - HASHED_BYTES, HASHED_BYTES));
+  for (uint64_t tried = 0; tried < MOST_COLLISIONS; tried++) {
+    struct pool_key key = {.number = hash + tried};
+    pooled *found = find(self, key);
+    if (!found)
+      return add(self, key, tensor->storage, NULL, NULL) ? TF_OK : status_no_memory(status);
+    storage *kept = found->kept;
+    if (kept == tensor->storage) break;
+    if (kept->size < size || memcmp(kept->data, bytes, size) != 0) continue;
+    refcount_retain(&kept->refs);
+    storage_release(tensor->storage);
+    tensor->storage = kept;
+    break;
+  }
+  return TF_OK;
+}
+
+TF_Code constant_pool_share(constant_pool *self, TF_Tensor *tensor, TF_Status *status) {
+  /* Mapped bytes are a variable's own, which every program finds by itself. */
+  if (!is_worth_sharing(tensor) || tensor->storage->is_mapped) return TF_OK;
+  pthread_mutex_lock(&self->lock);
+  TF_Code code = share_locked(self, tensor, status);
+  pthread_mutex_unlock(&self->lock);
+  return code;
+}
+
+static void delete_upload(void *tensor) { TF_DeleteTensor(tensor); }
+
+static TF_Code upload_locked(constant_pool *self, device *memory, TF_Tensor *out,
+                             const TF_Tensor *tensor, TF_Status *status) {
+  tensor_layout layout = tensor_layout_of(tensor);
+  struct pool_key key = {memory, tensor->storage, layout.bytes};
+  pooled *found = find(self, key);
+  if (!found) {
+    TF_Tensor *copy = tensor_new(status);
+    if (!copy) return TF_RESOURCE_EXHAUSTED;
+    TF_Code code = device_transfer(memory, copy, tensor, status);
+    if (!(copy = tensor_finish(copy, code))) return code;
+    if (!(found = add(self, key, tensor->storage, copy, delete_upload)))
+      return status_no_memory(status);
+  }
+  return tensor_init_view(out, &layout, found->derived, status);
+}
+
+TF_Code constant_pool_upload(constant_pool *self, device *memory, TF_Tensor *out,
+                             const TF_Tensor *tensor, TF_Status *status) {
+  if (!memory || !is_worth_sharing(tensor)) return device_transfer(memory, out, tensor, status);
+  pthread_mutex_lock(&self->lock);
+  TF_Code code = upload_locked(self, memory, out, tensor, status);
+  pthread_mutex_unlock(&self->lock);
+  return code;
+}
+
+void *constant_pool_derive(constant_pool *self, const TF_Tensor *source, const derived_type *type,
+                           uint64_t use) {
+  struct pool_key key = {type, source->storage, use};
+  pthread_mutex_lock(&self->lock);
+  pooled *found = find(self, key);
+  void *derived = found ? NULL : type->create(source);
+  if (derived) found = add(self, key, source->storage, derived, type->destroy);
+  pthread_mutex_unlock(&self->lock);
+  return found ? found->derived : NULL;
+}

@@ -1,0 +1,12 @@
+/* The kernel of calls, branches and loops, for any type of device. One that is executed eagerly is
+ * a program of one step. Inside a program, the kernel only says where such a node can go. */
+#ifndef OPYARD_GRAPH_EXEC_CONTROL_KERNEL_H
+#define OPYARD_GRAPH_EXEC_CONTROL_KERNEL_H
+
+#include "registry/kernel_def.h"
+
+void *control_kernel_create(TF_OpKernelConstruction *construction);
+void control_kernel_compute(void *state, TF_OpKernelContext *context);
+void control_kernel_destroy(void *state);
+
+#endif

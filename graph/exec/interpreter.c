@@ -1,0 +1,307 @@
+/* Runs steps in order. A call, a branch or a loop pushes a frame instead of recursing. */
+#include "graph/exec/interpreter.h"
+
+#include "core/tstring.h"
+#include "graph/exec/linker.h"
+#include "runtime/async/cancellation.h"
+#include "runtime/kernel_api/kernel.h"
+#include "runtime/plan/traced.h"
+
+typedef struct frame {
+  const program *code;
+  const program_step *step, *end;
+  slot *slots;
+  struct frame *caller;
+  int role; /* which of the functions of its caller's site it runs */
+} frame;
+
+/* Operands */
+
+static inline slot *slot_of(const frame *self, operand which) {
+  return (which & OPERAND_CONSTANT ? self->code->constants : self->slots) + (which & OPERAND_INDEX);
+}
+
+static inline TF_Tensor *tensor_of(const frame *self, operand which) {
+  return &slot_of(self, which)->tensor;
+}
+
+static inline void release_operands(const frame *self, const operand *operands, uint32_t count) {
+  for (uint32_t i = 0; i < count; i++) {
+    if (!(operands[i] & OPERAND_LAST)) continue;
+    slot *dead = &self->slots[operands[i] & OPERAND_INDEX];
+    tensor_clear(&dead->tensor);
+    dead->is_spent = false;
+  }
+}
+
+static TF_Code hand_over(TF_Tensor *to, TF_Tensor *from, bool moves, TF_Status *status) {
+  if (!moves) return tensor_init_shared(to, from, status);
+  *to = *from;
+  from->storage = NULL;
+  return TF_OK;
+}
+
+static inline void finish_step(frame *self) {
+  const program_step *step = self->step++;
+  release_operands(self, program_operands(self->code, step),
+                   step->input_count + step->output_count);
+}
+
+/* Kernels */
+
+/* For the trace, or an observer. */
+static NOINLINE TF_Code time_kernel(const run *self, const frame *top, TF_Tensor **inputs,
+                                    TF_Status *status) {
+  const run_options *options = &self->options;
+  const char *node = top->step->node;
+  const plan *kernel = top->step->plan;
+  TF_Tensor **outputs = inputs + kernel->input_count;
+  uint64_t start = trace_clock();
+  STATUS_RETURN_IF_ERROR(
+      trace_is_on()
+          ? traced_kernel_run(top->step->function ? "function" : "session", node, kernel, inputs,
+                              outputs, slot_is_spent, options->cancellation, status)
+          : kernel_run(kernel, inputs, outputs, slot_is_spent, options->cancellation, status));
+  if (!options->observer) return TF_OK;
+  const device_driver *driver = kernel->device->driver;
+  if (driver) STATUS_RETURN_IF_ERROR(driver->synchronize(kernel->device, status));
+  options->observer(options->observer_arg, node, kernel->def->name, kernel->device->name.canonical,
+                    trace_clock() - start);
+  return TF_OK;
+}
+
+static inline TF_Code run_kernel(const run *self, const frame *top, TF_Status *status) {
+  const program_step *step = top->step;
+  const operand *operands = program_operands(top->code, step);
+  uint32_t count = step->input_count + step->output_count;
+  TF_Tensor *few[16], **tensors = few;
+  if (UNLIKELY(count > COUNT_OF(few)) && !(tensors = pool_take(count * sizeof(void *))))
+    return status_no_memory(status);
+  for (uint32_t i = 0; i < count; i++) {
+    slot *place = slot_of(top, operands[i]);
+    if (operands[i] & OPERAND_SPENT) place->is_spent = true;
+    tensors[i] = &place->tensor;
+  }
+  TF_Code code = UNLIKELY(self->options.observer) || trace_is_on()
+                     ? time_kernel(self, top, tensors, status)
+                     : kernel_run(step->plan, tensors, tensors + step->input_count, slot_is_spent,
+                                  self->options.cancellation, status);
+  if (UNLIKELY(tensors != few)) pool_give(tensors, count * sizeof(void *));
+  return code;
+}
+
+/* Frames */
+
+static size_t frame_size(const program *code) {
+  return sizeof(frame) + code->slot_count * sizeof(slot);
+}
+
+static frame *frame_new(const program *code) {
+  frame *self = pool_take(frame_size(code));
+  if (!self) return NULL;
+  *self = (frame){code, code->steps, code->steps + code->step_count, .slots = (slot *)(self + 1)};
+  for (slot *each = self->slots; each < self->slots + code->slot_count; each++) {
+    each->tensor.storage = NULL;
+    each->is_spent = false;
+  }
+  return self;
+}
+
+static void frame_delete(frame *self) {
+  for (uint32_t i = 0; i < self->code->slot_count; i++) tensor_clear(&self->slots[i].tensor);
+  pool_give(self, frame_size(self->code));
+}
+
+static void pop(run *self, frame **top) {
+  frame *finished = *top;
+  *top = finished->caller;
+  self->depth--;
+  frame_delete(finished);
+}
+
+/* Starts one of the functions of the site that `*top` is at. A loop keeps its variables in the
+ * step's outputs, which its body takes and its condition only reads. */
+static TF_Code push(run *self, frame **top, int role, TF_Status *status) {
+  frame *caller = *top;
+  const program_step *step = caller->step;
+  call_site *site = step->site;
+  const program *code = atomic_load_explicit(&site->programs[role], memory_order_acquire);
+  if (!code) STATUS_RETURN_IF_ERROR(linker_bind(caller->code->linker, step, role, &code, status));
+  if (self->depth >= PROGRAM_MAX_DEPTH)
+    return status_set(status, TF_RESOURCE_EXHAUSTED,
+                      "calling %s would nest more than %d calls. Does its recursion ever end?",
+                      QUOTED(code->function), PROGRAM_MAX_DEPTH);
+  frame *callee = frame_new(code);
+  if (!callee) return status_no_memory(status);
+  callee->caller = caller;
+  callee->role = role;
+  *top = callee;
+  self->depth++;
+
+  bool is_loop = site->kind == CONTROL_LOOP;
+  const operand *operands = program_operands(caller->code, step);
+  const operand *passed = operands + (is_loop ? step->input_count : site->kind == CONTROL_BRANCH);
+  for (uint32_t i = 0; i < site->terms.count; i++)
+    STATUS_RETURN_IF_ERROR(hand_over(&callee->slots[i].tensor, tensor_of(caller, passed[i]),
+                                     is_loop ? role == CONTROL_BODY : passed[i] & OPERAND_SPENT,
+                                     status));
+  release_operands(caller, operands, step->input_count);
+  if (!code->schedule) return TF_OK;
+  callee->step = callee->end;
+  return concurrent_run(*self, code, callee->slots, status);
+}
+
+/* Sites */
+
+/* A scalar is true unless it is zero or an empty string, and another tensor unless it is empty. */
+static TF_Code read_condition(const TF_Tensor *condition, bool *out, TF_Status *status) {
+  *out = condition->count > 0;
+  if (condition->rank > 0) return TF_OK;
+  TF_Tensor value = {0};
+  STATUS_RETURN_IF_ERROR(device_transfer(NULL, &value, condition, status));
+  const void *data = tensor_data(&value);
+  TF_Code code = TF_OK;
+  switch (value.dtype) {
+    case TF_FLOAT: *out = *(const float *)data != 0; break;
+    case TF_DOUBLE: *out = *(const double *)data != 0; break;
+    case TF_STRING: *out = TF_StringGetSize(data) > 0; break;
+    default:
+      if (dtype_set_has(DTYPES_INTEGER | DTYPE_BIT(TF_BOOL), value.dtype))
+        *out = memcmp(data, &(uint64_t){0}, dtype_size(value.dtype)) != 0;
+      else
+        code = status_invalid(status, "a scalar of %s is neither true nor false",
+                              dtype_name(value.dtype));
+  }
+  tensor_clear(&value);
+  return code;
+}
+
+static TF_Code enter_site(run *self, frame **top, TF_Status *status) {
+  const program_step *step = (*top)->step;
+  const operand *inputs = program_operands((*top)->code, step);
+  if (step->site->kind == CONTROL_CALL) return push(self, top, 0, status);
+  if (step->site->kind == CONTROL_BRANCH) {
+    bool holds;
+    STATUS_RETURN_IF_ERROR(read_condition(tensor_of(*top, inputs[0]), &holds, status));
+    return push(self, top, holds ? CONTROL_THEN : CONTROL_ELSE, status);
+  }
+  for (uint32_t i = 0; i < step->input_count; i++)
+    STATUS_RETURN_IF_ERROR(hand_over(tensor_of(*top, inputs[step->input_count + i]),
+                                     tensor_of(*top, inputs[i]), inputs[i] & OPERAND_SPENT,
+                                     status));
+  return push(self, top, CONTROL_CONDITION, status);
+}
+
+static TF_Code return_results(const frame *callee, TF_Status *status) {
+  const frame *caller = callee->caller;
+  const operand *outputs = program_operands(caller->code, caller->step) + caller->step->input_count;
+  for (uint32_t i = 0; i < callee->code->result_count; i++) {
+    operand result = callee->code->results[i];
+    STATUS_RETURN_IF_ERROR(hand_over(tensor_of(caller, outputs[i]), tensor_of(callee, result),
+                                     result & OPERAND_SPENT, status));
+  }
+  return TF_OK;
+}
+
+static TF_Code leave_function(run *self, frame **top, TF_Status *status) {
+  const frame *callee = *top;
+  bool goes_on = callee->caller->step->site->kind == CONTROL_LOOP;
+  bool has_tested = goes_on && callee->role == CONTROL_CONDITION;
+  TF_Code code = has_tested
+                     ? read_condition(tensor_of(callee, callee->code->results[0]), &goes_on, status)
+                     : return_results(callee, status);
+  pop(self, top);
+  if (code != TF_OK) return code;
+  if (goes_on) return push(self, top, has_tested ? CONTROL_BODY : CONTROL_CONDITION, status);
+  finish_step(*top);
+  return TF_OK;
+}
+
+/* The loop */
+
+static inline TF_Code check_interruption(const run_options *options, TF_Status *status) {
+  if (options->cancellation && UNLIKELY(cancellation_has_begun(options->cancellation)))
+    return status_set(status, TF_CANCELLED, "the run was cancelled");
+  if (UNLIKELY(options->deadline) && trace_clock() > options->deadline)
+    return status_set(status, TF_DEADLINE_EXCEEDED, "the run's time is up");
+  return TF_OK;
+}
+
+static inline TF_Code advance(run *self, frame **top, TF_Status *status) {
+  frame *current = *top;
+  const program_step *step = current->step;
+  if (LIKELY(step->kind == STEP_KERNEL)) {
+    STATUS_RETURN_IF_ERROR(run_kernel(self, current, status));
+  } else if (step->kind == STEP_SITE) {
+    return enter_site(self, top, status);
+  } else if (step->kind == STEP_COPY) {
+    const operand *operands = program_operands(current->code, step);
+    STATUS_RETURN_IF_ERROR(device_transfer(step->memory, tensor_of(current, operands[1]),
+                                           tensor_of(current, operands[0]), status));
+  }
+  finish_step(current);
+  return TF_OK;
+}
+
+TF_Code interpreter_run(run self, const program *code, slot *slots, const program_step *first,
+                        uint32_t count, TF_Status *status) {
+  frame base = {code, first, first + count, .slots = slots}, *top = &base;
+  TF_Code outcome;
+  while ((outcome = check_interruption(&self.options, status)) == TF_OK) {
+    bool has_ended = top->step == top->end;
+    if (has_ended && !top->caller) break;
+    outcome = has_ended ? leave_function(&self, &top, status) : advance(&self, &top, status);
+    if (UNLIKELY(outcome != TF_OK)) break;
+  }
+  /* Only the innermost node is named, since a recursion may be thousands deep. */
+  if (outcome != TF_OK && top->step != top->end && top->step->node)
+    program_name_node(status, top->step->node, top->step->function);
+  while (top->caller) pop(&self, &top);
+  return outcome;
+}
+
+/* Only a user's kernel that executes a function can nest runs on one stack. */
+static THREAD_LOCAL int nested_runs;
+
+static COLD bool has_stack_for_another_run(void) {
+  enum { MOST_NESTED_RUNS = 100, RESERVE = 48 * 1024 };
+  static THREAD_LOCAL uintptr_t stack_end;
+  pthread_attr_t attributes;
+  if (!stack_end && pthread_getattr_np(pthread_self(), &attributes) == 0) {
+    void *lowest;
+    size_t size;
+    if (pthread_attr_getstack(&attributes, &lowest, &size) == 0) stack_end = (uintptr_t)lowest;
+    pthread_attr_destroy(&attributes);
+  }
+  return nested_runs < MOST_NESTED_RUNS &&
+         (uintptr_t)__builtin_frame_address(0) - stack_end > RESERVE;
+}
+
+TF_Code program_run(const program *self, TF_Tensor *const *inputs, TF_Tensor *const *outputs,
+                    const plan_arg *memories, const run_options *options, TF_Status *status) {
+  if (UNLIKELY(nested_runs) && !has_stack_for_another_run())
+    return status_set(status, TF_RESOURCE_EXHAUSTED,
+                      "kernels and functions have run each other %d times over, and the thread's "
+                      "stack has no room for more",
+                      nested_runs);
+  frame *top = frame_new(self);
+  if (!top) return status_no_memory(status);
+  nested_runs++;
+  _Atomic int threads = 0;
+  run whole = {*options, .threads = &threads};
+  TF_Code code;
+  for (uint32_t i = 0; i < self->parameter_count; i++)
+    STATUS_TRY(device_transfer(self->linker->has_one_memory ? NULL : inputs[i]->storage->device,
+                               &top->slots[i].tensor, inputs[i], status));
+  STATUS_TRY(self->schedule
+                 ? concurrent_run(whole, self, top->slots, status)
+                 : interpreter_run(whole, self, top->slots, self->steps, self->step_count, status));
+  for (uint32_t i = 0; i < self->result_count; i++)
+    STATUS_TRY(device_transfer(memories ? memories[i].memory : NULL, outputs[i],
+                               tensor_of(top, self->results[i]), status));
+done:
+  for (uint32_t i = 0; code != TF_OK && i < self->result_count; i++) tensor_clear(outputs[i]);
+  nested_runs--;
+  frame_delete(top);
+  return code;
+}

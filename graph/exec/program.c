@@ -1,0 +1,27 @@
+#include "graph/exec/program.h"
+
+static void destroy_site(call_site *site) {
+  for (size_t i = 0; i < COUNT_OF(site->functions); i++) attr_release(site->functions[i]);
+  for (uint32_t i = 0; site->constants && i < site->terms.count; i++)
+    tensor_clear(&site->constants[i]);
+}
+
+void program_delete(program *self) {
+  if (!self) return;
+  for (uint32_t i = 0; i < self->constant_count; i++) tensor_clear(&self->constants[i].tensor);
+  for (call_site *site = self->sites; site; site = site->next) destroy_site(site);
+  while (self->plan_count) cached_plan_release(self->plans[--self->plan_count]);
+  mem_free((void *)self->plans);
+  mem_free(self->steps);
+  mem_free(self->operands);
+  mem_free(self->constants);
+  arena_destroy(&self->memory);
+  mem_free(self);
+}
+
+void program_name_node(TF_Status *status, const char *node, const char *function) {
+  if (function)
+    status_prefix(status, "node %s in function %s: ", QUOTED(node), QUOTED(function));
+  else
+    status_prefix(status, "node %s: ", QUOTED(node));
+}

@@ -1,0 +1,108 @@
+/* Puts the parts of a decomposed op in its place, on its device, so that the other passes can fold
+ * and fuse them. See registry/recipe.h. */
+#include "graph/constant.h"
+#include "graph/passes/passes.h"
+#include "graph/place/place.h"
+#include "graph/shapes/shapes.h"
+#include "registry/recipe.h"
+
+typedef struct decomposer {
+  compiler *compiler;
+  graph_value **stand_ins; /* by the id that a value had at the start */
+  node_list sorted;
+  graph_node *parts[RECIPE_MAX_PARTS];
+} decomposer;
+
+static graph_value *value_of(const decomposer *self, const graph_node *whole, recipe_value value) {
+  return value.part == RECIPE_INPUT ? whole->inputs[value.index]
+                                    : &self->parts[value.part]->outputs[value.index];
+}
+
+static TF_Code add_part(decomposer *self, const graph_node *whole, const recipe_part *part,
+                        graph_node **out) {
+  graph *into = &self->compiler->graph;
+  TF_Status *status = self->compiler->status;
+  STATUS_RETURN_IF_ERROR(graph_new_op(into, part->op, &part->attrs, out, status));
+  graph_node *node = *out;
+  node->name = whole->name;
+  node->scope = whole->scope;
+  STATUS_RETURN_IF_ERROR(graph_make_edges(into, node, (size_t)part->input_count, 0, status));
+  for (int i = 0; i < part->input_count; i++)
+    node->inputs[i] = value_of(self, whole, part->inputs[i]);
+  STATUS_RETURN_IF_ERROR(
+      graph_add_controls(into, node, graph_controls(whole), whole->control_count, status));
+  STATUS_RETURN_IF_ERROR(compiler_append(self->compiler, node));
+  STATUS_RETURN_IF_ERROR(node_list_add(&self->sorted, node, status));
+  if (graph_has_trait(node, OP_IS_CONSTANT)) {
+    STATUS_RETURN_IF_ERROR(graph_decode_constant(node, status));
+    compiler_remove(node);
+  } else {
+    placement where;
+    device *home = whole->where.device;
+    STATUS_RETURN_IF_ERROR(placer_choose(node->signature->entry, &node->signature->attrs,
+                                         &device_name_any, &(placer_options){&home, 1, false},
+                                         &where, status));
+    graph_place_node(node, where);
+  }
+  /* Shapes that do not fit are the part's kernel's to report. */
+  return graph_infer_node(into, node, SHAPES_IF_CERTAIN, NULL) == TF_RESOURCE_EXHAUSTED
+             ? status_no_memory(status)
+             : TF_OK;
+}
+
+/* What waited for the node waits, through it, for the makers of its outputs. */
+static TF_Code expand(decomposer *self, graph_node *whole, const recipe *parts) {
+  graph_node *makers[RECIPE_MAX_OUTPUTS];
+  for (int i = 0; i < parts->part_count; i++)
+    STATUS_RETURN_IF_ERROR(add_part(self, whole, &parts->parts[i], &self->parts[i]));
+  for (int i = 0; i < parts->output_count; i++) {
+    graph_value *stand_in = value_of(self, whole, parts->outputs[i]);
+    compiler_redirect(&whole->outputs[i], stand_in, self->stand_ins);
+    makers[i] = stand_in->node;
+  }
+  compiler_remove(whole);
+  return graph_add_controls(&self->compiler->graph, whole, makers,
+                            whole->is_awaited ? (size_t)parts->output_count : 0,
+                            self->compiler->status);
+}
+
+static bool is_decomposed(const graph_node *node) {
+  return compiler_may_replace(node) && node->where.kernel->code.decompose;
+}
+
+static TF_Code decompose(decomposer *self, graph_node *node) {
+  TF_Status *status = self->compiler->status;
+  shape *shapes = arena_alloc(&self->compiler->graph.memory, node->input_count * sizeof *shapes);
+  recipe *parts = shapes ? mem_alloc(sizeof *parts) : NULL;
+  if (!parts) return status_no_memory(status);
+  for (uint32_t i = 0; i < node->input_count; i++) shapes[i] = node->inputs[i]->shape;
+  const graph_signature *signature = node->signature;
+  TF_Code code = recipe_of_kernel(parts, node->where.kernel, signature->def, &signature->attrs,
+                                  shapes, status);
+  if (code == TF_OK && parts->part_count) code = expand(self, node, parts);
+  if (code != TF_OK) program_name_node(status, node->name, graph_function_name(node));
+  recipe_destroy(parts);
+  mem_free(parts);
+  return code;
+}
+
+TF_Code pass_decompose(compiler *self) {
+  const node_list *nodes = &self->graph.nodes;
+  size_t count = nodes->count, first = 0;
+  while (first < count && !is_decomposed(nodes->items[first])) first++;
+  if (first == count) return TF_OK;
+  decomposer pass = {self, .stand_ins = mem_zeroed(self->graph.value_count, sizeof(void *))};
+  TF_Code code = pass.stand_ins ? TF_OK : status_no_memory(self->status);
+  for (size_t id = 0; id < count && code == TF_OK; id++) {
+    graph_node *node = nodes->items[id];
+    compiler_take_stand_ins(node, pass.stand_ins);
+    if (is_decomposed(node)) code = decompose(&pass, node);
+    if (code == TF_OK) code = node_list_add(&pass.sorted, node, self->status);
+  }
+  if (code == TF_OK)
+    compiler_reorder(self, pass.sorted);
+  else
+    mem_free((void *)pass.sorted.items);
+  mem_free((void *)pass.stand_ins);
+  return code;
+}

@@ -1,0 +1,90 @@
+/* Makes constants of the variables that a session's run only reads, so that the other passes treat
+ * a SavedModel like its frozen twin. The session's variable_watch notices when one is assigned.
+ *
+ * First the handles become constants. A read of a constant handle is then a constant, in this
+ * program and in the bodies that it passes the handle to. */
+#include "graph/constant.h"
+#include "graph/passes/passes.h"
+#include "runtime/resource/variable.h"
+
+typedef struct written_variable {
+  const variable *variable;
+  UT_hash_handle hh;
+} written_variable;
+
+bool pass_freeze_allows(const compiler *self, const TF_Tensor *handle) {
+  const variable *behind = handle->count == 1 ? variable_behind(handle) : NULL;
+  written_variable *found;
+  HASH_FIND_PTR(self->written, &behind, found);
+  return behind && !found && !self->may_write_any_variable && !self->callees_write_resources;
+}
+
+void pass_freeze_forget(compiler *self) { HASH_CLEAR(hh, self->written); }
+
+static bool is_never_spent(const TF_Tensor *input UNUSED) { return false; }
+
+/* An unnamed variable is a new one in each run. */
+static TF_Code make_handle_constant(compiler *self, graph_node *node) {
+  attr_value name = *attr_set_lookup(&node->signature->attrs, "shared_name");
+  if (text_spells(attr_bytes(name), attr_length(name), VARIABLE_UNNAMED)) return TF_OK;
+  STATUS_RETURN_IF_ERROR(compiler_plan(self, node));
+  TF_Tensor *handle = tensor_new(self->status);
+  if (!handle) return TF_RESOURCE_EXHAUSTED;
+  TF_Code code = kernel_run(node->plan, NULL, &handle, is_never_spent, NULL, self->status);
+  if ((node->outputs->constant = tensor_finish(handle, code))) compiler_remove(node);
+  return code;
+}
+
+static TF_Code note_written(compiler *self, const TF_Tensor *handle) {
+  const variable *behind = handle && handle->count == 1 ? variable_behind(handle) : NULL;
+  self->may_write_any_variable |= !behind;
+  if (!behind || !pass_freeze_allows(self, handle)) return TF_OK;
+  written_variable *added = arena_alloc(&self->graph.memory, sizeof *added);
+  if (!added) return status_no_memory(self->status);
+  added->variable = behind;
+  HASH_ADD_PTR(self->written, variable, added);
+  return TABLE_WAS_ADDED(added) ? TF_OK : status_no_memory(self->status);
+}
+
+static TF_Code follow_handles(compiler *self, graph_node *node) {
+  /* A body knows nothing of what its caller writes, so it trusts only the handles that it gets. */
+  if (graph_has_trait(node, OP_NAMES_VARIABLE) && !self->out->function)
+    return make_handle_constant(self, node);
+  bool writes = graph_writes_resources(node);
+  for (uint32_t i = 0; i < node->input_count; i++) {
+    const graph_value *input = node->inputs[i];
+    if (input->dtype != TF_RESOURCE) continue;
+    if (writes)
+      STATUS_RETURN_IF_ERROR(note_written(self, input->constant));
+    else if (input->constant && graph_has_trait(node, OP_FORWARDS_INPUTS))
+      STATUS_RETURN_IF_ERROR(graph_set_constant(&node->outputs[i], input->constant, self->status));
+  }
+  return TF_OK;
+}
+
+/* Constants are in host memory, so a variable on another device stays a variable. */
+static TF_Code freeze_read(compiler *self, graph_node *read) {
+  const TF_Tensor *handle = read->inputs[0]->constant;
+  graph_value *output = read->outputs;
+  if (!handle || !pass_freeze_allows(self, handle) || read->where.device->driver ||
+      variable_behind(handle)->device != read->where.device || dtype_is_boxed(output->dtype))
+    return TF_OK;
+  const TF_Tensor *value;
+  STATUS_RETURN_IF_ERROR(
+      variable_watch_freeze(self->out->linker->watch, handle, &value, self->status));
+  if (!value || value->dtype != output->dtype) return TF_OK; /* the kernel says what is wrong */
+  STATUS_RETURN_IF_ERROR(graph_set_constant(output, value, self->status));
+  compiler_remove(read);
+  return TF_OK;
+}
+
+TF_Code pass_freeze(compiler *self) {
+  const node_list *nodes = &self->graph.nodes;
+  if (!self->out->linker->watch) return TF_OK;
+  for (size_t id = 0; id < nodes->count; id++)
+    STATUS_RETURN_IF_ERROR(follow_handles(self, nodes->items[id]));
+  for (size_t id = 0; id < nodes->count; id++)
+    if (graph_has_trait(nodes->items[id], OP_READS_VARIABLE))
+      STATUS_RETURN_IF_ERROR(freeze_read(self, nodes->items[id]));
+  return TF_OK;
+}
