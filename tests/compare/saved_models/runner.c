@@ -10,12 +10,6 @@
 /* The numbers of fields in MetaGraphDef, in a map's entry, in SignatureDef and in TensorInfo. */
 enum { SIGNATURES = 5, KEY = 1, VALUE = 2, INPUTS = 1, OUTPUTS = 2, TENSOR_NAME = 1 };
 
-/* libtensorflow has this, and c_api.h will declare it once opyard has it too. */
-TF_Session *TF_LoadSessionFromSavedModel(const TF_SessionOptions *session_options,
-                                         const TF_Buffer *run_options, const char *export_dir,
-                                         const char *const *tags, int tags_len, TF_Graph *graph,
-                                         TF_Buffer *meta_graph_def, TF_Status *status);
-
 static void require_ok(const runner *self, const char *call) {
   if (TF_GetCode(self->status) != TF_OK) example_fail("%s: %s", call, TF_Message(self->status));
 }

@@ -1,0 +1,7 @@
+add_test(NAME compare.saved_models COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${PROJECT_BINARY_DIR})
+set_tests_properties(compare.saved_models PROPERTIES
+  LABELS compare SKIP_RETURN_CODE 77 TIMEOUT 600 COST 60 ENVIRONMENT CC=${CMAKE_C_COMPILER})
+
+# The test's program, linked to this build, for a debugger or a sanitizer.
+add_executable(run_saved_model main.c example.c runner.c)
+target_link_libraries(run_saved_model PRIVATE transcript m)
