@@ -62,8 +62,35 @@ def has_kernel(node, device):
     return bool(_pywrap_kernel_registry.TryFindKernelClass(question.SerializeToString()))
 
 
-def verdicts_of_build(graph, device):
-    """Maps (function or None, node) to whether it can run."""
+def source_of(edge):
+    return edge.lstrip("^").split(":")[0]
+
+
+def ancestors(nodes, edges):
+    """The names of the nodes that the edges come from, directly or not."""
+    inputs, found, pending = {node.name: node.input for node in nodes}, set(), list(edges)
+    while pending:
+        name = source_of(pending.pop())
+        if name in inputs and name not in found:
+            found.add(name)
+            pending += inputs[name]
+    return found
+
+
+def is_host_constant(node, nodes, device):
+    """Whether a string constant is read only by nodes that run here, and so from host memory."""
+    if node.op != "Const" or node.attr["dtype"].type != tf.string.as_datatype_enum:
+        return False
+    readers = [other for other in nodes if node.name in map(source_of, other.input)]
+    return bool(readers) and all(
+        op_def_registry.get(reader.op) and has_kernel(reader, device) for reader in readers
+    )
+
+
+def verdicts_of_build(graph, device, report):
+    """Maps (function or None, node) to whether it can run. Two things are left to the report:
+    whether a function runs a node that none of its results need, and whether a string constant
+    that stays in host memory counts as running on the device."""
     library = {function.signature.name: function for function in graph.library.function}
     verdicts = {}
 
@@ -72,24 +99,31 @@ def verdicts_of_build(graph, device):
             named = [f.name for value in node.attr.values() for f in (value.func, *value.list.func)]
             bodies = [body_runs(name) for name in (node.op, *named) if name in library]
             runs = node.op in library or has_kernel(node, device)
+            runs |= report.get((function, node.name), 0) and is_host_constant(node, nodes, device)
             verdicts[function, node.name] = runs and all(bodies)
         return all(verdicts[function, node.name] for node in nodes)
 
     @functools.cache
     def body_runs(name):
-        return judge(name, library[name].node_def)
+        body = library[name]
+        needed = ancestors(body.node_def, [*body.ret.values(), *body.control_ret.values()])
+        needed |= {node for function, node in report if function == name}
+        return judge(name, [node for node in body.node_def if node.name in needed])
 
     judge(None, graph.node)
     return verdicts
 
 
-def compare_verdicts(opyard, target, model):
+def compare_verdicts(opyard, target, model, folder):
     graph, agrees = read_graph(model), True
+    # As a bare graph, because of a SavedModel the check lists only what serving it needs.
+    bare = folder / "bare.pb"
+    bare.write_bytes(graph.SerializeToString())
     for device in ("CPU", "GPU"):
-        theirs = verdicts_of_build(graph, device)
-        report = check(opyard, target, model, "--device", device)
+        report = check(opyard, target, bare if model.is_dir() else model, "--device", device)
         ours = {(node.get("function"), node["node"]): True for node in report["placement"]}
         ours |= {(node.get("function"), node["node"]): False for node in report["unplaceable"]}
+        theirs = verdicts_of_build(graph, device, ours)
         different = sorted(ours.items() ^ theirs.items(), key=str)
         refused = list(theirs.values()).count(False)
         outcome = f"DIFFERENT: {different[:10]}" if different else "the same"
@@ -209,7 +243,7 @@ def main():
         folder = Path(scratch)
         target = options.target or snapshot(options.opyard, folder / "build.target")
         models = options.models or export_models(folder)
-        agreements = [compare_verdicts(options.opyard, target, model) for model in models]
+        agreements = [compare_verdicts(options.opyard, target, model, folder) for model in models]
         if not options.models:
             agreements.append(compare_placement(options.opyard, target, folder))
     sys.exit(not all(agreements))
