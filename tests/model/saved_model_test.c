@@ -42,7 +42,7 @@ static int end(void **state UNUSED) {
   return 0;
 }
 
-static void weights_are_mapped(void **state UNUSED) {
+static void weights_are_mapped_and_a_fetch_is_the_callers(void **state UNUSED) {
   test_heap_take_largest();
   TF_Session *session = load("serve", NULL);
   assert_ok(test_status);
@@ -52,6 +52,7 @@ static void weights_are_mapped(void **state UNUSED) {
   for (int i = 0; i < 2; i++) {
     TF_Tensor *value = fetch(session, output_of("w/read"));
     assert_memory_equal(TF_TensorData(value), weights, sizeof weights);
+    memset(TF_TensorData(value), 1, sizeof weights);
     TF_DeleteTensor(value);
   }
   TF_DeleteSession(session, test_status);
@@ -172,7 +173,7 @@ int main(void) {
   for (int i = 0; i < COUNT; i++) weights[i] = (float)i;
   options = TF_NewSessionOptions();
   const struct CMUnitTest tests[] = {
-      cmocka_unit_test_setup_teardown(weights_are_mapped, start, end),
+      cmocka_unit_test_setup_teardown(weights_are_mapped_and_a_fetch_is_the_callers, start, end),
       cmocka_unit_test_setup_teardown(errors_name_the_file_and_the_cause, start, end),
       cmocka_unit_test_setup_teardown(starts_a_pruned_import, start, end),
       cmocka_unit_test_setup_teardown(survives_without_memory, start, end),
