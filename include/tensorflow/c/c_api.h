@@ -393,12 +393,12 @@ TF_CAPI_EXPORT void TF_DeleteSession(TF_Session *session, TF_Status *status);
 TF_CAPI_EXPORT TF_DeviceList *TF_SessionListDevices(TF_Session *session, TF_Status *status);
 
 /* Runs what `outputs` and `target_opers` need, with `input_values` in the place of `inputs`. The
- * caller deletes the output values, which are in host memory, and all NULL after a failure. Any
- * number of threads may run one session. Of `run_options`, a serialized RunOptions or NULL, only
- * timeout_in_ms counts; `run_metadata` must be empty or NULL, and stays so.
- * Errors: TF_INVALID_ARGUMENT, with every such node, if any of the graph's cannot run, and for a
- * tensor that is fed and fetched too; TF_OUT_OF_RANGE for an index; TF_DEADLINE_EXCEEDED; and
- * whatever a kernel reports. */
+ * output values are in host memory, the caller's to write to and to delete, and all NULL after a
+ * failure. Any number of threads may run one session. Of `run_options`, a serialized RunOptions or
+ * NULL, only timeout_in_ms counts; `run_metadata` must be empty or NULL, and stays so.
+ * Errors: TF_INVALID_ARGUMENT, with every such node, if one that the run needs has no kernel or if
+ * any is invalid or cannot be placed, and for a tensor that is fed and fetched too; TF_OUT_OF_RANGE
+ * for an index; TF_DEADLINE_EXCEEDED; and whatever a kernel reports. */
 TF_CAPI_EXPORT void TF_SessionRun(TF_Session *session, const TF_Buffer *run_options,
                                   const TF_Output *inputs, TF_Tensor *const *input_values,
                                   int ninputs, const TF_Output *outputs, TF_Tensor **output_values,
