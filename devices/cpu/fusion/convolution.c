@@ -3,12 +3,18 @@
 #include "devices/cpu/onednn/onednn.h"
 #include "ops/family.h"
 
+/* The forms of one node's constant weights. Each is made by the first run that needs it. */
+typedef struct kept_weights {
+  onednn_weights packed;
+  void *_Atomic aligned;
+} kept_weights;
+
 /* Its inputs are the head's two, and then the chain's, with the weights for the head's output. */
 typedef struct fused_convolution {
   const plan *head;
   const window_attrs *window; /* NULL for a product */
   bool takes_batches;         /* of matrices */
-  onednn_weights *kept;       /* shared with other programs; NULL to pack the weights in each run */
+  kept_weights *kept;       /* shared with other programs; NULL to pack the weights in each run */
   chain tail;                 /* may have no links */
   int fed;                    /* the chain's input that is the head's output */
 } fused_convolution;
@@ -59,6 +65,23 @@ static int64_t images_per_part(int64_t batch, int64_t floats_per_image) {
   return images > 1 ? images : 1;
 }
 
+/* A checkpoint does not align its tensors. Our own loops read weights as they lie, and for those
+ * that stay in the processor's cache, loads that straddle its lines cost a tenth of the time. */
+static const void *aligned_weights(kept_weights *kept, const TF_Tensor *weights) {
+  enum { MOST_CACHED = 2 << 20 };
+  const void *own = tensor_data(weights);
+  if (!kept || (uintptr_t)own % MEM_ALIGNMENT == 0 || tensor_bytes(weights) > MOST_CACHED)
+    return own;
+  void *found = atomic_load(&kept->aligned);
+  void *copy = found ? NULL : mem_aligned(tensor_bytes(weights));
+  if (!copy) return found ? found : own;
+  memcpy(copy, own, tensor_bytes(weights));
+  storage_page_out(weights->storage);
+  if (atomic_compare_exchange_strong(&kept->aligned, &found, copy)) return copy;
+  mem_free(copy);
+  return found;
+}
+
 static void run_in_parts(fused_convolution *self, TF_OpKernelContext *context, window_job job,
                          chain_job *tail) {
   const TF_Tensor *output = context->outputs[0];
@@ -70,8 +93,10 @@ static void run_in_parts(fused_convolution *self, TF_OpKernelContext *context, w
   for (int64_t image = 0; image < batch && context->status.code == TF_OK; image += part) {
     job.images = (const float *)tensor_data(context->inputs[0]) + image * read;
     job.output = results + image * written;
-    if (!self->kept || !onednn_convolve_kept(context, &job, self->kept))
+    if (!self->kept || !onednn_convolve_kept(context, &job, &self->kept->packed)) {
+      job.filter = aligned_weights(self->kept, context->inputs[1]);
       convolution_run(context, &job);
+    }
     if (tail) chain_apply(tail, results, image * written, (image + part) * written);
   }
 }
@@ -145,13 +170,17 @@ TF_Code fused_replace(compiler *from, graph_node *head, const found_chain *tail)
 }
 
 static void *create_kept(const TF_Tensor *weights) {
-  onednn_weights *kept = mem_alloc(sizeof *kept);
-  if (kept) *kept = (onednn_weights){.lock = PTHREAD_MUTEX_INITIALIZER, .source = weights->storage};
+  kept_weights *kept = mem_alloc(sizeof *kept);
+  if (kept)
+    *kept =
+        (kept_weights){.packed = {.lock = PTHREAD_MUTEX_INITIALIZER, .source = weights->storage}};
   return kept;
 }
 
-static void destroy_kept(void *kept) {
-  onednn_weights_destroy(kept);
+static void destroy_kept(void *state) {
+  kept_weights *kept = state;
+  onednn_weights_destroy(&kept->packed);
+  mem_free(kept->aligned);
   mem_free(kept);
 }
 
