@@ -50,6 +50,13 @@ opyard_add_objects(opyard_core_objects ${core_sources} ${generated_sources})
 target_compile_options(opyard_core_objects PRIVATE $<$<CONFIG:Release>:-O2>)
 # Rules are part of every small kernel, and gain from being inlined into each other.
 set_property(SOURCE attrs/rules.c APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+# Code that sets things up or describes them runs seldom, so its size matters more than its speed.
+set_property(SOURCE
+  registry/audit.c registry/kernel_builder.c registry/library.c registry/listing.c
+  registry/op_builder.c registry/query.c registry/query_defs.c registry/recipe.c
+  registry/target_plugins.c registry/target_write.c runtime/async/cancellation.c
+  runtime/eager/context.c runtime/eager/custom_device.c runtime/kernel_api/construction.c
+  APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 string(REGEX MATCH address address_sanitizer "${OPYARD_SANITIZE}")
 target_compile_definitions(opyard_core_objects PRIVATE OPYARD_VERSION="${PROJECT_VERSION}"
   OPYARD_ADDRESS_SANITIZER=$<BOOL:${address_sanitizer}>)
