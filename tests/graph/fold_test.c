@@ -8,9 +8,6 @@ enum { MEGABYTE = 1 << 20 };
 
 #define INTS(name, shape, values) \
   NODE(name, "Const", SCALAR_VALUE(INT32, "tensor_shape { " shape " } int_val: [" values "]"))
-#define ONES(name, shape) \
-  NODE(name, "Const", SCALAR_VALUE(FLOAT, "tensor_shape { " shape " } float_val: 1"))
-#define DIM(size) "dim { size: " #size " } "
 
 static const char constants[] = FEED("x", FLOAT) ONES("one", "") ONES("cell", DIM(1) DIM(1))
     ONES("row", DIM(1) DIM(1024)) ONES("column", DIM(1024) DIM(1)) INTS("zero", "", "0")

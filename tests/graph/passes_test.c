@@ -30,10 +30,6 @@ static TF_Tensor *random_floats(uint64_t *seed, const int64_t *dims, int rank) {
 
 /* Which kernels run */
 
-#define ONES(name, dims) \
-  NODE(name, "Const", SCALAR_VALUE(FLOAT, "float_val: 1 tensor_shape { " dims " }"))
-#define DIM(size) "dim { size: " #size " } "
-
 static const char dense[] = FEED("x", FLOAT) ONES("w", DIM(2) DIM(2)) ONES("b", DIM(2))
     NODE("w2", "Identity", IN("w") FLOATS) NODE("scale", "Exp", IN("b") FLOATS) NODE(
         "m", "MatMul", IN("x") IN("w2") FLOATS) NODE("scaled", "Mul", IN("m") IN("scale") FLOATS)

@@ -52,6 +52,13 @@ TF_Tensor *test_fetch(TF_Session *session, TF_Graph *graph, TF_Tensor *x, const 
   return result;
 }
 
+void test_run_target(TF_Session *session, TF_Graph *graph, TF_Tensor *x, const char *node) {
+  TF_Output fed = {TF_GraphOperationByName(graph, "x"), 0};
+  const TF_Operation *target = TF_GraphOperationByName(graph, node);
+  TF_SessionRun(session, NULL, &fed, &x, x != NULL, NULL, NULL, 0, &target, 1, NULL, test_status);
+  assert_ok(test_status);
+}
+
 float test_fetch_float(TF_Session *session, TF_Graph *graph, float x, const char *node) {
   TF_Tensor *input = test_tensor(TF_FLOAT, SCALAR, &x);
   TF_Tensor *output = test_fetch(session, graph, input, node);

@@ -8,6 +8,9 @@
 #define SCALAR_VALUE(dtype, value) \
   TYPE("dtype", dtype) ATTR("value", "tensor { dtype: DT_" #dtype " " value " }")
 #define NUMBER(value) SCALAR_VALUE(FLOAT, "float_val: " #value)
+#define DIM(size) "dim { size: " #size " } "
+#define ONES(name, dims) \
+  NODE(name, "Const", SCALAR_VALUE(FLOAT, "float_val: 1 tensor_shape { " dims " }"))
 
 /* Adds the functions of a LIBRARY. */
 void test_add_functions(TFE_Context *ctx, const char *library);
@@ -20,7 +23,9 @@ TF_Session *test_session(TF_Graph *graph);
 /* Feeds node "x", unless `x` is NULL, and fetches output 0 of a node. A failure is left in
  * test_status, and gives NULL. */
 TF_Tensor *test_fetch(TF_Session *session, TF_Graph *graph, TF_Tensor *x, const char *node);
-/* The same for float scalars, where the run must succeed. */
+/* The same, but runs the node as a target, which must succeed. */
+void test_run_target(TF_Session *session, TF_Graph *graph, TF_Tensor *x, const char *node);
+/* test_fetch for float scalars, where the run must succeed. */
 float test_fetch_float(TF_Session *session, TF_Graph *graph, float x, const char *node);
 
 /* Has the session note the op of each kernel, followed by a space. The result lists those of the
