@@ -43,16 +43,16 @@ char *cli_format(const char *format, ...) CLI_PRINTF(1);
 char *cli_format_list(const char *format, va_list arguments);
 
 /* A string that is written as a stream. It must not move until it is finished. */
-typedef struct cli_draft {
+typedef struct cli_buffer {
   FILE *out;
   char *text;
   size_t length;
-} cli_draft;
+} cli_buffer;
 
 /* Returns `self->out`. */
-FILE *cli_draft_start(cli_draft *self);
+FILE *cli_buffer_start(cli_buffer *self);
 /* Returns the text, to free. */
-char *cli_draft_finish(cli_draft *self);
+char *cli_buffer_finish(cli_buffer *self);
 
 /* Options. */
 

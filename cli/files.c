@@ -43,12 +43,12 @@ static int write_and_close(int file, const char *bytes, size_t length) {
 
 static int replace(const char *path, mode_t mode, const void *bytes, size_t length) {
   const char *slash = strrchr(path, '/');
-  char *draft = cli_format("%.*s.opyard-XXXXXX", slash ? (int)(slash + 1 - path) : 0, path);
-  int file = mkstemp(draft);
+  char *temporary = cli_format("%.*s.opyard-XXXXXX", slash ? (int)(slash + 1 - path) : 0, path);
+  int file = mkstemp(temporary);
   int error = file < 0 ? errno : write_and_close(file, bytes, length);
-  if (!error && (chmod(draft, mode) != 0 || rename(draft, path) != 0)) error = errno;
-  if (error && file >= 0) unlink(draft);
-  free(draft);
+  if (!error && (chmod(temporary, mode) != 0 || rename(temporary, path) != 0)) error = errno;
+  if (error && file >= 0) unlink(temporary);
+  free(temporary);
   return error;
 }
 

@@ -23,10 +23,10 @@ static void put_value_sets(FILE *out, json_t *sets) {
 }
 
 char *cli_value_sets_text(json_t *sets) {
-  cli_draft draft;
-  FILE *out = cli_draft_start(&draft);
+  cli_buffer buffer;
+  FILE *out = cli_buffer_start(&buffer);
   put_value_sets(out, sets);
-  return cli_draft_finish(&draft);
+  return cli_buffer_finish(&buffer);
 }
 
 static json_t *constraints_of(const opyard_kernel_def *kernel) {
@@ -39,8 +39,8 @@ static json_t *constraints_of(const opyard_kernel_def *kernel) {
 }
 
 char *cli_kernel_text(const opyard_kernel_def *kernel) {
-  cli_draft draft;
-  FILE *out = cli_draft_start(&draft);
+  cli_buffer buffer;
+  FILE *out = cli_buffer_start(&buffer);
   json_t *constraints = constraints_of(kernel);
   put_value_sets(out, constraints);
   json_decref(constraints);
@@ -53,7 +53,7 @@ char *cli_kernel_text(const opyard_kernel_def *kernel) {
     (void)fprintf(out, "%s%s", i ? ", " : "; host memory: ", part);
   if ((part = opyard_kernel_def_name(kernel))) (void)fprintf(out, "; '%s'", part);
   if ((part = opyard_kernel_def_origin(kernel))) (void)fprintf(out, " from %s", part);
-  return cli_draft_finish(&draft);
+  return cli_buffer_finish(&buffer);
 }
 
 json_t *cli_kernel_json(const opyard_kernel_def *kernel) {

@@ -23,11 +23,11 @@ char *cli_format(const char *format, ...) {
   return text;
 }
 
-FILE *cli_draft_start(cli_draft *self) {
+FILE *cli_buffer_start(cli_buffer *self) {
   return self->out = cli_require(open_memstream(&self->text, &self->length));
 }
 
-char *cli_draft_finish(cli_draft *self) {
+char *cli_buffer_finish(cli_buffer *self) {
   bool failed = ferror(self->out);
   if (fclose(self->out) != 0 || failed) cli_fail_for_memory();
   return cli_require(self->text);

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "cli/npy.h"
+#include "cli/run/npy.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Through a regular file, whose size the reader can ask for. */

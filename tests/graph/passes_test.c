@@ -67,6 +67,19 @@ static void these_kernels_run(void **state) {
   assert_kernels(dense, row->kernels, 3 * expf(1) + 1);
 }
 
+/* The shapes prove that the bounds are scalars, which leaves the op nothing of its own to check. */
+static void the_parts_of_an_op_are_fused(void **state UNUSED) {
+  static const char clipped[] =
+      NODE("x", "Placeholder", TYPE("dtype", FLOAT) ATTR("shape", "shape { " DIM(1) DIM(2) " }"))
+          NODE("low", "Const", NUMBER(1.5)) NODE("high", "Const", NUMBER(4))
+              NODE("within", "ClipByValue", IN("x") IN("low") IN("high") FLOATS)
+                  NODE("y", "Neg", IN("within") FLOATS);
+  skip_passes("");
+  assert_kernels(clipped, "Minimum+Maximum+Neg ", -1.5F);
+  skip_passes("decompose");
+  assert_kernels(clipped, "ClipByValue Neg ", -1.5F);
+}
+
 static void an_unknown_pass_is_an_error(void **state UNUSED) {
   skip_passes("fold,fuze");
   TF_Graph *graph = test_import(NODE("y", "Const", NUMBER(1)));
@@ -370,6 +383,7 @@ static void no_pass_bypasses_a_users_kernel(void **state UNUSED) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
+      cmocka_unit_test(the_parts_of_an_op_are_fused),
       cmocka_unit_test(an_unknown_pass_is_an_error),
       cmocka_unit_test(only_a_last_reader_writes_over_a_tensor),
       cmocka_unit_test(random_networks_keep_their_results),

@@ -67,6 +67,19 @@ static void tied_kernels_are_refused_by_checks_and_runs(void **state UNUSED) {
   TF_DeleteSession(session, test_status);
 }
 
+/* The node was made for TensorFlow's definition, so the program's kernel must never get it. */
+static void a_node_outlasts_the_definition_of_its_op(void **state UNUSED) {
+  TF_Graph *graph = test_import(X NODE("y", "Zeta", IN("x") IN("x") FLOATS));
+  TF_Session *session = test_session(graph);
+  test_register_op("Zeta", .inputs = {"x: int8"}, .outputs = {"y: int8"});
+  test_register_kernel("Zeta");
+  TF_Tensor *x = test_tensor(TF_FLOAT, SCALAR, NULL);
+  assert_null(test_fetch(session, graph, x, "y"));
+  assert_status(test_status, TF_INVALID_ARGUMENT, "'y'", "Zeta");
+  TF_DeleteTensor(x);
+  TF_DeleteSession(session, test_status);
+}
+
 static void wrong_arguments_are_named(void **state UNUSED) {
   TF_Graph *graph = test_import(X NODE("y", "Neg", IN("x") FLOATS)), *other = test_import(X);
   TF_Session *session = test_session(graph);
@@ -212,6 +225,7 @@ int main(void) {
       cmocka_unit_test(a_refusal_lists_every_node),
       cmocka_unit_test(a_cycle_made_by_a_change_is_refused),
       cmocka_unit_test(tied_kernels_are_refused_by_checks_and_runs),
+      cmocka_unit_test(a_node_outlasts_the_definition_of_its_op),
       cmocka_unit_test(wrong_arguments_are_named),
       cmocka_unit_test(one_output_of_several_can_be_fed),
       cmocka_unit_test(threads_run_while_the_graph_grows),

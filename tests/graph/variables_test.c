@@ -12,12 +12,13 @@
   "output_arg { name: 'y' type: DT_FLOAT } is_stateful: true } ret { key: 'y' value: " \
   "'" result "' }\n" rest "}\n"
 #define PASSES(function) CALL(function, "DT_RESOURCE, DT_FLOAT", "DT_FLOAT")
-#define CHOOSES(function)                                                         \
-  IN("yes")                                                                       \
-  IN("v")                                                                         \
-  IN("x")                                                                         \
-  TYPE("Tcond", BOOL) FUNC("then_branch", function) FUNC("else_branch", function) \
-      TYPES("Tin", "DT_RESOURCE, DT_FLOAT") TYPES("Tout", "DT_FLOAT")
+#define CHOOSES(function)       \
+  IN("yes")                     \
+  IN("v")                       \
+  IN("x")                       \
+  TYPE("Tcond", BOOL)           \
+  FUNC("then_branch", function) \
+  FUNC("else_branch", function) TYPES("Tin", "DT_RESOURCE, DT_FLOAT") TYPES("Tout", "DT_FLOAT")
 
 // clang-format off
 /* Every way to read computes x * v, and every way to write sets v to x. */

@@ -1,9 +1,13 @@
-"""Each folder includes only from itself, the folders before it and the public headers."""
+"""Each folder includes only from itself, the folders before it and the public headers, and links
+only to itself and the folders before it."""
 
+import json
+import os
 import re
 import unittest
+from pathlib import Path
 
-from support import PUBLIC_HEADERS, ROOT
+from support import PUBLIC_HEADERS, ROOT, run
 
 LAYERS = "core proto registry targets attrs runtime graph model ops devices".split()
 API_USERS = ["cli", "examples"]
@@ -27,6 +31,16 @@ def may_include(folder, spelling):
 def is_of_the_example(folder, path, spelling):
     """An example names its own headers plainly, so that its folder can be copied."""
     return folder == "examples" and "/" not in spelling and path.with_name(spelling[1:-1]).exists()
+
+
+def library_symbols():
+    """Yields the source, the name and nm's letter of each external symbol in the library."""
+    commands = json.loads(Path(os.environ["BUILD_DIR"], "compile_commands.json").read_text())
+    for entry in commands:
+        found = re.search(r" -o (CMakeFiles/opyard_\w+_objects\.dir/(\S+)\.o)", entry["command"])
+        if found and Path(found[2]).parts[0] in LAYERS:
+            for line in run("nm", "-gP", Path(entry["directory"], found[1])).splitlines():
+                yield Path(found[2]), *line.split()[:2]
 
 
 class Layering(unittest.TestCase):
@@ -62,6 +76,20 @@ class Layering(unittest.TestCase):
             f"{path.relative_to(ROOT)} may not include {spelling}"
             for folder, path, spelling in includes
             if not may_include(folder, spelling) and not is_of_the_example(folder, path, spelling)
+        ]
+        self.assertFalse(broken, "\n" + "\n".join(broken))
+
+    def test_symbols(self):
+        symbols = list(library_symbols())
+        defined = [(source, name) for source, name, letter in symbols if letter not in "Uw"]
+        # The core asks for its built-ins by these names, which each library defines its own way.
+        built_ins = {name for source, name in defined if source.parent == Path("runtime/bare")}
+        homes = {name: source.parts[0] for source, name in defined if name not in built_ins}
+        self.assertEqual(homes["TF_NewStatus"], "core")
+        broken = [
+            f"{source} may not use {name} of {homes[name]}/"
+            for source, name, _ in symbols
+            if name in homes and LAYERS.index(homes[name]) > LAYERS.index(source.parts[0])
         ]
         self.assertFalse(broken, "\n" + "\n".join(broken))
 

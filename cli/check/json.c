@@ -1,7 +1,7 @@
 /* The report for programs. Lists are written item by item, since they can have millions. */
 #include <stdlib.h>
 
-#include "cli/check.h"
+#include "cli/check/check.h"
 
 /* NULL for an index that has no item. */
 typedef json_t *item_maker(const check_result *result, size_t index);

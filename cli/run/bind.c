@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/npy.h"
-#include "cli/run.h"
+#include "cli/run/npy.h"
+#include "cli/run/run.h"
 
 enum { MOST_LISTED = 20 };
 

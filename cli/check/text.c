@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/check.h"
+#include "cli/check/check.h"
 
 enum { MOST_REFUSALS = 15, MOST_WARNINGS = 5, MOST_COPIES = 3, LONGEST_NAME = 200 };
 

@@ -1,6 +1,6 @@
 /* NumPy's .npy files. */
-#ifndef OPYARD_CLI_NPY_H
-#define OPYARD_CLI_NPY_H
+#ifndef OPYARD_CLI_RUN_NPY_H
+#define OPYARD_CLI_RUN_NPY_H
 
 #include <opyard/opyard.h>
 #include <stdio.h>

@@ -4,16 +4,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/npy.h"
-#include "cli/run.h"
+#include "cli/run/npy.h"
+#include "cli/run/run.h"
 
 enum { HIGHEST_RANK = 254 };
 
 /* Descriptions */
 
 static char *describe(TF_DataType dtype, const int64_t *dims, int rank) {
-  cli_draft draft;
-  FILE *out = cli_draft_start(&draft);
+  cli_buffer buffer;
+  FILE *out = cli_buffer_start(&buffer);
   (void)fprintf(out, "%s %s",
                 npy_type_name(dtype) ? npy_type_name(dtype) : opyard_dtype_name(dtype),
                 rank < 0 ? "of any shape" : "[");
@@ -22,7 +22,7 @@ static char *describe(TF_DataType dtype, const int64_t *dims, int rank) {
     (void)fprintf(out, dims[i] < 0 ? "?" : "%" PRId64, dims[i]);
   }
   if (rank >= 0) (void)fputc(']', out);
-  return cli_draft_finish(&draft);
+  return cli_buffer_finish(&buffer);
 }
 
 char *run_describe(const TF_Tensor *tensor) {

@@ -1,6 +1,6 @@
 /* The forms in which `opyard check` shows a report. */
-#ifndef OPYARD_CLI_CHECK_H
-#define OPYARD_CLI_CHECK_H
+#ifndef OPYARD_CLI_CHECK_CHECK_H
+#define OPYARD_CLI_CHECK_CHECK_H
 
 #include "cli/cli.h"
 

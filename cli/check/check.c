@@ -1,5 +1,5 @@
 /* opyard check */
-#include "cli/check.h"
+#include "cli/check/check.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -106,10 +106,10 @@ static void count(check_result *result) {
 }
 
 static void write_picture(const check_result *result, const char *path) {
-  cli_draft draft;
-  check_write_dot(result, cli_draft_start(&draft));
-  char *picture = cli_draft_finish(&draft);
-  cli_write_file(path, picture, draft.length);
+  cli_buffer buffer;
+  check_write_dot(result, cli_buffer_start(&buffer));
+  char *picture = cli_buffer_finish(&buffer);
+  cli_write_file(path, picture, buffer.length);
   free(picture);
 }
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/check.h"
+#include "cli/check/check.h"
 
 enum { MOST_SINGLE_NODES = 40, MOST_BOXES = 20, MOST_OPS = 3, LONGEST_TEXT = 48 };
 
@@ -158,9 +158,9 @@ static void put_text(FILE *out, const char *text) {
     while ((*text & 0xc0) == 0x80) text++;
     (void)fputs("...", out);
   }
-  cli_draft draft;
-  cli_put_text(cli_draft_start(&draft), text);
-  char *safe = cli_draft_finish(&draft);
+  cli_buffer buffer;
+  cli_put_text(cli_buffer_start(&buffer), text);
+  char *safe = cli_buffer_finish(&buffer);
   for (const char *at = safe; *at; at++) {
     if (*at == '"' || *at == '\\') (void)fputc('\\', out);
     (void)fputc(*at, out);

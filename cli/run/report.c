@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/run.h"
+#include "cli/run/run.h"
 
 /* In quotes, cut short, and with what is not text escaped. */
 static bool print_string(const TF_TString *string) {

@@ -1,6 +1,6 @@
 /* What the files of `opyard run` share. */
-#ifndef OPYARD_CLI_RUN_H
-#define OPYARD_CLI_RUN_H
+#ifndef OPYARD_CLI_RUN_RUN_H
+#define OPYARD_CLI_RUN_RUN_H
 
 #include "cli/cli.h"
 

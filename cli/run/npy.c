@@ -1,6 +1,6 @@
 /* A .npy file is a magic string, a version, the length of a header, the header as a Python dict of
  * 'descr', 'fortran_order' and 'shape', and the elements. */
-#include "cli/npy.h"
+#include "cli/run/npy.h"
 
 #include <errno.h>
 #include <iconv.h>

@@ -1,5 +1,5 @@
 /* opyard run */
-#include "cli/run.h"
+#include "cli/run/run.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -8,7 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "cli/npy.h"
+#include "cli/run/npy.h"
 
 enum { OPTION_TAGS = CLI_OPTION_PLUGIN + 1, OPTION_TEXT, OPTION_BYTES };
 enum { MOST_REPEATS = 1000000 };
