@@ -31,10 +31,40 @@ TF_Code graph_add_function(graph *owner, proto_reader wire, TF_Status *status) {
   return insert(owner, wire, &function, status);
 }
 
+static proto_reader keep_name(graph *owner, proto_reader name) {
+  const char *copy = arena_string(&owner->memory, wire_chars(name), wire_length(name));
+  return copy ? wire_of(copy, wire_length(name)) : name;
+}
+
+TF_Code graph_add_gradient(graph *owner, proto_reader function, proto_reader gradient,
+                           TF_Status *status) {
+  name_entry *entry = name_table_find(owner->library.gradients, function);
+  if (entry && wire_equal(gradient, entry->bytes)) return TF_OK;
+  if (entry)
+    return status_invalid(status, "function %s already has the gradient %s", WIRE_QUOTED(function),
+                          WIRE_QUOTED(entry->bytes));
+  function = keep_name(owner, function);
+  gradient = keep_name(owner, gradient);
+  if (owner->memory.failed ||
+      !(entry = name_table_enter(&owner->library.gradients, function, &owner->memory)))
+    return status_no_memory(status);
+  entry->bytes = gradient;
+  return TF_OK;
+}
+
+TF_Code graph_add_gradients_of(graph *owner, proto_reader library, TF_Status *status) {
+  for (proto_reader pair; wire_next(&library, WIRE_LIBRARY_GRADIENT, &pair);)
+    STATUS_RETURN_IF_ERROR(
+        graph_add_gradient(owner, wire_get(pair, WIRE_KEY), wire_get(pair, WIRE_VALUE), status));
+  return TF_OK;
+}
+
 TF_Code graph_add_functions_of(graph *owner, proto_reader graph_def, TF_Status *status) {
-  for (proto_reader library, wire; wire_next(&graph_def, WIRE_GRAPH_LIBRARY, &library);)
-    while (wire_next(&library, WIRE_LIBRARY_FUNCTION, &wire))
+  for (proto_reader library; wire_next(&graph_def, WIRE_GRAPH_LIBRARY, &library);) {
+    for (proto_reader rest = library, wire; wire_next(&rest, WIRE_LIBRARY_FUNCTION, &wire);)
       STATUS_RETURN_IF_ERROR(graph_add_function(owner, wire, status));
+    STATUS_RETURN_IF_ERROR(graph_add_gradients_of(owner, library, status));
+  }
   return TF_OK;
 }
 
@@ -49,11 +79,15 @@ TF_Code graph_find_function(graph *owner, const char *name, graph_function **out
   return *out && !(*out)->def ? function_def_signature((*out)->wire, &(*out)->def, status) : TF_OK;
 }
 
-void graph_library_truncate(graph_library *self, size_t kept) {
+void graph_library_truncate(graph_library *self, size_t functions, size_t gradients) {
+  while (HASH_COUNT(self->gradients) > gradients) {
+    name_entry *gradient = TABLE_NEWEST(self->gradients);
+    HASH_DEL(self->gradients, gradient);
+  }
   for (graph_instance *instance = self->instances; instance; instance = instance->hh.next)
     attr_set_destroy(&instance->signature.attrs);
   HASH_CLEAR(hh, self->instances);
-  while (HASH_COUNT(self->functions) > kept) {
+  while (HASH_COUNT(self->functions) > functions) {
     graph_function *function = TABLE_NEWEST(self->functions);
     HASH_DEL(self->functions, function);
     op_def_delete(function->def);

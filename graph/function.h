@@ -3,6 +3,7 @@
 #ifndef OPYARD_GRAPH_FUNCTION_H
 #define OPYARD_GRAPH_FUNCTION_H
 
+#include "graph/name_table.h"
 #include "graph/signature.h"
 
 typedef struct graph_function {
@@ -35,6 +36,7 @@ typedef struct function_source {
 typedef struct graph_library {
   graph_function *functions; /* a table, in the order of insertion */
   graph_instance *instances; /* a table */
+  name_entry *gradients;     /* from a function's name to its gradient's */
   function_source fallback;  /* may be zero */
   size_t repeated_bytes;     /* of functions with more than one instance */
 } graph_library;
@@ -42,7 +44,12 @@ typedef struct graph_library {
 /* Borrows `wire`. An equal function of that name may be there already.
  * Errors: TF_INVALID_ARGUMENT if a different one is, or if the name is empty or an op's. */
 TF_Code graph_add_function(struct graph *owner, proto_reader wire, TF_Status *status);
-/* Those of a validated GraphDef. */
+/* Copies the names. Errors: TF_INVALID_ARGUMENT if the function has another gradient. */
+TF_Code graph_add_gradient(struct graph *owner, proto_reader function, proto_reader gradient,
+                           TF_Status *status);
+/* Those of a validated FunctionDefLibrary. */
+TF_Code graph_add_gradients_of(struct graph *owner, proto_reader library, TF_Status *status);
+/* The functions and gradients of a validated GraphDef. */
 TF_Code graph_add_functions_of(struct graph *owner, proto_reader graph_def, TF_Status *status);
 
 /* Without the fallback, and perhaps without its `def`. NULL if there is none. */
@@ -56,8 +63,8 @@ TF_Code graph_find_function(struct graph *owner, const char *name, graph_functio
 TF_Code graph_instantiate(struct graph *owner, graph_function *function, const attr_set *attrs,
                           graph_instance **out, TF_Status *status);
 
-/* Removes all instances, and all functions but the first `kept`. */
-void graph_library_truncate(graph_library *self, size_t kept);
+/* Removes all instances, and all but the first so many functions and gradients. */
+void graph_library_truncate(graph_library *self, size_t functions, size_t gradients);
 
 /* Adds `attrs` to `out`, with placeholders replaced by their values in `bindings`. */
 TF_Code function_substitute(const attr_set *attrs, const attr_set *bindings, attr_set *out,

@@ -17,6 +17,7 @@ graph_mark graph_mark_of(const graph *self) {
                       .created_values = self->created_values,
                       .created_edges = self->created_edges,
                       .function_count = HASH_COUNT(self->library.functions),
+                      .gradient_count = HASH_COUNT(self->library.gradients),
                       .handle_count = graph_handle_count(self),
                       .newest_signature = self->signatures.newest,
                       .producer_version = self->producer_version,
@@ -31,7 +32,7 @@ void graph_roll_back(graph *self, const graph_mark *mark) {
   }
   graph_handles_truncate(self, mark->handle_count);
   graph_signatures_truncate(&self->signatures, mark->newest_signature);
-  graph_library_truncate(&self->library, mark->function_count);
+  graph_library_truncate(&self->library, mark->function_count, mark->gradient_count);
   self->value_count = mark->value_count;
   self->created_nodes = mark->created_nodes;
   self->created_values = mark->created_values;

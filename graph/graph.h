@@ -108,6 +108,7 @@ typedef struct graph_colocation {
 typedef struct graph {
   opyard_registry *registry;
   int producer_version;
+  bool requires_shape_functions; /* of the ops outside functions */
   node_list nodes; /* each after its inputs, unless they close a loop or a user has changed them */
   size_t value_count;
   size_t created_nodes, created_values, created_edges; /* toward the limits */
@@ -130,7 +131,7 @@ void graph_destroy(graph *self);
 /* What a graph had at one moment. */
 typedef struct graph_mark {
   size_t node_count, value_count, created_nodes, created_values, created_edges;
-  size_t function_count, handle_count;
+  size_t function_count, gradient_count, handle_count;
   const graph_signature *newest_signature;
   int producer_version;
   arena memory, names;

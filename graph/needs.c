@@ -77,14 +77,18 @@ static TF_Code need_whole_calls(search *self, const graph_ends *ends) {
 
 TF_Code graph_find_needs(const graph *of, const graph_ends *ends, graph_needs *out,
                          TF_Status *status) {
-  *out = (graph_needs){mem_zeroed(of->nodes.count, sizeof(bool)),
-                       mem_zeroed(of->scope_count, sizeof(bool)), mem_zeroed(of->value_count, 1)};
+  *out = (graph_needs){.nodes = mem_zeroed(of->nodes.count, sizeof(bool)),
+                       .scopes = mem_zeroed(of->scope_count, sizeof(bool)),
+                       .values = mem_zeroed(of->value_count, 1)};
   if (!out->nodes || !out->scopes || !out->values) return status_no_memory(status);
   search self = {out, .status = status};
   TF_Code code;
   out->scopes[of->outermost.index] = true;
-  for (size_t i = 0; i < ends->feed_count; i++)
-    out->values[graph_value_id(ends->feeds[i])] = VALUE_FED;
+  for (size_t i = 0; i < ends->feed_count; i++) {
+    uint8_t *need = &out->values[graph_value_id(ends->feeds[i])];
+    if (*need == VALUE_FED) out->fed_twice = ends->feeds[i];
+    *need = VALUE_FED;
+  }
   STATUS_TRY(need_ends(&self, *ends));
   STATUS_TRY(need_whole_calls(&self, ends));
   while (self.pending.count)
@@ -92,6 +96,17 @@ TF_Code graph_find_needs(const graph *of, const graph_ends *ends, graph_needs *o
 done:
   mem_free((void *)self.pending.items);
   return code;
+}
+
+const graph_value *graph_find_bad_feed(const graph_needs *needs, const graph_ends *ends,
+                                       TF_Status *why) {
+  const graph_value *bad = needs->fed_twice;
+  for (size_t i = 0; !bad && i < ends->fetch_count; i++)
+    if (needs->values[graph_value_id(ends->fetches[i])] == VALUE_FED) bad = ends->fetches[i];
+  if (bad)
+    status_format(why, TF_INVALID_ARGUMENT, "output %d of node %s is %s", graph_value_index(bad),
+                  QUOTED(bad->node->name), needs->fed_twice ? "fed twice" : "both fed and fetched");
+  return bad;
 }
 
 void graph_needs_destroy(graph_needs *self) {

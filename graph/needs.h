@@ -20,14 +20,20 @@ graph_ends graph_ends_of_scope(const graph_scope *scope);
 typedef enum value_need { VALUE_UNUSED, VALUE_FED, VALUE_COMPUTED } value_need;
 
 typedef struct graph_needs {
-  bool *nodes;     /* by id */
-  bool *scopes;    /* by index: whether the run enters it */
-  uint8_t *values; /* by graph_value_id, a value_need */
+  bool *nodes;                  /* by id */
+  bool *scopes;                 /* by index: whether the run enters it */
+  uint8_t *values;              /* by graph_value_id, a value_need */
+  const graph_value *fed_twice; /* one such, or NULL */
 } graph_needs;
 
 /* Destroy `out` whatever the outcome. */
 TF_Code graph_find_needs(const graph *of, const graph_ends *ends, graph_needs *out,
                          TF_Status *status);
 void graph_needs_destroy(graph_needs *self);
+
+/* A session refuses to feed a value twice, or to fetch one that it feeds. Returns such a value,
+ * and leaves TF_INVALID_ARGUMENT in `why`; or else NULL. */
+const graph_value *graph_find_bad_feed(const graph_needs *needs, const graph_ends *ends,
+                                       TF_Status *why);
 
 #endif

@@ -216,11 +216,12 @@ static TF_Code validate(const graph_signature *self, TF_Status *status) {
   return code;
 }
 
-size_t graph_functions_in(const attr_entry *entry, const attr_value **out_first) {
+size_t graph_functions_in(const graph_signature *of, const attr_entry *entry,
+                          const attr_value **out_first) {
   attr_value value = entry->value;
   *out_first = value.kind == ATTR_LIST ? attr_items(value) : &entry->value;
-  if (entry->name[0] == '_') return 0;
-  return attr_is(value, ATTR_FUNC, true) ? attr_length(value) : value.kind == ATTR_FUNC;
+  size_t count = attr_is(value, ATTR_FUNC, true) ? attr_length(value) : value.kind == ATTR_FUNC;
+  return count && of->def && op_def_find_attr(of->def, entry->name) ? count : 0;
 }
 
 /* New signatures */
@@ -266,7 +267,7 @@ static TF_Code fill_attrs(graph_signature *self, proto_reader key, const attr_se
   qsort(self->attrs.entries, self->attrs.count, sizeof(attr_entry), by_name);
   const attr_value *first;
   for (uint32_t i = 0; i < self->attrs.count; i++)
-    self->function_count += graph_functions_in(&self->attrs.entries[i], &first);
+    self->function_count += graph_functions_in(self, &self->attrs.entries[i], &first);
   return code;
 }
 

@@ -116,9 +116,10 @@ TF_Code graph_decode_attrs(proto_reader node, const attr_set *bindings, attr_set
 /* Whether a signature leaves out some of this entry of a NodeDef's attributes. */
 bool graph_attr_is_left_out(proto_reader entry);
 
-/* How many functions an attribute names, which lie side by side. One whose name starts with '_' is
- * only a note, and names none. */
-size_t graph_functions_in(const attr_entry *entry, const attr_value **out_first);
+/* How many functions an attribute names, which lie side by side. One that the op does not declare
+ * is only a note, and names none. */
+size_t graph_functions_in(const graph_signature *of, const attr_entry *entry,
+                          const attr_value **out_first);
 
 /* Fills in the sides of a signature that has its `def` and `attrs`. */
 TF_Code graph_resolve_sides(graph_signature *self, arena *memory, TF_Status *status);

@@ -4,6 +4,35 @@
 #include "graph/shapes/shapes.h"
 #include "model/machine.h"
 
+/* Only where that has no effects and costs little. */
+static bool can_try_kernel(const graph_node *node) {
+  const kernel_def *kernel = node->where.kernel;
+  return kernel && kernel->code.create && !node->signature->is_abridged && graph_is_pure(node) &&
+         graph_is_builtin(node) && strcmp(node->where.device->name.type, "CPU") == 0;
+}
+
+/* A session creates its kernels before it runs any. One node stands for all with its signature. */
+static TF_Code try_kernels(check *self) {
+  graph *of = &self->graph;
+  struct trial {
+    bool is_done;
+    const graph_defect *defect;
+  } *trials = arena_zeroed(&self->scratch, of->signatures.count, sizeof *trials);
+  if (!trials) return status_no_memory(self->status);
+  for (size_t id = 0; id < of->nodes.count; id++) {
+    graph_node *node = of->nodes.items[id];
+    struct trial *trial = &trials[node->signature->index];
+    if ((trial->is_done && !trial->defect) || !can_try_kernel(node)) continue;
+    TF_Status why = {0};
+    if (!trial->is_done && graph_try_kernel(node, &why) != TF_OK)
+      STATUS_RETURN_IF_ERROR(
+          graph_new_defect(of, DEFECT_FAILS_TO_RUN, &why, &trial->defect, self->status));
+    trial->is_done = true;
+    node->defect = trial->defect;
+  }
+  return TF_OK;
+}
+
 static TF_Code run_check(check *self, const char *signature) {
   graph *of = &self->graph;
   TF_Status *status = self->status;
@@ -19,6 +48,7 @@ static TF_Code run_check(check *self, const char *signature) {
   STATUS_RETURN_IF_ERROR(
       machine_for_graph(of, self->device_type, &self->scratch, &self->machine, status));
   STATUS_RETURN_IF_ERROR(graph_place(of, &self->flow, &self->machine, status));
+  if (!of->registry->producer) STATUS_RETURN_IF_ERROR(try_kernels(self));
   STATUS_RETURN_IF_ERROR(check_find_demands(self, signature));
   STATUS_RETURN_IF_ERROR(check_describe_placement(self));
   STATUS_RETURN_IF_ERROR(check_judge(self));
@@ -41,6 +71,7 @@ opyard_report *opyard_model_check(const opyard_model *model, opyard_registry *re
   check self = {model, device_type, flags & OPYARD_CHECK_STRICT,
                 .report = mem_zeroed(1, sizeof *self.report), .status = status};
   graph_init(&self.graph, registry);
+  self.graph.requires_shape_functions = true; /* as in a new TF_Graph */
   int pin = registry_pin(registry);
   TF_Code code = self.report ? run_check(&self, signature) : status_no_memory(status);
   flow_destroy(&self.flow);

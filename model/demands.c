@@ -32,6 +32,17 @@ static TF_Code refuse_placeholder(check *self, graph_node *node, const char *run
   return graph_new_defect(&self->graph, DEFECT_FAILS_TO_RUN, &failure, &node->defect, self->status);
 }
 
+static TF_Code refuse_bad_feed(check *self, const graph_needs *needs, const graph_ends *ends,
+                               const char *run) {
+  TF_Status failure = {0};
+  const graph_value *bad = graph_find_bad_feed(needs, ends, &failure);
+  if (bad) demand(self, bad->node, DEMAND_ANY_DEVICE);
+  if (!bad || bad->node->defect) return status_destroy(&failure), TF_OK;
+  status_prefix(&failure, "%s cannot run: ", run);
+  return graph_new_defect(&self->graph, DEFECT_FAILS_TO_RUN, &failure, &bad->node->defect,
+                          self->status);
+}
+
 /* `run` is what to call it in a message, or NULL if the app may feed whatever it likes. */
 static TF_Code demand_run(check *self, const graph_ends *ends, node_demand level, const char *run) {
   graph_needs needs;
@@ -44,6 +55,7 @@ static TF_Code demand_run(check *self, const graph_ends *ends, node_demand level
     if (needs.nodes[id] && is_placeholder && (run || node->scope->instance) && !node->defect)
       code = refuse_placeholder(self, node, run);
   }
+  if (code == TF_OK && run) code = refuse_bad_feed(self, &needs, ends, run);
   graph_needs_destroy(&needs);
   return code;
 }

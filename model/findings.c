@@ -47,12 +47,21 @@ static void judge_files(reporter *self) {
 
 /* Calls */
 
+typedef struct caller {
+  const graph_node *node;
+  struct caller *next;
+} caller;
+
+static void add_caller(caller **list, const graph_node *node, arena *memory) {
+  caller *link = arena_alloc(memory, sizeof *link);
+  if (!link) return;
+  *link = (caller){node, *list};
+  *list = link;
+}
+
 typedef struct scope_verdict {
   const opyard_report_node *culprit; /* NULL while it can run */
-  struct caller {
-    const graph_node *node;
-    struct caller *next;
-  } * callers;
+  caller *callers;
   struct scope_verdict *next_refused;
 } scope_verdict;
 
@@ -78,14 +87,8 @@ static void judge_calls(reporter *self) {
     if (record_of(owner, node)->refusal)
       pending = refuse_scope(&scopes[node->scope->index], record_of(owner, node), pending);
     for (uint32_t i = 0;
-         owner->demands[id] > DEMAND_IMPORT && node->has_call && i < node->call->callee_count;
-         i++) {
-      scope_verdict *callee = &scopes[node->call->callees[i]->index];
-      struct caller *link = arena_alloc(&owner->scratch, sizeof *link);
-      if (!link) return;
-      *link = (struct caller){node, callee->callers};
-      callee->callers = link;
-    }
+         owner->demands[id] > DEMAND_IMPORT && node->has_call && i < node->call->callee_count; i++)
+      add_caller(&scopes[node->call->callees[i]->index].callers, node, &owner->scratch);
   }
   text_format(&self->judge.problem, "a function that the node calls cannot run on %s",
               owner->device_type);
@@ -93,11 +96,57 @@ static void judge_calls(reporter *self) {
   while (found && pending) {
     const scope_verdict *refused = pending;
     pending = refused->next_refused;
-    for (const struct caller *link = refused->callers; link; link = link->next) {
-      opyard_report_node *caller = record_of(owner, link->node);
-      if (!caller->refusal) caller->culprit = refused->culprit;
+    for (const caller *link = refused->callers; link; link = link->next) {
+      opyard_report_node *call = record_of(owner, link->node);
+      if (!call->refusal) call->culprit = refused->culprit;
       count_node(owner, link->node, found);
       pending = refuse_scope(&scopes[link->node->scope->index], refused->culprit, pending);
+    }
+  }
+}
+
+/* Recursion */
+
+/* Unlike a branch or a loop, a call enters its function whatever the data. NULL for other nodes. */
+static const graph_scope *always_entered(const check *self, const graph_node *node) {
+  bool is_call = graph_runs_function(node) && node->signature->control->kind == CONTROL_CALL;
+  return is_call && node->has_call && self->demands[node->id] > DEMAND_IMPORT
+             ? node->call->returning
+             : NULL;
+}
+
+/* A scope returns if all that it calls do, and those that are left over recur without end. For a
+ * target there is no telling, since TensorFlow can skip a call by means of a Switch. */
+static void judge_recursion(reporter *self) {
+  check *owner = self->check;
+  const graph *of = &owner->graph;
+  if (of->scope_count == 1 || of->registry->producer) return;
+  struct tally {
+    size_t open_calls;
+    caller *callers;
+  } *scopes = arena_zeroed(&owner->scratch, of->scope_count, sizeof *scopes);
+  uint32_t *returning = arena_alloc(&owner->scratch, of->scope_count * sizeof *returning),
+           count = 0;
+  for (size_t id = 0; id < of->nodes.count && !owner->scratch.failed; id++) {
+    const graph_node *node = of->nodes.items[id];
+    const graph_scope *callee = always_entered(owner, node);
+    if (!callee) continue;
+    add_caller(&scopes[callee->index].callers, node, &owner->scratch);
+    scopes[node->scope->index].open_calls++;
+  }
+  if (owner->scratch.failed) return;
+  for (uint32_t i = 0; i < of->scope_count; i++)
+    if (!scopes[i].open_calls) returning[count++] = i;
+  while (count)
+    for (const caller *link = scopes[returning[--count]].callers; link; link = link->next)
+      if (--scopes[link->node->scope->index].open_calls == 0)
+        returning[count++] = link->node->scope->index;
+  for (uint32_t i = 0; i < of->scope_count; i++) {
+    for (const caller *link = scopes[i].callers; scopes[i].open_calls && link; link = link->next) {
+      if (!link->node->scope->instance || graph_inlined(link->node)) continue;
+      text_add(&self->judge.problem, "the call leads to a recursion that no branch or loop ends");
+      graph_finding *found = graph_judge_finding(&self->judge, OPYARD_FINDING_INVALID_NODE, true);
+      if (found) count_node(owner, link->node, found);
     }
   }
 }
@@ -194,8 +243,8 @@ static void list_findings(reporter *self) {
   qsort((void *)report->findings, report->finding_count, sizeof(void *), compare_findings);
 }
 
-/* A file in which no node has an input asks about ops and their attributes, and is no model. */
-static bool is_sketch(const graph *of) { return of->created_edges == 0; }
+/* A file in which no node has an input may only ask a target about ops and their attributes. */
+static bool is_sketch(const graph *of) { return of->registry->producer && of->created_edges == 0; }
 
 TF_Code check_judge(check *self) {
   const graph *of = &self->graph;
@@ -207,6 +256,7 @@ TF_Code check_judge(check *self) {
     if (self->records[id] != CHECK_UNLISTED)
       graph_judge_node(&findings.judge, of->nodes.items[id], self->demands[id]);
   judge_files(&findings);
+  judge_recursion(&findings);
   judge_calls(&findings);
   list_missing_ops(&findings);
   list_findings(&findings);

@@ -128,13 +128,13 @@ static TF_Code import(const opyard_model *model, TF_Graph *graph, TF_Status *sta
 
 /* Start-up needs the nodes, and so can fail only after the import. These two undo that. */
 
-static api_mark mark_graph(TF_Graph *graph) {
-  api_mark mark = api_begin(graph);
+static graph_mark mark_graph(TF_Graph *graph) {
+  graph_mark mark = api_begin(graph);
   api_commit(graph, &mark, TF_OK);
   return mark;
 }
 
-static void roll_back_graph(TF_Graph *graph, const api_mark *mark, TF_Code failure) {
+static void roll_back_graph(TF_Graph *graph, const graph_mark *mark, TF_Code failure) {
   api_begin(graph);
   api_commit(graph, mark, failure);
 }
@@ -152,7 +152,7 @@ TF_Session *TF_LoadSessionFromSavedModel(const TF_SessionOptions *session_option
   opyard_model *model = NULL;
   TF_Session *session = NULL;
   TF_Buffer copy = {0};
-  api_mark before = mark_graph(graph);
+  graph_mark before = mark_graph(graph);
   STATUS_TRY(check_arguments(run_options, &wanted, graph, meta_graph_def, &memory, status));
   STATUS_TRY(model_load_saved(export_dir, &wanted, &model, status));
   if (!(session = TF_NewSession(graph, session_options, status))) STATUS_TRY(TF_UNKNOWN);

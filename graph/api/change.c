@@ -28,7 +28,7 @@ static TF_Code update_edge(TF_Graph *owner, TF_Output from, TF_Input to, TF_Stat
 
 void TF_UpdateEdge(TF_Graph *graph, TF_Output new_src, TF_Input dst, TF_Status *status) {
   if (!status_require(graph, "the graph", status)) return;
-  api_mark mark = api_begin(graph);
+  graph_mark mark = api_begin(graph);
   api_commit(graph, &mark, update_edge(graph, new_src, dst, status));
 }
 
@@ -39,7 +39,7 @@ typedef TF_Code change_function(TF_Operation *operation, const void *argument, T
 static void change_or_keep_error(const char *caller, TF_Graph *owner, TF_Operation *operation,
                                  change_function *change, const void *argument) {
   if (!owner) return;
-  api_mark mark = api_begin(owner);
+  graph_mark mark = api_begin(owner);
   TF_Status *error = status_if_ok(&owner->kept_error);
   TF_Code code = api_check_operation(owner, operation, error);
   if (code == TF_OK) code = change(operation, argument, error);
@@ -165,7 +165,7 @@ static void change_attr(TF_Graph *owner, TF_Operation *operation, const char *na
                    : status_no_memory(status));
     STATUS_TRY(attr_set_add(&attrs, key, decoded, status));
   }
-  api_mark mark = api_begin(owner);
+  graph_mark mark = api_begin(owner);
   code = api_commit(owner, &mark, replace_attr(operation, name, &attrs, status));
   if (code != TF_OK)
     status_prefix(status, "node %s: attribute %s: ", QUOTED(operation->node->name), QUOTED(name));

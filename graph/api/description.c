@@ -203,7 +203,7 @@ static TF_Code finish(TF_OperationDescription *self, TF_Operation **out, TF_Stat
   STATUS_RETURN_IF_ERROR(set_class(self, status));
   text node_def = {0};
   if ((code = graph_write_node_def(&node_def, def->name, &self->attrs, status)) == TF_OK) {
-    api_mark mark = api_begin(self->graph);
+    graph_mark mark = api_begin(self->graph);
     code = api_commit(self->graph, &mark, add_node(self, wire_of_text(&node_def), out, status));
   }
   text_destroy(&node_def);

@@ -13,7 +13,7 @@ TF_Graph *TF_NewGraph(void) {
   pthread_mutex_init(&self->lock, NULL);
   graph_init(&self->graph, registry);
   self->graph.producer_version = GRAPH_VERSION;
-  self->requires_shape_functions = true;
+  self->graph.requires_shape_functions = true;
   return self;
 }
 
@@ -21,7 +21,6 @@ void TF_DeleteGraph(TF_Graph *graph) {
   if (!graph || !refcount_release(&graph->refs)) return;
   for (TF_Operation *each = graph->by_name; each; each = each->hh.next) api_destroy_operation(each);
   HASH_CLEAR(hh, graph->by_name);
-  HASH_CLEAR(hh, graph->gradients);
   HASH_CLEAR(hh, graph->prefixes);
   graph_destroy(&graph->graph);
   TFE_DeleteContext(graph->evaluator);
@@ -120,28 +119,24 @@ static void link_inputs(graph_node *node) {
 
 /* Changes */
 
-static void roll_back(TF_Graph *self, const api_mark *mark) {
-  while (HASH_COUNT(self->by_name) > mark->graph.node_count) {
+static void roll_back(TF_Graph *self, const graph_mark *mark) {
+  while (HASH_COUNT(self->by_name) > mark->node_count) {
     TF_Operation *operation = TABLE_NEWEST(self->by_name);
     HASH_DEL(self->by_name, operation);
     api_destroy_operation(operation);
   }
-  while (HASH_COUNT(self->gradients) > mark->gradient_count) {
-    name_entry *gradient = TABLE_NEWEST(self->gradients);
-    HASH_DEL(self->gradients, gradient);
-  }
-  graph_roll_back(&self->graph, &mark->graph);
+  graph_roll_back(&self->graph, mark);
 }
 
-api_mark api_begin(TF_Graph *self) {
+graph_mark api_begin(TF_Graph *self) {
   api_lock(self);
-  return (api_mark){graph_mark_of(&self->graph), HASH_COUNT(self->gradients)};
+  return graph_mark_of(&self->graph);
 }
 
-TF_Code api_commit(TF_Graph *self, const api_mark *mark, TF_Code code) {
+TF_Code api_commit(TF_Graph *self, const graph_mark *mark, TF_Code code) {
   if (code != TF_OK) roll_back(self, mark);
   /* Only now, so that nothing older refers to a node that may be removed again. */
-  for (size_t id = mark->graph.node_count; id < self->graph.nodes.count; id++)
+  for (size_t id = mark->node_count; id < self->graph.nodes.count; id++)
     link_inputs(self->graph.nodes.items[id]);
   /* A session must come back for a kept error too. */
   if (code == TF_OK || self->kept_error.code != TF_OK)

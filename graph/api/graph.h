@@ -40,14 +40,12 @@ struct TF_Graph {
   _Atomic uint64_t revision; /* changes whenever the graph does */
   graph graph;
   TF_Operation *by_name; /* a table */
-  name_entry *gradients; /* from a function's name to its gradient's */
   /* "a" and "a/b" for "a/b/c", of the first `prefixed_count` nodes. Only imports ask. */
   name_entry *prefixes;
   size_t prefixed_count;
   arena prefix_memory;
   int min_consumer_version;
   size_t called_node_count; /* the nodes of functions that shapes have been inferred through */
-  bool requires_shape_functions;
   bool may_have_evaluated;
   TF_Status kept_error;   /* the first failure of a change that has no status */
   TFE_Context *evaluator; /* for users' kernels; NULL until it is needed */
@@ -62,13 +60,8 @@ static inline void api_unlock(const TF_Graph *self) {
 
 /* Every change goes between these two, which take and release the lock. If `code` is an error, what
  * was added in between is removed again. api_commit returns `code`. */
-typedef struct api_mark {
-  graph_mark graph;
-  size_t gradient_count;
-} api_mark;
-
-api_mark api_begin(TF_Graph *self);
-TF_Code api_commit(TF_Graph *self, const api_mark *mark, TF_Code code);
+graph_mark api_begin(TF_Graph *self);
+TF_Code api_commit(TF_Graph *self, const graph_mark *mark, TF_Code code);
 
 /* Reports and forgets the kept error, if there is one. */
 TF_Code api_take_error(TF_Graph *self, TF_Status *status);

@@ -166,7 +166,7 @@ static TF_Code import(TF_Graph *owner, const TF_Buffer *graph_def,
                  .validates_colocation = options->validates_colocation && !options->prunes,
                  .map_input = options->mappings.count ? map_input : NULL,
                  .owner = &self};
-  api_mark mark = api_begin(owner);
+  graph_mark mark = api_begin(owner);
   code = api_commit(owner, &mark, import_all(&self, wire, results));
   importer_destroy(&self.importer);
   text_destroy(&self.prefix);

@@ -9,36 +9,17 @@ static TF_Code add_function(TF_Graph *self, proto_reader wire, TF_Status *status
                                    : graph_add_function(&self->graph, wire, status);
 }
 
-static TF_Code add_gradient(TF_Graph *self, proto_reader function, proto_reader gradient,
-                            TF_Status *status) {
-  name_entry *entry = name_table_find(self->gradients, function);
-  if (entry && wire_equal(gradient, entry->bytes)) return TF_OK;
-  if (entry)
-    return status_invalid(status, "function %s already has the gradient %s", WIRE_QUOTED(function),
-                          WIRE_QUOTED(entry->bytes));
-  function = api_keep(self, function);
-  gradient = api_keep(self, gradient);
-  if (self->graph.memory.failed ||
-      !(entry = name_table_enter(&self->gradients, function, &self->graph.memory)))
-    return status_no_memory(status);
-  entry->bytes = gradient;
-  return TF_OK;
-}
-
 TF_Code library_import(TF_Graph *self, proto_reader library, TF_Status *status) {
   for (proto_reader rest = library, function; wire_next(&rest, WIRE_LIBRARY_FUNCTION, &function);)
     STATUS_RETURN_IF_ERROR(add_function(self, function, status));
-  for (proto_reader pair; wire_next(&library, WIRE_LIBRARY_GRADIENT, &pair);)
-    STATUS_RETURN_IF_ERROR(
-        add_gradient(self, wire_get(pair, WIRE_KEY), wire_get(pair, WIRE_VALUE), status));
-  return TF_OK;
+  return graph_add_gradients_of(&self->graph, library, status);
 }
 
 void library_export(const TF_Graph *self, text *out) {
   for (const graph_function *function = self->graph.library.functions; function;
        function = function->hh.next)
     text_wire_add_field(out, WIRE_LIBRARY_FUNCTION, function->wire.at, wire_length(function->wire));
-  for (const name_entry *entry = self->gradients; entry; entry = entry->hh.next) {
+  for (const name_entry *entry = self->graph.library.gradients; entry; entry = entry->hh.next) {
     size_t pair = text_wire_open(out, WIRE_LIBRARY_GRADIENT);
     text_wire_add_field(out, WIRE_KEY, entry->hh.key, entry->hh.keylen);
     text_wire_add_field(out, WIRE_VALUE, entry->bytes.at, wire_length(entry->bytes));
@@ -53,13 +34,14 @@ static TF_Code copy_function(TF_Graph *self, const TF_Function *func, const TF_F
   if (!grad) return TF_OK;
   proto_reader gradient = function_def_of(grad);
   STATUS_RETURN_IF_ERROR(add_function(self, gradient, status));
-  return add_gradient(self, function_def_name(function), function_def_name(gradient), status);
+  return graph_add_gradient(&self->graph, function_def_name(function), function_def_name(gradient),
+                            status);
 }
 
 void TF_GraphCopyFunction(TF_Graph *g, const TF_Function *func, const TF_Function *grad,
                           TF_Status *status) {
   if (!status_require(g && func, "the graph or the function", status)) return;
-  api_mark mark = api_begin(g);
+  graph_mark mark = api_begin(g);
   api_commit(g, &mark, copy_function(g, func, grad, status));
 }
 

@@ -62,11 +62,6 @@ static TF_Code infer_call(TF_Graph *self, graph_node *call, TF_Status *status) {
 }
 
 TF_Code api_infer_shapes(TF_Graph *self, graph_node *node, TF_Status *status) {
-  const graph_signature *signature = node->signature;
-  if (signature->entry && !signature->def->shape_fn && self->requires_shape_functions)
-    return status_invalid(status,
-                          "%s has no shape function; TF_SetRequireShapeInferenceFns can allow that",
-                          signature->op);
   self->may_have_evaluated = true;
   STATUS_RETURN_IF_ERROR(infer_call(self, node, status));
   return graph_infer_node(&self->graph, node, SHAPES_AS_DECLARED, status);
@@ -88,7 +83,7 @@ void TF_GraphSetTensorShape(TF_Graph *graph, TF_Output output, const int64_t *di
       api_check_output(graph, output, status) != TF_OK ||
       shape_check_partial(given, status) != TF_OK)
     return;
-  api_mark mark = api_begin(graph);
+  graph_mark mark = api_begin(graph);
   api_commit(graph, &mark, graph_refine_shape(&graph->graph, api_value_of(output), given, status));
 }
 
@@ -124,7 +119,7 @@ void TF_GraphGetTensorShape(TF_Graph *graph, TF_Output output, int64_t *dims, in
 void TF_SetRequireShapeInferenceFns(TF_Graph *graph, bool require) {
   if (!graph) return;
   api_lock(graph);
-  graph->requires_shape_functions = require;
+  graph->graph.requires_shape_functions = require;
   api_unlock(graph);
 }
 
@@ -145,7 +140,7 @@ void TF_SetHandleShapeAndType(TF_Graph *graph, TF_Output output, const void *pro
       api_check_message("the message", proto, proto_len, status) != TF_OK ||
       proto_validate(&pb__handle_data__descriptor, wire_of(proto, proto_len), status) != TF_OK)
     return;
-  api_mark mark = api_begin(graph);
+  graph_mark mark = api_begin(graph);
   api_commit(
       graph, &mark,
       graph_set_handle(&graph->graph, api_value_of(output), wire_of(proto, proto_len), status));

@@ -76,26 +76,17 @@ static graph_value *last_parameter(const compiler *of) {
 
 /* Sessions */
 
-static TF_Code refuse_end(const graph_value *value, const char *why, TF_Status *status) {
-  return status_invalid(status, "output %d of node %s is %s", graph_value_index(value),
-                        QUOTED(value->node->name), why);
-}
-
 TF_Code compile_run(linker *owner, const graph *placed, const graph_ends *ends,
                     const shape *feed_shapes, program **out, TF_Status *status) {
   compilation self;
   TF_Code code;
   STATUS_TRY(begin(&self, owner, placed, ends, status));
+  if (graph_find_bad_feed(&self.needs, ends, status)) STATUS_TRY(TF_INVALID_ARGUMENT);
   for (size_t i = 0; i < ends->feed_count; i++) {
     const graph_value *fed = ends->feeds[i];
-    if (self.slice.values[graph_value_id(fed)].value)
-      STATUS_TRY(refuse_end(fed, "fed twice", status));
     STATUS_TRY(slice_add_parameter(&self.slice, fed, &(argument_home){fed->device, 0}));
     last_parameter(&self.compiler)->shape = feed_shapes[i];
   }
-  for (size_t i = 0; i < ends->fetch_count; i++)
-    if (self.needs.values[graph_value_id(ends->fetches[i])] == VALUE_FED)
-      STATUS_TRY(refuse_end(ends->fetches[i], "both fed and fetched", status));
   STATUS_TRY(slice_add_nodes(&self.slice, ends));
   code = compiler_finish(&self.compiler, out);
 done:

@@ -82,7 +82,7 @@ static TF_Code find_instances(graph *owner, const graph_signature *call, graph_i
          entry < call->attrs.entries + call->attrs.count; entry++) {
       bool is_first = call->control && strcmp(entry->name, call->control->functions[0]) == 0;
       const attr_value *named;
-      size_t count = is_first == (round == 0) ? graph_functions_in(entry, &named) : 0;
+      size_t count = is_first == (round == 0) ? graph_functions_in(call, entry, &named) : 0;
       for (size_t i = 0; i < count; i++) {
         STATUS_RETURN_IF_ERROR(
             find_instance(owner, call, entry->name, named[i], &out[*out_count], why));

@@ -13,6 +13,8 @@ bool graph_is_pure(const graph_node *node) {
 
 /* Running a kernel */
 
+static const plan_settings one_thread = {.intra_op_threads = 1};
+
 static bool is_never_spent(const TF_Tensor *input UNUSED) { return false; }
 
 static TF_Code run_plan(const plan *kernel, graph_node *node, TF_Status *status) {
@@ -68,6 +70,17 @@ TF_Code graph_evaluate_node(graph_node *node, const plan_settings *settings, boo
   if (code == TF_OK) code = run_kernel(node, &attrs, settings, runs_any_kernel, status);
   attr_set_destroy(&attrs);
   return code;
+}
+
+TF_Code graph_try_kernel(const graph_node *node, TF_Status *status) {
+  const graph_signature *signature = node->signature;
+  plan kernel;
+  placement where = {device_cpu(0, status), node->where.kernel};
+  if (!where.device) return TF_RESOURCE_EXHAUSTED;
+  STATUS_RETURN_IF_ERROR(
+      plan_init(&kernel, signature->def, &signature->attrs, where, &one_thread, status));
+  plan_destroy(&kernel);
+  return TF_OK;
 }
 
 /* Values that follow from shapes */
@@ -180,7 +193,6 @@ static TF_Code reach(evaluation *self, graph_value *value, size_t reader) {
 static TF_Code finish_visit(evaluation *self, graph_node *node) {
   for (uint32_t i = 0; i < node->input_count; i++)
     STATUS_RETURN_IF_ERROR(take_result(node->inputs[i], self->status));
-  static const plan_settings one_thread = {.intra_op_threads = 1};
   TF_Code code = graph_evaluate_node(node, self->settings ? self->settings : &one_thread,
                                      self->settings != NULL, self->status);
   if (code != TF_OK) status_prefix(self->status, "node %s: ", QUOTED(node->name));

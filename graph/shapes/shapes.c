@@ -212,6 +212,10 @@ static TF_Code infer_declared(graph *owner, graph_node *node, TF_Status *status)
     STATUS_RETURN_IF_ERROR(take_results(owner, node, status));
   else if (node->signature->def->shape_fn)
     STATUS_RETURN_IF_ERROR(infer_by_op(owner, node, status));
+  else if (owner->requires_shape_functions && node->signature->entry && !node->scope->instance)
+    return status_invalid(status,
+                          "%s has no shape function; TF_SetRequireShapeInferenceFns can allow that",
+                          node->signature->op);
   if (graph_has_trait(node, OP_IS_PLACEHOLDER) && node->outputs->shape.rank == 0 &&
       owner->producer_version <= LAST_VERSION_WITHOUT_SCALAR_PLACEHOLDERS)
     node->outputs->shape = SHAPE_OF_UNKNOWN_RANK;

@@ -51,6 +51,10 @@ bool graph_is_pure(const graph_node *node);
 TF_Code graph_evaluate_node(graph_node *node, const plan_settings *settings, bool runs_any_kernel,
                             TF_Status *status);
 
+/* Creates the kernel of a pure node that is placed on a CPU, and whose signature has all its
+ * attributes. Errors: the kernel's, which may refuse attributes that shape inference accepts. */
+TF_Code graph_try_kernel(const graph_node *node, TF_Status *status);
+
 /* The value of a small tensor that depends on constants and known shapes alone, or NULL. The graph
  * keeps it. Errors: TF_RESOURCE_EXHAUSTED. */
 TF_Code graph_evaluate_small(graph_value *value, const TF_Tensor **out, TF_Status *status);

@@ -150,6 +150,12 @@ static void take_whole(shape input, int from, int to, slice_box *out) {
 /* One bit of a mask is left for the ellipsis that ends a slice without one. */
 enum { SLICE_MAX_ENTRIES = 31 };
 
+static TF_Code check_ellipsis(const slice_masks *masks, TF_Status *status) {
+  if (!(masks->ellipsis & (masks->ellipsis - 1))) return TF_OK;
+  return status_invalid(status, "ellipsis_mask is %u, but may have only one bit set",
+                        masks->ellipsis);
+}
+
 static TF_Code strided_slice_rule(const rule_inputs *inputs, const slice_masks *masks,
                                   slice_box *out, TF_Status *status) {
   shape input = rule_shape(inputs, 0);
@@ -168,9 +174,7 @@ static TF_Code strided_slice_rule(const rule_inputs *inputs, const slice_masks *
   if (count > SLICE_MAX_ENTRIES)
     return status_invalid(status, "the slice has %lld entries, but the limit is %d",
                           (long long)count, SLICE_MAX_ENTRIES);
-  if (masks->ellipsis & (masks->ellipsis - 1))
-    return status_invalid(status, "ellipsis_mask is %u, but may have only one bit set",
-                          masks->ellipsis);
+  STATUS_RETURN_IF_ERROR(check_ellipsis(masks, status));
 
   uint32_t entries = (1U << count) - 1, new_axes = entries & masks->new_axis & ~masks->ellipsis;
   uint32_t indices = entries & ~masks->new_axis & ~masks->ellipsis;
@@ -217,7 +221,8 @@ static void infer_strided_slice(TF_ShapeInferenceContext *context, TF_Status *st
 
 static void *create_strided_slice(TF_OpKernelConstruction *construction) {
   slice_masks *masks = kernel_new_state(construction, sizeof *masks);
-  if (masks) slice_read_masks(&construction->attrs, masks, &construction->status);
+  if (masks && slice_read_masks(&construction->attrs, masks, &construction->status) == TF_OK)
+    check_ellipsis(masks, &construction->status);
   return masks;
 }
 
