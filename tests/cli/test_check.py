@@ -6,6 +6,7 @@ import resource
 import shutil
 import subprocess
 import unittest
+from pathlib import Path
 
 from command import CUDA, LIBRARY, PLUGIN, CommandTest, field, fields, varint
 
@@ -178,6 +179,28 @@ class Reports(CheckTest):
         self.assertEqual(listed, name.decode(errors="replace"))
         picture = self.run_opyard("check", model, *ON_GPU, "--dot", "-", expect=1).stdout
         self.assertIn("&lt;b&gt;&amp;lt;&quot;\\N\\x1b[2J\\x0a\\xff\u00e9", self.boxes(picture)[0])
+
+
+class SavedModels(CheckTest):
+    def setUp(self):
+        super().setUp()
+        example = Path(__file__).resolve().parents[2] / "examples/models/classifier"
+        shutil.copytree(example, self.scratch / "saved")
+
+    def test_the_list_has_the_ops_that_load_it_and_not_those_that_save_it(self):
+        self.assertIn(b"SaveV2", (self.scratch / "saved/saved_model.pb").read_bytes())
+        for options in [(), ("--signature", "serving_default")]:
+            ops = set(self.output("check", "saved", "--list-ops", *options).strip().split(","))
+            self.assertLessEqual({"MatMul", "RestoreV2", "AssignVariableOp"}, ops)
+            self.assertNotIn("SaveV2", ops)
+
+    def test_a_missing_shard_is_only_a_warning_for_a_target(self):
+        shard = self.scratch / "saved/variables/variables.data-00000-of-00001"
+        shard.unlink()
+        (cause,) = self.json("check", "saved", expect=1)["causes"]
+        self.assertEqual(cause["kind"], "file")
+        self.assertIn(shard.name, cause["problem"])
+        self.assertEqual(self.json("check", "saved", *CUDA)["warnings"][0]["kind"], "file")
 
 
 class Pictures(CheckTest):
