@@ -161,7 +161,8 @@ done:
 
 /* Counts one reader less, and lets a constant go after its last. */
 static void unread(graph_value *value) {
-  if (--value->readers || !value->node->is_removed) return;
+  value->readers -= 1;
+  if (value->readers || !value->node->is_removed) return;
   TF_DeleteTensor(value->constant);
   value->constant = NULL;
 }

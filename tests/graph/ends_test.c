@@ -23,8 +23,8 @@ static TF_Graph *import_with(const char *common, const char *nodes) {
   "' } "                                                                                 \
   "ret { key: 'other' value: '" other "' }\n" nodes "}\n"
 #define CALLS(function) CALL(function, "DT_FLOAT, DT_FLOAT", "DT_FLOAT, DT_FLOAT")
-#define BOTH(op, second, attrs)              \
-  NODE("both", op, IN("x") IN(second) attrs) \
+#define BOTH(op, second, ...)                      \
+  NODE("both", op, IN("x") IN(second) __VA_ARGS__) \
   NODE("y", "Identity", IN("both") FLOATS) NODE("other", "Identity", IN("both:1") FLOATS)
 
 // clang-format off

@@ -9,7 +9,18 @@ from pathlib import Path
 
 from support import PUBLIC_HEADERS, ROOT, run
 
-LAYERS = "core proto registry targets attrs runtime graph model ops devices".split()
+LAYERS = [
+    "core",
+    "proto",
+    "registry",
+    "targets",
+    "attrs",
+    "runtime",
+    "graph",
+    "model",
+    "ops",
+    "devices",
+]
 API_USERS = ["cli", "examples"]
 SOURCE_SUFFIXES = {".c", ".h", ".cc", ".cl", ".cu", ".inc"}
 INCLUDE_LINE = re.compile(r'^\s*#\s*include\s*([<"][^>"]+[>"])', re.MULTILINE)

@@ -14,7 +14,7 @@ typedef struct fused_convolution {
   const plan *head;
   const window_attrs *window; /* NULL for a product */
   bool takes_batches;         /* of matrices */
-  kept_weights *kept;       /* shared with other programs; NULL to pack the weights in each run */
+  kept_weights *kept;         /* shared with other programs; NULL to pack the weights in each run */
   chain tail;                 /* may have no links */
   int fed;                    /* the chain's input that is the head's output */
 } fused_convolution;
