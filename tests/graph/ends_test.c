@@ -47,6 +47,9 @@ static const struct need_row {
     {"of a call by name", BOTH("loss", "labels", ""), "must be fed"},
     {"of a nested call", BOTH("PartitionedCall", "labels", CALLS("nested")), "must be fed"},
     {"an op without a kernel in a call", BOTH("PartitionedCall", "x", CALLS("exotic")), "MatrixSquareRoot"},
+    {"a placeholder whose shape is known, and all that is read",
+     NODE("y", "Neg", IN("x") FLOATS) NODE("other", "Shape", IN("sized") FLOATS)
+     NODE("sized", "Placeholder", TYPE("dtype", FLOAT) ATTR("shape", "shape { " DIM(2) " }")), "must be fed"},
     {"an op without a kernel",
      NODE("y", "Neg", IN("x") FLOATS) NODE("other", "MatrixSquareRoot", IN("x") FLOATS), "MatrixSquareRoot"},
 };
