@@ -25,8 +25,9 @@ static TF_Code open_length(const op_def *def, const attr_set *attrs, int given, 
   }
   *out = lists && left > 0 ? (int)(left / lists) : 0;
   if (left == (int64_t)*out * lists) return TF_OK;
-  return status_invalid(status, "%s takes %s%lld inputs, but was given %d", def->name,
-                        lists ? "lists and " : "", (long long)(given - left), given);
+  return status_invalid(status, "%s takes %s%lld input%s, but was given %d", def->name,
+                        lists ? "lists and " : "", (long long)(given - left),
+                        given - left == 1 ? "" : "s", given);
 }
 
 static TF_Code infer_from_arg(const op_def *def, const op_arg *arg, const TF_ShapeAndType *items,

@@ -47,7 +47,9 @@ char *cli_kernel_text(const opyard_kernel_def *kernel) {
 
   const char *part = opyard_kernel_def_label(kernel);
   if (part) (void)fprintf(out, "; label '%s'", part);
-  if (opyard_kernel_def_priority(kernel))
+  if (opyard_kernel_def_priority(kernel) == INT32_MIN)
+    (void)fputs("; lowest priority", out);
+  else if (opyard_kernel_def_priority(kernel))
     (void)fprintf(out, "; priority %d", (int)opyard_kernel_def_priority(kernel));
   for (int i = 0; (part = opyard_kernel_def_host_memory(kernel, i)); i++)
     (void)fprintf(out, "%s%s", i ? ", " : "; host memory: ", part);

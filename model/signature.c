@@ -1,5 +1,6 @@
 /* The signatures of a MetaGraphDef. */
 #include "model/file.h"
+#include "model/startup.h"
 #include "proto/model.pb-c.h"
 
 /* Counts the names and, unless `out` is NULL, stores them. Decoding has bounded the depth. */
@@ -25,8 +26,11 @@ static TF_Code refuse(const opyard_model *model, const char *signature, TF_Statu
               opyard_model_format(model));
   int count = 0;
   for (proto_reader rest = model->meta_graph, entry;
-       count < MOST_LISTED && wire_next(&rest, WIRE_META_SIGNATURE, &entry); count++)
-    text_format(message, "%s%s", count ? ", " : "", WIRE_QUOTED(wire_get(entry, WIRE_KEY)));
+       count < MOST_LISTED && wire_next(&rest, WIRE_META_SIGNATURE, &entry);) {
+    proto_reader name = wire_get(entry, WIRE_KEY);
+    if (!wire_spells(name, STARTUP_INIT_SIGNATURE))
+      text_format(message, "%s%s", count++ ? ", " : "", WIRE_QUOTED(name));
+  }
   if (count == 0) text_add(message, "none");
   return TF_NOT_FOUND;
 }

@@ -205,8 +205,15 @@ static TF_Code find_program(const request *self, const program **out) {
   return code;
 }
 
-/* The caller may write to a tensor after feeding it. So where a variable might keep one, the
- * program gets its bytes as a loan that expires, of which the variable takes a copy. */
+/* Whether a fed tensor might outlast the run, in a variable or in a fetched list. */
+static bool may_keep_feeds(const request *self, const program *code) {
+  bool may = code->writes_resources;
+  for (int i = 0; i < self->fetch_count; i++) may |= code->result_args[i].dtype == TF_VARIANT;
+  return may && self->feed_count;
+}
+
+/* The caller may write to a tensor after feeding it. So the program gets its bytes as a loan that
+ * expires, and whatever keeps them takes a copy. */
 static TF_Code run_on_loans(const request *self, const program *code, TF_Tensor **outputs,
                             const run_options *options) {
   TF_Tensor **loans = mem_zeroed((size_t)self->feed_count, sizeof(void *));
@@ -253,10 +260,9 @@ static TF_Code run(const request *self, TF_Tensor **outputs, int64_t timeout_ms,
     if (!(outputs[i] = tensor_new(self->status))) return TF_RESOURCE_EXHAUSTED;
   if (timeout_ms > 0 && timeout_ms < INT64_MAX / NANOSECONDS_PER_MS)
     options.deadline = trace_clock() + (uint64_t)timeout_ms * NANOSECONDS_PER_MS;
-  STATUS_RETURN_IF_ERROR(
-      code->writes_resources && self->feed_count
-          ? run_on_loans(self, code, outputs, &options)
-          : program_run(code, self->values, outputs, NULL, &options, self->status));
+  STATUS_RETURN_IF_ERROR(may_keep_feeds(self, code) ? run_on_loans(self, code, outputs, &options)
+                                                    : program_run(code, self->values, outputs, NULL,
+                                                                  &options, self->status));
   for (int i = 0; i < self->fetch_count; i++)
     STATUS_RETURN_IF_ERROR(make_callers_own(&outputs[i], self->status));
   return TF_OK;

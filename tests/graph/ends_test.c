@@ -125,7 +125,29 @@ static void a_fetch_is_the_callers_to_write_to(void **state) {
   TF_DeleteGraph(graph);
 }
 
+static void a_fetched_list_does_not_keep_the_callers_bytes(void **state UNUSED) {
+#define ITEMS TYPE("element_dtype", FLOAT)
+  TF_Graph *graph = import_with(
+      ones, FEED("list", VARIANT) NODE("made", "TensorListFromTensor",
+                                       IN("x") IN("flat") ITEMS TYPE("shape_type", INT32))
+                NODE("y", "TensorListStack", IN("list") IN("flat") ITEMS));
+  TF_Session *session = test_session(graph);
+  TF_Tensor *x = test_fetch(session, graph, NULL, "large"), *y;
+  TF_Tensor *list = test_fetch(session, graph, x, "made");
+  overwrite_ones(x);
+  TF_SessionRun(session, NULL, &(TF_Output){TF_GraphOperationByName(graph, "list"), 0}, &list, 1,
+                &(TF_Output){TF_GraphOperationByName(graph, "y"), 0}, &y, 1, NULL, 0, NULL,
+                test_status);
+  assert_ok(test_status);
+  overwrite_ones(y);
+  TF_DeleteTensor(list);
+  TF_DeleteSession(session, test_status);
+}
+
 int main(void) {
-  return test_run_rows(need_rows, only_a_run_that_needs_it_fails) +
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(a_fetched_list_does_not_keep_the_callers_bytes)};
+  return cmocka_run_group_tests(tests, NULL, NULL) +
+         test_run_rows(need_rows, only_a_run_that_needs_it_fails) +
          test_run_rows(fetch_rows, a_fetch_is_the_callers_to_write_to);
 }
