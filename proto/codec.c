@@ -46,6 +46,14 @@ bool proto_read_any_field(proto_reader *in, proto_field *out) {
   return true;
 }
 
+/* Most messages number their fields from 1 without a gap, which spares protobuf-c's search. */
+static const ProtobufCFieldDescriptor *field_of(const ProtobufCMessageDescriptor *descriptor,
+                                                uint32_t number) {
+  if (number <= descriptor->n_fields && descriptor->fields[number - 1].id == number)
+    return &descriptor->fields[number - 1];
+  return protobuf_c_message_descriptor_get_field(descriptor, number);
+}
+
 /* Walks the message for what protobuf-c would overflow its stack on, or silently cut short. */
 static TF_Code guard(const ProtobufCMessageDescriptor *descriptor, proto_reader in, int depth,
                      TF_Status *status) {
@@ -58,8 +66,7 @@ static TF_Code guard(const ProtobufCMessageDescriptor *descriptor, proto_reader 
                             descriptor->short_name);
     proto_reader value = found.bytes;
     if (!found.has_length || value.at == value.end) continue;
-    const ProtobufCFieldDescriptor *field =
-        protobuf_c_message_descriptor_get_field(descriptor, found.number);
+    const ProtobufCFieldDescriptor *field = field_of(descriptor, found.number);
     if (!field) continue;
     if (field->type == PROTOBUF_C_TYPE_MESSAGE)
       STATUS_RETURN_IF_ERROR(guard(field->descriptor, value, depth + 1, status));

@@ -90,7 +90,17 @@ static TF_Code add_name(importer *self, proto_reader name, uint32_t value, TF_St
   return TF_OK;
 }
 
-/* In one loop without other work, so that the processor can wait for several slots at once. */
+/* A large table is not in the cache, and waiting for it would be a quarter of an import's time. So
+ * a loop over the nodes asks for the slot of one that it will soon come to. That also serves the
+ * nodes that read it, which mostly follow close behind. GCC would drop a call to this as having no
+ * effect. */
+static ALWAYS_INLINE void prefetch_ahead_of(const importer *self, size_t position) {
+  enum { DISTANCE = 8, LEAST_UNCACHED = 1 << 14 };
+  if (self->name_mask < LEAST_UNCACHED || position + DISTANCE >= self->nodes.count) return;
+  proto_reader name = wire_of_string(self->nodes.items[position + DISTANCE]->name);
+  __builtin_prefetch(&self->names[hash_name(name) & self->name_mask]);
+}
+
 static TF_Code index_names(importer *self, TF_Status *status) {
   const graph_side *arguments = arguments_of(self);
   size_t capacity = 8;
@@ -100,9 +110,11 @@ static TF_Code index_names(importer *self, TF_Status *status) {
   for (uint32_t i = 0; i < (uint32_t)arguments->arg_count; i++)
     STATUS_RETURN_IF_ERROR(
         add_name(self, wire_of_string(arguments->args[i].name), NAME_ARGUMENT + i, status));
-  for (uint32_t i = 0; i < self->nodes.count; i++)
+  for (uint32_t i = 0; i < self->nodes.count; i++) {
+    prefetch_ahead_of(self, i);
     STATUS_RETURN_IF_ERROR(
         add_name(self, wire_of_string(self->nodes.items[i]->name), i + 1, status));
+  }
   return TF_OK;
 }
 
@@ -285,6 +297,7 @@ static TF_Code link_node(void *owner, graph_node *node, TF_Status *status) {
 }
 
 TF_Code importer_add(importer *self, graph_node *node, TF_Status *status) {
+  prefetch_ahead_of(self, node->position);
   self->sorter.reach = link_node;
   self->sorter.owner = self;
   return graph_sort_from(&self->sorter, node, status);

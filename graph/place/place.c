@@ -195,7 +195,7 @@ static device *choose_among(const placer_options *options, const graph_signature
 /* `signature` is NULL for a group that needs no kernel. */
 static device *choose(graph_placer *self, const graph_signature *signature,
                       const device_name *request, type_set types) {
-  uint64_t hash = hash_mix(hash_mix((uintptr_t)signature, types), (uintptr_t)request);
+  uint64_t hash = hash_mix(types, (uintptr_t)request) + (signature ? signature->index : 0);
   choice *known = &self->choices[hash % REMEMBERED_CHOICES];
   if (known->signature == signature && known->request == request && known->types == types)
     return known->device;
