@@ -119,15 +119,6 @@ static TF_Code best_of_type(const match_query *query, interned device_type, bool
   return TF_OK;
 }
 
-static TF_Code best_or_default(const match_query *query, const char *device_type, bool decomposes,
-                               const kernel_def **out, TF_Status *status) {
-  STATUS_RETURN_IF_ERROR(
-      best_of_type(query, intern_existing(device_type), true, decomposes, out, status));
-  if (*out || !match_default_serves(device_type)) return TF_OK;
-  return best_of_type(query, query->entry->registry->any_device_type, false, decomposes, out,
-                      status);
-}
-
 const op_entry *match_part_locked(opyard_registry *registry, const char *op) {
   const op_entry *entry = registry_find_locked(registry, op, strlen(op));
   const op_def *def = entry ? op_entry_def(entry) : NULL;
@@ -158,10 +149,16 @@ static NOINLINE TF_Code require_parts(const match_query *query, const char *devi
 TF_Code match_kernel_locked(const match_query *query, const char *device_type,
                             const kernel_def **out, TF_Status *status) {
   *out = NULL;
-  STATUS_RETURN_IF_ERROR(best_or_default(query, device_type, false, out, status));
-  if (*out || !query->entry->is_decomposed) return TF_OK;
-  STATUS_RETURN_IF_ERROR(best_or_default(query, device_type, true, out, status));
-  return *out ? require_parts(query, device_type, out, status) : TF_OK;
+  /* A kernel with code of its own goes before a decomposition. */
+  for (int decomposes = 0; !*out && decomposes <= query->entry->is_decomposed; decomposes++) {
+    STATUS_RETURN_IF_ERROR(
+        best_of_type(query, intern_existing(device_type), true, decomposes, out, status));
+    if (!*out && match_default_serves(device_type))
+      STATUS_RETURN_IF_ERROR(best_of_type(query, query->entry->registry->any_device_type, false,
+                                          decomposes, out, status));
+    if (*out && decomposes) return require_parts(query, device_type, out, status);
+  }
+  return TF_OK;
 }
 
 TF_Code match_kernel(const match_query *query, const char *device_type, const kernel_def **out,
