@@ -5,6 +5,7 @@
 static TFE_Context *context;
 static uint64_t seed = 1;
 
+/* Compilers evaluate arguments in different orders, so an expression draws only once. */
 static int pick(int bound) {
   seed = seed * 6364136223846793005U + 1442695040888963407U;
   return (int)((seed >> 33) % (uint64_t)bound);
@@ -34,7 +35,10 @@ static void add_int(TFE_Op *op, int value) { add(op, TF_INT32, (shape){0}, &(dou
 static shape item_shape(void) {
   shape size = usual;
   if (rarely()) size.rank = pick(3);
-  if (pick(6) == 0) size.dims[pick(2)] = pick(3);
+  if (pick(6) == 0) {
+    int axis = pick(2);
+    size.dims[axis] = pick(3);
+  }
   return size;
 }
 
@@ -66,7 +70,8 @@ static void add_shape(TFE_Op *op, TF_DataType type, shape size) {
 }
 
 static void add_any_shape(TFE_Op *op) {
-  add_shape(op, pick(2) ? TF_INT32 : TF_INT64, partial_shape());
+  shape size = partial_shape();
+  add_shape(op, pick(2) ? TF_INT32 : TF_INT64, size);
 }
 
 static void add_indices(TFE_Op *op, TF_DataType type, int count, int bound) {
@@ -182,7 +187,8 @@ static TFE_Op *making_op(void) {
     add_any_shape(op);
     if (kind == 4) add_int(op, pick(8) - 2);
   } else {
-    double lengths[] = {pick(3), rarely() ? -1 : pick(3)};
+    double lengths[] = {pick(3), 0};
+    lengths[1] = rarely() ? -1 : pick(3);
     shape size = item_shape();
     size.dims[0] = (int64_t)(lengths[0] + (lengths[1] < 0 ? 1 : lengths[1])) + rarely();
     add_data(op, size);
@@ -205,7 +211,10 @@ static TFE_Op *changing_op(int length) {
     add_int(op, !grows && rarely() ? -1 : pick(length + 2));
   }
   if (kind < 2) add_data(op, item_shape());
-  if (kind == 2) add_shape(typed(op), TF_INT32, partial_shape());
+  if (kind == 2) {
+    shape size = partial_shape();
+    add_shape(typed(op), TF_INT32, size);
+  }
   if (kind == 3) add_int(op, pick(6) - 1);
   if (kind == 4) {
     add_rows(op, count);
@@ -281,7 +290,8 @@ static void walk(long steps) {
       TFE_DeleteTensorHandle(list);
       list = NULL;
       dtype = pick(2) ? TF_FLOAT : TF_INT64;
-      usual = (shape){pick(3), {1 + pick(2), 1 + pick(2)}};
+      usual.rank = pick(3);
+      for (int i = 0; i < 2; i++) usual.dims[i] = 1 + pick(2);
       run(making_op());
     } else {
       int length = length_of(list);

@@ -274,12 +274,24 @@ static void random_networks_keep_their_results(void **state UNUSED) {
   NODE("biased", "BiasAdd", IN("c") IN("b") FLOATS)                                            \
   NODE("sum", "AddV2", IN("biased") IN("x") FLOATS) NODE("y", "Relu", IN("sum") FLOATS)
 
-static const struct layer_row {
+#define PADDED(op)                                                                    \
+  FEED("x", FLOAT)                                                                    \
+  ONES("w", DIM(1) DIM(1) DIM(2) DIM(2))                                              \
+      NODE("c", op,                                                                   \
+           IN("x") IN("w") FLOATS ATTR("strides", "list { i: [1, 1, 1, 1] }")         \
+               ATTR("padding", "s: 'EXPLICIT'")                                       \
+                   ATTR("explicit_paddings", "list { i: [0, 0, 1, 1, 0, 0, 0, 0] }")) \
+          NODE("y", "Exp", IN("c") FLOATS)
+
+static const struct unusual_row {
   const char *name, *graph;
   int64_t dims[4];
-} layer_rows[] = {
+} unusual_rows[] = {
     {"a batch that is done in parts", CONVOLUTION("-2"), {6, 150, 150, 8}},
     {"padding under an infinite weight", CONVOLUTION("inf"), {1, 20, 20, 8}},
+    {"an image that is all padding", PADDED("Conv2D"), {1, 0, 3, 2}},
+    {"the same, depthwise", PADDED("DepthwiseConv2dNative"), {1, 0, 3, 2}},
+    {"an empty batch", CONVOLUTION("-2"), {0, 20, 20, 8}},
     {"a period longer than a tile",
      FEED("x", FLOAT)
          NODE("p", "Const",
@@ -289,7 +301,7 @@ static const struct layer_row {
 };
 
 static void an_unusual_case_keeps_its_result(void **state) {
-  const struct layer_row *row = *state;
+  const struct unusual_row *row = *state;
   TF_Tensor *x = random_floats(&(uint64_t){1}, row->dims, 4);
   skip_passes("all");
   TF_Tensor *wanted = evaluate(test_import(row->graph), x, x);
@@ -392,6 +404,6 @@ int main(void) {
       cmocka_unit_test(no_pass_bypasses_a_users_kernel),
   };
   int failures = test_run_rows(kernel_rows, these_kernels_run);
-  failures += test_run_rows(layer_rows, an_unusual_case_keeps_its_result);
+  failures += test_run_rows(unusual_rows, an_unusual_case_keeps_its_result);
   return failures + cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -101,7 +101,10 @@ class Fetched(Outside):
         run(*git, "add", "--", *LIBRARY)
         author = ["-c", "user.name=test", "-c", "user.email=", "-c", "commit.gpgsign=false"]
         run(*git, *author, "commit", "--no-verify", "--message=Test")
+        # Clang's linker cannot drop unused code from the archive, which is left to the program's.
+        by_program = os.environ["CC_ID"] != "GNU"
         self.check_cmake(
+            *(["-DCMAKE_EXE_LINKER_FLAGS=-Wl,--gc-sections"] if by_program else []),
             f"-DOPYARD_URL={repository.as_uri()}",
             "-DCMAKE_C_FLAGS=-O1",
             "-DOPYARD_OPS=AddV2,MatMul,Mul,Relu",

@@ -165,8 +165,9 @@ TF_Code fused_replace(compiler *from, graph_node *head, const found_chain *tail)
   }
   fused_convolution *state = mem_alloc(sizeof *state);
   if (state) *state = made;
-  return chain_replace(from, head, tail, inputs, 2 + (uint32_t)made.tail.input_count,
-                       (kernel_code){.compute = compute, .destroy = mem_free}, state);
+  /* The head's own kernel may run in this one's context, and then looks there for its engines. */
+  kernel_code code = {.compute = compute, .destroy = mem_free, .engines = head->plan->code.engines};
+  return chain_replace(from, head, tail, inputs, 2 + (uint32_t)made.tail.input_count, code, state);
 }
 
 static void *create_kept(const TF_Tensor *weights) {
