@@ -77,6 +77,12 @@ static TF_Code find_instances(graph *owner, const graph_signature *call, graph_i
     STATUS_RETURN_IF_ERROR(graph_find_function(owner, call->op, &function, why));
     return graph_instantiate(owner, function, &call->attrs, &out[(*out_count)++], why);
   }
+  /* A placeholder in the place of one function would let the other pass for it. */
+  const control_op *op = call->control;
+  attr_value unused;
+  for (size_t i = 0; op && i < COUNT_OF(op->functions) && op->functions[i]; i++)
+    STATUS_RETURN_IF_ERROR(
+        attr_set_get(&call->attrs, op->functions[i], ATTR_FUNC, false, &unused, why));
   for (int round = 0; round < 2; round++) {
     for (const attr_entry *entry = call->attrs.entries;
          entry < call->attrs.entries + call->attrs.count; entry++) {

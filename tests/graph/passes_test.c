@@ -274,14 +274,14 @@ static void random_networks_keep_their_results(void **state UNUSED) {
   NODE("biased", "BiasAdd", IN("c") IN("b") FLOATS)                                            \
   NODE("sum", "AddV2", IN("biased") IN("x") FLOATS) NODE("y", "Relu", IN("sum") FLOATS)
 
-#define PADDED(op)                                                                    \
-  FEED("x", FLOAT)                                                                    \
-  ONES("w", DIM(1) DIM(1) DIM(2) DIM(2))                                              \
-      NODE("c", op,                                                                   \
-           IN("x") IN("w") FLOATS ATTR("strides", "list { i: [1, 1, 1, 1] }")         \
-               ATTR("padding", "s: 'EXPLICIT'")                                       \
-                   ATTR("explicit_paddings", "list { i: [0, 0, 1, 1, 0, 0, 0, 0] }")) \
-          NODE("y", "Exp", IN("c") FLOATS)
+#define PADDED(op)                                                                \
+  FEED("x", FLOAT)                                                                \
+  ONES("w", DIM(1) DIM(1) DIM(2) DIM(2))                                          \
+  NODE("c", op,                                                                   \
+       IN("x") IN("w") FLOATS ATTR("strides", "list { i: [1, 1, 1, 1] }")         \
+           ATTR("padding", "s: 'EXPLICIT'")                                       \
+               ATTR("explicit_paddings", "list { i: [0, 0, 1, 1, 0, 0, 0, 0] }")) \
+  NODE("y", "Exp", IN("c") FLOATS)
 
 static const struct unusual_row {
   const char *name, *graph;

@@ -46,7 +46,7 @@ static void assert_verdict(const TF_Status *verdict, const char *problem) {
 static const struct graph_row {
   const char *name, *source;
   const char *problem; /* NULL if it passes */
-  enum { IMPORTS, NO_LIBRARY_IMPORTS, ONLY_A_TARGET_TAKES } reach;
+  enum { IMPORTS, NO_LIBRARY_RUNS, NO_LIBRARY_IMPORTS, ONLY_A_TARGET_TAKES } reach;
 } graphs[] = {
     {"a lost colocation", X NEG("y", "x", WITH("gone")), "'gone'", NO_LIBRARY_IMPORTS},
     {"one lost colocation of two",
@@ -65,6 +65,14 @@ static const struct graph_row {
     {"a read of a frozen resource",
      FROZEN NODE("y", "ReadVariableOp", IN("v") TYPE("dtype", FLOAT)), "must be resource",
      NO_LIBRARY_IMPORTS},
+    {"a loop whose body is a placeholder",
+     X NODE("y", "While",
+            IN("x") IN("x") TYPES("T", "DT_FLOAT, DT_FLOAT") FUNC("cond", "f")
+                ATTR("body", "placeholder: 'g'"))
+         LIBRARY("function { signature { name: 'f' input_arg { name: 'x' type: DT_FLOAT } "
+                 "input_arg { name: 'z' type: DT_FLOAT } output_arg { name: 'y' type: DT_FLOAT } } "
+                 "ret { key: 'y' value: 'x' } }"),
+     "'body' is placeholder", NO_LIBRARY_RUNS},
     {"the highest min_consumer", X "versions { producer: 9000 min_consumer: 2129 }", NULL, IMPORTS},
     {"a min_consumer that is too high", X "versions { producer: 9000 min_consumer: 2130 }",
      "min_consumer of 2130", NO_LIBRARY_IMPORTS},
@@ -97,8 +105,9 @@ static const struct graph_row {
 static void test_graph(void **state) {
   const struct graph_row *row = *state;
   assert_verdict(verdict_of(read_text(row->source), NULL, "CPU", NULL), row->problem);
-  assert_verdict(verdict_of(read_text(row->source), test_cuda_target(), "CPU", NULL),
-                 row->reach == NO_LIBRARY_IMPORTS ? row->problem : NULL);
+  assert_verdict(
+      verdict_of(read_text(row->source), test_cuda_target(), "CPU", NULL),
+      row->reach == NO_LIBRARY_IMPORTS || row->reach == NO_LIBRARY_RUNS ? row->problem : NULL);
 
   opyard_model *model = read_text(row->source);
   TF_Buffer graph_def = opyard_model_graph_def(model);
@@ -108,7 +117,8 @@ static void test_graph(void **state) {
   TF_DeleteImportGraphDefOptions(options);
   TF_DeleteGraph(graph);
   opyard_model_delete(model);
-  assert_verdict(test_status, row->reach == IMPORTS ? NULL : row->problem);
+  assert_verdict(test_status,
+                 row->reach == IMPORTS || row->reach == NO_LIBRARY_RUNS ? NULL : row->problem);
 }
 
 /* A string constant on a GPU */
