@@ -77,10 +77,10 @@ static TF_Code find_instances(graph *owner, const graph_signature *call, graph_i
     STATUS_RETURN_IF_ERROR(graph_find_function(owner, call->op, &function, why));
     return graph_instantiate(owner, function, &call->attrs, &out[(*out_count)++], why);
   }
-  /* A placeholder in the place of one function would let the other pass for it. */
+  /* A placeholder in the place of one of two functions would let the other pass for it. */
   const control_op *op = call->control;
   attr_value unused;
-  for (size_t i = 0; op && i < COUNT_OF(op->functions) && op->functions[i]; i++)
+  for (size_t i = 0; op && op->functions[1] && i < COUNT_OF(op->functions); i++)
     STATUS_RETURN_IF_ERROR(
         attr_set_get(&call->attrs, op->functions[i], ATTR_FUNC, false, &unused, why));
   for (int round = 0; round < 2; round++) {
