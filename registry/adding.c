@@ -172,25 +172,6 @@ TF_Code registry_add_kernel_with_id(opyard_registry *target, kernel_def *kernel,
   return code;
 }
 
-TF_Code registry_add_op_table(opyard_registry *registry, const op_table *table, TF_Status *status) {
-  for (size_t i = 0; i < table->count; i++) {
-    op_def *def;
-    STATUS_RETURN_IF_ERROR(op_spec_parse(&table->specs[i], &def, status));
-    STATUS_RETURN_IF_ERROR(registry_add_op(registry, def, status));
-  }
-  return TF_OK;
-}
-
-TF_Code registry_add_kernel_table(opyard_registry *registry, const char *device_type,
-                                  const kernel_table *table, TF_Status *status) {
-  for (size_t i = 0; i < table->count; i++) {
-    kernel_def *kernel;
-    STATUS_RETURN_IF_ERROR(kernel_def_from_row(&table->rows[i], device_type, &kernel, status));
-    STATUS_RETURN_IF_ERROR(registry_add_kernel(registry, kernel, status));
-  }
-  return TF_OK;
-}
-
 /* No one else can see `self` yet. */
 static bool inherit_all(opyard_registry *self, const opyard_registry *parent) {
   self->knows_tensorflow_ops = parent->knows_tensorflow_ops;

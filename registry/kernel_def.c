@@ -157,20 +157,3 @@ void kernel_def_describe(text *out, const kernel_def *kernel) {
     text_format(out, ", priority %d", (int)kernel->priority);
   text_add(out, ")");
 }
-
-TF_Code kernel_def_from_row(const kernel_row *row, const char *device_type, kernel_def **out,
-                            TF_Status *status) {
-  TF_Code code;
-  STATUS_TRY(kernel_def_new(row->op, device_type, out, status));
-  (*out)->code = row->code;
-  for (size_t i = 0; i < COUNT_OF(row->constraints) && row->constraints[i].attr; i++)
-    STATUS_TRY(kernel_def_constrain_types(*out, row->constraints[i].attr, row->constraints[i].types,
-                                          status));
-  for (size_t i = 0; i < COUNT_OF(row->host_memory) && row->host_memory[i]; i++)
-    STATUS_TRY(kernel_def_add_host_memory(*out, row->host_memory[i], status));
-  return TF_OK;
-done:
-  kernel_def_delete(*out);
-  *out = NULL;
-  return code;
-}

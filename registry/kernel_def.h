@@ -138,23 +138,4 @@ void kernel_constraint_describe(text *out, const kernel_constraint *constraint);
 /* "'AddKernel' (GPU, T=float, priority 2)" */
 void kernel_def_describe(text *out, const kernel_def *kernel);
 
-/* A row of a table of built-in kernels. */
-typedef struct kernel_row {
-  const char *op;
-  struct {
-    const char *attr;
-    dtype_set types;
-  } constraints[3];
-  const char *host_memory[4];
-  kernel_code code;
-} kernel_row;
-
-typedef struct kernel_table {
-  const kernel_row *rows;
-  size_t count;
-} kernel_table;
-
-TF_Code kernel_def_from_row(const kernel_row *row, const char *device_type, kernel_def **out,
-                            TF_Status *status);
-
 #endif

@@ -18,11 +18,6 @@ typedef struct op_spec {
   const char *deprecation;
 } op_spec;
 
-typedef struct op_table {
-  const op_spec *specs;
-  size_t count;
-} op_table;
-
 #define SPECS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* A validated definition, which the caller owns. */

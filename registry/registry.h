@@ -95,10 +95,6 @@ uint64_t registry_thread_additions(void);
 /* Whether the program or a plug-in has added a CPU kernel, to any registry. */
 bool registry_has_users_cpu_kernels(void);
 
-TF_Code registry_add_op_table(opyard_registry *registry, const op_table *table, TF_Status *status);
-TF_Code registry_add_kernel_table(opyard_registry *registry, const char *device_type,
-                                  const kernel_table *table, TF_Status *status);
-
 /* NULL if neither an op nor a kernel has the name, or if there is no memory for the first use of a
  * merely known op; registry_require_op tells the two apart. A name that the thread has found lately
  * is found again without the lock. */
