@@ -1,9 +1,8 @@
-/* Pooling, which leaves the padding out. As in TensorFlow and oneDNN, a maximum over pixels starts
+/* Pooling, which leaves the padding out. As in TensorFlow, a maximum over pixels starts
  * from the lowest finite value, and passes over NaN. */
 #include <float.h>
 
 #include "devices/cpu/nn/window.h"
-#include "devices/cpu/onednn/onednn.h"
 #include "devices/cpu/simd.h"
 #include "devices/cpu/threads.h"
 
@@ -81,7 +80,6 @@ static const struct {
 
 void pooling_run(TF_OpKernelContext *context, const window_job *job) {
   bool is_across = job->geometry.output_channels != job->geometry.channels;
-  if (!is_across && onednn_slide(context, job)) return;
   threads_body loop = job->op == WINDOW_AVG_POOL ? loops[job->dtype].average
                       : is_across                ? loops[job->dtype].max_across
                                                  : loops[job->dtype].max;
