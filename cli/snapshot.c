@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/cli.h"
+#include "cli/overwrite.h"
 
 enum { LARGEST_RESULT = 256 << 20, LOG_LINES_SHOWN = 5 };
 
@@ -128,6 +128,9 @@ static int run(int argc, char **argv) {
     cli_fail_usage("a target is binary, and standard output is a terminal");
 
   opyard_registry *target = read_library(argv[optind], &source);
+  cli_declare_output(output, CLI_TARGET);
+  cli_protect_input(argv[optind]);
+  for (int i = 0; i < source.plugin_count; i++) cli_protect_input(source.plugins[i]);
   TF_Buffer *file = opyard_registry_to_target(target, cli_status());
   cli_require_ok();
   cli_write_file(output, file->data, file->length);

@@ -5,7 +5,7 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "cli/cli.h"
+#include "cli/overwrite.h"
 
 enum { LARGEST_TARGET = 256 << 20 };
 
@@ -25,6 +25,7 @@ static void load_plugin(const char *path) {
   /* Both names lead to libopyard. Once the loader knows that, it looks for no other. */
   dlopen("libtensorflow_framework.so.2", RTLD_LAZY);
   dlopen("libtensorflow.so.2", RTLD_LAZY);
+  cli_protect_input(path);
   char *file = cli_library_path(path);
   TF_DeleteLibraryHandle(TF_LoadLibrary(file, cli_status()));
   /* That stops at the constructors if they register something, and so may miss a device. */
@@ -51,6 +52,7 @@ static opyard_registry *read_standard_input(void) {
 }
 
 opyard_registry *cli_source_open(const cli_source *source) {
+  cli_protect_input(source->target);
   for (int i = 0; i < source->plugin_count; i++) load_plugin(source->plugins[i]);
   if (!source->target || strcmp(source->target, "opyard") == 0) return NULL;
   opyard_registry *target = strcmp(source->target, "-") == 0

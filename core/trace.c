@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 #include <utlist.h>
@@ -216,10 +217,29 @@ TF_Code opyard_trace_start(const char *path, uint64_t max_bytes, TF_Status *stat
   return code;
 }
 
+/* Whether the file holds anything but a trace. */
+static bool holds_other_data(const char *path) {
+  static const char trace_start[] = "[\n{\"ph\":";
+  struct stat info;
+  if (stat(path, &info) != 0 || !S_ISREG(info.st_mode) || info.st_size == 0) return false;
+  char start[sizeof trace_start - 1];
+  int existing = open(path, O_RDONLY | O_CLOEXEC);
+  if (existing < 0) return true;
+  ssize_t length = read(existing, start, sizeof start);
+  close(existing);
+  return length < 0 || memcmp(start, trace_start, (size_t)length) != 0;
+}
+
+/* A slip in the environment must not cost a file, such as the model that is about to be run. */
 static void start_from_environment(void) {
   const char *path = secure_getenv("OPYARD_TRACE");
   TF_Status outcome = {0};
-  if (path && path[0] && !trace_is_on()) opyard_trace_start(path, 0, &outcome);
+  if (!path || !path[0] || trace_is_on()) return;
+  if (holds_other_data(path))
+    status_format(&outcome, TF_ALREADY_EXISTS, "OPYARD_TRACE will not replace %s, which is no trace",
+                  QUOTED(path));
+  else
+    opyard_trace_start(path, 0, &outcome);
   log_failure(&outcome);
 }
 

@@ -173,9 +173,6 @@ static void find_outputs(run_job *job) {
     if (end->file && !npy_type_name(dtype))
       cli_fail("'%s' is a tensor of %s, which a .npy file cannot hold", end->name,
                opyard_dtype_name(dtype));
-    for (int k = 0; end->file && k < i; k++)
-      if (outputs->ends[k].file && strcmp(end->file, outputs->ends[k].file) == 0)
-        cli_fail("two outputs cannot both go to '%s'", end->file);
   }
 }
 

@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "cli/overwrite.h"
 #include "cli/run/npy.h"
 
 enum { OPTION_TAGS = CLI_OPTION_PLUGIN + 1, OPTION_TEXT, OPTION_BYTES };
@@ -37,8 +38,8 @@ static void add_text(run_side *inputs, const char *argument) {
                  strlen(text));
 }
 
-/* Returns whether the file is standard input. */
-static bool add_bytes(run_side *inputs, const char *argument) {
+/* Returns the file. */
+static const char *add_bytes(run_side *inputs, const char *argument) {
   char *name;
   const char *path = split_file(argument, &name);
   bool is_piped = strcmp(path, "-") == 0;
@@ -49,7 +50,7 @@ static bool add_bytes(run_side *inputs, const char *argument) {
   if (!is_piped) (void)fclose(in);
   run_add_string(inputs, name, bytes, length);
   free(bytes);
-  return is_piped;
+  return path;
 }
 
 /* A word that does not look like a file is a tensor to show. */
@@ -88,6 +89,24 @@ static char *full_device_name(const char *typed) {
   return cli_format("/device:%s:%ld", known, index);
 }
 
+/* `byte_files` ends with NULL. */
+static void check_files(const run_job *job, const char *const *byte_files) {
+  for (int i = 0; i < job->outputs.count; i++)
+    cli_declare_output(job->outputs.ends[i].file, CLI_ARRAY);
+  cli_protect_model(job->path);
+  int piped = strcmp(job->path, "-") == 0;
+  for (; *byte_files; byte_files++) {
+    cli_protect_input(*byte_files);
+    piped += strcmp(*byte_files, "-") == 0;
+  }
+  for (int i = 0; i < job->inputs.count; i++) {
+    const char *file = job->inputs.ends[i].file;
+    cli_protect_input(file);
+    piped += file && strcmp(file, "-") == 0;
+  }
+  if (piped > 1) cli_fail_usage("only one file can come from standard input");
+}
+
 /* Returns how often to repeat the run. */
 static long read_options(int argc, char **argv, run_job *job) {
   static const struct option table[] = {
@@ -105,12 +124,13 @@ static long read_options(int argc, char **argv, run_job *job) {
   cli_source source = {0};
   const char *device = "CPU";
   long repeats = 0;
-  int piped = 0;
+  const char *byte_files[argc + 1];
+  int byte_file_count = 0;
   for (int option; (option = cli_next_option(argc, argv, table)) != -1;) {
     cli_source_option(&source, option);
     if (option == 'i') add_end(&job->inputs, optarg);
     if (option == OPTION_TEXT) add_text(&job->inputs, optarg);
-    if (option == OPTION_BYTES) piped += add_bytes(&job->inputs, optarg);
+    if (option == OPTION_BYTES) byte_files[byte_file_count++] = add_bytes(&job->inputs, optarg);
     if (option == 'o') add_output(&job->outputs, optarg);
     if (option == 'd') device = optarg;
     if (option == 'r') repeats = read_number("--repeat", optarg, 0, MOST_REPEATS);
@@ -119,10 +139,8 @@ static long read_options(int argc, char **argv, run_job *job) {
   }
   cli_require_operands(argc, argv, 1, 1, "the model");
   job->path = argv[optind];
-  piped += strcmp(job->path, "-") == 0;
-  for (int i = 0; i < job->inputs.count; i++)
-    piped += job->inputs.ends[i].file && strcmp(job->inputs.ends[i].file, "-") == 0;
-  if (piped > 1) cli_fail_usage("only one file can come from standard input");
+  byte_files[byte_file_count] = NULL;
+  check_files(job, byte_files);
   cli_source_open(&source);
   job->device = full_device_name(device);
   return repeats;
