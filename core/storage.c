@@ -1,6 +1,5 @@
 #include "core/storage.h"
 
-#include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -58,16 +57,11 @@ static storage *whole_of(const storage *self) {
 
 static void unmap(void *data, size_t size, void *arg UNUSED) { munmap(data, size); }
 
-TF_Code storage_map_file(int fd, size_t size, const char *path, storage **out, TF_Status *status) {
-  *out = NULL;
-  void *data = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0) : NULL;
-  if (data == MAP_FAILED) return status_of_file_error(status, errno, "cannot map", QUOTED(path));
-  storage *self = size ? storage_wrap(data, size, unmap, NULL) : storage_new(0);
-  if (!self) return status_no_memory(status);
-  self->borrowed = self->read_only = true;
-  self->is_mapped = size > 0;
-  *out = self;
-  return TF_OK;
+storage *storage_map_file(int fd, size_t offset, size_t size) {
+  void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, (off_t)offset);
+  storage *self = data == MAP_FAILED ? NULL : storage_wrap(data, size, unmap, NULL);
+  if (self) self->borrowed = self->read_only = self->is_mapped = true;
+  return self;
 }
 
 void storage_page_out(const storage *self) {

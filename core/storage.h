@@ -1,11 +1,10 @@
 /* A storage is the bytes of a tensor, shared by counting references.
  *
  * The bytes are an allocation of its own, memory that a user lent, a file's, or a span of another
- * storage. A span lets many tensors lie in one buffer, or in one mapped checkpoint:
+ * storage. A span lets many tensors lie in one buffer:
  *
- *   storage_map_file(fd, size, path, &file, status);
- *   storage *weights = storage_span(file, offset, bytes);
- *   storage_release(file); // the mapping lasts as long as its spans
+ *   storage *piece = storage_span(whole, offset, bytes);
+ *   storage_release(whole); // its bytes last as long as its spans
  *
  * Bytes that more than one holder can see are never written to. */
 #ifndef OPYARD_CORE_STORAGE_H
@@ -72,9 +71,9 @@ static inline storage *storage_new(size_t size) {
  * through the parent or another span, must set `borrowed`, or a kernel may write over them. */
 storage *storage_span(storage *parent, size_t offset, size_t size);
 
-/* The first `size` bytes of an open file, mapped as a borrowed, read-only storage. The file may be
- * closed afterwards, but must not shrink while the mapping lasts. `path` is for messages. */
-TF_Code storage_map_file(int fd, size_t size, const char *path, storage **out, TF_Status *status);
+/* A part of an open file, from the start of a page, mapped as a borrowed, read-only storage; or
+ * NULL. The file may then be closed. It must be one that no other program can write to. */
+storage *storage_map_file(int fd, size_t offset, size_t size);
 
 /* A hint that these bytes will not be read soon. If they are a mapped file's, their whole pages
  * leave the process's memory, and come back from the file if they are read after all. */

@@ -43,7 +43,6 @@ static TF_Code run_check(check *self, const char *signature) {
   /* A target has no shape functions. */
   if (!of->registry->producer)
     STATUS_RETURN_IF_ERROR(graph_infer_shapes(of, SHAPES_AS_DECLARED, status));
-  model_page_out(self->model);
   STATUS_RETURN_IF_ERROR(flow_init(&self->flow, of, status));
   STATUS_RETURN_IF_ERROR(
       machine_for_graph(of, self->device_type, &self->scratch, &self->machine, status));

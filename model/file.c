@@ -2,8 +2,6 @@
 #include "model/file.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -140,12 +138,6 @@ static TF_Code choose_meta_graph(proto_reader saved_model, const model_tags *tag
 
 /* Reading */
 
-static void release_bytes(opyard_model *model) {
-  if (model->mapping) munmap(model->mapping, model->mapping_size);
-  model->mapping = NULL;
-  text_destroy(&model->owned);
-}
-
 static TF_Code check_size(size_t size, TF_Status *status) {
   if (size <= PROTO_MAX_SIZE) return TF_OK;
   return status_invalid(status, "it is too large: the limit is 2 GB (%zu bytes), as in protobuf",
@@ -168,7 +160,7 @@ static TF_Code to_wire(opyard_model *model, proto_reader *bytes, TF_Status *stat
   model->format = find_text_format(*bytes);
   TF_Code code = proto_text_to_wire(descriptors[model->format], wire_chars(*bytes),
                                     wire_length(*bytes), true, &wire, status);
-  release_bytes(model);
+  text_destroy(&model->owned);
   model->owned = wire;
   *bytes = wire_of_text(&wire);
   return code == TF_OK ? proto_validate(descriptors[model->format], *bytes, status) : code;
@@ -188,21 +180,6 @@ static TF_Code read_model(opyard_model *model, proto_reader bytes, const model_t
   if (wire_next(&bytes, WIRE_GRAPH_NODE, &node)) return TF_OK;
   return status_invalid(status,
                         "it has no nodes, so it is no GraphDef, MetaGraphDef or SavedModel");
-}
-
-/* What cannot be mapped is left for file_read, which says why if it fails too. */
-static TF_Code map_file(opyard_model *model, const char *path, TF_Status *status) {
-  struct stat info;
-  int file = open(path, O_RDONLY | O_CLOEXEC);
-  if (file < 0) return TF_OK;
-  size_t size = fstat(file, &info) == 0 ? (size_t)info.st_size : 0;
-  TF_Code code = check_size(size, status);
-  void *bytes = code == TF_OK ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0) : MAP_FAILED;
-  close(file);
-  if (bytes == MAP_FAILED) return code;
-  model->mapping = bytes;
-  model->mapping_size = size;
-  return TF_OK;
 }
 
 static TF_Code find_saved_model(const char *folder, text *out_path, TF_Status *status) {
@@ -227,11 +204,9 @@ static TF_Code find_saved_model(const char *folder, text *out_path, TF_Status *s
 static TF_Code read_file(opyard_model *model, const char *path, const model_tags *tags,
                          TF_Status *status) {
   struct stat info;
-  bool is_regular = stat(path, &info) == 0 && S_ISREG(info.st_mode);
-  TF_Code code = is_regular ? map_file(model, path, status) : TF_OK;
-  if (code == TF_OK && model->mapping) {
-    code = read_model(model, wire_of(model->mapping, model->mapping_size), tags, status);
-  } else if (code == TF_OK) {
+  TF_Code code = stat(path, &info) == 0 ? check_size((size_t)info.st_size, status) : TF_OK;
+  if (code == TF_OK) {
+    /* Not mapped: whoever wrote over the file would change the model, or cause SIGBUS. */
     STATUS_RETURN_IF_ERROR(file_read(path, PROTO_MAX_SIZE, &model->owned, status));
     code = read_model(model, wire_of_text(&model->owned), tags, status);
   }
@@ -288,8 +263,7 @@ opyard_model *opyard_model_from_bytes(const void *bytes, size_t length, const ch
 
 /* Whether the file of a model that could not be read ends within a MetaGraphDef. */
 static bool is_cut_off(const opyard_model *model) {
-  if (!model->mapping) return false;
-  proto_reader rest = wire_of(model->mapping, model->mapping_size);
+  proto_reader rest = wire_of_text(&model->owned);
   for (proto_field field; proto_read_field(&rest, &field);) continue;
   return rest.at < rest.end &&
          *rest.at == (WIRE_SAVED_MODEL_GRAPHS << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED);
@@ -317,13 +291,9 @@ TF_Code model_load_saved(const char *folder, const model_tags *tags, opyard_mode
   return code;
 }
 
-void model_page_out(const opyard_model *model) {
-  if (model->mapping) madvise(model->mapping, model->mapping_size, MADV_DONTNEED);
-}
-
 void opyard_model_delete(opyard_model *model) {
   if (!model) return;
-  release_bytes(model);
+  text_destroy(&model->owned);
   mem_free(model->folder);
   mem_free(model);
 }

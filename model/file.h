@@ -12,9 +12,7 @@ struct opyard_model {
   model_format format;
   proto_reader graph;      /* a validated GraphDef */
   proto_reader meta_graph; /* the MetaGraphDef around it, or empty */
-  void *mapping;           /* the bytes are in this, in `owned`, or the caller's */
-  size_t mapping_size;
-  text owned;
+  text owned; /* the bytes are in this, or are the caller's */
   char *folder; /* that the file is in; NULL for a model from bytes */
 };
 
@@ -43,9 +41,6 @@ typedef struct signature_tensors {
 /* For a SignatureDef, in `memory`. */
 TF_Code model_signature_tensors(proto_reader signature, arena *memory, signature_tensors *out,
                                 TF_Status *status);
-
-/* A hint that the model's bytes will not be read again soon. */
-void model_page_out(const opyard_model *model);
 
 /* What another program's file is and what to do instead, or NULL if that is not known. */
 const char *model_foreign_contents(proto_reader bytes);

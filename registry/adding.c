@@ -11,10 +11,6 @@ static THREAD_LOCAL uint64_t thread_additions;
 
 uint64_t registry_thread_additions(void) { return thread_additions; }
 
-static _Atomic bool has_users_cpu_kernels;
-
-bool registry_has_users_cpu_kernels(void) { return has_users_cpu_kernels; }
-
 /* The registry after `current` that an addition to `target` reaches. */
 static opyard_registry *next_reached(const opyard_registry *target,
                                      const opyard_registry *current) {
@@ -159,7 +155,6 @@ static TF_Code list_kernel(opyard_registry *registry, kernel_def *kernel, bool i
 
 TF_Code registry_add_kernel_with_id(opyard_registry *target, kernel_def *kernel, uint64_t *out_id,
                                     TF_Status *status) {
-  if (kernel->origin && strcmp(kernel->device_type, "CPU") == 0) has_users_cpu_kernels = true;
   pthread_mutex_lock(&adding_lock);
   TF_Code code = make_room_in_all(target, kernel->op, true, status);
   for (opyard_registry *each = target; each && code == TF_OK; each = next_reached(target, each))

@@ -92,9 +92,6 @@ static inline void registry_unpin(opyard_registry *registry, int pin) {
 /* How many ops and kernels the calling thread has added, to any registry. */
 uint64_t registry_thread_additions(void);
 
-/* Whether the program or a plug-in has added a CPU kernel, to any registry. */
-bool registry_has_users_cpu_kernels(void);
-
 /* NULL if neither an op nor a kernel has the name, or if there is no memory for the first use of a
  * merely known op; registry_require_op tells the two apart. A name that the thread has found lately
  * is found again without the lock. */

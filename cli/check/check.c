@@ -4,6 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/check/mapped_model.h"
+#include "cli/overwrite.h"
+
 enum {
   OPTION_JSON = CLI_OPTION_PLUGIN + 1,
   OPTION_STRICT,
@@ -56,6 +59,8 @@ static check_options read_options(int argc, char **argv) {
     cli_fail_usage("--list-ops goes with neither --json nor --dot");
   if (options.source.target && !strcmp(options.source.target, "-") && !strcmp(argv[optind], "-"))
     cli_fail_usage("the model and the target cannot both come from standard input");
+  cli_declare_output(options.dot, CLI_PICTURE);
+  cli_protect_model(argv[optind]);
   return options;
 }
 
@@ -116,14 +121,16 @@ static void write_picture(const check_result *result, const char *path) {
 /* Fills in the report and the format, or fails. The result is to be deleted. */
 static opyard_report *check_model(const check_options *options, opyard_registry *registry,
                                   const char *path, check_result *result) {
-  char *bytes;
-  opyard_model *model = cli_open_model(path, options->tags, &bytes);
+  char *bytes = NULL;
+  opyard_model *model = mapped_model_open(path, options->tags);
+  if (!model) model = cli_open_model(path, options->tags, &bytes);
   opyard_report *report =
       opyard_model_check(model, registry, result->device_type, options->signature,
                          options->strict ? OPYARD_CHECK_STRICT : 0, cli_status());
   result->format = opyard_model_format(model);
   result->report = report;
   opyard_model_delete(model);
+  mapped_model_close();
   free(bytes);
   const char *quote = strcmp(path, "-") == 0 ? "" : "'";
   if (!report)

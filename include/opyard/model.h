@@ -13,9 +13,9 @@ extern "C" {
 /* A GraphDef, MetaGraphDef or SavedModel of up to 2 GB, in binary or text form. */
 typedef struct opyard_model opyard_model;
 
-/* `path` is a file or a SavedModel's folder. The file is mapped, and must not change while the
- * model lives. `tags`, such as "serve,gpu", choose among a SavedModel's graphs; NULL takes the only
- * one, or else "serve".
+/* `path` is a file or a SavedModel's folder. The file is read whole, so it may change afterwards.
+ * `tags`, such as "serve,gpu", choose among a SavedModel's graphs; NULL takes the only one, or else
+ * "serve".
  * Errors: TF_NOT_FOUND for the file or the tags; TF_INVALID_ARGUMENT for anything but a model. */
 TF_CAPI_EXPORT opyard_model *opyard_model_load(const char *path, const char *tags,
                                                TF_Status *status);

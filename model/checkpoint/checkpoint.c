@@ -10,24 +10,52 @@
 
 #define INDEX_SUFFIX ".index"
 
-enum { FORMAT_VERSION = 1 };
+enum { FORMAT_VERSION = 1, MOST_OPEN_SHARDS = 16 };
 
-static proto_reader bytes_of(const storage *file) { return wire_of(file->data, file->size); }
+static TF_Code fail_with_errno(const char *path, TF_Status *status) {
+  int error = errno;
+  return status_of_file_error(status, error, "cannot read", QUOTED(path));
+}
 
-static TF_Code map_file(const char *path, storage **out, TF_Status *status) {
+static TF_Code open_file(const char *path, int *out_file, size_t *out_size, TF_Status *status) {
   /* Without O_NONBLOCK, opening a pipe would wait for a writer. */
   int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  struct stat info;
-  TF_Code code;
-  if (file < 0 || fstat(file, &info) != 0) {
-    int error = errno;
-    code = status_of_file_error(status, error, "cannot read", QUOTED(path));
-  } else if (!S_ISREG(info.st_mode)) {
+  struct stat info = {0};
+  TF_Code code = TF_OK;
+  if (file < 0 || fstat(file, &info) != 0)
+    code = fail_with_errno(path, status);
+  else if (!S_ISREG(info.st_mode))
     code = status_set(status, TF_FAILED_PRECONDITION, "%s is no regular file", QUOTED(path));
-  } else {
-    code = storage_map_file(file, (size_t)info.st_size, path, out, status);
+  if (code != TF_OK && file >= 0) close(file);
+  *out_file = code == TF_OK ? file : -1;
+  *out_size = (size_t)info.st_size;
+  return code;
+}
+
+static TF_Code read_at(int file, const char *path, size_t offset, char *out, size_t size,
+                       TF_Status *status) {
+  for (size_t done = 0; done < size;) {
+    ssize_t count = pread(file, out + done, size - done, (off_t)(offset + done));
+    if (count > 0) done += (size_t)count;
+    if (count < 0 && errno != EINTR) return fail_with_errno(path, status);
+    if (count == 0)
+      return status_set(status, TF_OUT_OF_RANGE, "%s has been cut off since it was opened",
+                        QUOTED(path));
   }
-  if (file >= 0) close(file);
+  return TF_OK;
+}
+
+/* Fills an empty text with the file's last `most` bytes, or all if it has fewer. */
+static TF_Code read_tail(const char *path, size_t most, text *out, TF_Status *status) {
+  int file;
+  size_t size;
+  STATUS_RETURN_IF_ERROR(open_file(path, &file, &size, status));
+  size_t length = size < most ? size : most;
+  TF_Code code = text_reserve(out, length)
+                     ? read_at(file, path, size - length, out->data, length, status)
+                     : status_no_memory(status);
+  if (code == TF_OK) out->length = length;
+  close(file);
   return code;
 }
 
@@ -36,10 +64,11 @@ static TF_Code map_file(const char *path, storage **out, TF_Status *status) {
 /* There is no PREFIX.index, but there is a PREFIX. */
 static TF_Code refuse_prefix(const char *prefix, TF_Status *status) {
   const char *suffix = strrchr(prefix, '.');
-  storage *file = NULL;
-  if (!suffix || strcmp(suffix, INDEX_SUFFIX) != 0) map_file(prefix, &file, NULL);
-  bool is_old = file && sorted_table_has_footer(bytes_of(file));
-  if (file) storage_release(file);
+  enum { FOOTER_ROOM = 4096 };
+  text tail = {0};
+  if (!suffix || strcmp(suffix, INDEX_SUFFIX) != 0) read_tail(prefix, FOOTER_ROOM, &tail, NULL);
+  bool is_old = sorted_table_has_footer(wire_of_text(&tail));
+  text_destroy(&tail);
   if (is_old)
     return status_set(status, TF_UNIMPLEMENTED,
                       "%s is a checkpoint in the format from before TensorFlow 0.12. Load it in "
@@ -88,10 +117,10 @@ done:
 static TF_Code read_index(checkpoint *self, const char *prefix, TF_Status *status) {
   text_format(&self->index_path, "%s" INDEX_SUFFIX, prefix);
   if (self->index_path.failed) return status_no_memory(status);
-  TF_Code code = map_file(self->index_path.data, &self->index_file, status);
+  TF_Code code = read_tail(self->index_path.data, SIZE_MAX, &self->index_file, status);
   if (code == TF_NOT_FOUND && access(prefix, F_OK) == 0) return refuse_prefix(prefix, status);
   if (code != TF_OK) return code;
-  code = sorted_table_read(&self->index, bytes_of(self->index_file), status);
+  code = sorted_table_read(&self->index, wire_of_text(&self->index_file), status);
   if (code == TF_OK) code = read_header(self, status);
   if (code != TF_OK) status_prefix(status, "cannot read %s: ", QUOTED(self->index_path.data));
   return code;
@@ -99,7 +128,7 @@ static TF_Code read_index(checkpoint *self, const char *prefix, TF_Status *statu
 
 TF_Code checkpoint_open(const char *prefix, checkpoint **out, TF_Status *status) {
   if (!(*out = mem_alloc(sizeof **out))) return status_no_memory(status);
-  **out = (checkpoint){.lock = PTHREAD_MUTEX_INITIALIZER};
+  **out = (checkpoint){.lock = PTHREAD_MUTEX_INITIALIZER, .swap.descriptor = -1};
   TF_Code code = read_index(*out, prefix, status);
   if (code == TF_OK) return TF_OK;
   checkpoint_close(*out);
@@ -108,10 +137,7 @@ TF_Code checkpoint_open(const char *prefix, checkpoint **out, TF_Status *status)
 }
 
 static void delete_shard(checkpoint_shard *shard) {
-  if (shard->file) {
-    storage_page_out(shard->file); /* the pages that tensors share are still resident */
-    storage_release(shard->file);
-  }
+  if (shard->descriptor >= 0) close(shard->descriptor);
   text_destroy(&shard->path);
   mem_free(shard);
 }
@@ -125,7 +151,8 @@ void checkpoint_close(checkpoint *self) {
     delete_shard(shard);
   }
   sorted_table_destroy(&self->index);
-  if (self->index_file) storage_release(self->index_file);
+  swap_file_close(&self->swap);
+  text_destroy(&self->index_file);
   text_destroy(&self->index_path);
   pthread_mutex_destroy(&self->lock);
   mem_free(self);
@@ -180,14 +207,19 @@ static TF_Code add_shard_locked(checkpoint *self, int number, checkpoint_shard *
   if (!shard) return status_no_memory(status);
   TF_Code code;
   shard->number = number;
+  shard->descriptor = -1;
   text_add_bytes(&shard->path, self->index_path.data,
                  self->index_path.length - strlen(INDEX_SUFFIX));
   text_format(&shard->path, ".data-%05d-of-%05d", number, self->shard_count);
   STATUS_TRY(shard->path.failed ? status_no_memory(status) : TF_OK);
-  STATUS_TRY(map_file(shard->path.data, &shard->file, status));
+  STATUS_TRY(open_file(shard->path.data, &shard->descriptor, &shard->size, status));
+  if (HASH_COUNT(self->shards) >= MOST_OPEN_SHARDS) {
+    close(shard->descriptor);
+    shard->descriptor = -1;
+  }
   HASH_ADD(hh, self->shards, number, sizeof number, shard);
   STATUS_TRY(TABLE_WAS_ADDED(shard) ? TF_OK : status_no_memory(status));
-  self->shard_bytes += shard->file->size;
+  self->shard_bytes += shard->size;
   *out = shard;
   return TF_OK;
 done:
@@ -225,13 +257,33 @@ TF_Code checkpoint_locate(checkpoint *self, const checkpoint_entry *entry,
     return code;
   }
   uint64_t end = (uint64_t)entry->message->offset + (uint64_t)entry->message->size;
-  if (entry->message->size && end > shard->file->size)
+  if (entry->message->size && end > shard->size)
     return checkpoint_refuse(&shard->path, entry->name, status, TF_OUT_OF_RANGE,
                              "the file is cut off, or is another checkpoint's. It has %zu bytes, "
                              "and the tensor ends at byte %llu",
-                             shard->file->size, (unsigned long long)end);
+                             shard->size, (unsigned long long)end);
   *out = shard;
   return TF_OK;
+}
+
+TF_Code checkpoint_read_shard(const checkpoint_shard *shard, size_t offset, void *out, size_t size,
+                              TF_Status *status) {
+  const char *path = shard->path.data;
+  int file = shard->descriptor;
+  if (file < 0) STATUS_RETURN_IF_ERROR(open_file(path, &file, &(size_t){0}, status));
+  TF_Code code = read_at(file, path, offset, out, size, status);
+  if (shard->descriptor < 0) close(file);
+  return code;
+}
+
+swap_file *checkpoint_swap_file(checkpoint *self, const checkpoint_shard *shard) {
+  enum { LEAST_SHARD = 8 << 20 }; /* a small model is not worth a file */
+  if (shard->size < LEAST_SHARD) return NULL;
+  pthread_mutex_lock(&self->lock);
+  if (!self->has_tried_swap) swap_file_open(&self->swap, self->shard_bytes);
+  self->has_tried_swap = true;
+  pthread_mutex_unlock(&self->lock);
+  return self->swap.descriptor >= 0 ? &self->swap : NULL;
 }
 
 TF_Code checkpoint_check_shards(checkpoint *self, TF_Status *status) {

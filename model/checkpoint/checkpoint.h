@@ -8,10 +8,11 @@
  *   checkpoint_open(prefix, &file, status);
  *   checkpoint_find_row(file, name, &row, status);
  *   checkpoint_decode(file, row, &memory, &entry, status);
- *   checkpoint_read(file, &entry, NULL, 1, &tensor, status);
+ *   checkpoint_read(file, &entry, NULL, CHECKPOINT_ON_HEAP, &tensor, status);
  *   checkpoint_close(file); // the tensor stays valid
  *
- * Any thread may read an open checkpoint. Every error names the file that is at fault. */
+ * No file is mapped, so one that changes gives an error at worst, and no tensor that has been read
+ * depends on it. Any thread may read an open checkpoint. Every error names the file that is at fault. */
 #ifndef OPYARD_MODEL_CHECKPOINT_CHECKPOINT_H
 #define OPYARD_MODEL_CHECKPOINT_CHECKPOINT_H
 
@@ -20,17 +21,20 @@
 #include "core/table.h"
 #include "core/tensor.h"
 #include "model/checkpoint/sorted_table.h"
+#include "model/checkpoint/swap_file.h"
 #include "proto/checkpoint.pb-c.h"
 
 typedef struct checkpoint {
   text index_path;
-  storage *index_file;
+  text index_file;
   sorted_table index;
   int shard_count;
   bool is_big_endian;
   pthread_mutex_t lock;            /* for what follows */
   struct checkpoint_shard *shards; /* those that have been needed, by number */
   _Atomic size_t shard_bytes;      /* their sizes together */
+  bool has_tried_swap;
+  swap_file swap;
 } checkpoint;
 
 /* Reads the index, and no shard. Errors: TF_NOT_FOUND; TF_DATA_LOSS; TF_INVALID_ARGUMENT for a
@@ -60,16 +64,17 @@ typedef struct checkpoint_region {
   const int64_t *size;
 } checkpoint_region;
 
+typedef enum checkpoint_backing {
+  CHECKPOINT_ON_HEAP,
+  CHECKPOINT_MAY_SWAP, /* a large tensor may be a read-only mapping of a swap_file */
+} checkpoint_backing;
+
 /* Initializes an unset tensor with an entry's value or, unless `region` is NULL, that part of it.
- *
- * A large tensor whose place in its shard is a multiple of both `alignment` and its element's size
- * is a read-only span of the mapped file. Any other is a copy, as all are for CHECKPOINT_COPY.
  * Errors: TF_NOT_FOUND for a missing shard, and TF_OUT_OF_RANGE for one that is cut off;
  * TF_DATA_LOSS; TF_INVALID_ARGUMENT if slices are missing; TF_UNIMPLEMENTED for variants. */
 TF_Code checkpoint_read(checkpoint *self, const checkpoint_entry *entry,
-                        const checkpoint_region *region, size_t alignment, TF_Tensor *out,
+                        const checkpoint_region *region, checkpoint_backing backing, TF_Tensor *out,
                         TF_Status *status);
-enum { CHECKPOINT_COPY = 0 };
 
 /* Checks that each entry's bytes are within a shard that exists, without reading them. */
 TF_Code checkpoint_check_shards(checkpoint *self, TF_Status *status);
@@ -79,16 +84,24 @@ TF_Code checkpoint_check_shards(checkpoint *self, TF_Status *status);
 typedef struct checkpoint_shard {
   int number;
   text path;
-  storage *file;
+  int descriptor; /* negative if too many are open, and then each read opens the file */
+  size_t size;
   UT_hash_handle hh;
 } checkpoint_shard;
 
-/* Maps the shard of an entry that has no slices, and checks the entry's size and place. */
+/* Finds the shard of an entry that has no slices, and checks the entry's size and place. */
 TF_Code checkpoint_locate(checkpoint *self, const checkpoint_entry *entry,
                           const checkpoint_shard **out, TF_Status *status);
 
+/* Errors: TF_OUT_OF_RANGE if the file has shrunk; those of a failed read. */
+TF_Code checkpoint_read_shard(const checkpoint_shard *shard, size_t offset, void *out, size_t size,
+                              TF_Status *status);
+
+/* The swap file for a shard's large tensors, made on first need. NULL if they go on the heap. */
+swap_file *checkpoint_swap_file(checkpoint *self, const checkpoint_shard *shard);
+
 /* checkpoint_read for the whole of an entry that has no slices. */
-TF_Code checkpoint_read_bytes(checkpoint *self, const checkpoint_entry *entry, size_t alignment,
+TF_Code checkpoint_read_bytes(checkpoint *self, const checkpoint_entry *entry, checkpoint_backing backing,
                               TF_Tensor *out, TF_Status *status);
 
 /* Puts "cannot read tensor NAME from PATH: " before a failure's message, and returns `code`. */

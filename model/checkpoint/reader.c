@@ -91,5 +91,5 @@ TF_Tensor *TF_CheckpointReaderGetTensor(TF_CheckpointReader *reader, const char 
   TF_Tensor *tensor = entry ? tensor_new(status) : NULL;
   if (!tensor) return NULL;
   return tensor_finish(tensor,
-                       checkpoint_read(reader->file, entry, NULL, CHECKPOINT_COPY, tensor, status));
+                       checkpoint_read(reader->file, entry, NULL, CHECKPOINT_ON_HEAP, tensor, status));
 }

@@ -175,7 +175,7 @@ static TF_Code copy_piece(const assembly *self, const piece *source, TF_Tensor *
   }
   memcpy(position, start, (size_t)self->rank * sizeof *start);
   TF_Tensor from = {0};
-  TF_Code code = checkpoint_read_bytes(self->file, &source->entry, 1, &from, self->status);
+  TF_Code code = checkpoint_read_bytes(self->file, &source->entry, CHECKPOINT_ON_HEAP, &from, self->status);
   for (; code == TF_OK && left > 0; left -= run) {
     code = tensor_copy_elements(element_at(to, self->wanted, position),
                                 element_at(&from, source->region, position), to->dtype, (size_t)run,
@@ -183,18 +183,17 @@ static TF_Code copy_piece(const assembly *self, const piece *source, TF_Tensor *
     for (int i = outer; i > 0 && ++position[i - 1] == start[i - 1] + size[i - 1]; i--)
       position[i - 1] = start[i - 1];
   }
-  if (from.storage) storage_page_out(from.storage);
   tensor_clear(&from);
   return code;
 }
 
-static TF_Code assemble(assembly *self, size_t alignment, TF_Tensor *out) {
+static TF_Code assemble(assembly *self, checkpoint_backing backing, TF_Tensor *out) {
   tensor_layout layout;
   STATUS_RETURN_IF_ERROR(tensor_layout_init(&layout, self->whole->layout.dtype,
                                             (shape){self->rank, self->wanted.size}, self->status));
   STATUS_RETURN_IF_ERROR(check_pieces(self, layout.count));
   if (self->piece_count == 1 && shape_equal(self->pieces->entry.layout.shape, layout.shape))
-    return checkpoint_read_bytes(self->file, &self->pieces->entry, alignment, out, self->status);
+    return checkpoint_read_bytes(self->file, &self->pieces->entry, backing, out, self->status);
   TF_Code code = tensor_init_host(out, &layout, self->status);
   for (size_t i = 0; code == TF_OK && i < self->piece_count; i++)
     code = copy_piece(self, &self->pieces[i], out);
@@ -203,7 +202,7 @@ static TF_Code assemble(assembly *self, size_t alignment, TF_Tensor *out) {
 }
 
 TF_Code checkpoint_read(checkpoint *self, const checkpoint_entry *entry,
-                        const checkpoint_region *region, size_t alignment, TF_Tensor *out,
+                        const checkpoint_region *region, checkpoint_backing backing, TF_Tensor *out,
                         TF_Status *status) {
   static const int64_t origin[SHAPE_MAX_RANK];
   const tensor_layout *layout = &entry->layout;
@@ -213,9 +212,9 @@ TF_Code checkpoint_read(checkpoint *self, const checkpoint_entry *entry,
     return refuse(&job, TF_UNIMPLEMENTED, "it is a %s, and only numbers and strings can be read",
                   dtype_name(layout->dtype));
   if (!region && entry->message->n_slices == 0)
-    return checkpoint_read_bytes(self, entry, alignment, out, status);
+    return checkpoint_read_bytes(self, entry, backing, out, status);
   TF_Code code = find_pieces(&job, all);
-  if (code == TF_OK) code = assemble(&job, alignment, out);
+  if (code == TF_OK) code = assemble(&job, backing, out);
   arena_destroy(&job.memory);
   return code;
 }

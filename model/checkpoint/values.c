@@ -3,13 +3,13 @@
 #include "model/checkpoint/checkpoint.h"
 #include "model/checkpoint/crc32c.h"
 
-/* A smaller tensor is copied, so that a small model does not depend on its files once it is loaded.
- */
-enum { LEAST_MAPPED = 16 << 10 };
+/* A process can have only some 65,000 mappings, so a smaller tensor does not get one. */
+enum { LEAST_SWAPPED = 256 << 10 };
 
-/* The file is read in steps, each of which then leaves memory. So a copy is never held twice, and
- * weights that a run does not read are not held at all. */
-enum { STEP = 1 << 20 };
+/* Checksums are taken in steps, while the bytes that were read are in the processor's cache. */
+enum { CHECKSUM_STEP = 256 << 10 };
+
+static size_t step_of(size_t left, size_t step) { return left < step ? left : step; }
 
 static TF_Code check_sum(uint32_t crc, uint32_t stored, TF_Status *status) {
   if (crc32c_mask(crc) == stored) return TF_OK;
@@ -18,7 +18,7 @@ static TF_Code check_sum(uint32_t crc, uint32_t stored, TF_Status *status) {
                     "checkpoint's");
 }
 
-static void swap_bytes(char *bytes, size_t size, size_t width) {
+static void reverse_bytes(char *bytes, size_t size, size_t width) {
   for (char *end = bytes + size; bytes < end; bytes += width) {
     for (size_t i = 0; i < width / 2; i++) {
       char first = bytes[i];
@@ -30,37 +30,56 @@ static void swap_bytes(char *bytes, size_t size, size_t width) {
 
 /* Numbers */
 
-/* Also copies the bytes, unless `to` is NULL. */
-static TF_Code check_numbers(storage *file, const Pb__BundleEntry *entry, char *to,
-                             TF_Status *status) {
-  uint32_t crc = 0;
-  for (size_t done = 0, size = (size_t)entry->size; done < size; done += STEP) {
-    storage *step =
-        storage_span(file, (size_t)entry->offset + done, size - done < STEP ? size - done : STEP);
-    if (!step) return status_no_memory(status);
-    crc =
-        crc32c_extend(crc, to ? memcpy(to + done, step->data, step->size) : step->data, step->size);
-    storage_page_out(step);
-    storage_release(step);
+static TF_Code read_summing(const checkpoint_shard *shard, size_t offset, char *out, size_t size,
+                            uint32_t *crc, TF_Status *status) {
+  for (size_t done = 0; done < size; done += CHECKSUM_STEP) {
+    size_t step = step_of(size - done, CHECKSUM_STEP);
+    STATUS_RETURN_IF_ERROR(checkpoint_read_shard(shard, offset + done, out + done, step, status));
+    *crc = crc32c_extend(*crc, out + done, step);
   }
-  return check_sum(crc, entry->crc32c, status);
+  return TF_OK;
 }
 
-static TF_Code read_numbers(const checkpoint *self, storage *file, const checkpoint_entry *entry,
-                            size_t alignment, TF_Tensor *out, TF_Status *status) {
-  const tensor_layout *layout = &entry->layout;
-  size_t offset = (size_t)entry->message->offset, width = dtype_size(layout->dtype);
-  if (alignment != CHECKPOINT_COPY && offset % alignment == 0 && offset % width == 0 &&
-      layout->bytes >= LEAST_MAPPED && !self->is_big_endian) {
-    STATUS_RETURN_IF_ERROR(check_numbers(file, entry->message, NULL, status));
-    storage *span = storage_span(file, offset, layout->bytes);
-    return span ? tensor_init(out, layout, span, status) : status_no_memory(status);
+/* Gives NULL, and no error, if the swap file cannot take the bytes, as when its disk is full. */
+static TF_Code read_to_swap(const checkpoint_shard *shard, const Pb__BundleEntry *entry,
+                            swap_file *swap, storage **out, TF_Status *status) {
+  size_t size = (size_t)entry->size, place = swap_file_reserve(swap, size);
+  storage *buffer = storage_new(SWAP_FILE_STEP);
+  if (!buffer) return status_no_memory(status);
+  TF_Code code = TF_OK;
+  uint32_t crc = 0;
+  for (size_t done = 0; done < size; done += SWAP_FILE_STEP) {
+    size_t step = step_of(size - done, SWAP_FILE_STEP);
+    STATUS_TRY(read_summing(shard, (size_t)entry->offset + done, buffer->data, step, &crc, status));
+    if (!swap_file_write(swap, place + done, buffer->data, step)) goto done;
   }
+  STATUS_TRY(check_sum(crc, entry->crc32c, status));
+  *out = storage_map_file(swap->descriptor, place, size);
+done:
+  storage_release(buffer);
+  return code;
+}
+
+static TF_Code read_numbers(checkpoint *self, const checkpoint_shard *shard,
+                            const checkpoint_entry *entry, checkpoint_backing backing,
+                            TF_Tensor *out, TF_Status *status) {
+  const tensor_layout *layout = &entry->layout;
+  bool may_swap =
+      backing == CHECKPOINT_MAY_SWAP && layout->bytes >= LEAST_SWAPPED && !self->is_big_endian;
+  swap_file *swap = may_swap ? checkpoint_swap_file(self, shard) : NULL;
+  storage *mapped = NULL;
+  if (swap) STATUS_RETURN_IF_ERROR(read_to_swap(shard, entry->message, swap, &mapped, status));
+  if (mapped) return tensor_init(out, layout, mapped, status);
+
+  uint32_t crc = 0;
   STATUS_RETURN_IF_ERROR(tensor_init_host(out, layout, status));
-  STATUS_RETURN_IF_ERROR(check_numbers(file, entry->message, tensor_data(out), status));
+  STATUS_RETURN_IF_ERROR(read_summing(shard, (size_t)entry->message->offset, tensor_data(out),
+                                      layout->bytes, &crc, status));
+  STATUS_RETURN_IF_ERROR(check_sum(crc, entry->message->crc32c, status));
+  size_t width = dtype_size(layout->dtype);
   bool is_complex = layout->dtype == TF_COMPLEX64 || layout->dtype == TF_COMPLEX128;
   if (self->is_big_endian)
-    swap_bytes(tensor_data(out), layout->bytes, is_complex ? width / 2 : width);
+    reverse_bytes(tensor_data(out), layout->bytes, is_complex ? width / 2 : width);
   return TF_OK;
 }
 
@@ -76,7 +95,7 @@ static TF_Code check_strings(const checkpoint *self, const checkpoint_entry *ent
   for (int64_t i = 0; fits && i < entry->layout.count; i++) {
     fits = proto_read_varint(in, &length) && !__builtin_add_overflow(total, length, &total);
     size_t width = length > UINT32_MAX ? sizeof(uint64_t) : sizeof(uint32_t);
-    if (self->is_big_endian) swap_bytes((char *)&length, width, width);
+    if (self->is_big_endian) reverse_bytes((char *)&length, width, width);
     crc = crc32c_extend(crc, &length, width);
   }
   if (!fits || wire_length(*in) < sizeof stored || total != wire_length(*in) - sizeof stored)
@@ -91,10 +110,8 @@ static TF_Code check_strings(const checkpoint *self, const checkpoint_entry *ent
   return check_sum(crc, entry->message->crc32c, status);
 }
 
-static TF_Code read_strings(const checkpoint *self, const storage *file,
-                            const checkpoint_entry *entry, TF_Tensor *out, TF_Status *status) {
-  size_t size = (size_t)entry->message->size;
-  proto_reader lengths = wire_of(size ? (char *)file->data + entry->message->offset : "", size);
+static TF_Code decode_strings(const checkpoint *self, proto_reader lengths,
+                              const checkpoint_entry *entry, TF_Tensor *out, TF_Status *status) {
   proto_reader bytes = lengths;
   STATUS_RETURN_IF_ERROR(check_strings(self, entry, &bytes, status));
   STATUS_RETURN_IF_ERROR(tensor_init_host(out, &entry->layout, status));
@@ -108,13 +125,24 @@ static TF_Code read_strings(const checkpoint *self, const storage *file,
   return TF_OK;
 }
 
-TF_Code checkpoint_read_bytes(checkpoint *self, const checkpoint_entry *entry, size_t alignment,
+static TF_Code read_strings(const checkpoint *self, const checkpoint_shard *shard,
+                            const checkpoint_entry *entry, TF_Tensor *out, TF_Status *status) {
+  size_t size = (size_t)entry->message->size;
+  char *bytes = mem_alloc(size + 1);
+  if (!bytes) return status_no_memory(status);
+  TF_Code code = checkpoint_read_shard(shard, (size_t)entry->message->offset, bytes, size, status);
+  if (code == TF_OK) code = decode_strings(self, wire_of(bytes, size), entry, out, status);
+  mem_free(bytes);
+  return code;
+}
+
+TF_Code checkpoint_read_bytes(checkpoint *self, const checkpoint_entry *entry, checkpoint_backing backing,
                               TF_Tensor *out, TF_Status *status) {
   const checkpoint_shard *shard;
   STATUS_RETURN_IF_ERROR(checkpoint_locate(self, entry, &shard, status));
   TF_Code code = entry->layout.dtype == TF_STRING
-                     ? read_strings(self, shard->file, entry, out, status)
-                     : read_numbers(self, shard->file, entry, alignment, out, status);
+                     ? read_strings(self, shard, entry, out, status)
+                     : read_numbers(self, shard, entry, backing, out, status);
   if (code != TF_OK) tensor_clear(out);
   return checkpoint_blame(&shard->path, entry->name, code, status);
 }

@@ -108,11 +108,9 @@ static TF_Code restore_one(TF_OpKernelContext *context, checkpoint *file, int in
                              "it is %s%s there, but the model expects %s%s",
                              dtype_name(entry.layout.dtype), SHAPE_STRING(entry.layout.shape),
                              dtype_name(dtype), is_sliced ? SHAPE_STRING(wanted) : "");
-  /* Built-in kernels take elements wherever they are. Others are promised TF_TensorIsAligned. */
-  size_t alignment = registry_has_users_cpu_kernels() ? MEM_ALIGNMENT : 1;
   return checkpoint_read(file, &entry,
                          is_sliced ? &(checkpoint_region){slice.start, slice.size} : NULL,
-                         alignment, context->outputs[index], status);
+                         CHECKPOINT_MAY_SWAP, context->outputs[index], status);
 }
 
 static void compute_restore(void *state UNUSED, TF_OpKernelContext *context) {

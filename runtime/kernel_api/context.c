@@ -62,7 +62,7 @@ bool TF_IsHostMemoryOutput(TF_OpKernelContext *ctx, int i, TF_Status *status) {
   return arg && arg->on_host;
 }
 
-/* A kernel is promised TF_TensorIsAligned, which weights that lie in a mapped file need not be. */
+/* A kernel is promised TF_TensorIsAligned, which a part of a mapped tensor need not be. */
 static inline TF_Tensor *share_aligned(const TF_Tensor *input, TF_Status *status) {
   if (LIKELY(!input->storage->is_mapped) || TF_TensorIsAligned(input))
     return tensor_new_shared(input, status);

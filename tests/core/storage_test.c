@@ -57,8 +57,7 @@ static void kernels_work_on_spans(void **state UNUSED) {
 /* The file but for its first floats. */
 static TF_Tensor mapped_tensor(void) {
   storage *whole, *span;
-  RETRY(status_clear(test_status),
-        storage_map_file(fileno(file), COUNT * sizeof(float), "weights", &whole, test_status));
+  RETRY_IF_NULL(whole = storage_map_file(fileno(file), 0, COUNT * sizeof(float)));
   tensor_layout layout = {TF_FLOAT,
                           {1, (int64_t[]){COUNT - SKIPPED}},
                           COUNT - SKIPPED,
@@ -86,11 +85,8 @@ static void mapping_survives_failed_allocations(void **state UNUSED) {
   assert_true(test_fail_each_allocation(map_and_release, false) > 0);
 }
 
-static void a_file_that_cannot_be_mapped_is_named(void **state UNUSED) {
-  storage *bytes;
-  assert_int_not_equal(storage_map_file(-1, 8, "weights", &bytes, test_status), TF_OK);
-  assert_status(test_status, TF_GetCode(test_status), "cannot map 'weights'");
-  assert_null(bytes);
+static void a_failed_mapping_is_null(void **state UNUSED) {
+  assert_null(storage_map_file(-1, 0, 8));
 }
 
 static void paging_out_changes_no_value(void **state UNUSED) {
@@ -180,7 +176,7 @@ int main(void) {
       cmocka_unit_test(borrowed_spans_of_spans_form_no_chain),
       cmocka_unit_test(kernels_work_on_spans),
       cmocka_unit_test(mapping_survives_failed_allocations),
-      cmocka_unit_test(a_file_that_cannot_be_mapped_is_named),
+      cmocka_unit_test(a_failed_mapping_is_null),
       cmocka_unit_test(paging_out_changes_no_value),
       cmocka_unit_test(no_kernel_writes_to_a_mapping),
       cmocka_unit_test(a_user_can_write_to_any_address_without_changing_the_file),

@@ -2,6 +2,8 @@
 #include "model/checkpoint/checkpoint.h"
 
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "model/checkpoint/crc32c.h"
@@ -11,7 +13,7 @@
 
 #define SHARD "c.data-00000-of-00001"
 
-enum { LARGE = 300000 }; /* floats: more than one step of reading */
+enum { LARGE = 600000 }; /* floats: more than one step of reading */
 
 static float ramp[LARGE];
 
@@ -66,7 +68,7 @@ static TF_Tensor *get(const char *prefix, const char *name) {
   return tensor;
 }
 
-static TF_Tensor *restore(const char *name, size_t alignment) {
+static TF_Tensor *restore(const char *name, checkpoint_backing backing) {
   checkpoint *file;
   arena memory = {0};
   const sorted_row *row;
@@ -75,29 +77,87 @@ static TF_Tensor *restore(const char *name, size_t alignment) {
   assert_int_equal(checkpoint_open("c", &file, NULL), TF_OK);
   assert_int_equal(checkpoint_find_row(file, wire_of_string(name), &row, NULL), TF_OK);
   assert_int_equal(checkpoint_decode(file, row, &memory, &entry, NULL), TF_OK);
-  assert_int_equal(checkpoint_read(file, &entry, NULL, alignment, tensor, NULL), TF_OK);
+  assert_int_equal(checkpoint_read(file, &entry, NULL, backing, tensor, NULL), TF_OK);
   checkpoint_close(file);
   arena_destroy(&memory);
   return tensor;
 }
 
-static void maps_what_is_large_and_aligned(void **state UNUSED) {
-  store((stored_tensor[]){{"small", TF_FLOAT, 1, {1}, .data = ramp},
-                          {"at_4", TF_FLOAT, 1, {LARGE}, .data = ramp},
-                          {"byte", TF_UINT8, .data = ramp},
-                          {"odd", TF_FLOAT, 1, {LARGE}, .data = ramp},
+static void store_large_shard(void) {
+  store((stored_tensor[]){{"byte", TF_UINT8, .data = ramp},
+                          {"a", TF_FLOAT, 1, {LARGE}, .data = ramp},
+                          {"b", TF_FLOAT, 1, {LARGE}, .data = ramp},
+                          {"c", TF_FLOAT, 1, {LARGE}, .data = ramp},
+                          {"d", TF_FLOAT, 1, {LARGE}, .data = ramp},
                           {0}});
-  static const struct {
-    const char *name;
-    size_t alignment;
-    bool is_mapped;
-  } rows[] = {{"small", 1, false}, {"at_4", 1, true}, {"at_4", 64, false}, {"odd", 1, false}};
-  for (size_t i = 0; i < COUNT_OF(rows); i++) {
-    TF_Tensor *tensor = restore(rows[i].name, rows[i].alignment);
-    assert_int_equal(tensor->storage->is_mapped, rows[i].is_mapped);
-    assert_memory_equal(tensor_data(tensor), ramp, tensor_bytes(tensor));
+}
+
+/* Returns whether the tensor was mapped. */
+static bool restore_and_overwrite(const char *name, checkpoint_backing backing) {
+  store_large_shard();
+  TF_Tensor *tensor = restore(name, backing);
+  files_flip_bit(SHARD, -1);
+  files_cut(SHARD, 1);
+  storage_page_out(tensor->storage);
+  assert_true(TF_TensorIsAligned(tensor));
+  assert_memory_equal(tensor_data(tensor), ramp, tensor_bytes(tensor));
+  bool is_mapped = tensor->storage->is_mapped;
+  TF_DeleteTensor(tensor);
+  return is_mapped;
+}
+
+static void a_tensor_does_not_depend_on_its_file(void **state UNUSED) {
+  swap_file probe;
+  swap_file_open(&probe, 4 * sizeof ramp);
+  bool can_swap = probe.descriptor >= 0;
+  swap_file_close(&probe);
+  assert_int_equal(restore_and_overwrite("d", CHECKPOINT_MAY_SWAP), can_swap);
+  assert_false(restore_and_overwrite("byte", CHECKPOINT_MAY_SWAP));
+  assert_false(restore_and_overwrite("d", CHECKPOINT_ON_HEAP));
+}
+
+static void weights_go_on_the_heap_without_a_swap_file(void **state UNUSED) {
+  struct rlimit usual;
+  getrlimit(RLIMIT_FSIZE, &usual);
+  setrlimit(RLIMIT_FSIZE, &(struct rlimit){5 * sizeof ramp, usual.rlim_max});
+  assert_false(restore_and_overwrite("d", CHECKPOINT_MAY_SWAP));
+  setrlimit(RLIMIT_FSIZE, &usual);
+
+  setenv("TMPDIR", "absent", 1);
+  assert_false(restore_and_overwrite("d", CHECKPOINT_MAY_SWAP));
+  unsetenv("TMPDIR");
+}
+
+static void a_reader_notices_that_its_files_change(void **state UNUSED) {
+  store_large_shard();
+  TF_CheckpointReader *reader = TF_NewCheckpointReader("c", test_status);
+  TF_DeleteTensor(TF_CheckpointReaderGetTensor(reader, "a", test_status));
+  files_cut("c.index", 0);
+  files_flip_bit(SHARD, -1);
+  assert_null(TF_CheckpointReaderGetTensor(reader, "d", test_status));
+  assert_status(test_status, TF_DATA_LOSS, "checksum");
+  files_cut(SHARD, 1);
+  assert_null(TF_CheckpointReaderGetTensor(reader, "b", test_status));
+  assert_status(test_status, TF_OUT_OF_RANGE, "cut off since it was opened");
+  TF_DeleteCheckpointReader(reader);
+}
+
+static void reads_more_shards_than_it_keeps_open(void **state UNUSED) {
+  enum { SHARDS = 20 };
+  char names[SHARDS][2] = {0};
+  stored_tensor tensors[SHARDS + 1] = {0};
+  for (int i = 0; i < SHARDS; i++) {
+    names[i][0] = (char)('a' + i);
+    tensors[i] = (stored_tensor){names[i], TF_FLOAT, .data = &ramp[i], .shard = i};
+  }
+  files_write_checkpoint("c", tensors, (stored_format){.last_shard = SHARDS - 1});
+  TF_CheckpointReader *reader = TF_NewCheckpointReader("c", test_status);
+  for (int i = 0; i < SHARDS; i++) {
+    TF_Tensor *tensor = TF_CheckpointReaderGetTensor(reader, names[i], test_status);
+    assert_memory_equal(TF_TensorData(tensor), &ramp[i], sizeof *ramp);
     TF_DeleteTensor(tensor);
   }
+  TF_DeleteCheckpointReader(reader);
 }
 
 static void a_readers_tensor_is_the_callers(void **state UNUSED) {
@@ -211,7 +271,10 @@ int main(void) {
   for (int i = 0; i < LARGE; i++) ramp[i] = (float)i;
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(checksums_agree),
-      cmocka_unit_test(maps_what_is_large_and_aligned),
+      cmocka_unit_test(a_tensor_does_not_depend_on_its_file),
+cmocka_unit_test(weights_go_on_the_heap_without_a_swap_file),
+cmocka_unit_test(a_reader_notices_that_its_files_change),
+cmocka_unit_test(reads_more_shards_than_it_keeps_open),
       cmocka_unit_test(a_readers_tensor_is_the_callers),
       cmocka_unit_test(notices_each_changed_byte),
       cmocka_unit_test(errors_name_the_file_and_the_cause),

@@ -9,7 +9,7 @@
 #define INDEX "m/variables/variables.index"
 #define SHARD "m/variables/variables.data-00000-of-00001"
 
-enum { COUNT = 1 << 18 };
+enum { COUNT = 1 << 21 };
 
 static float weights[COUNT];
 static TF_Graph *graph;
@@ -42,13 +42,12 @@ static int end(void **state UNUSED) {
   return 0;
 }
 
-static void weights_are_mapped_and_a_fetch_is_the_callers(void **state UNUSED) {
-  test_heap_take_largest();
+static void neither_the_files_nor_a_fetch_change_the_weights(void **state UNUSED) {
   TF_Session *session = load("serve", NULL);
   assert_ok(test_status);
-  assert_true(test_heap_take_largest() < sizeof weights);
-  /* Saving again replaces the files, and leaves the mapped bytes alone. */
-  files_write_saved_model("m", weights + 1, 2, MODEL_WHOLE);
+  files_flip_bit(SHARD, 0);
+  files_cut(SHARD, 1);
+  files_cut(INDEX, 0);
   for (int i = 0; i < 2; i++) {
     TF_Tensor *value = fetch(session, output_of("w/read"));
     assert_memory_equal(TF_TensorData(value), weights, sizeof weights);
@@ -58,6 +57,15 @@ static void weights_are_mapped_and_a_fetch_is_the_callers(void **state UNUSED) {
   TF_DeleteSession(session, test_status);
 }
 
+static void a_model_does_not_depend_on_its_file(void **state UNUSED) {
+  static const char binary[] = "\x0a\x09\x0a\x01n\x12\x04NoOp";
+  files_write("graph.pb", binary, sizeof binary - 1);
+  opyard_model *model = opyard_model_load("graph.pb", NULL, test_status);
+  files_cut("graph.pb", 0);
+  assert_memory_equal(opyard_model_graph_def(model).data, binary, sizeof binary - 1);
+  opyard_model_delete(model);
+}
+
 static void report_alignment(void *state UNUSED, TF_OpKernelContext *ctx) {
   TF_Tensor *input;
   TF_GetInput(ctx, 0, &input, NULL);
@@ -65,32 +73,25 @@ static void report_alignment(void *state UNUSED, TF_OpKernelContext *ctx) {
   TF_DeleteTensor(input);
 }
 
-/* The first load is before the kernel is registered, and the second after. */
 static void a_users_kernel_gets_aligned_weights(void **state UNUSED) {
   files_write_checkpoint(
       "m/variables/variables",
       (stored_tensor[]){
           {"first", TF_FLOAT, .data = weights}, {"w", TF_FLOAT, 1, {COUNT}, .data = weights}, {0}},
       (stored_format){0});
-  for (int i = 0; i < 2; i++) {
-    TF_Session *session = load("serve", NULL);
-    if (i == 0) {
-      test_register_op("Inspect", .inputs = {"x: float"}, .outputs = {"y: float"},
-                       .shape_fn = TF_ShapeInferenceContextSetUnknownShape);
-      test_register_kernel("Inspect", .compute = report_alignment);
-    }
-    TF_OperationDescription *node = TF_NewOperation(graph, "Inspect", "inspect");
-    TF_AddInput(node, output_of("w/read"));
-    TF_Output inspected = {TF_FinishOperation(node, test_status), 0};
-    test_heap_take_largest();
-    TF_Tensor *value = fetch(session, inspected);
-    assert_true(*(float *)TF_TensorData(value) == weights[5]);
-    assert_true(i == 0 || test_heap_take_largest() < sizeof weights);
-    TF_DeleteTensor(value);
-    TF_DeleteSession(session, test_status);
-    TF_DeleteGraph(graph);
-    graph = TF_NewGraph();
-  }
+  TF_Session *session = load("serve", NULL);
+  test_register_op("Inspect", .inputs = {"x: float"}, .outputs = {"y: float"},
+                   .shape_fn = TF_ShapeInferenceContextSetUnknownShape);
+  test_register_kernel("Inspect", .compute = report_alignment);
+  TF_OperationDescription *node = TF_NewOperation(graph, "Inspect", "inspect");
+  TF_AddInput(node, output_of("w/read"));
+  TF_Output inspected = {TF_FinishOperation(node, test_status), 0};
+  test_heap_take_largest();
+  TF_Tensor *value = fetch(session, inspected);
+  assert_true(*(float *)TF_TensorData(value) == weights[5]);
+  assert_true(test_heap_take_largest() < sizeof weights);
+  TF_DeleteTensor(value);
+  TF_DeleteSession(session, test_status);
 }
 
 static void errors_name_the_file_and_the_cause(void **state UNUSED) {
@@ -173,7 +174,8 @@ int main(void) {
   for (int i = 0; i < COUNT; i++) weights[i] = (float)i;
   options = TF_NewSessionOptions();
   const struct CMUnitTest tests[] = {
-      cmocka_unit_test_setup_teardown(weights_are_mapped_and_a_fetch_is_the_callers, start, end),
+      cmocka_unit_test(a_model_does_not_depend_on_its_file),
+      cmocka_unit_test_setup_teardown(neither_the_files_nor_a_fetch_change_the_weights, start, end),
       cmocka_unit_test_setup_teardown(errors_name_the_file_and_the_cause, start, end),
       cmocka_unit_test_setup_teardown(starts_a_pruned_import, start, end),
       cmocka_unit_test_setup_teardown(survives_without_memory, start, end),

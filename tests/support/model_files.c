@@ -32,7 +32,7 @@ void files_enter_scratch_folder(void) {
 }
 
 void files_write(const char *path, const void *bytes, size_t length) {
-  (void)remove(path); /* as TensorFlow's saver does, so that a mapping keeps the old bytes */
+  (void)remove(path); /* it may be a pipe or a folder */
   FILE *out = fopen(path, "wb");
   need(out && (!length || fwrite(bytes, length, 1, out) == 1) && fclose(out) == 0, path);
 }
@@ -293,7 +293,7 @@ static bytes add_slice(const stored_tensor *tensor, bytes *whole) {
 
 void files_write_checkpoint(const char *prefix, const stored_tensor *tensors,
                             stored_format format) {
-  enum { MOST_ROWS = 128, MOST_SHARDS = 4 };
+  enum { MOST_ROWS = 128, MOST_SHARDS = 20 };
   row rows[MOST_ROWS] = {0}, *whole = NULL;
   bytes shards[MOST_SHARDS] = {0}, version = {0};
   put_int_field(&rows[0].value, 1, format.last_shard + 1);

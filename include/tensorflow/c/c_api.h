@@ -376,8 +376,7 @@ TF_CAPI_EXPORT TF_Session *TF_NewSession(TF_Graph *graph, const TF_SessionOption
 /* Imports the SavedModel's graph that has exactly these tags into an empty `graph`, and gives a
  * session whose variables are restored and whose init op has run. `run_options` may be NULL. Unless
  * `meta_graph_def` is NULL, that empty buffer gets the MetaGraphDef, which has the signatures.
- * Large weights are mapped, so the checkpoint's files must not be overwritten in place afterwards.
- * After an error the graph is empty again.
+ * The session does not depend on the files afterwards. After an error the graph is empty again.
  * Errors: TF_NOT_FOUND for the folder, the tags, a shard or an asset; TF_DATA_LOSS for a corrupt
  * file, and TF_OUT_OF_RANGE for one that is cut off; those of an import and of a run. */
 TF_CAPI_EXPORT TF_Session *TF_LoadSessionFromSavedModel(const TF_SessionOptions *session_options,

@@ -37,8 +37,7 @@ TF_CAPI_EXPORT const char *TF_GetNumberAttrForOpListInput(const char *op_name, i
                                                           TF_Status *status);
 TF_CAPI_EXPORT int TF_OpIsStateful(const char *op_type, TF_Status *status);
 
-/* Reads the tensors of a checkpoint by name. Threads may share one. Its files are mapped, and must
- * not be cut short while it lives. */
+/* Reads the tensors of a checkpoint by name. Threads may share one. */
 typedef struct TF_CheckpointReader TF_CheckpointReader;
 
 /* `filename` is a prefix: the path of the checkpoint's index without ".index".
