@@ -7,14 +7,22 @@
 
 #include "core/file.h"
 #include "core/mem.h"
+#include "core/spelling.h"
 #include "proto/model.pb-c.h"
 #include "proto/text_format.h"
 #include "proto/text_lexer.h"
+#include "proto/text_model.pb-c.h"
 
 static const ProtobufCMessageDescriptor *const descriptors[] = {
     [MODEL_GRAPH] = &pb__graph_def__descriptor,
     [MODEL_META_GRAPH] = &pb__meta_graph_def__descriptor,
     [MODEL_SAVED_MODEL] = &pb__saved_model__descriptor,
+};
+
+static const ProtobufCMessageDescriptor *const text_descriptors[] = {
+    [MODEL_GRAPH] = &pb_text__graph_def__descriptor,
+    [MODEL_META_GRAPH] = &pb_text__meta_graph_def__descriptor,
+    [MODEL_SAVED_MODEL] = &pb_text__saved_model__descriptor,
 };
 
 /* Telling the format */
@@ -55,20 +63,19 @@ static TF_Code require_text(proto_reader bytes, TF_Status *status) {
   return TF_OK;
 }
 
-/* By the first outermost field that one of the messages has. */
+/* By the message that has the first field, or the one that it is a misspelling of. */
 static model_format find_text_format(proto_reader bytes) {
-  int64_t depth = 0;
-  for (lexer input = lexer_start(wire_chars(bytes), wire_length(bytes));
-       input.token.kind != LEXER_END; lexer_next(&input)) {
-    char first = *input.token.start;
-    depth += (first == '{' || first == '<') - (first == '}' || first == '>');
-    if (depth != 0 || input.token.kind != LEXER_NAME) continue;
-    for (model_format format = 0; format < COUNT_OF(descriptors); format++)
-      for (unsigned i = 0; i < descriptors[format]->n_fields; i++)
-        if (text_spells(input.token.start, input.token.length, descriptors[format]->fields[i].name))
-          return format;
+  lexer_token first = lexer_start(wire_chars(bytes), wire_length(bytes)).token;
+  spelling search = spelling_of_bytes(first.start, first.length);
+  model_format found = MODEL_GRAPH;
+  for (model_format format = 0; format < COUNT_OF(text_descriptors); format++) {
+    for (unsigned i = 0; i < text_descriptors[format]->n_fields; i++) {
+      const char *name = text_descriptors[format]->fields[i].name;
+      spelling_consider(&search, name, strlen(name));
+      if (search.closest == name) found = format;
+    }
   }
-  return MODEL_GRAPH;
+  return found;
 }
 
 /* Choosing among a SavedModel's graphs */
@@ -158,8 +165,8 @@ static TF_Code to_wire(opyard_model *model, proto_reader *bytes, TF_Status *stat
 
   text wire = {0};
   model->format = find_text_format(*bytes);
-  TF_Code code = proto_text_to_wire(descriptors[model->format], wire_chars(*bytes),
-                                    wire_length(*bytes), true, &wire, status);
+  TF_Code code = proto_text_to_wire(text_descriptors[model->format], wire_chars(*bytes),
+                                    wire_length(*bytes), &wire, status);
   text_destroy(&model->owned);
   model->owned = wire;
   *bytes = wire_of_text(&wire);

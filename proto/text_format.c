@@ -1,5 +1,6 @@
-/* One pass of recursive descent that writes wire bytes as it reads. Unknown fields take the same
- * path as known ones, with a NULL field and descriptor, and write nothing. */
+/* One pass of recursive descent that writes wire bytes as it reads. A value of an unknown type,
+ * such as a user's own message in an Any, takes the same path as all else, with a NULL field and
+ * descriptor, and writes nothing. */
 #include "proto/text_format.h"
 
 #include <inttypes.h>
@@ -7,6 +8,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "core/spelling.h"
 #include "proto/text_lexer.h"
 #include "proto/text_wire.h"
 
@@ -16,7 +18,6 @@ typedef struct parser {
   lexer input;
   text *wire;
   size_t wire_start;
-  bool skip_unknown;
   int depth;
   TF_Status *status;
 } parser;
@@ -182,6 +183,18 @@ static int compare_enum_name(const void *token, const void *entry) {
   return compare_name(token, ((const ProtobufCEnumValueIndex *)entry)->name);
 }
 
+static COLD TF_Code refuse_enum_name(parser *self, const ProtobufCFieldDescriptor *field) {
+  const lexer_token *token = &self->input.token;
+  const ProtobufCEnumDescriptor *type = field->descriptor;
+  report(self, token->start, "expected a %s for field '%s', found the unknown name %s",
+         type->short_name, field->name, QUOTED_BYTES(token->start, token->length));
+  spelling search = spelling_of_bytes(token->start, token->length);
+  for (unsigned i = 0; i < type->n_values; i++)
+    spelling_consider(&search, type->values[i].name, strlen(type->values[i].name));
+  spelling_suggest(status_text(self->status), search.closest);
+  return TF_INVALID_ARGUMENT;
+}
+
 static TF_Code read_enum(parser *self, const ProtobufCFieldDescriptor *field, uint64_t *out_bits) {
   const lexer_token *token = &self->input.token;
   const ProtobufCEnumDescriptor *type = field->descriptor;
@@ -190,10 +203,7 @@ static TF_Code read_enum(parser *self, const ProtobufCFieldDescriptor *field, ui
   if (token->kind != LEXER_NAME) return expected(self, "a name or an integer", field);
   const ProtobufCEnumValueIndex *entry =
       bsearch(token, type->values_by_name, type->n_value_names, sizeof *entry, compare_enum_name);
-  if (!entry) {
-    return fail_at(self, token->start, "expected a %s for field '%s', found the unknown name %s",
-                   type->short_name, field->name, QUOTED_BYTES(token->start, token->length));
-  }
+  if (!entry) return refuse_enum_name(self, field);
   *out_bits = (uint64_t)(int64_t)type->values[entry->index].value;
   return TF_OK;
 }
@@ -304,29 +314,26 @@ static TF_Code skip_scalar(parser *self) {
 static TF_Code parse_fields(parser *self, const ProtobufCMessageDescriptor *descriptor,
                             const char *opening);
 
-/* A bytes field can stand for a message that the schema leaves out; its value is then empty. */
 static TF_Code parse_message(parser *self, const ProtobufCFieldDescriptor *field) {
   const char *opening = self->input.token.start;
   if (self->depth == PROTO_MAX_DEPTH)
     return fail_at(self, opening, "messages are nested more than %d deep", PROTO_MAX_DEPTH);
   lexer_next(&self->input);
-  bool is_known = field && field->type == PROTOBUF_C_TYPE_MESSAGE;
   size_t contents = field ? text_wire_open(self->wire, field->id) : 0;
   self->depth++;
-  STATUS_RETURN_IF_ERROR(parse_fields(self, is_known ? field->descriptor : NULL, opening));
+  STATUS_RETURN_IF_ERROR(parse_fields(self, field ? field->descriptor : NULL, opening));
   self->depth--;
   if (field) text_wire_close(self->wire, contents);
   return TF_OK;
 }
 
-static bool takes_messages(const parser *self, const ProtobufCFieldDescriptor *field) {
-  return !field || field->type == PROTOBUF_C_TYPE_MESSAGE ||
-         (field->type == PROTOBUF_C_TYPE_BYTES && self->skip_unknown);
+static bool takes_messages(const ProtobufCFieldDescriptor *field) {
+  return !field || field->type == PROTOBUF_C_TYPE_MESSAGE;
 }
 
 static TF_Code parse_value(parser *self, open_message *message,
                            const ProtobufCFieldDescriptor *field, bool had_colon) {
-  if (at_message(self) && takes_messages(self, field)) return parse_message(self, field);
+  if (at_message(self) && takes_messages(field)) return parse_message(self, field);
   if (field && field->type == PROTOBUF_C_TYPE_MESSAGE) return expected(self, "'{'", field);
   if (!had_colon) return expected(self, field ? "':'" : "':' or '{'", field);
   if (!field) return skip_scalar(self);
@@ -339,7 +346,7 @@ static TF_Code parse_value(parser *self, open_message *message,
 static TF_Code parse_values(parser *self, open_message *message,
                             const ProtobufCFieldDescriptor *field) {
   bool had_colon = take_symbol(self, ':');
-  if (!had_colon && !takes_messages(self, field)) return expected(self, "':'", field);
+  if (!had_colon && !takes_messages(field)) return expected(self, "':'", field);
   bool is_list = (!field || field->label == PROTOBUF_C_LABEL_REPEATED) && take_symbol(self, '[');
   if (is_list && take_symbol(self, ']')) return TF_OK;
   do {
@@ -369,6 +376,26 @@ static const ProtobufCFieldDescriptor *find_field(const ProtobufCMessageDescript
   return NULL;
 }
 
+static const char *closest_field(const ProtobufCMessageDescriptor *descriptor,
+                                 const lexer_token *name) {
+  spelling search = spelling_of_bytes(name->start, name->length);
+  for (unsigned i = 0; i < descriptor->n_fields; i++)
+    spelling_consider(&search, descriptor->fields[i].name, strlen(descriptor->fields[i].name));
+  return search.closest;
+}
+
+static COLD TF_Code refuse_field(parser *self, const ProtobufCMessageDescriptor *descriptor,
+                                 const lexer_token *name) {
+  report(self, name->start, "%s has no field %s", descriptor->short_name,
+         QUOTED_BYTES(name->start, name->length));
+  text *message = status_text(self->status);
+  const char *closest = closest_field(descriptor, name);
+  spelling_suggest(message, closest);
+  for (unsigned i = 0; !closest && i < descriptor->n_fields; i++)
+    text_format(message, "%s%s", i ? ", " : ". Its fields are: ", descriptor->fields[i].name);
+  return TF_INVALID_ARGUMENT;
+}
+
 static TF_Code check_not_given(parser *self, const open_message *message,
                                const ProtobufCFieldDescriptor *field, const char *place) {
   for (uint64_t rest = message->given; rest; rest &= rest - 1) {
@@ -383,13 +410,24 @@ static TF_Code check_not_given(parser *self, const open_message *message,
   return TF_OK;
 }
 
-/* The message in an Any, from the ']' after its URL on. `type` is a field as proto/model.proto
- * describes. */
+static bool is_any(const ProtobufCMessageDescriptor *descriptor) {
+  return descriptor && strcmp(descriptor->short_name, "Any") == 0;
+}
+
+/* The message in an Any, from the ']' after its URL on. See Any in proto/text_model.proto. A type
+ * that is not named there is a user's own, and its value is left empty. */
 static TF_Code parse_any(parser *self, open_message *any, const char *url,
-                         const ProtobufCFieldDescriptor *type) {
+                         const lexer_token *type_name) {
   enum { TYPE_URL = 1, VALUE = 2 };
+  const ProtobufCFieldDescriptor *type = find_field(any->descriptor, type_name);
+  const char *meant = type ? NULL : closest_field(any->descriptor, type_name);
+  if (meant && *meant <= 'Z') { /* a type, and not one of Any's own fields */
+    return fail_at(self, type_name->start, "there is no type %s. The closest name is '%s'",
+                   QUOTED_BYTES(type_name->start, type_name->length), meant);
+  }
   text_wire_add_field(self->wire, TYPE_URL, url, (size_t)(self->input.token.start - url));
   lexer_next(&self->input);
+  if (!type || type->id <= VALUE) return parse_values(self, any, NULL);
   ProtobufCFieldDescriptor value = *type;
   value.id = VALUE;
   return parse_values(self, any, &value);
@@ -398,28 +436,25 @@ static TF_Code parse_any(parser *self, open_message *any, const char *url,
 /* Starts on a name or a '['. */
 static TF_Code parse_field(parser *self, open_message *message) {
   const lexer_token *token = &self->input.token;
-  const char *name = token->start;
-  const ProtobufCFieldDescriptor *field = NULL;
+  lexer_token name = *token;
   if (take_symbol(self, '[')) {
     const char *url = token->start;
-    lexer_token last_part;
+    lexer_token last_part = {0};
     STATUS_RETURN_IF_ERROR(skip_bracketed_name(self, &last_part));
-    const ProtobufCFieldDescriptor *type = find_field(message->descriptor, &last_part);
-    if (type && type->descriptor && strcmp(message->descriptor->short_name, "Any") == 0)
-      return parse_any(self, message, url, type);
-  } else {
-    field = find_field(message->descriptor, token);
+    if (is_any(message->descriptor)) return parse_any(self, message, url, &last_part);
+    name.length = (size_t)(token->start + 1 - name.start);
   }
-  if (!field && message->descriptor && !self->skip_unknown) {
-    return fail_at(self, name, "%s has no field %s", message->descriptor->short_name,
-                   QUOTED_BYTES(name, (size_t)(token->start - name) + token->length));
-  }
+  const ProtobufCFieldDescriptor *field = find_field(message->descriptor, &name);
   lexer_next(&self->input);
+  if (!field) {
+    /* The value comes first, so that text of another sort gets a syntax error. */
+    STATUS_RETURN_IF_ERROR(parse_values(self, message, NULL));
+    return message->descriptor ? refuse_field(self, message->descriptor, &name) : TF_OK;
+  }
 
   if (field != message->packed_field) end_packing(self, message);
-  if (!field || field->label == PROTOBUF_C_LABEL_REPEATED)
-    return parse_values(self, message, field);
-  STATUS_RETURN_IF_ERROR(check_not_given(self, message, field, name));
+  if (field->label == PROTOBUF_C_LABEL_REPEATED) return parse_values(self, message, field);
+  STATUS_RETURN_IF_ERROR(check_not_given(self, message, field, name.start));
   size_t before = self->wire->length;
   STATUS_RETURN_IF_ERROR(parse_values(self, message, field));
   if (self->wire->length > before)
@@ -462,7 +497,7 @@ static bool has_utf16_mark(const char *source, size_t length) {
 }
 
 TF_Code proto_text_to_wire(const ProtobufCMessageDescriptor *descriptor, const char *source,
-                           size_t length, bool skip_unknown, text *wire, TF_Status *status) {
+                           size_t length, text *wire, TF_Status *status) {
   if (length > PROTO_MAX_SIZE) {
     return status_invalid(status, "the text has %zu bytes, and the limit is %zu", length,
                           PROTO_MAX_SIZE);
@@ -470,7 +505,6 @@ TF_Code proto_text_to_wire(const ProtobufCMessageDescriptor *descriptor, const c
   parser self = {.input = lexer_start(source, length),
                  .wire = wire,
                  .wire_start = wire->length,
-                 .skip_unknown = skip_unknown,
                  .status = status};
   if (has_utf16_mark(source, length))
     return fail_at(&self, source, "the text has a UTF-16 byte-order mark; save it as UTF-8");

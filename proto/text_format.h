@@ -5,10 +5,9 @@
 #include "core/text.h"
 #include "proto/codec.h"
 
-/* Appends the wire form of a message in text form to `wire`, ready for proto_decode. Fields that
- * the descriptor lacks are skipped with `skip_unknown`, and are errors without it. Errors:
- * TF_INVALID_ARGUMENT, with line and column; TF_RESOURCE_EXHAUSTED. */
+/* Appends the wire form of a message in text form to `wire`, ready for proto_decode. A field
+ * that the descriptor lacks is an error. Errors: TF_INVALID_ARGUMENT, with line and column; TF_RESOURCE_EXHAUSTED. */
 TF_Code proto_text_to_wire(const ProtobufCMessageDescriptor *descriptor, const char *source,
-                           size_t length, bool skip_unknown, text *wire, TF_Status *status);
+                           size_t length, text *wire, TF_Status *status);
 
 #endif

@@ -92,7 +92,7 @@ static TF_Code parse_value(attr_kind kind, bool is_list, const char *bytes, size
   text_add(&source, is_list ? "\n}" : "");
   TF_Code code = source.failed ? status_no_memory(status)
                                : proto_text_to_wire(&pb__attr_value__descriptor, source.data,
-                                                    source.length, false, &wire, status);
+                                                    source.length, &wire, status);
   if (code == TF_OK) code = proto_decode_attr(wire.data, wire.length, out, status);
   if (code == TF_INVALID_ARGUMENT)
     status_prefix(status, "%s is no %s%s: read as the AttrValue %s, ", QUOTED_BYTES(bytes, length),

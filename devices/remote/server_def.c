@@ -99,7 +99,7 @@ TF_Buffer *TFE_GetServerDef(const char *text_proto, TF_Status *status) {
   if (!status_require(text_proto, "the text", status)) return NULL;
   text wire = {0};
   TF_Buffer *buffer = NULL;
-  if (proto_text_to_wire(&pb__server_def__descriptor, text_proto, strlen(text_proto), false, &wire,
+  if (proto_text_to_wire(&pb__server_def__descriptor, text_proto, strlen(text_proto), &wire,
                          status) == TF_OK &&
       !(buffer = TF_NewBufferFromString(text_string(&wire), wire.length)))
     status_no_memory(status);

@@ -44,6 +44,7 @@ set_tests_properties(compare.missing_functions PROPERTIES LABELS compare SKIP_RE
 
 if(TARGET opyard_cli)
   add_comparison(graph_exchange graphs)
+  add_comparison(text_models text)
   add_comparison(models_cpu models tensorflow)
   add_comparison(models_cuda models tensorflow-cuda)
   add_subdirectory(saved_models)

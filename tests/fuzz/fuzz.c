@@ -85,7 +85,7 @@ static void read_message(lexer *in, text *wire, TF_Status *status) {
     lexer_next(in);
     FUZZ_CHECK(in->token.kind != LEXER_END);
   }
-  proto_text_to_wire(type, start, (size_t)(in->token.start - start), false, wire, status);
+  proto_text_to_wire(type, start, (size_t)(in->token.start - start), wire, status);
   FUZZ_CHECK_OK(status);
 }
 

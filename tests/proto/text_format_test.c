@@ -8,6 +8,9 @@
 #include <cmocka.h>
 
 #include "core/mem.h"
+#include "proto/text_model.pb-c.h"
+
+#define ANY &pb_text__any__descriptor
 
 /* The kinds of integer that framework.proto has no field of. */
 static const ProtobufCFieldDescriptor integer_fields[] = {
@@ -23,7 +26,6 @@ static struct row {
   const char *name, *source;
   const char *hex;   /* the wire form, as protoc --encode writes it */
   const char *error; /* or a part of the message */
-  bool skip_unknown;
   const ProtobufCMessageDescriptor *type; /* AttrValue if NULL */
 } rows[] = {
     {"empty", "", .hex = ""},
@@ -68,19 +70,30 @@ static struct row {
     {"Unicode escapes", "s: '\\u0041\\u00e9\\u20ac\\U0001f600'", .hex = "120a41c3a9e282acf09f9880"},
     {"surrogates", "s: '\\ud83d\\ude00\\ud83d'", .hex = "1207f09f9880eda0bd"},
 
-    {"skips scalars", "a: -1.5f b_: 'x' 'y' c: NAME d: -inf, i: 3", .hex = "1803",
-     .skip_unknown = true},
-    {"skips messages", "a { i: 1 b: < s: '}' > } i: 3", .hex = "1803", .skip_unknown = true},
-    {"skips lists", "a: [1, 'x'] c [{}, <>] d: [] i: 3", .hex = "1803", .skip_unknown = true},
-    {"skips extensions", "[a.b]: 1 a { [x.com/a.B] { c: 1 } } i: 3", .hex = "1803",
-     .skip_unknown = true},
-    {"message for bytes", "tensor { variant_val { type_name: 'x' } }", .hex = "42027a00",
-     .skip_unknown = true},
+    {"an Any of a known type", "[a/b.AssetFileDef] { filename: 'f' }",
+     .hex = "0a10612f622e417373657446696c654465661203120166", .type = ANY},
+    {"scalars of a user's type", "[a/B] { a: -1.5f b_: 'x' 'y' c: NAME d: -inf, }",
+     .hex = "0a03612f42", .type = ANY},
+    {"messages of a user's type", "[a/B] { a { b: < s: '}' > [x.com/a.B] { c: 1 } } }",
+     .hex = "0a03612f42", .type = ANY},
+    {"lists of a user's type", "[a/B] { a: [1, 'x'] c [{}, <>] d: [] }", .hex = "0a03612f42",
+     .type = ANY},
+    {"a variant", "tensor { variant_val { type_name: 'x' } }", .hex = "42057a030a0178",
+     .type = &pb_text__attr_value__descriptor},
 
     {"unknown field", "lis {}", .error = "line 1, column 1: AttrValue has no field 'lis'"},
+    {"misspelt field", "tensor {\n float_vals: 1 }",
+     .error = "line 2, column 2: Tensor has no field 'float_vals'. The closest name is 'float_val'"},
+    {"field like no other", "shape { rank: 1 }", .error = "Its fields are: dim, unknown_rank"},
+    {"misspelt field that is not read", "experimental_type { args { type_ids: 1 } }",
+     .error = "The closest name is 'type_id'", .type = &pb_text__node_def__descriptor},
+    {"misspelt enum that is not read", "version: v2", .error = "found the unknown name 'v2'",
+     .type = &pb_text__saver_def__descriptor},
+    {"misspelt type", "[a/b.AssetFilesDef] {}", .error = "closest name is 'AssetFileDef'",
+     .type = ANY},
     {"extension", "[a.b]: 1", .error = "has no field '[a.b]'"},
-    {"message for bytes, strictly", "s: {}", .error = "expected a string in quotes for field 's'"},
-    {"unknown enum name", "type: DT_FLOA", .error = "found the unknown name 'DT_FLOA'"},
+    {"message for bytes", "s: {}", .error = "expected a string in quotes for field 's'"},
+    {"unknown enum name", "type: DT_FLOA", .error = "name 'DT_FLOA'. The closest name is 'DT_FLOAT'"},
     {"enum in quotes", "type: 'DT_FLOAT'", .error = "expected a name or an integer"},
     {"given twice", "i: 0\r\n  i: 2", .error = "line 2, column 3: field 'i' takes one value"},
     {"two of a oneof", "shape {} f: 2", .error = "only one of the fields 'shape' and 'f'"},
@@ -114,11 +127,11 @@ static struct row {
     {"bad escape", "s: 'a\\8'", .error = "column 6: expected an escape"},
     {"short Unicode escape", "s: '\\u12'", .error = "found '\\u12'"},
     {"past Unicode", "s: '\\U00110000'", .error = "expected an escape"},
-    {"bad escape, skipped", "a: '\\x'", .error = "expected an escape", .skip_unknown = true},
-    {"no colon, skipped", "a 1", .error = "expected ':' or '{'", .skip_unknown = true},
-    {"negative name, skipped", "a: -x", .error = "expected a number", .skip_unknown = true},
-    {"nested list, skipped", "a: [[1]]", .error = "expected a value", .skip_unknown = true},
-    {"bad extension name", "[a b]: 1", .error = "expected ']'", .skip_unknown = true},
+    {"bad escape, skipped", "[a/B] { a: '\\x' }", .error = "expected an escape", .type = ANY},
+    {"no colon, skipped", "[a/B] { a 1 }", .error = "expected ':' or '{'", .type = ANY},
+    {"negative name, skipped", "[a/B] { a: -x }", .error = "expected a number", .type = ANY},
+    {"nested list, skipped", "[a/B] { a: [[1]] }", .error = "expected a value", .type = ANY},
+    {"bad extension name", "[a b]: 1", .error = "expected ']'"},
 };
 
 static const ProtobufCMessageDescriptor *type_of(const struct row *row) {
@@ -127,11 +140,11 @@ static const ProtobufCMessageDescriptor *type_of(const struct row *row) {
 
 /* Reads from a block with nothing after it, so that a sanitizer sees any step past the end. */
 static TF_Code transcode(const ProtobufCMessageDescriptor *type, const char *source, size_t length,
-                         bool skip_unknown, text *wire, TF_Status *status) {
+                         text *wire, TF_Status *status) {
   char *exact = mem_alloc(length);
   assert_non_null(exact);
   memcpy(exact, source, length);
-  TF_Code code = proto_text_to_wire(type, exact, length, skip_unknown, wire, status);
+  TF_Code code = proto_text_to_wire(type, exact, length, wire, status);
   mem_free(exact);
   return code;
 }
@@ -146,7 +159,7 @@ static void test_row(void **state) {
   text wire = {0}, hex = {0};
   text_add(&wire, "kept");
   TF_Code code =
-      transcode(type_of(row), row->source, strlen(row->source), row->skip_unknown, &wire, &status);
+      transcode(type_of(row), row->source, strlen(row->source), &wire, &status);
   for (size_t i = strlen("kept"); i < wire.length; i++)
     text_format(&hex, "%02x", (unsigned char)wire.data[i]);
   if (row->error) {
@@ -170,7 +183,7 @@ static TF_Code read_attr(const text *source, arena *memory, Pb__AttrValue **out,
                          TF_Status *status) {
   const ProtobufCMessageDescriptor *type = &pb__attr_value__descriptor;
   text wire = {0};
-  TF_Code code = transcode(type, text_string(source), source->length, true, &wire, status);
+  TF_Code code = transcode(type, text_string(source), source->length, &wire, status);
   if (code == TF_OK) code = proto_decode(type, wire.data, wire.length, memory, out, status);
   text_destroy(&wire);
   return code;
@@ -204,30 +217,35 @@ static void test_long_values_decode(void **state UNUSED) {
 }
 
 static void test_depth_is_limited(void **state UNUSED) {
-  static const char *const chains[][3] = {{"func {", "attr {", "value {"}, {"a {", "a: {", "a {"}};
-  for (size_t chain = 0; chain < COUNT_OF(chains); chain++) {
-    for (size_t depth = PROTO_MAX_DEPTH; depth <= PROTO_MAX_DEPTH + 1; depth++) {
-      text source = {0};
-      for (size_t level = 0; level < depth; level++) text_add(&source, chains[chain][level % 3]);
-      repeat(&source, "}", depth);
-      TF_Status status = {0};
-      arena memory = {0};
-      Pb__AttrValue *value;
-      TF_Code code = read_attr(&source, &memory, &value, &status);
-      assert_int_equal(code, depth > PROTO_MAX_DEPTH ? TF_INVALID_ARGUMENT : TF_OK);
-      if (code != TF_OK) assert_says(&status, "nested more than 100 deep");
-      arena_destroy(&memory);
-      status_destroy(&status);
-      text_destroy(&source);
+  static const char *const chain[] = {"func {", "attr {", "value {"};
+  for (size_t depth = PROTO_MAX_DEPTH; depth <= PROTO_MAX_DEPTH + 1; depth++) {
+    text known = {0}, skipped = {0}, wire = {0};
+    for (size_t level = 0; level < depth; level++) {
+      text_add(&known, chain[level % 3]);
+      text_add(&skipped, level ? "a {" : "[a/B] {");
     }
+    repeat(&known, "}", depth);
+    repeat(&skipped, "}", depth);
+    TF_Status status = {0};
+    arena memory = {0};
+    Pb__AttrValue *value;
+    TF_Code code = read_attr(&known, &memory, &value, &status);
+    assert_int_equal(code, depth > PROTO_MAX_DEPTH ? TF_INVALID_ARGUMENT : TF_OK);
+    if (code != TF_OK) assert_says(&status, "nested more than 100 deep");
+    assert_int_equal(transcode(ANY, skipped.data, skipped.length, &wire, NULL), code);
+    arena_destroy(&memory);
+    status_destroy(&status);
+    text_destroy(&known);
+    text_destroy(&skipped);
+    text_destroy(&wire);
   }
 }
 
 static void test_size_is_limited_before_reading(void **state UNUSED) {
   text wire = {0};
-  assert_int_equal(proto_text_to_wire(&integers, NULL, PROTO_MAX_SIZE + 1, true, &wire, NULL),
+  assert_int_equal(proto_text_to_wire(&integers, NULL, PROTO_MAX_SIZE + 1, &wire, NULL),
                    TF_INVALID_ARGUMENT);
-  assert_int_equal(proto_text_to_wire(&integers, NULL, 0, true, &wire, NULL), TF_OK);
+  assert_int_equal(proto_text_to_wire(&integers, NULL, 0, &wire, NULL), TF_OK);
 }
 
 static void test_output_without_memory(void **state UNUSED) {
@@ -236,7 +254,7 @@ static void test_output_without_memory(void **state UNUSED) {
     if (row->error) continue;
     text wire = {.failed = true};
     assert_int_equal(
-        transcode(type_of(row), row->source, strlen(row->source), row->skip_unknown, &wire, NULL),
+        transcode(type_of(row), row->source, strlen(row->source), &wire, NULL),
         TF_RESOURCE_EXHAUSTED);
   }
 }

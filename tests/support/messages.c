@@ -5,7 +5,7 @@
 TF_Buffer *test_message(const ProtobufCMessageDescriptor *type, const char *source) {
   text wire = {0};
   status_clear(test_status);
-  proto_text_to_wire(type, source, strlen(source), false, &wire, test_status);
+  proto_text_to_wire(type, source, strlen(source), &wire, test_status);
   assert_ok(test_status);
   TF_Buffer *bytes = TF_NewBufferFromString(wire.data, wire.length);
   text_destroy(&wire);

@@ -94,7 +94,7 @@ static void test_reply(void **state) {
   const struct reply_row *row = *state;
   TF_SetStatus(test_status, TF_OK, "");
   if (row->message)
-    proto_text_to_wire(&pb__enqueue_reply__descriptor, row->message, strlen(row->message), false,
+    proto_text_to_wire(&pb__enqueue_reply__descriptor, row->message, strlen(row->message),
                        &answer, test_status);
   if (row->bytes) text_add(&answer, row->bytes);
   TF_Tensor remote = {0};
