@@ -34,6 +34,8 @@ file(GLOB_RECURSE cpu_sources CONFIGURE_DEPENDS devices/cpu/*.c)
 set_property(SOURCE ${cpu_sources} APPEND PROPERTY COMPILE_OPTIONS ${cpu_options})
 # The rounding of a matrix product depends on the processor anyway, through oneDNN.
 set_property(SOURCE devices/cpu/linalg/product_loops.c APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
+# Pooling multiplies only to find a NaN, so rounding does not matter there.
+set_property(SOURCE devices/cpu/nn/pooling.c APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
 # Older versions of glibc's test for AVX512VL shift a 1 into the sign bit.
 set_property(SOURCE devices/cpu/simd.c APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=shift)
 target_link_libraries(opyard_standard_objects PUBLIC ${OPYARD_CPU_LIBRARIES})

@@ -91,26 +91,50 @@ kernel_code gpu_map_kernel(void) {
   return (kernel_code){.create = create, .compute = compute, .destroy = mem_free};
 }
 
-/* If one launch cannot take every term, the sum so far is kept in the number type. Only the last
- * writes the output, whose bytes may be those of any input. */
-void gpu_add_inputs(TF_OpKernelContext *context, const map_state *state UNUSED) {
-  gpu_array total = gpu_array_of(context->outputs[0]);
-  int count = context->plan->input_count;
-  gpu_array partial = {0}, first = gpu_array_of(context->inputs[0]);
-  if (count > GPU_MAX_TERMS)
-    partial = gpu_array_new(context, gpu_number_of(total.dtype), total.count);
+/* Sets `total` to the sum of `count` inputs, two or more. If one launch cannot take them all, the
+ * sum so far is kept in the number type. Only the last writes `total`, whose bytes may be those of
+ * any input. */
+static void add_in_order(TF_OpKernelContext *context, gpu_array total, TF_Tensor *const *inputs,
+                         int count) {
+  TF_DataType dtype = inputs[0]->dtype;
+  gpu_array partial = {0}, first = gpu_array_of(inputs[0]);
+  if (count > GPU_MAX_TERMS) partial = gpu_array_new(context, gpu_number_of(dtype), total.count);
   for (int next = 1; next < count; first = partial) {
     void *buffers[1 + GPU_MAX_TERMS] = {NULL, first.buffer};
     int terms = 1;
-    while (terms < GPU_MAX_TERMS && next < count)
-      buffers[++terms] = tensor_data(context->inputs[next++]);
+    while (terms < GPU_MAX_TERMS && next < count) buffers[++terms] = tensor_data(inputs[next++]);
     gpu_array sum = next < count ? partial : total;
     buffers[0] = sum.buffer;
-    gpu_terms_args args = {total.count, terms, first.dtype, total.dtype, sum.dtype};
-    gpu_run(context, &add_terms, total.dtype,
+    gpu_terms_args args = {total.count, terms, first.dtype, dtype, sum.dtype};
+    gpu_run(context, &add_terms, dtype,
             &(gpu_launch){gpu_items(total.count), buffers, COUNT_OF(buffers), &args, sizeof args});
   }
   gpu_array_release(partial);
+}
+
+/* Many inputs are added pairwise, so that rounding errors do not pile up. */
+static void add_pairwise(TF_OpKernelContext *context, gpu_array total, TF_Tensor *const *inputs,
+                         int count) {
+  enum { MOST_IN_ORDER = 64 };
+  if (count <= MOST_IN_ORDER) {
+    add_in_order(context, total, inputs, count);
+    return;
+  }
+  TF_DataType number = gpu_number_of(total.dtype);
+  gpu_array left = gpu_array_new(context, number, total.count);
+  add_pairwise(context, left, inputs, count / 2);
+  gpu_array right = gpu_array_new(context, number, total.count);
+  add_pairwise(context, right, inputs + count / 2, count - count / 2);
+  shape dims = {1, &total.count};
+  gpu_map_arrays(context, &(gpu_mapping){.function = MAP_AddV2}, total, left, right,
+                 (shape[]){dims, dims, dims});
+  gpu_array_release(left);
+  gpu_array_release(right);
+}
+
+void gpu_add_inputs(TF_OpKernelContext *context, const map_state *state UNUSED) {
+  add_pairwise(context, gpu_array_of(context->outputs[0]), context->inputs,
+               context->plan->input_count);
 }
 
 void *gpu_cast_new(TF_OpKernelConstruction *construction, int truncated_bits) {

@@ -1,4 +1,5 @@
 /* The engine for matrix products: the driver's BLAS where it takes them, and otherwise our own. */
+#include "core/half.h"
 #include "devices/gpu/gpu.h"
 
 GPU_FUNCTION(matmul, multiply_tiles);
@@ -54,10 +55,12 @@ static bool try_blas(TF_OpKernelContext *context, const product *job, const gpu_
   return true;
 }
 
-static void run_tiles(TF_OpKernelContext *context, const product *job, const gpu_route *batch) {
+static void run_tiles(TF_OpKernelContext *context, const product *job, TF_DataType c_dtype,
+                      const gpu_route *batch) {
   int64_t across = gpu_pieces(job->sizes.columns, GPU_MATMUL_TILE);
   int64_t tiles = gpu_pieces(job->sizes.rows, GPU_MATMUL_TILE) * across;
   gpu_tiles_args args = {.dtype = job->dtype,
+                         .c_dtype = c_dtype,
                          .depth = job->sizes.depth,
                          .c_row_stride = job->c_row_stride,
                          .a = {job->sizes.rows, job->a_strides.row, job->a_strides.column},
@@ -68,12 +71,13 @@ static void run_tiles(TF_OpKernelContext *context, const product *job, const gpu
                 GPU_LAUNCH(tiles, args, job->c, (void *)job->a, (void *)job->b));
 }
 
-static void run_dots(TF_OpKernelContext *context, const product *job, const gpu_route *batch) {
+static void run_dots(TF_OpKernelContext *context, const product *job, TF_DataType c_dtype,
+                     const gpu_route *batch) {
   enum { FEWEST_TERMS = 8, MOST_TERMS = 256, BUSY_BITS = 17, WARP_BITS = 5 };
   matmul_sizes n = job->sizes;
   gpu_route route;
   gpu_route_init(&route);
-  route.starts[C] = batch->starts[C];
+  memcpy(route.starts, batch->starts, sizeof route.starts);
   gpu_route_add(&route, (gpu_route_dim){n.columns, {1, 0, job->b_strides.column}});
   gpu_route_add(&route, (gpu_route_dim){n.rows, {job->c_row_stride, job->a_strides.row, 0}});
   for (int d = 0; d < batch->rank; d++) gpu_route_add(&route, batch->dims[d]);
@@ -81,6 +85,7 @@ static void run_dots(TF_OpKernelContext *context, const product *job, const gpu_
   /* Items share a sum if that keeps the device busy, the sums short, or the reads of the larger
    * operand together. */
   gpu_dots_args args = {.dtype = job->dtype,
+                        .c_dtype = c_dtype,
                         .depth = n.depth,
                         .a_stride = job->a_strides.column,
                         .b_stride = job->b_strides.row};
@@ -94,9 +99,70 @@ static void run_dots(TF_OpKernelContext *context, const product *job, const gpu_
                 GPU_LAUNCH(1, args, job->c, (void *)job->a, (void *)job->b));
 }
 
+/* The result is of `c_dtype`: the operands' own, or the number type that they are computed in. */
+static void run_batch(TF_OpKernelContext *context, const product *job, TF_DataType c_dtype,
+                      const gpu_route *batch) {
+  enum { LEAST_TILED_SIDE = GPU_MATMUL_TILE / 4 };
+  if (context->status.code != TF_OK) return;
+  bool suits_blas = c_dtype == job->dtype && dtype_set_has(DTYPES_FLOATING, c_dtype);
+  if (suits_blas && try_blas(context, job, batch)) return;
+  bool fills_tiles = gpu_min(job->sizes.rows, job->sizes.columns) >= LEAST_TILED_SIDE;
+  (fills_tiles ? run_tiles : run_dots)(context, job, c_dtype, batch);
+}
+
+/* A kernel adds a product's terms in order, so its rounding error grows with the depth. A deep
+ * product is therefore cut into parts of this depth, whose results are then reduced. 16-bit floats
+ * are added as floats, and show that error only later. */
+enum { PART_DEPTH = 4096, DEEPEST_WHOLE = 2 * PART_DEPTH, DEEPEST_WHOLE_OF_HALVES = 1 << 15 };
+
+/* Computes `count` parts from part `first` on, each of `depth`, into [parts, batch, rows, columns].
+ */
+static void run_parts(TF_OpKernelContext *context, product job, const gpu_route *batch,
+                      gpu_array parts, int64_t first, int64_t count, int64_t depth) {
+  int64_t step = job.sizes.rows * job.sizes.columns;
+  gpu_route_dim part = {count,
+                        {step * gpu_route_count(batch, 0), PART_DEPTH * job.a_strides.column,
+                         PART_DEPTH * job.b_strides.row}};
+  gpu_route route;
+  gpu_route_init(&route);
+  for (int n = C; n <= B; n++) route.starts[n] = first * part.strides[n];
+  for (const gpu_route_dim *dim = batch->dims; dim < batch->dims + batch->rank; dim++) {
+    gpu_route_add(&route, (gpu_route_dim){dim->size, {step, dim->strides[A], dim->strides[B]}});
+    step *= dim->size;
+  }
+  gpu_route_add(&route, part);
+  job.sizes.depth = depth;
+  job.c = parts.buffer;
+  job.c_row_stride = job.sizes.columns;
+  run_batch(context, &job, parts.dtype, &route);
+}
+
+static NOINLINE void run_in_parts(TF_OpKernelContext *context, const product *job,
+                                  const gpu_route *batch) {
+  matmul_sizes n = job->sizes;
+  int64_t whole = n.depth / PART_DEPTH, rest = n.depth % PART_DEPTH;
+  int64_t dims[] = {whole + (rest > 0), n.rows * n.columns * gpu_route_count(batch, 0)};
+  gpu_array parts = gpu_array_new(context, gpu_number_of(job->dtype), dims[0] * dims[1]);
+  gpu_array sums = gpu_array_new(context, job->dtype, dims[1]);
+  run_parts(context, *job, batch, parts, 0, whole, PART_DEPTH);
+  if (rest > 0) run_parts(context, *job, batch, parts, whole, 1, rest);
+  gpu_reduce_array(context, (reduction){.op = REDUCE_SUM}, sums, parts, (shape){2, dims},
+                   (const bool[]){true, false});
+
+  strided_map map;
+  strided_map_init(&map);
+  map.to_offset = batch->starts[C];
+  strided_map_add(&map, n.columns, 1, 1);
+  strided_map_add(&map, n.rows, job->c_row_stride, n.columns);
+  for (int64_t d = 0, step = n.rows * n.columns; d < batch->rank; step *= batch->dims[d++].size)
+    strided_map_add(&map, batch->dims[d].size, batch->dims[d].strides[C], step);
+  gpu_copy(context, job->dtype, job->c, sums.buffer, &map);
+  gpu_array_release(parts);
+  gpu_array_release(sums);
+}
+
 void gpu_multiply_at(TF_OpKernelContext *context, const product *first, int64_t c_start,
                      const product_dim *batch, int rank) {
-  enum { LEAST_TILED_SIDE = GPU_MATMUL_TILE / 4 };
   if (context->status.code != TF_OK) return;
   product job = *first;
   gpu_route route;
@@ -111,9 +177,11 @@ void gpu_multiply_at(TF_OpKernelContext *context, const product *first, int64_t 
       gpu_route_add(&route, (gpu_route_dim){dim->size, {dim->c, dim->a, dim->b}});
   }
   if (job.dtype == TF_DOUBLE && !gpu_require_double(context)) return;
-  if (dtype_set_has(DTYPES_FLOATING, job.dtype) && try_blas(context, &job, &route)) return;
-  bool fills_tiles = gpu_min(job.sizes.rows, job.sizes.columns) >= LEAST_TILED_SIDE;
-  (fills_tiles ? run_tiles : run_dots)(context, &job, &route);
+  int64_t deepest = dtype_is_half(job.dtype) ? DEEPEST_WHOLE_OF_HALVES : DEEPEST_WHOLE;
+  if (job.sizes.depth > deepest && dtype_set_has(DTYPES_FLOATING, job.dtype))
+    run_in_parts(context, &job, &route);
+  else
+    run_batch(context, &job, job.dtype, &route);
 }
 
 void gpu_multiply(TF_OpKernelContext *context, const product *first, const product_dim *batch,

@@ -131,15 +131,24 @@ done:
   return code;
 }
 
+/* Adds `count` inputs pairwise, so that rounding errors do not pile up. */
+static TF_Code add_inputs(adder *self, TF_Tensor *const *inputs, int count, TF_Tensor *out) {
+  if (count == 1) return tensor_init_shared(out, inputs[0], &self->context->status);
+  TF_Tensor left = {0}, right = {0};
+  TF_Code code = add_inputs(self, inputs, count - count / 2, &left);
+  if (code == TF_OK) code = add_inputs(self, inputs + count - count / 2, count / 2, &right);
+  if (code == TF_OK) code = add_tensors(self, &left, &right, out, 0);
+  tensor_clear(&left);
+  tensor_clear(&right);
+  return code;
+}
+
 void list_compute_add_n(void *state UNUSED, TF_OpKernelContext *context) {
-  TF_Tensor *total = kernel_share_output(context, 0, context->inputs[0]);
+  int count = context->plan->input_count;
+  for (int i = 0; count > 1 && i < count; i++)
+    if (rule_rank(tensor_shape(context->inputs[i]), 0, "a variant", &context->status) != TF_OK)
+      return;
   adder self = {.context = context};
-  for (int i = 1; context->status.code == TF_OK && i < context->plan->input_count; i++) {
-    TF_Tensor so_far = *total;
-    total->storage = NULL;
-    if (rule_rank(tensor_shape(context->inputs[i]), 0, "a variant", &context->status) == TF_OK)
-      add_tensors(&self, &so_far, context->inputs[i], total, 0);
-    tensor_clear(&so_far);
-  }
+  add_inputs(&self, context->inputs, count, context->outputs[0]);
   if (self.dtype != DTYPE_NONE) plan_destroy(&self.add);
 }

@@ -243,7 +243,8 @@ static void random_networks_keep_their_results(void **state UNUSED) {
     int64_t side = seed % 3 ? 14 : 3;
     TF_Tensor *first = random_floats(&inputs, DIMS(2, 9, seed % 2 ? 9 : 0, 8));
     TF_Tensor *x = random_floats(&inputs, DIMS(2, side, side, 8));
-    if (seed % 2) ((float *)TF_TensorData(x))[11] = NAN;
+    if (seed % 2)
+      ((float *)TF_TensorData(x))[11] = (float[]){NAN, INFINITY, NAN, -INFINITY}[seed / 2 % 4];
     onednn_is_allowed = seed % 8 != 0;
     skip_passes("all");
     TF_Tensor *wanted = evaluate(random_network(seed), first, x);

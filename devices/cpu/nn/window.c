@@ -33,12 +33,6 @@ static void slide_channels_first(workspace *space, const window_job *job) {
   move_channels(context, job->dtype, job->output, moved.output, tensor_shape(output), false);
 }
 
-/* A maximum over pixels starts from the lowest finite value of the tensor's own type. */
-static void raise_to_lowest_half(TF_DataType dtype, float *values, int64_t count) {
-  float lowest = dtype == TF_HALF ? half_to_float(0xfbff) : bfloat16_to_float(0xff7f);
-  for (int64_t i = 0; i < count; i++) values[i] = values[i] < lowest ? lowest : values[i];
-}
-
 void cpu_slide(TF_OpKernelContext *context, const window_attrs *attrs,
                const window_geometry *geometry) {
   TF_Tensor *output = context->outputs[0];
@@ -55,11 +49,6 @@ void cpu_slide(TF_OpKernelContext *context, const window_attrs *attrs,
     else
       slide(context, &job);
   }
-  if (context->status.code == TF_OK) {
-    if (job.op == WINDOW_MAX_POOL && dtype_is_half(output->dtype) &&
-        attrs->sizes[WINDOW_CHANNELS] == 1)
-      raise_to_lowest_half(output->dtype, job.output, output->count);
-    workspace_write(&space, job.output, output);
-  }
+  if (context->status.code == TF_OK) workspace_write(&space, job.output, output);
   workspace_release(&space);
 }

@@ -2,13 +2,6 @@
 
 #include <math.h>
 
-/* GCC would unroll a loop over a vector's lanes before it tries to vectorize it, and then fail. */
-#ifdef __clang__
-#define FOR_LANES(count) for (int lane = 0; lane < (count); lane++)
-#else
-#define FOR_LANES(count) _Pragma("GCC unroll 1") for (int lane = 0; lane < (count); lane++)
-#endif
-
 /* `expression` combines `x` and `y`. A row is first reduced to the lanes of one vector, four
  * vectors at a time so that few steps wait for each other. Columns take a row from each quarter at
  * a time, which makes four long runs through memory. */

@@ -5,6 +5,13 @@
 
 #include "devices/cpu/loops.h"
 
+/* GCC would unroll a loop over a vector's lanes before it tries to vectorize it, and then fail. */
+#ifdef __clang__
+#define FOR_LANES(count) for (int lane = 0; lane < (count); lane++)
+#else
+#define FOR_LANES(count) _Pragma("GCC unroll 1") for (int lane = 0; lane < (count); lane++)
+#endif
+
 typedef struct reducer {
   /* Sets a result for each of `count` rows of `length` elements. */
   void (*rows)(const void *input, void *results, int64_t count, int64_t length);

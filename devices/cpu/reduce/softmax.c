@@ -5,6 +5,7 @@
 #include "devices/cpu/cast.h"
 #include "devices/cpu/cpu.h"
 #include "devices/cpu/map/vector_math.h"
+#include "devices/cpu/reduce/long_sum.h"
 #include "devices/cpu/reduce/reducers.h"
 #include "devices/cpu/threads.h"
 
@@ -40,17 +41,28 @@ DEFINE_ROW_LOOP(divide_float, float, (x < 1.001F * FLT_MIN ? 0 : x) * (1 / total
 DEFINE_ROW_LOOP(divide_double, double, (x < 1.001 * DBL_MIN ? 0 : x) * (1 / total))
 FOR_FLOATS(DEFINE_ROW_LOOP, subtract, x - largest - total)
 
+/* A row that is longer than a tile adds up its pieces' sums in a compensated one. */
+#define DEFINE_ADD_PIECE(T)                                                    \
+  static void add_piece_##T(void *total, void *remainder, const void *piece) { \
+    *(T *)remainder += *(const T *)piece;                                      \
+    compensate_##T(total, remainder);                                          \
+  }
+
+DEFINE_ADD_PIECE(float)
+DEFINE_ADD_PIECE(double)
+
 typedef struct softmax_loops {
   int64_t size;
   const reducer *max, *sum;
   void (*shift)(const row_run *), (*divide)(const row_run *), (*subtract)(const row_run *);
+  void (*add_piece)(void *total, void *remainder, const void *piece);
   loop_fn exp, log;
 } softmax_loops;
 
 #define LOOPS(type, dtype)                                                                       \
   {                                                                                              \
     sizeof(type), &loose_max_reducers[dtype], &sum_reducers[dtype], shift_##type, divide_##type, \
-        subtract_##type, vector_normal_exp_##type, vector_log_##type                             \
+        subtract_##type, add_piece_##type, vector_normal_exp_##type, vector_log_##type           \
   }
 
 static const softmax_loops float_loops = LOOPS(float, TF_FLOAT);
@@ -70,7 +82,7 @@ static void normalize(const softmax_job *job, const char *input, char *output, i
                       const char *next) {
   const softmax_loops *loops = job->loops;
   _Alignas(MEM_ALIGNMENT) char scratch[LOOP_TILE_BYTES], maxima[MAX_BATCH * sizeof(double)],
-      sums[sizeof maxima], totals[sizeof maxima];
+      sums[sizeof maxima], totals[sizeof maxima], remainder[sizeof(double)] = {0};
   int64_t length = job->length, size = loops->size;
   loops->max->rows(input, maxima, rows, length); /* a NaN will reach the total anyway */
   for (int64_t at = 0, piece; at < length; at += piece) {
@@ -82,7 +94,7 @@ static void normalize(const softmax_job *job, const char *input, char *output, i
                            .count = rows * piece,
                            .upcoming = next ? next + at * size : NULL});
     loops->sum->rows(powers, at == 0 ? totals : sums, rows, piece);
-    if (at > 0) loops->sum->columns(sums, totals, 1, 1, 1, true);
+    if (at > 0) loops->add_piece(totals, remainder, sums);
   }
   if (job->takes_log) {
     loop_apply(loops->log, totals, totals, rows);

@@ -215,7 +215,7 @@ typedef struct gpu_factor {
 /* A place is a matrix. */
 typedef struct gpu_tiles_args {
   gpu_walk walk;
-  gpu_index dtype, depth, c_row_stride;
+  gpu_index dtype, c_dtype, depth, c_row_stride;
   gpu_factor a, b;
   gpu_divisor tiles, tiles_across;
 } gpu_tiles_args;
@@ -224,7 +224,7 @@ typedef struct gpu_tiles_args {
 typedef struct gpu_dots_args {
   gpu_walk walk;
   gpu_lanes lanes;
-  gpu_index dtype, depth, a_stride, b_stride;
+  gpu_index dtype, c_dtype, depth, a_stride, b_stride;
 } gpu_dots_args;
 
 #endif

@@ -54,7 +54,7 @@ KERNEL multiply_tiles(output c, input a, input b, ARGS gpu_tiles_args args) {
     FOR_PATCH(j) {
       gpu_index y = top + row + i * SIDE, x = left + column + j * SIDE;
       if (y < args.a.size && x < args.b.size)
-        store(c, args.dtype, at.in[0] + y * args.c_row_stride + x, sums[i][j]);
+        store(c, args.c_dtype, at.in[0] + y * args.c_row_stride + x, sums[i][j]);
     }
   }
 }
@@ -70,5 +70,5 @@ KERNEL multiply_dots(output c, input a, input b, ARGS gpu_dots_args args) {
     sum = plus_product(sum, load(a, args.dtype, at.in[1] + k * args.a_stride),
                        load(b, args.dtype, at.in[2] + k * args.b_stride));
   sum = combine_along(GPU_ADD, sum, args.lanes, cells);
-  if (index < args.walk.count && lane_along(args.lanes) == 0) store(c, args.dtype, at.in[0], sum);
+  if (index < args.walk.count && lane_along(args.lanes) == 0) store(c, args.c_dtype, at.in[0], sum);
 }

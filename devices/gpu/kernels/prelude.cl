@@ -253,6 +253,23 @@ FUNCTION number plus_product(number sum, number x, number y) {
   return (number)((wrapping)sum + (wrapping)x * (wrapping)y);
 }
 
+/* A sum of any length, whose rounding error does not grow with it. It starts as all zeros. Add each
+ * term to `low` and then call count_term; the sum is `high + low`. */
+typedef struct long_sum {
+  number high, low;
+  unsigned terms;
+} long_sum;
+
+/* Every so often this moves `low` into `high`, and leaves what that rounded off (Knuth's TwoSum). A
+ * sum that is not finite has no such remainder. */
+FUNCTION void count_term(long_sum *self) {
+  if (!NUMBER_IS_REAL || ++self->terms % 32 != 0) return;
+  number sum = self->high + self->low, added = sum - self->high;
+  number error = (self->high - (sum - added)) + (self->low - added);
+  self->high = sum;
+  self->low = error == error ? error : 0;
+}
+
 /* GPU_ADD, GPU_MULTIPLY, GPU_MAXIMUM or GPU_MINIMUM. A NaN wins. */
 FUNCTION number combine(int op, number x, number y) {
   if (op == GPU_ADD) return plus(x, y);

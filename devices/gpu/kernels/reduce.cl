@@ -169,11 +169,14 @@ KERNEL softmax_lines(output y, input x, ARGS gpu_softmax_args args) {
   SHARED number cells[GPU_GROUP_SIZE];
   const gpu_lines *lines = &args.lines;
   line self = find_line(lines);
-  number peak = reduce_chunk(GPU_MAXIMUM, x, lines, self, cells), total = 0;
+  number peak = reduce_chunk(GPU_MAXIMUM, x, lines, self, cells);
+  long_sum powers = {0, 0, 0};
   gpu_index first = self.origin + lane_along(lines->lanes), end = self.origin + self.end;
-  for (gpu_index at = first; at < end; at = POSITION(lines, at, 1))
-    total += exp(load(x, lines->dtype, at) - peak);
-  total = combine_along(GPU_ADD, total, lines->lanes, cells);
+  for (gpu_index at = first; at < end; at = POSITION(lines, at, 1)) {
+    powers.low += exp(load(x, lines->dtype, at) - peak);
+    count_term(&powers);
+  }
+  number total = combine_along(GPU_ADD, powers.high + powers.low, lines->lanes, cells);
   number log_total = log(total);
   for (gpu_index at = first; at < end; at = POSITION(lines, at, 1)) {
     number shifted = load(x, lines->dtype, at) - peak;

@@ -175,6 +175,19 @@ static bool unset_statistics(const trial *t) {
   return !judge(t, t->call, &t->ours, &settled).what;
 }
 
+/* The sweep for values that are not finite checks where opyard's are. */
+static bool pools_to_no_number(const trial *t) {
+  if (t->execution || t->ours.code != TF_OK || t->theirs.code != TF_OK) return false;
+  const array *ours = &t->ours.outputs[0], *theirs = &t->theirs.outputs[0];
+  if (types[ours->dtype].kind != REAL || !shape_equals(ours->shape, theirs->shape)) return false;
+  for (int64_t i = shape_count(ours->shape); i-- > 0;) {
+    double value = array_real(ours, i), other = array_real(theirs, i);
+    bool is_lowest = value == -INFINITY && other == -types[ours->dtype].max;
+    if (value != other && !is_lowest && !isnan(value)) return false;
+  }
+  return true;
+}
+
 /* A row either rewrites the call, after which the later rows apply to the new one, or accepts the
  * outcome as it is. */
 static struct {
@@ -234,6 +247,8 @@ static struct {
      .accepts = empty_depthwise},
     {"TensorFlow does not check the filter of an empty result", " Conv2D ",
      .accepts = refuses_unused_filter},
+    {"TensorFlow makes a finite maximum of NaN and of minus infinity", " MaxPool ",
+     .accepts = pools_to_no_number},
     {"TensorFlow blames itself for a forbidden padding", " AvgPool ", .accepts = forbidden_padding},
     {"of two reasons to refuse, opyard gives the other",
      " Conv2D DepthwiseConv2dNative MaxPool AvgPool ", .accepts = finds_another_fault_first},

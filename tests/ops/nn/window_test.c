@@ -101,7 +101,7 @@ static void test_empty(void **state UNUSED) {
   call padded = {WINDOW_CONV, "EXPLICIT", {2, 1}, .pads = {{1, 1}}};
   assert_numbers(slide(padded, TF_FLOAT, no_rows, one), NUMBERS((1, 2, 1, 1), 0, 0), 0);
   padded.op = WINDOW_MAX_POOL;
-  assert_numbers(pool(padded, TF_FLOAT, no_rows), NUMBERS((1, 1, 1, 1), -FLT_MAX), 0);
+  assert_numbers(pool(padded, TF_FLOAT, no_rows), NUMBERS((1, 1, 1, 1), -INFINITY), 0);
 }
 
 static void test_refusals(void **state UNUSED) {
@@ -137,7 +137,7 @@ static double one_output(const call *self, numbers images, numbers filter, int64
   int64_t channels = images.dims[self->channels_first ? 1 : 3];
   int64_t depth = self->op == WINDOW_CONV ? filter.dims[2] : 1;
   int64_t first = at[3] / (outputs / (channels / depth)) * depth;
-  double sum = 0, count = 0, largest = -FLT_MAX;
+  double sum = 0, count = 0, largest = -INFINITY;
   for (int64_t tap = 0; tap < self->taps[0] * self->taps[1] * depth; tap++) {
     int64_t from[4] = {at[0], tap / depth / self->taps[1], tap / depth % self->taps[1],
                        first + tap % depth};
@@ -147,7 +147,7 @@ static double one_output(const call *self, numbers images, numbers filter, int64
     double weight = window_is_pooling(self->op) ? 1 : filter.values[tap * outputs + at[3]];
     sum += (input ? *input : 0) * weight;
     count += input != NULL;
-    if (input && *input > largest) largest = *input;
+    if (input && (*input > largest || isnan(*input))) largest = *input;
   }
   return self->op == WINDOW_MAX_POOL ? largest : self->op == WINDOW_AVG_POOL ? sum / count : sum;
 }
@@ -201,8 +201,8 @@ static const struct random_row {
     {"convolutions", WINDOW_CONV, 1, 9, 18, {TF_DOUBLE, TF_INT32, TF_HALF}},
     {"grouped convolutions", WINDOW_CONV, 4, 4, 5, {TF_DOUBLE, TF_INT32, TF_BFLOAT16}},
     {"depthwise convolutions", WINDOW_DEPTHWISE_CONV, 35, 1, 2, {TF_DOUBLE, TF_HALF, TF_BFLOAT16}},
-    {"max pools", WINDOW_MAX_POOL, 40, 1, 1, {TF_INT8, TF_INT64, TF_HALF}},
-    {"average pools", WINDOW_AVG_POOL, 40, 1, 1, {TF_DOUBLE, TF_DOUBLE, TF_DOUBLE}},
+    {"max pools", WINDOW_MAX_POOL, 90, 1, 1, {TF_INT8, TF_INT64, TF_HALF}},
+    {"average pools", WINDOW_AVG_POOL, 90, 1, 1, {TF_DOUBLE, TF_DOUBLE, TF_DOUBLE}},
 };
 
 static void test_random_windows(void **state) {
@@ -255,15 +255,15 @@ static void test_infinite_weight_meets_the_padding(void **state UNUSED) {
   }
 }
 
-static void test_max_pool_passes_over_nan(void **state UNUSED) {
+static void test_max_pool_invents_no_number(void **state UNUSED) {
   call self = {WINDOW_MAX_POOL, "SAME", {2, 2}, {1, 1}, .dilations = {1, 1}};
   uint64_t seed = 1;
   numbers images = numbers_random(DIMS(1, 20, 20, 19), &seed);
   for (int64_t i = 0; i < images.count; i++)
-    if (images.values[i] < 1) images.values[i] = images.values[i] < 0 ? NAN : -INFINITY;
+    if (images.values[i] < 1) images.values[i] = images.values[i] < -2 ? NAN : -INFINITY;
   check(self, TF_FLOAT, images, numbers_new(SCALAR));
   assert_numbers(pool(self, TF_HALF, NUMBERS((1, 1, 2, 1), NAN, -INFINITY)),
-                 NUMBERS((1, 1, 2, 1), -65504, -65504), 0);
+                 NUMBERS((1, 1, 2, 1), NAN, -INFINITY), 0);
 }
 
 int main(void) {
@@ -275,7 +275,7 @@ int main(void) {
       cmocka_unit_test(test_refusals),
       cmocka_unit_test(test_several_blocks_of_patches),
       cmocka_unit_test(test_infinite_weight_meets_the_padding),
-      cmocka_unit_test(test_max_pool_passes_over_nan),
+      cmocka_unit_test(test_max_pool_invents_no_number),
   };
   ctx = numbers_context(0);
   int failures =
