@@ -41,6 +41,7 @@ typedef struct call {
   char op[32];
   int attr_count, input_count;
   int list_start, list_length; /* these inputs are one list argument */
+  int list_repeats;            /* if not 0, a list of one input holds it so many times */
   attr attrs[MAX_ATTRS];
   array inputs[MAX_INPUTS], constant;
   int threads;       /* intra_op_parallelism_threads, below THREAD_LIMIT */

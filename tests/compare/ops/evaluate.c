@@ -108,12 +108,19 @@ static void set_attr(TFE_Op *op, const attr *value, const array *constant) {
   }
 }
 
+static void add_list(TFE_Op *op, const call *request, TFE_TensorHandle **items) {
+  int length = request->list_repeats ? request->list_repeats : request->list_length;
+  TFE_TensorHandle **list = scratch((size_t)length * sizeof(void *));
+  for (int i = 0; i < length; i++) list[i] = items[i % request->list_length];
+  TFE_OpAddInputList(op, list, length, status);
+}
+
 /* The first refusal stays in `status`. */
 static TFE_Op *new_op(const call *request, TFE_TensorHandle **inputs) {
   TFE_Op *op = TFE_NewOp(context_with(request->threads), request->op, status);
   for (int i = 0; ok() && i < request->input_count;) {
     if (i == request->list_start && request->list_length) {
-      TFE_OpAddInputList(op, inputs + i, request->list_length, status);
+      add_list(op, request, inputs + i);
       i += request->list_length;
     } else {
       TFE_OpAddInput(op, inputs[i++], status);

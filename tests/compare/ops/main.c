@@ -2,7 +2,8 @@
  * this file starts it, and explains the options.
  *
  * `compare_ops --gpu [OPTION...] [OP...]` needs neither: it holds the first GPU that OPYARD_GPU
- * selects against opyard's CPU. `compare_ops --coverage FOLDER` runs nothing: see coverage.h. */
+ * selects against opyard's CPU. Nor does `compare_ops --sweep [--gpu] [OPTION...] [OP...]`: see
+ * sweeps.h. `compare_ops --coverage FOLDER` runs nothing: see coverage.h. */
 #include <getopt.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -14,10 +15,11 @@
 #include "on_gpu.h"
 #include "reference.h"
 #include "registry_checks.h"
+#include "sweeps.h"
 
 static struct {
   long seed, cases, shown, elements;
-  bool verbose, gpu;
+  bool verbose, gpu, sweeps;
   char **patterns;
   int pattern_count;
 } options = {.seed = 1, .cases = 20, .shown = 3, .elements = 24};
@@ -159,6 +161,22 @@ static void run_type(const subject *op, TF_DataType dtype, long *failures) {
   }
 }
 
+static void sweep_type(const subject *op, TF_DataType dtype, long *failures) {
+  uint64_t registered = registered_types(op->op);
+  if (types[dtype].kind != REAL || (registered != 0 && !(registered >> dtype & 1))) return;
+  const char *device = options.gpu ? GPU_DEVICE : NULL;
+  for (int number = 0; number < options.cases * op->weight && *failures < options.shown; number++) {
+    snprintf(case_name, sizeof case_name, "%s:%s:%d", op->op, types[dtype].name, number);
+    if (!is_chosen(case_name)) continue;
+    draft d = draft_case(op, dtype, number);
+    if (!d.will_be_spoiled) *failures += sweep_non_finite(device, op, &d, case_name);
+    totals.executed += !d.will_be_spoiled;
+    scratch_release();
+  }
+  snprintf(case_name, sizeof case_name, "%s:%s", op->op, types[dtype].name);
+  if (is_chosen(case_name)) *failures += sweep_drift(device, op, dtype);
+}
+
 static void run_subject(const subject *op) {
   if (!is_chosen(op->op)) return;
   long failures = 0;
@@ -168,7 +186,7 @@ static void run_subject(const subject *op) {
     return;
   }
   for (TF_DataType dtype = TF_FLOAT; dtype <= TF_UINT4; dtype++) {
-    if (types[dtype].name) run_type(op, dtype, &failures);
+    if (types[dtype].name) (options.sweeps ? sweep_type : run_type)(op, dtype, &failures);
   }
   if (failures > 0) printf("FAILED %s: %ld in all\n\n", op->op, failures);
   fflush(stdout);
@@ -177,13 +195,11 @@ static void run_subject(const subject *op) {
 
 /* Returns the path of the server, which comes before the patterns unless there is none. */
 static char *parse_options(int argc, char **argv) {
-  static const struct option known[] = {{"seed", required_argument, NULL, 's'},
-                                        {"cases", required_argument, NULL, 'c'},
-                                        {"show", required_argument, NULL, 'n'},
-                                        {"elements", required_argument, NULL, 'e'},
-                                        {"verbose", no_argument, NULL, 'v'},
-                                        {"gpu", no_argument, NULL, 'g'},
-                                        {0}};
+  static const struct option known[] = {
+      {"seed", required_argument, NULL, 's'}, {"cases", required_argument, NULL, 'c'},
+      {"show", required_argument, NULL, 'n'}, {"elements", required_argument, NULL, 'e'},
+      {"verbose", no_argument, NULL, 'v'},    {"gpu", no_argument, NULL, 'g'},
+      {"sweep", no_argument, NULL, 'w'},      {0}};
   for (int letter; (letter = getopt_long(argc, argv, "", known, NULL)) != -1;) {
     switch (letter) {
       case 's': options.seed = strtol(optarg, NULL, 10); break;
@@ -192,11 +208,13 @@ static char *parse_options(int argc, char **argv) {
       case 'e': options.elements = strtol(optarg, NULL, 10); break;
       case 'v': options.verbose = true; break;
       case 'g': options.gpu = true; break;
+      case 'w': options.sweeps = true; break;
       default: fail("usage: see the top of tests/compare/ops/run");
     }
   }
-  if (!options.gpu && optind == argc) fail("usage: see the top of tests/compare/ops/run");
-  char *server = options.gpu ? NULL : argv[optind++];
+  bool needs_server = !options.gpu && !options.sweeps;
+  if (needs_server && optind == argc) fail("usage: see the top of tests/compare/ops/run");
+  char *server = needs_server ? argv[optind++] : NULL;
   options.patterns = argv + optind;
   options.pattern_count = argc - optind;
   return server;
@@ -214,6 +232,11 @@ int main(int argc, char **argv) {
   if (server) reference_stop();
   strcpy(case_name, "after the last case");
   if (totals.executed == 0) fail("no case was run");
+  if (options.sweeps) {
+    printf("Seed %ld: swept %ld calls; %ld failed.\n", options.seed, totals.executed,
+           totals.failed);
+    return totals.failed > 0;
+  }
   print_known_differences();
   printf(
       "Seed %ld: %ld calls (%ld valid, on %ld pairs of op and type) and %ld shape inferences; "
