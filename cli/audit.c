@@ -7,6 +7,7 @@ static const char *const flaw_names[] = {
     [OPYARD_FLAW_UNREACHABLE] = "unreachable",
     [OPYARD_FLAW_CONSTRAINT] = "constraint",
     [OPYARD_FLAW_HOST_MEMORY] = "host-memory",
+    [OPYARD_FLAW_REGISTRATION] = "registration",
 };
 
 enum { FLAW_KINDS = sizeof flaw_names / sizeof *flaw_names };
@@ -31,7 +32,8 @@ static void add_flaw(void *arg, opyard_flaw flaw, const opyard_kernel_def *kerne
     return;
   }
   cli_print(flaw == OPYARD_FLAW_UNREACHABLE ? CLI_YELLOW : CLI_RED, "%s: ", flaw_names[flaw]);
-  cli_print(CLI_PLAIN, "%s: %s\n", opyard_kernel_def_op(kernel), message);
+  const char *op = opyard_kernel_def_op(kernel);
+  cli_print(CLI_PLAIN, "%s%s%s\n", op, op[0] ? ": " : "", message);
 }
 
 static void print_summary(const report *self) {
@@ -68,10 +70,11 @@ static int run(int argc, char **argv) {
 
 const cli_command cli_audit = {
     "audit",
-    "find kernels that tie, can never match or have misspelt names",
+    "find failed registrations, and kernels that tie or can never match",
     "usage: opyard audit [--plugin LIB]... [--target TARGET] [--json]\n\n"
-    "Finds the mistakes that registering accepts, and exits with 1 if there are any. With\n"
+    "Finds mistakes in registrations, and exits with 1 if there are any. With\n"
     "plug-ins, it reports on their kernels alone.\n\n"
+    "  registration         an op or a kernel could not be registered\n"
     "  tie                  two kernels fit some attributes equally well, which is an error\n"
     "  no-op                the kernel's op is not defined\n"
     "  unreachable          no valid attributes fit the kernel, or better ones take them all\n"

@@ -88,7 +88,7 @@ void cli_suggest_targets(const cli_source *source, const char *op_name);
 char *cli_library_path(const char *path);
 
 /* The registry's own spelling of a device type that was given in either case. CPU and GPU always
- * pass; any other type without a kernel fails, since it is most likely a slip. */
+ * pass; any other type with neither a kernel nor a device fails, as it is most likely a slip. */
 const char *cli_device_type(opyard_registry *registry, const char *spelling);
 /* "GPU:0" for a local device, and otherwise the whole name. */
 const char *cli_short_device(const char *device);

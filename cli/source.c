@@ -82,6 +82,29 @@ void cli_suggest_targets(const cli_source *source, const char *op_name) {
   }
 }
 
+/* A failed registration may be why a type of device is missing. */
+static void warn_of_failure(void *arg, opyard_flaw flaw, const opyard_kernel_def *kernel,
+                            const char *message) {
+  (void)arg, (void)kernel;
+  if (flaw == OPYARD_FLAW_REGISTRATION) cli_warn("a registration failed: %s", message);
+}
+
+/* The name of a type of this machine's devices, which need not have a kernel; or NULL. */
+static const char *present_type(const char *spelling) {
+  static char found[64];
+  TFE_ContextOptions *options = cli_require(TFE_NewContextOptions());
+  TFE_Context *context = TFE_NewContext(options, NULL);
+  TF_DeviceList *list = context ? TFE_ContextListDevices(context, NULL) : NULL;
+  found[0] = '\0';
+  for (int i = 0; i < TF_DeviceListCount(list); i++)
+    if (strcasecmp(TF_DeviceListType(list, i, NULL), spelling) == 0)
+      (void)snprintf(found, sizeof found, "%s", TF_DeviceListType(list, i, NULL));
+  TF_DeleteDeviceList(list);
+  TFE_DeleteContext(context);
+  TFE_DeleteContextOptions(options);
+  return found[0] ? found : NULL;
+}
+
 const char *cli_device_type(opyard_registry *registry, const char *spelling) {
   if (strcasecmp(spelling, "CPU") == 0) return "CPU";
   if (strcasecmp(spelling, "GPU") == 0) return "GPU";
@@ -89,6 +112,7 @@ const char *cli_device_type(opyard_registry *registry, const char *spelling) {
   cli_require_ok();
   for (const char **type = types; *type; type++)
     if (strcmp(*type, spelling) == 0 || (!found && strcasecmp(*type, spelling) == 0)) found = *type;
+  if (!found && !registry) found = present_type(spelling);
   if (!found) {
     (void)fputs("opyard: there is no device type '", stderr);
     cli_put_text(stderr, spelling);
@@ -99,6 +123,7 @@ const char *cli_device_type(opyard_registry *registry, const char *spelling) {
       cli_put_text(stderr, *type);
     }
     (void)fputc('\n', stderr);
+    opyard_registry_audit(registry, warn_of_failure, NULL, NULL);
   }
   opyard_free(types);
   if (!found) exit(CLI_ERROR);

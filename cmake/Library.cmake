@@ -52,8 +52,9 @@ target_compile_options(opyard_core_objects PRIVATE $<$<CONFIG:Release>:-O2>)
 set_property(SOURCE attrs/rules.c APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 # Code that sets things up or describes them runs seldom, so its size matters more than its speed.
 set_property(SOURCE
-  registry/audit.c registry/kernel_builder.c registry/library.c registry/listing.c
-  registry/op_builder.c registry/query.c registry/query_defs.c registry/recipe.c
+  registry/audit.c registry/explain.c registry/failures.c registry/kernel_builder.c
+  registry/library.c registry/listing.c registry/op_builder.c registry/query.c
+  registry/query_defs.c registry/recipe.c
   registry/target_plugins.c registry/target_write.c runtime/async/cancellation.c
   runtime/eager/context.c runtime/eager/custom_device.c runtime/kernel_api/construction.c
   APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)

@@ -65,6 +65,6 @@ TF_Code machine_for_graph(const graph *of, const char *device_type, arena *memor
     if (*seen != request) code = add_request(self, *seen = request, status);
   }
   text_destroy(&self->spelling);
-  *out = (placer_options){self->devices, self->count, true};
+  *out = (placer_options){self->devices, self->count, .soft = true};
   return code;
 }

@@ -242,17 +242,29 @@ static bool check_op(audit *self, const op_entry *entry, arena *memory) {
   return !self->message.failed;
 }
 
+static void report_failures(audit *self, const opyard_registry *registry) {
+  const failed_registration *failure;
+  for (size_t i = 0; (failure = failures_at(registry, i)); i++) {
+    text_clear(&self->message);
+    text_add(&self->message, failure->message);
+    size_t more = i + 1 == FAILURES_MAX ? failures_not_kept(registry) : 0;
+    if (more) text_format(&self->message, ". After it, %zu more failed", more);
+    end_flaw(self, &failure->stand_in, OPYARD_FLAW_REGISTRATION);
+  }
+}
+
 TF_Code opyard_registry_audit(opyard_registry *registry, opyard_flaw_handler report, void *arg,
                               TF_Status *status) {
   if (!status_require(report, "the callback", status)) return TF_INVALID_ARGUMENT;
   if (!(registry = registry_or_default(registry, status))) return TF_RESOURCE_EXHAUSTED;
   audit self = {.report = report, .arg = arg, .any_device_type = registry->any_device_type};
+  report_failures(&self, registry);
   arena memory = {0};
   op_entry **entry = registry_list(registry, &memory);
   int pin = registry_pin(registry);
   while (entry && *entry && check_op(&self, *entry, &memory)) entry++;
   registry_unpin(registry, pin);
-  bool finished = entry && !*entry;
+  bool finished = entry && !*entry && !self.message.failed;
   text_destroy(&self.message);
   arena_destroy(&memory);
   /* The callback may have used the same status. */

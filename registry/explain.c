@@ -2,6 +2,7 @@
 
 #include "proto/wire.h"
 #include "registry/known.h"
+#include "registry/library.h"
 #include "registry/spelling.h"
 
 /* The search goes on among the merely known ops, where only a closer name counts. */
@@ -31,7 +32,8 @@ void explanation_of_unknown_op(explanation *out, opyard_registry *registry, cons
   *out = (explanation){.cause = EXPLAIN_OP,
                        .op_name = op_name,
                        .close_name = search.closest,
-                       .has_kernels = named && named->kernel_count};
+                       .has_kernels = named && named->kernel_count,
+ .failure = failures_find(registry, op_name, NULL)};
   registry_unlock(registry);
   if (registry->knows_tensorflow_ops) out->close_name = closest_known_op(search);
 }
@@ -88,15 +90,29 @@ static void find_other_devices(explanation *why, const interned *types, int coun
 
 /* Also sees through "cpu:0" and "/device:CPU:0". A type that is one letter from another is no slip
  * if it is as well known as GPU. */
-const char *explain_close_device_type(const char *given, const interned *types, int count) {
-  if (!strcmp(given, "CPU") || !strcmp(given, "GPU") || !strcmp(given, "TPU")) return NULL;
+const char *explain_close_device_type(opyard_registry *registry, const char *given) {
+  if (!strcmp(given, "CPU") || !strcmp(given, "GPU") || !strcmp(given, "TPU") ||
+      library_has_device_type(given))
+    return NULL;
   const char *type = strstr(given, "device:");
   spelling search = spelling_of(type ? type + strlen("device:") : given + (given[0] == '/'));
   search.length = strcspn(search.given, ":");
-  for (int i = 0; i < count; i++) spelling_consider(&search, types[i], strlen(types[i]));
   spelling_consider(&search, "CPU", 3);
   spelling_consider(&search, "GPU", 3);
-  return search.closest;
+  bool has_kernels = false;
+  interned last = NULL;
+  registry_lock_shared(registry);
+  for (op_entry *each = registry->entries; each && !has_kernels; each = each->hh.next) {
+    const op_entry *entry = op_entry_current(each);
+    for (size_t k = 0; k < entry->kernel_count; k++) {
+      if (entry->kernels[k]->device_type == last) continue;
+      last = entry->kernels[k]->device_type;
+      has_kernels |= strcmp(last, given) == 0;
+      if (last != registry->any_device_type) spelling_consider(&search, last, strlen(last));
+    }
+  }
+  registry_unlock(registry);
+  return has_kernels ? NULL : search.closest;
 }
 
 void explanation_of_miss(explanation *out, const match_query *query, const char *device_type) {
@@ -126,8 +142,10 @@ void explanation_of_miss(explanation *out, const match_query *query, const char 
   find_other_devices(out, others, other_count);
   registry_unlock(entry->registry);
   if (out->remedies && query->def) drop_forbidden_remedies(out);
-  if (out->cause == EXPLAIN_DEVICE)
-    out->close_name = explain_close_device_type(device_type, others, other_count);
+  out->failure = failures_find(entry->registry, entry->name, device_type);
+  bool was_meant = out->failure && strcmp(out->failure->device_type, device_type) == 0;
+  if (out->cause == EXPLAIN_DEVICE && !was_meant)
+    out->close_name = explain_close_device_type(entry->registry, device_type);
 }
 
 static void describe_failures(text *out, const explanation *why) {
@@ -213,25 +231,41 @@ static void describe_remedy(text *out, const explanation *why) {
   }
 }
 
-void explain_fix(text *out, const explanation *why) {
+/* Ends the sentence that began after the first `start` bytes, if there is one. */
+static void begin_sentence(text *out, size_t start, const char *words) {
+  if (out && out->length > start) text_add(out, ". ");
+  text_add(out, words);
+}
+
+/* Goes on after whatever `out` has from `start` on. */
+static void add_fix(text *out, size_t start, const explanation *why) {
+  if (why->failure) {
+    begin_sentence(out, start, "A registration failed: ");
+    text_add(out, why->failure->message);
+  }
   if (why->close_name) {
-    text_add(out, "The closest name is ");
+    begin_sentence(out, start, "The closest name is ");
     text_add_quoted(out, why->close_name);
     return;
   }
+  if (why->nearest || why->elsewhere_count) begin_sentence(out, start, "");
   if (why->nearest) describe_remedy(out, why);
   for (int i = 0; i < why->elsewhere_count; i++) {
     text_add(out, i ? " or " : why->nearest ? "; or run it on " : "Run it on ");
     text_add_name(out, why->elsewhere[i]);
   }
+  if (!why->absent || why->elsewhere_count) return;
+  begin_sentence(out, start, "It would run on ");
+  text_add_name(out, why->absent);
+  text_add(out, ", but there is no such device");
 }
 
-static void explain(text *out, const explanation *why) {
+void explain_fix(text *out, const explanation *why) { add_fix(out, out->length, why); }
+
+void explain_whole(text *out, const explanation *why) {
   explain_problem(out, why);
-  if (why->close_name || why->nearest || why->elsewhere_count) {
-    text_add(out, ". ");
-    explain_fix(out, why);
-  }
+  add_fix(out, 0, why);
+  if (why->cause == EXPLAIN_OP) text_add(out, ". If a library defines it, load that first");
   text_add(out, ".");
 }
 
@@ -239,14 +273,14 @@ void explain_unknown_op(text *out, opyard_registry *registry, const char *op_nam
   if (!out) return;
   explanation why;
   explanation_of_unknown_op(&why, registry, op_name);
-  explain(out, &why);
+  explain_whole(out, &why);
 }
 
 void explain_miss(text *out, const match_query *query, const char *device_type) {
   if (!out) return;
   explanation why;
   explanation_of_miss(&why, query, device_type);
-  explain(out, &why);
+  explain_whole(out, &why);
 }
 
 TF_Code registry_refuse_op(opyard_registry *registry, const char *op_name, TF_Status *status) {

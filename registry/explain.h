@@ -2,6 +2,7 @@
 #ifndef OPYARD_REGISTRY_EXPLAIN_H
 #define OPYARD_REGISTRY_EXPLAIN_H
 
+#include "registry/failures.h"
 #include "registry/match.h"
 
 typedef enum explain_cause {
@@ -19,6 +20,7 @@ typedef struct explanation {
   const char *op_name;
   const char *close_name; /* for EXPLAIN_OP and EXPLAIN_DEVICE: what may have been meant, or NULL */
   bool has_kernels;       /* for some type of device */
+  const failed_registration *failure; /* that may be the cause; or NULL */
 
   /* The rest is not for EXPLAIN_OP. */
   match_query query;
@@ -30,6 +32,7 @@ typedef struct explanation {
   dtype_set remedies;               /* the types for that attribute with which some kernel fits */
   interned elsewhere[EXPLAIN_MAX_DEVICES]; /* types of device on which the query matches */
   int elsewhere_count;
+  interned absent; /* one more such type, which the placer has found no device of; or NULL */
 } explanation;
 
 /* These two take the registry's lock, and allocate nothing. The second is for a query that
@@ -47,11 +50,13 @@ void explain_fix(text *out, const explanation *why);
 void explain_rejection(text *out, const match_query *query, const kernel_def *kernel);
 
 /* The problem and the fix, as a status has them. */
+COLD void explain_whole(text *out, const explanation *why);
 COLD void explain_unknown_op(text *out, opyard_registry *registry, const char *op_name);
 void explain_miss(text *out, const match_query *query, const char *device_type);
 
-/* Which of `types`, CPU and GPU a device type that has no kernels may stand for; or NULL. */
-const char *explain_close_device_type(const char *given, const interned *types, int count);
+/* The type of device that `given` may be a slip for, among CPU, GPU and those with kernels. NULL if
+ * none is close, or if `given` has kernels or a plug-in's devices itself. */
+const char *explain_close_device_type(opyard_registry *registry, const char *given);
 
 /* The entry of a defined op, or NULL with TF_NOT_FOUND. A NULL registry is the default one. */
 op_entry *registry_require_op(opyard_registry *registry, const char *op_name, TF_Status *status);

@@ -1,16 +1,19 @@
 /* TF_KernelBuilder: a kernel definition in the making, with its first error. */
 #include "registry/def_proto.h"
-#include "registry/registry.h"
+#include "registry/failures.h"
 
 struct TF_KernelBuilder {
   kernel_def *kernel; /* NULL only together with an error */
+  const void *origin;
   TF_Status error;
 };
 
 static TF_KernelBuilder *new_builder(const char *op_name, const char *device_type, kernel_code code,
                                      const void *origin) {
   TF_KernelBuilder *builder = mem_zeroed(1, sizeof *builder);
-  if (!builder || kernel_def_new(op_name, device_type, &builder->kernel, &builder->error) != TF_OK)
+  if (!builder) return NULL;
+  builder->origin = origin;
+  if (kernel_def_new(op_name, device_type, &builder->kernel, &builder->error) != TF_OK)
     return builder;
   builder->kernel->code = code;
   builder->kernel->origin = origin;
@@ -113,8 +116,15 @@ TF_Code opyard_registry_add_kernel(opyard_registry *registry, const char *kernel
 
 void TF_RegisterKernelBuilder(const char *kernel_name, TF_KernelBuilder *builder,
                               TF_Status *status) {
-  if (status_require(kernel_name && builder, "the name or the builder", status))
-    register_kernel(NULL, kernel_name, builder, NULL, status);
+  status_clear(status);
+  TF_Status outcome = {0};
+  if (status_require(kernel_name && builder, "the name or the builder", &outcome))
+    register_kernel(NULL, kernel_name, builder, NULL, &outcome);
+  const kernel_def *kernel = builder ? builder->kernel : NULL;
+  if (builder)
+    failures_add(FAILURE_OF_KERNEL, kernel ? kernel->op : NULL, kernel ? kernel->device_type : NULL,
+                 builder->origin, &outcome);
+  status_finish(&outcome, status);
   TF_DeleteKernelBuilder(builder);
 }
 

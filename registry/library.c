@@ -5,6 +5,7 @@
 #include <link.h>
 
 #include "registry/def_proto.h"
+#include "registry/failures.h"
 
 struct TF_Library {
   TF_Buffer op_list;
@@ -61,6 +62,14 @@ static TF_Code has_registered(opyard_registry *registry, void *library, bool *ou
   return TF_OK;
 }
 
+static TF_Code add_devices(library_device_entry entry, const char *path, TF_Status *status) {
+  TF_Status outcome = {0};
+  if (library_add_devices(entry, &outcome) != TF_OK)
+    status_prefix(&outcome, "cannot add the devices of %s: ", QUOTED(path));
+  failures_add(FAILURE_OF_DEVICES, NULL, NULL, (const void *)entry, &outcome);
+  return status_finish(&outcome, status);
+}
+
 static TF_Code run_entry_points(void *library, const char *path, const char *alternative,
                                 TF_Status *status) {
   library_device_entry init_devices = (library_device_entry)dlsym(library, "SE_InitPlugin");
@@ -69,8 +78,7 @@ static TF_Code run_entry_points(void *library, const char *path, const char *alt
     return status_set(status, TF_NOT_FOUND,
                       "%s is no plug-in: it defines neither TF_InitKernel nor SE_InitPlugin%s",
                       QUOTED(path), alternative);
-  TF_Code code = init_devices ? library_add_devices(init_devices, status) : TF_OK;
-  if (code != TF_OK) status_prefix(status, "cannot add the devices of %s: ", QUOTED(path));
+  TF_Code code = init_devices ? add_devices(init_devices, path, status) : TF_OK;
   if (code != TF_OK || !init || set_has(&initialized, library)) return code;
   STATUS_RETURN_IF_ERROR(set_add(&initialized, library, status));
   init();
@@ -95,10 +103,15 @@ static TF_Code load_locked(opyard_registry *registry, const char *path, bool plu
   /* To dlopen, an empty name is the program itself. */
   if (!path[0]) return status_set(status, TF_NOT_FOUND, "a plug-in's file name is empty");
   uint64_t additions = registry_thread_additions();
+  failures_take_latest();
   void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  const failed_registration *failure = failures_take_latest();
   if (!library) return status_set(status, TF_NOT_FOUND, "cannot load a plug-in: %s", dlerror());
   if (registry_thread_additions() != additions)
     STATUS_RETURN_IF_ERROR(set_add(&constructed, library, status));
+  else if (failure && !dlsym(library, "TF_InitKernel") && !dlsym(library, "SE_InitPlugin"))
+    return status_set(status, TF_NOT_FOUND, "%s has registered nothing, because that failed: %s",
+                      QUOTED(path), failure->message);
   bool is_ready = false;
   if (!pluggable) STATUS_RETURN_IF_ERROR(has_registered(registry, library, &is_ready, status));
   if (pluggable)

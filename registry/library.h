@@ -11,4 +11,7 @@ typedef void (*library_device_entry)(SE_PlatformRegistrationParams *params, TF_S
  * nothing behind. One thread at a time. libopyard and libopyard_core each link one definition. */
 TF_Code library_add_devices(library_device_entry entry, TF_Status *status);
 
+/* Whether a plug-in has added devices of the type. Any thread may ask. */
+bool library_has_device_type(const char *type);
+
 #endif

@@ -1,5 +1,5 @@
 /* TF_OpDefinitionBuilder: collects spec strings, which are parsed when it is registered. */
-#include "registry/registry.h"
+#include "registry/failures.h"
 
 typedef struct spec_list {
   const char **specs; /* ends with NULL */
@@ -135,5 +135,10 @@ TF_Code opyard_registry_add_op(opyard_registry *registry, TF_OpDefinitionBuilder
 }
 
 void TF_RegisterOpDefinition(TF_OpDefinitionBuilder *builder, TF_Status *status) {
-  if (status_require(builder, "the builder", status)) opyard_registry_add_op(NULL, builder, status);
+  if (!status_require(builder, "the builder", status)) return;
+  TF_Status outcome = {0};
+  register_op(NULL, builder, &outcome);
+  failures_add(FAILURE_OF_OP, builder->spec.name, NULL, builder->origin, &outcome);
+  TF_DeleteOpDefinitionBuilder(builder);
+  status_finish(&outcome, status);
 }

@@ -55,6 +55,7 @@ TF_Code opyard_registry_add_plugins(opyard_registry *target, TF_Status *status) 
   if (!target || target->is_default || target->layer) return TF_OK;
   opyard_registry *source = registry_or_default(NULL, status);
   if (!source) return TF_RESOURCE_EXHAUSTED;
+  target->has_plugins = true;
   arena memory = {0};
   op_entry **entry = registry_list(source, &memory);
   TF_Code code = entry ? TF_OK : status_no_memory(status);

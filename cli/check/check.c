@@ -86,6 +86,10 @@ static unsigned *ask_shipped_targets(const check_result *result) {
 char *check_fix(const check_result *result, size_t finding_index) {
   const opyard_report_finding *finding = opyard_report_finding_at(result->report, finding_index);
   const char *fix = finding->fix, *name, *ops = finding->missing_op_count > 1 ? "them" : "it";
+  if (fix && !finding->missing_op_count) {
+    bool is_guess = finding->kind == OPYARD_FINDING_UNKNOWN_OP && strstr(fix, "The closest") == fix;
+    return cli_format("%s%s", fix, is_guess ? "; or load the library that defines it" : "");
+  }
   char *advice = NULL;
   for (int index = 0; (name = opyard_target_name(index)); index++) {
     if (!(result->shipped[finding_index] >> index & 1)) continue;

@@ -136,6 +136,8 @@ static void close_platform(pluggable_platform *self) {
   if (params->destroy_platform) params->destroy_platform(&self->platform);
 }
 
+bool library_has_device_type(const char *type) { return device_family_of(type) != NULL; }
+
 TF_Code library_add_devices(library_device_entry entry, TF_Status *status) {
   for (const pluggable_platform *known = platforms; known; known = known->next)
     if (known->entry == entry) return TF_OK;

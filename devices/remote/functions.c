@@ -138,7 +138,7 @@ static TF_Code send_function(worker *to, stored_function *function, TF_Status *s
 static TF_Code check_and_send(worker *to, TFE_Context *context, attr_value function,
                               TF_Status *status) {
   function_search search = {.context = context};
-  placer_options machine = {to->devices, to->device_count, context->soft_placement};
+  placer_options machine = {to->devices, to->device_count, .soft = context->soft_placement};
   TF_Code code = check_function(function, (function_source){find_function, &search},
                                 cluster_registry(context, to), &machine, status);
   if (code != TF_OK)

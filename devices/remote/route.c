@@ -130,7 +130,7 @@ static TF_Code choose_for_op(const TFE_Op *op, const device_name *request, const
                              placement *out, const op_def **out_def, TF_Status *status) {
   opyard_registry *registry = cluster_registry(op->context, to);
   const op_entry *entry = registry_require_op(registry, op->def->name, status);
-  placer_options options = {to->devices, to->device_count, op->context->soft_placement};
+  placer_options options = {to->devices, to->device_count, .soft = op->context->soft_placement};
   TF_Code code = entry ? placer_choose(entry, &op->builder.attrs, request, &options, out, status)
                        : TF_NOT_FOUND;
   if (code == TF_OK) {

@@ -93,7 +93,7 @@ linker *linker_renew(linker **current, pthread_mutex_t *lock, TFE_Context *conte
 
 placer_options linker_machine(const linker *self) {
   const device_set *devices = self->context->devices;
-  return (placer_options){devices->items, devices->count, self->context->soft_placement};
+  return (placer_options){devices->items, devices->count, .soft = self->context->soft_placement};
 }
 
 /* Functions */

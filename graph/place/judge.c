@@ -65,9 +65,10 @@ static graph_finding *judge_unknown_op(graph_judge *self, const char *op) {
   if (!known && HASH_COUNT(self->findings) < MOST_SUGGESTIONS) {
     explanation_of_unknown_op(&why, self->graph->registry, op);
     explain_fix(&self->fix, &why);
+    if (!self->fix.length) text_add(&self->fix, "Load the library that defines it");
   }
   graph_finding *found = graph_judge_finding(self, OPYARD_FINDING_UNKNOWN_OP, true);
-  if (found && !known && !why.close_name && !entry) found->missing_op = op;
+  if (found && !known && !why.close_name && !why.failure && !entry) found->missing_op = op;
   return found;
 }
 
@@ -107,7 +108,8 @@ static graph_finding *judge_kernel(graph_judge *self, const graph_signature *sig
     explain_fix(&self->fix, &why);
   }
   graph_finding *found = graph_judge_finding(self, OPYARD_FINDING_NO_KERNEL, true);
-  if (found && !has_kernels(entry)) found->missing_op = signature->op;
+  if (found && !has_kernels(entry) && !failures_find(entry->registry, entry->name, NULL))
+    found->missing_op = signature->op;
   return found;
 }
 
@@ -181,6 +183,27 @@ static graph_finding *judge_conflict(graph_judge *self, const graph_node *node) 
   return graph_judge_finding(self, OPYARD_FINDING_PLACEMENT, !self->machine->soft);
 }
 
+/* Whether a session's node would have a kernel on the device that it asks for, were that there. */
+static bool lacks_only_its_device(const graph_judge *self, const graph_node *node,
+                                  const graph_finding *refusal) {
+  if (self->device_type || !refusal || refusal->record.kind != OPYARD_FINDING_NO_KERNEL ||
+      !node->request->type ||
+      placer_best_device(node->request, self->machine->devices, self->machine->device_count))
+    return false;
+  match_query query = match_query_of(node->signature->entry, &node->signature->attrs);
+  const kernel_def *kernel;
+  return match_kernel(&query, node->request->type, &kernel, NULL) == TF_OK && kernel;
+}
+
+static graph_finding *judge_absent_device(graph_judge *self, const graph_node *node) {
+  TF_Status failure = {0};
+  placement where;
+  placer_choose(node->signature->entry, &node->signature->attrs, node->request, self->machine,
+                &where, &failure);
+  write_failure(self, &failure);
+  return graph_judge_finding(self, OPYARD_FINDING_PLACEMENT, true);
+}
+
 void graph_judge_node(graph_judge *self, const graph_node *node, node_demand demand) {
   const graph_signature *signature = node->signature;
   bool is_needed = demand != DEMAND_IMPORT;
@@ -198,7 +221,9 @@ void graph_judge_node(graph_judge *self, const graph_node *node, node_demand dem
   /* A node that no library can import is wrong before it is a matter of kernels. */
   bool is_unsound = node->defect && node->defect->kind == DEFECT_INVALID && !signature->defect;
   if (is_unsound) tell(self, node, judge_defect(self, node->defect));
-  tell(self, node, known->refusals[demand]);
+  graph_finding *refusal = known->refusals[demand];
+  tell(self, node,
+ lacks_only_its_device(self, node, refusal) ? judge_absent_device(self, node) : refusal);
   if (node->defect && !is_unsound && (is_needed || node->defect->kind != DEFECT_FAILS_TO_RUN))
     tell(self, node, judge_defect(self, node->defect));
   for (uint32_t i = 0; is_needed && node->has_call && i < node->call->callee_count; i++)

@@ -60,7 +60,7 @@ static matches *match(graph_placer *self, const graph_signature *signature) {
       arena_zeroed(&self->memory, 1, sizeof *found + (size_t)self->type_count * sizeof(void *));
   for (int type = 0; found && type < self->type_count; type++) {
     placement where;
-    placer_options one = {&self->first_of_type[type], 1, false};
+    placer_options one = {&self->first_of_type[type], 1, .soft = false};
     if (placer_choose(signature->entry, &signature->attrs, &device_name_any, &one, &where, NULL) !=
         TF_OK)
       continue;
@@ -199,7 +199,7 @@ static device *choose(graph_placer *self, const graph_signature *signature,
   choice *known = &self->choices[hash % REMEMBERED_CHOICES];
   if (known->signature == signature && known->request == request && known->types == types)
     return known->device;
-  placer_options options = {self->candidates, 0, true};
+  placer_options options = {self->candidates, 0, .soft = true};
   for (int i = 0; i < self->machine->device_count; i++)
     if (has_type(self, types, self->machine->devices[i]))
       self->candidates[options.device_count++] = self->machine->devices[i];

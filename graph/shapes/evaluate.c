@@ -44,7 +44,7 @@ static TF_Code run_kernel(graph_node *node, const attr_set *attrs, const plan_se
   if (!host) return TF_RESOURCE_EXHAUSTED;
   placement where;
   STATUS_RETURN_IF_ERROR(placer_choose(signature->entry, attrs, &device_name_any,
-                                       &(placer_options){&host, 1, false}, &where, status));
+                                       &(placer_options){&host, 1, .soft = false}, &where, status));
   if (!runs_any_kernel && where.kernel->origin)
     return status_set(status, TF_UNIMPLEMENTED, "%s has a kernel of the program's", signature->op);
   plan kernel;

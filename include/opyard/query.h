@@ -131,7 +131,7 @@ TF_CAPI_EXPORT TF_DataType *opyard_registry_dtypes(opyard_registry *registry, co
                                                    const char *device_type, const char *attr_name,
                                                    TF_Status *status);
 
-/* The audit: mistakes that registering accepts, and that would show only when an op runs. */
+/* The audit: mistakes in registrations that would show only when an op runs. */
 
 typedef enum opyard_flaw {
   OPYARD_FLAW_TIE,         /* for some attributes, another kernel fits equally well */
@@ -139,13 +139,17 @@ typedef enum opyard_flaw {
   OPYARD_FLAW_UNREACHABLE, /* no valid attributes fit it, or better kernels take them all */
   OPYARD_FLAW_CONSTRAINT,  /* on an attribute that the op lacks, or that has another type */
   OPYARD_FLAW_HOST_MEMORY, /* for an argument that the op lacks */
+  /* A TF_Register function or a plug-in's SE_InitPlugin failed. The kernel stands in for what was
+   * refused: it has the origin, and the op and the type of device or else empty strings. */
+  OPYARD_FLAW_REGISTRATION,
 } opyard_flaw;
 
 /* The message is valid during the call, in which any function may be used. */
 typedef void (*opyard_flaw_handler)(void *arg, opyard_flaw flaw, const opyard_kernel_def *kernel,
                                     const char *message);
 
-/* Calls `report` for each flaw, in the order of opyard_registry_kernels. A flaw is no error. */
+/* Calls `report` for each failed registration, and then for each other flaw in the order of
+ * opyard_registry_kernels. A flaw is no error. */
 TF_CAPI_EXPORT TF_Code opyard_registry_audit(opyard_registry *registry, opyard_flaw_handler report,
                                              void *arg, TF_Status *status);
 

@@ -24,6 +24,8 @@ TF_Code device_builtin_gpus(device *const **out_devices, int *out_count, TF_Stat
   return TF_OK;
 }
 
+bool library_has_device_type(const char *type UNUSED) { return false; }
+
 TF_Code library_add_devices(library_device_entry entry UNUSED, TF_Status *status) {
   return status_set(status, TF_UNIMPLEMENTED,
                     "libopyard_core has only the host; SE_InitPlugin needs libopyard");

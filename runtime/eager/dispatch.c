@@ -84,7 +84,7 @@ NOINLINE TF_Code dispatch_resolve(TFE_Context *context, const op_entry *entry,
    * gets the old key, and so is never matched. */
   dispatch_key key = dispatch_key_of(context, entry, attrs, request);
   const device_set *devices = context->devices;
-  placer_options options = {devices->items, devices->count, context->soft_placement};
+  placer_options options = {devices->items, devices->count, .soft = context->soft_placement};
   placement where;
   int pin = registry_pin(entry->registry);
   TF_Code code = placer_choose(entry, attrs, request, &options, &where, status);

@@ -83,7 +83,7 @@ static TF_Code read_question(check *self, const char *device_name, const char *c
                                            &self->progress.request, status));
   self->given_count = input_devices ? input_count : count_data_inputs(node);
   self->progress.machine =
-      (placer_options){self->options->devices, self->options->device_count, self->options->soft};
+      (placer_options){self->options->devices, self->options->device_count, .soft = self->options->soft};
 
   /* One block: the sources, and then room for CPU:0, the requested device and each source. */
   device **block = arena_zeroed(&self->memory, 2 * (size_t)input_count + 2, sizeof(void *));
@@ -92,6 +92,7 @@ static TF_Code read_question(check *self, const char *device_name, const char *c
   if (!self->options->counted) {
     self->progress.machine.devices = self->named = block + input_count;
     self->progress.machine.device_count = 1;
+    self->progress.machine.is_open = self->progress.request->type != NULL;
     if (!(self->named[0] = device_cpu(0, status))) return TF_RESOURCE_EXHAUSTED;
   }
   STATUS_RETURN_IF_ERROR(assume_present(self, self->progress.request, status));

@@ -1,7 +1,6 @@
 #include "runtime/placement/placer.h"
 
 #include "attrs/signature.h"
-#include "registry/explain.h"
 
 device *placer_declare_device(const char *type, int id, TF_Status *status) {
   device declared = {0}, *named = NULL;
@@ -34,38 +33,63 @@ device *placer_best_device(const device_name *request, device *const *devices, i
   return best;
 }
 
-const char *placer_close_device_type(const device_name *request, const placer_options *options) {
-  interned types[EXPLAIN_MAX_DEVICES];
-  int count = 0;
-  for (int i = 0; i < options->device_count; i++) {
-    interned type = options->devices[i]->name.type;
-    if (type == request->type) return NULL;
-    if (count < EXPLAIN_MAX_DEVICES && (count == 0 || types[count - 1] != type))
-      types[count++] = type;
+static bool has_type(const placer_options *options, interned type) {
+  for (int i = 0; i < options->device_count; i++)
+    if (options->devices[i]->name.type == type) return true;
+  return false;
+}
+
+const char *placer_close_device_type(opyard_registry *registry, const device_name *request,
+                                     const placer_options *options) {
+  if (!request->type || has_type(options, request->type)) return NULL;
+  return explain_close_device_type(registry, request->type);
+}
+
+void placer_explain_miss(explanation *out, const match_query *query, interned type,
+                         const placer_options *options) {
+  explanation_of_miss(out, query, type);
+  out->close_name = NULL; /* a device has this type */
+  int count = out->elsewhere_count;
+  out->elsewhere_count = 0;
+  for (int i = 0; i < count; i++) {
+    if (options->is_open || has_type(options, out->elsewhere[i]))
+      out->elsewhere[out->elsewhere_count++] = out->elsewhere[i];
+    else if (!out->absent)
+      out->absent = out->elsewhere[i];
   }
-  return request->type ? explain_close_device_type(request->type, types, count) : NULL;
+}
+
+static void describe_absence(text *message, const op_entry *entry, const device_name *request,
+                             const placer_options *options) {
+  text_format(message, "%s was asked to run on %s, but there is no such device. ", entry->name,
+              QUOTED(request->canonical));
+  device_describe_all(message, options->devices, options->device_count);
+  const failed_registration *failure = failures_find_devices(entry->registry);
+  if (failure) text_format(message, " A registration failed: %s.", failure->message);
+  const char *meant = placer_close_device_type(entry->registry, request, options);
+  if (meant) text_format(message, " The closest type is %s.", QUOTED(meant));
+  if (request->type && strcmp(request->type, "GPU") == 0)
+    device_suggest_gpu(message, options->devices, options->device_count);
 }
 
 static COLD TF_Code refuse(const match_query *query, const device_name *request,
                            const placer_options *options, bool runs_elsewhere, TF_Status *status) {
   TF_Code code = runs_elsewhere && !request->is_pin ? TF_INVALID_ARGUMENT : TF_NOT_FOUND;
   text *message = status_begin(status, code);
+  if (!message) return code;
+  bool is_absent = !placer_best_device(request, options->devices, options->device_count);
+  if (is_absent) describe_absence(message, query->entry, request, options);
+  /* Other devices matter if the op could have gone to them. */
+  bool explains_all = !runs_elsewhere && (!is_absent || options->soft);
   interned explained = NULL;
   for (int i = 0; i < options->device_count; i++) {
     const device_name *name = &options->devices[i]->name;
-    if (name->type == explained || (runs_elsewhere && !device_name_fits(request, name))) continue;
-    if (explained) text_add(message, " ");
-    explain_miss(message, query, name->type);
-    explained = name->type;
-  }
-  if (!explained) {
-    text_format(message, "%s was asked to run on %s, but there is no such device. ",
-                query->entry->name, QUOTED(request->canonical));
-    device_describe_all(message, options->devices, options->device_count);
-    const char *meant = placer_close_device_type(request, options);
-    if (meant) text_format(message, " The closest type is %s.", QUOTED(meant));
-    if (request->type && strcmp(request->type, "GPU") == 0)
-      device_suggest_gpu(message, options->devices, options->device_count);
+    if (name->type == explained || !(explains_all || device_name_fits(request, name))) continue;
+    if (explained || is_absent) text_add(message, " ");
+    explanation why;
+    placer_explain_miss(&why, query, explained = name->type, options);
+    if (is_absent) why.absent = NULL;
+    explain_whole(message, &why);
   }
   if (request->is_pin)
     text_format(message, " A resource input ties it to %s.", request->canonical);

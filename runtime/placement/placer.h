@@ -2,13 +2,14 @@
 #ifndef OPYARD_RUNTIME_PLACEMENT_PLACER_H
 #define OPYARD_RUNTIME_PLACEMENT_PLACER_H
 
-#include "registry/registry.h"
+#include "registry/explain.h"
 #include "runtime/device/device.h"
 
 typedef struct placer_options {
   device *const *devices;
   int device_count;
   bool soft; /* may choose another type and index than were requested, but never another task */
+  bool is_open; /* for a check: any other device would be there too, if it were asked for */
 } placer_options;
 
 static inline TF_Code placer_check_policy(TFE_ContextDevicePlacementPolicy policy,
@@ -37,6 +38,11 @@ TF_Code placer_choose(const op_entry *entry, const attr_set *attrs, const device
 device *placer_best_device(const device_name *request, device *const *devices, int count);
 
 /* If no device has the requested type, the one that may have been meant; else NULL. */
-const char *placer_close_device_type(const device_name *request, const placer_options *options);
+const char *placer_close_device_type(opyard_registry *registry, const device_name *request,
+                                     const placer_options *options);
+
+/* explanation_of_miss for the type of one of the devices. It suggests no device that is absent. */
+void placer_explain_miss(explanation *out, const match_query *query, interned type,
+                         const placer_options *options);
 
 #endif

@@ -87,11 +87,11 @@ static void blame_placement(opyard_verdict *self, const check_progress *progress
   }
   if (requested) {
     explanation why;
-    explanation_of_miss(&why, query, requested->name.type);
+    placer_explain_miss(&why, query, requested->name.type, machine);
     adopt(self, &why);
     return;
   }
-  self->close_name = placer_close_device_type(progress->request, machine);
+  self->close_name = placer_close_device_type(self->registry, progress->request, machine);
   blame(self, OPYARD_CAUSE_DEVICE,
         self->close_name ? progress->request->type : progress->request->canonical);
 }

@@ -1,4 +1,5 @@
 /* A user's plug-in: an op of its own, a kernel for a standard op, and one mistake. */
+#include <stdlib.h>
 #include <tensorflow/c/kernels.h>
 #include <tensorflow/c/ops.h>
 
@@ -15,6 +16,13 @@ static void add_kernel(const char *op, const char *device_type, TF_DataType type
   TF_RegisterKernelBuilder("Mine", builder, status);
 }
 
+static void fail_to_register(TF_Status *status) {
+  TF_OpDefinitionBuilder *op = TF_NewOpDefinitionBuilder("Blur");
+  TF_OpDefinitionBuilderAddAttr(op, "T: {float, bfloat}");
+  TF_RegisterOpDefinition(op, status);
+  add_kernel("Timestamp", "VPU", (TF_DataType)99, NULL, status);
+}
+
 void TF_InitKernel(void) {
   TF_Status *status = TF_NewStatus();
   TF_OpDefinitionBuilder *op = TF_NewOpDefinitionBuilder("Sharpen");
@@ -24,5 +32,6 @@ void TF_InitKernel(void) {
   add_kernel("Sharpen", "CPU", TF_FLOAT, NULL, status);
   add_kernel("Sharpen", "GPU", TF_FLOAT, "images", status);
   add_kernel("MatMul", "NPU", TF_HALF, NULL, status);
+  if (getenv("PLUGIN_FAILS")) fail_to_register(status);
   TF_DeleteStatus(status);
 }

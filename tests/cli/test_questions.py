@@ -139,6 +139,28 @@ class Listings(CommandTest):
         self.assertIn("XPU:0", self.output("explain", "Mul", "T=float", "-d", "xpu", *plugin))
         self.assertIn("No flaws", self.output("audit", *plugin))
 
+    def test_failed_registrations(self):
+        plugin, options = ("--plugin", PLUGIN), {"env": {**os.environ, "PLUGIN_FAILS": "1"}}
+        for target in ((), CUDA):
+            first, second, _ = self.json("audit", *plugin, *target, expect=1, **options)["flaws"]
+            self.assertEqual((first["kind"], first["kernel"]["op"]), ("registration", "Blur"))
+            self.assertIn("bfloat", first["message"])
+            self.assertEqual(second["kernel"]["device_type"], "VPU")
+        self.assertIn("bfloat", self.output("explain", "Blur", *plugin, expect=1, **options))
+        self.assertIn("99", self.error("explain", "Timestamp", "-d", "VPU", *plugin, **options))
+        ops = ("Blur", "Timestamp", "Novel", "Relu7")
+        options["input"] = "".join(f"node {{ name: '{op}' op: '{op}' }}" for op in ops).encode()
+        causes = self.json("check", "-", *plugin, expect=1, **options)["causes"]
+        fixes = {cause["examples"][0]["op"]: cause["fix"] for cause in causes}
+        self.assertIn("bfloat", fixes["Blur"])
+        self.assertIn("dtype number 99", fixes["Timestamp"])
+        self.assertIn("Load the library", fixes["Novel"])
+        self.assertRegex(fixes["Relu7"], "closest name .* load the library")
+
+    def test_a_type_with_kernels_is_no_slip(self):
+        answer = self.json("explain", "Relu", "T=float", "-d", "NPU", "--plugin", PLUGIN, expect=1)
+        self.assertEqual((answer["close_name"], answer["fix"]), (None, "Run it on CPU or GPU"))
+
     def test_audit(self):
         self.assertIn("No flaws", self.output("audit"))
         (flaw,) = self.json("audit", "--plugin", PLUGIN, *CUDA, expect=1)["flaws"]

@@ -28,7 +28,7 @@ static opyard_registry *target_with(const char *kernels) {
 }
 
 typedef struct findings {
-  int counts[OPYARD_FLAW_HOST_MEMORY + 1];
+  int counts[OPYARD_FLAW_REGISTRATION + 1];
   int total;
   char last[512];
 } findings;

@@ -94,6 +94,20 @@ static void a_plugin_whose_device_fails_registers_nothing(void **state UNUSED) {
   assert_null(TF_LoadPluggableDeviceLibrary(PLUGIN("Device"), test_status));
   assert_status(test_status, TF_UNAVAILABLE, "Device.so", "SE_InitPlugin", "no card");
   assert_status(test_can_run("Device", 0, "CPU"), TF_NOT_FOUND, "Device");
+  TFE_Context *ctx = test_context(1);
+  TFE_Op *op = test_op(ctx, "NoOp");
+  TFE_OpSetDevice(op, "/device:CARD:0", test_status);
+  test_try(op);
+  assert_status(test_status, TF_INVALID_ARGUMENT, "no such device", "Device.so", "no card");
+  TFE_DeleteContext(ctx);
+}
+
+static void a_constructors_failure_shows_in_what_follows(void **state UNUSED) {
+  TF_DeleteLibraryHandle(TF_LoadLibrary(PLUGIN("misnamed"), test_status));
+  assert_null(opyard_registry_op(NULL, "misnamed", test_status));
+  assert_status(test_status, TF_NOT_FOUND, "A registration failed");
+  assert_null(TF_LoadLibrary(PLUGIN("Refused"), test_status));
+  assert_status(test_status, TF_NOT_FOUND, "Refused.so", "bfloat");
 }
 
 static void load_again(void) {
@@ -116,6 +130,7 @@ int main(void) {
       cmocka_unit_test(a_library_that_is_no_plugin_is_an_error_naming_the_entry_point),
       cmocka_unit_test(what_cannot_be_loaded_is_an_error_naming_it),
       cmocka_unit_test(an_empty_file_name_is_no_plugin),
+      cmocka_unit_test(a_constructors_failure_shows_in_what_follows),
       cmocka_unit_test(a_plugin_whose_device_fails_registers_nothing),
   };
   const struct CMUnitTest last[] = {cmocka_unit_test(loading_again_without_memory_changes_nothing)};

@@ -14,6 +14,10 @@ __attribute__((constructor)) static void on_load(void) {
   register_all();
 #elif defined(THROUGH_HOST)
   host_register(NAME);
+#elif defined(REFUSED)
+  TF_OpDefinitionBuilder *op = TF_NewOpDefinitionBuilder(NAME);
+  TF_OpDefinitionBuilderAddAttr(op, "T: {float, bfloat}");
+  TF_RegisterOpDefinition(op, NULL);
 #elif defined(BYSTANDER)
   host_register_on_another_thread();
 #endif
