@@ -91,6 +91,14 @@ static TFE_CancellationToken start(const channel *self, transport_call *call, bo
   return token;
 }
 
+/* gRPC says UNKNOWN, in these words, for some connections that break in the middle of a call. */
+static TF_Code code_of(const transport_outcome *outcome) {
+  static const char lost[] = "Stream removed";
+  bool is_lost = outcome->code == TF_UNKNOWN && outcome->message_length >= strlen(lost) &&
+                 memcmp(outcome->message, lost, strlen(lost)) == 0;
+  return is_lost ? TF_UNAVAILABLE : outcome->code;
+}
+
 /* A worker that has no health service refuses this at once, without a thread that runs ops. So it
  * answers however busy it is, which it does not do for KeepAlive. */
 static TF_Code probe(channel *self, int64_t timeout_ms, bool waits_for_peer,
@@ -104,7 +112,7 @@ static TF_Code probe(channel *self, int64_t timeout_ms, bool waits_for_peer,
   carrier->wait(call, 0, &outcome);
   if (cancellation) TFE_CancellationManagerDeregisterCallback(cancellation, token);
   carrier->delete_call(call);
-  return outcome.code;
+  return code_of(&outcome);
 }
 
 /* Otherwise calls would go on failing for seconds after the task is back. */
@@ -151,17 +159,18 @@ static TF_Code report_silence(const channel *self, TF_Status *status) {
 
 static TF_Code report(const channel *self, const channel_request *request,
                       const transport_outcome *outcome, TF_Status *status) {
-  text *message = begin_error(self, outcome->code, status);
-  if (request->connect_ms && outcome->code == TF_DEADLINE_EXCEEDED) {
+  TF_Code code = code_of(outcome);
+  text *message = begin_error(self, code, status);
+  if (request->connect_ms && code == TF_DEADLINE_EXCEEDED) {
     text_add(message, "no worker answered there in time");
-    return outcome->code;
+    return code;
   }
   for (size_t i = 0; i < outcome->message_length && i < LONGEST_MESSAGE; i++) {
     unsigned char byte = (unsigned char)outcome->message[i];
     bool is_control = (byte < ' ' && byte != '\n' && byte != '\t') || byte == 0x7f;
     text_add_bytes(message, is_control ? "?" : &outcome->message[i], 1);
   }
-  return outcome->code;
+  return code;
 }
 
 TF_Code channel_blame(const channel *self, TF_Status *status) {

@@ -7,6 +7,7 @@
 #define TASK "/job:worker/replica:0/task:1"
 
 static text answer;
+static const char *unknown_error; /* what the call fails with instead, unless NULL */
 
 static bool retry_if_down(transport_channel *connection UNUSED) { return false; }
 
@@ -25,6 +26,8 @@ static void start(transport_call *call UNUSED, bool waits_for_peer UNUSED) {}
 static bool wait_for_reply(transport_call *call UNUSED, int64_t timeout_ms UNUSED,
                            transport_outcome *out) {
   *out = (transport_outcome){.code = TF_OK, .reply_size = answer.length};
+  if (unknown_error)
+    *out = (transport_outcome){TF_UNKNOWN, unknown_error, strlen(unknown_error), 0};
   return true;
 }
 
@@ -94,8 +97,8 @@ static void test_reply(void **state) {
   const struct reply_row *row = *state;
   TF_SetStatus(test_status, TF_OK, "");
   if (row->message)
-    proto_text_to_wire(&pb__enqueue_reply__descriptor, row->message, strlen(row->message),
-                       &answer, test_status);
+    proto_text_to_wire(&pb__enqueue_reply__descriptor, row->message, strlen(row->message), &answer,
+                       test_status);
   if (row->bytes) text_add(&answer, row->bytes);
   TF_Tensor remote = {0};
   peer.host = device_cpu(0, test_status);
@@ -112,4 +115,27 @@ static void test_reply(void **state) {
     assert_ok(test_status);
 }
 
-int main(void) { return test_run_rows(rows, test_reply); }
+static const struct failure_row {
+  const char *message;
+  TF_Code code;
+} failure_rows[] = {
+    {"Stream removed", TF_UNAVAILABLE},
+    {"Stream removed (Socket closed)", TF_UNAVAILABLE},
+    {"Stream", TF_UNKNOWN},
+    {"an op said: Stream removed", TF_UNKNOWN},
+};
+
+static void test_failure(void **state) {
+  const struct failure_row *row = *state;
+  unknown_error = row->message;
+  Pb__EnqueueReply *reply;
+  item_list list = {0};
+  items_ask(&list, &peer, (channel_request){0}, &reply, test_status);
+  arena_destroy(&list.memory);
+  unknown_error = NULL;
+  assert_status(test_status, row->code, TASK, row->message);
+}
+
+int main(void) {
+  return test_run_rows(rows, test_reply) + test_run_rows(failure_rows, test_failure);
+}
