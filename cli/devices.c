@@ -57,6 +57,8 @@ static json_t *describe_device(const TF_DeviceList *list, int i) {
   /* A CPU's figure is only nominal. */
   int64_t bytes = TF_DeviceListMemoryBytes(list, i, cli_status());
   if (strcmp(type, "CPU") != 0 && bytes > 0) cli_json_set(row, "memory_bytes", json_integer(bytes));
+  const char *missing = opyard_device_list_missing_library(list, i, cli_status());
+  if (missing) cli_json_set(row, "missing_library", cli_json_text(missing));
   return row;
 }
 
@@ -92,6 +94,8 @@ static void print(json_t *document) {
     json_t *bytes = json_object_get(row, "memory_bytes");
     if (bytes) cli_print(CLI_PLAIN, " (%lld MiB)", json_integer_value(bytes) >> 20);
     cli_print(CLI_PLAIN, "\n");
+    const char *missing = json_string_value(json_object_get(row, "missing_library"));
+    if (missing) cli_print(CLI_PLAIN, "    %s\n", missing);
   }
   const char *no_gpu = json_string_value(json_object_get(document, "no_gpu"));
   if (no_gpu) cli_print(CLI_PLAIN, "  No GPU: %s\n", no_gpu);
@@ -127,7 +131,8 @@ const cli_command cli_devices = {
     "usage: opyard devices [--target TARGET] [--plugin LIB]... [--json]\n\n"
     "Counts the ops and kernels of each type of device. Without a target, it also lists the\n"
     "devices that opyard finds on this machine, which OPYARD_GPU chooses among, or says why\n"
-    "it finds no GPU.\n\n" CLI_SOURCE_HELP CLI_JSON_HELP
+    "it finds no GPU. It also says if cuBLAS or CLBlast is missing, which makes a GPU\n"
+    "slower.\n\n" CLI_SOURCE_HELP CLI_JSON_HELP
     "\nExamples:\n"
     "  OPYARD_GPU=opencl opyard devices\n"
     "  opyard devices --plugin ./libxpu_plugin.so\n"

@@ -80,7 +80,17 @@ TF_Code storage_allow_edits(storage *self, TF_Status *status) {
              : status_no_memory(status);
 }
 
+static void leave_alone(void *data UNUSED, size_t size UNUSED, void *arg UNUSED) {}
+
+void storage_set_checks(storage *self, deferred_checks *checks) {
+  deferred_checks_release(self->checks);
+  self->checks = checks;
+  /* For speed, storage_release looks no further if there is no deallocator. */
+  if (!self->deallocator) self->deallocator = leave_alone;
+}
+
 void storage_free_contents(storage *self) {
+  deferred_checks_release(self->checks);
   if (self->owns_strings) {
     TF_TString *strings = self->data;
     for (size_t i = 0; i < self->size / sizeof *strings; i++) TF_StringDealloc(&strings[i]);

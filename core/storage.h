@@ -19,6 +19,27 @@
 
 typedef void (*storage_deallocator)(void *data, size_t size, void *arg);
 
+/* A GPU checks values, such as indices, only when it gets to the op, and by then the host has moved
+ * on. Bytes that were computed from that op's result carry its check, and whoever takes them off
+ * the GPU verifies it first. This is the counted, immutable head of a set of such checks. The rest
+ * is in devices/gpu/checks.c. */
+typedef struct deferred_checks {
+  refcount refs;
+  /* Waits for the checks, and gives the error of the first that failed. */
+  TF_Code (*verify)(const struct deferred_checks *self, TF_Status *status);
+  void (*destroy)(struct deferred_checks *self);
+} deferred_checks;
+
+/* Both accept NULL, which is the empty set. */
+static inline deferred_checks *deferred_checks_retain(deferred_checks *self) {
+  if (self) refcount_retain(&self->refs);
+  return self;
+}
+
+static inline void deferred_checks_release(deferred_checks *self) {
+  if (self && refcount_release(&self->refs)) self->destroy(self);
+}
+
 typedef struct storage {
   refcount refs;
   bool borrowed;     /* the bytes are someone else's, so no kernel may reuse them for an output */
@@ -30,6 +51,7 @@ typedef struct storage {
   struct device *device; /* whose memory `data` is a handle to; NULL for host memory */
   storage_deallocator deallocator;
   void *deallocator_arg;
+  deferred_checks *checks;    /* that must pass for the bytes to be right; NULL in host memory */
   uint32_t block_size;        /* of this struct and the bytes after it, if they are there */
   bool is_span;               /* `deallocator_arg` is the storage that it is a part of */
   bool is_mapped;             /* the bytes are a file's, and a write to them would crash */
@@ -82,6 +104,15 @@ void storage_page_out(const storage *self);
 /* To be called before a user gets the address of bytes that cannot be replaced by a copy. If they
  * are a mapped file's, a write then changes the process's own pages, and never the file. */
 TF_Code storage_allow_edits(storage *self, TF_Status *status);
+
+/* Replaces `checks`, and takes over the reference. Only for whoever may write to the bytes. */
+void storage_set_checks(storage *self, deferred_checks *checks);
+
+/* To be called before bytes in a device's memory go where their checks cannot follow, or replace
+ * something that cannot be had again. */
+static inline TF_Code storage_verify(const storage *self, TF_Status *status) {
+  return self->checks ? self->checks->verify(self->checks, status) : TF_OK;
+}
 
 void storage_free_contents(storage *self);
 

@@ -49,7 +49,7 @@ typedef bool spread_engine(TF_OpKernelContext *context, TF_DataType dtype, void 
 typedef void move_pieces_engine(TF_OpKernelContext *context, const TF_Tensor *whole, int axis,
                                 TF_Tensor *const *pieces, int piece_count, bool joins);
 
-/* An index out of range fails the op on the CPU, and gives zeros on a GPU. */
+/* An index out of range fails the op or, on a GPU, whatever reads the output. */
 typedef void gather_engine(TF_OpKernelContext *context, TF_Tensor *output, const TF_Tensor *params,
                            const TF_Tensor *indices, const struct gather_view *view);
 

@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 
+#include "devices/gpu/checks.h"
 #include "devices/gpu/kernels/arguments.h"
 #include "devices/gpu/memory.h"
 
@@ -72,6 +73,7 @@ struct gpu_device {
   pthread_mutex_t build_lock;
   struct gpu_built *modules; /* by their source and number */
   gpu_memory memory;
+  gpu_checker checker;
 };
 
 static inline gpu_device *gpu_device_of(device *base) { return (gpu_device *)base; }

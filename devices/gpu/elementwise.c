@@ -9,14 +9,25 @@ GPU_FUNCTION(elementwise, map_heavy);
 GPU_FUNCTION(elementwise, add_terms);
 GPU_FUNCTION(elementwise, convert_elements);
 
-static NOINLINE void map_by_route(TF_OpKernelContext *context, gpu_formula formula, bool is_heavy,
-                                  void *z, void *x, void *y, const shape shapes[3]) {
+static NOINLINE void map_by_route(TF_OpKernelContext *context, const gpu_mapping *how,
+                                  gpu_formula formula, void *z, void *x, void *y,
+                                  const shape shapes[3]) {
   gpu_route route;
   gpu_route_broadcast(&route, shapes, 2, shapes[2]);
   gpu_broadcast_args args = {.formula = formula};
-  gpu_run_route(context, is_heavy ? &map_heavy : &map_broadcast, (TF_DataType)formula.x_dtype,
-                &route, &args.walk, is_heavy ? GPU_GROUP_SIZE : GPU_GROUP_BATCH,
-                GPU_LAUNCH(1, args, z, x, y));
+  TF_DataType dtype = (TF_DataType)formula.x_dtype;
+  if (!how->is_heavy) {
+    gpu_run_route(context, &map_broadcast, dtype, &route, &args.walk, GPU_GROUP_BATCH,
+                  GPU_LAUNCH(1, args, z, x, y));
+    return;
+  }
+  void *faults = NULL;
+  if (how->failure &&
+      !(faults = gpu_check_begin(context, (gpu_complaint){.reason = how->failure}, &args.check)))
+    return;
+  gpu_run_route(context, &map_heavy, dtype, &route, &args.walk, GPU_GROUP_SIZE,
+                GPU_LAUNCH(1, args, z, x, y, faults));
+  if (faults) gpu_check_end(context, context->outputs[0]);
 }
 
 void gpu_map_arrays(TF_OpKernelContext *context, const gpu_mapping *how, gpu_array z, gpu_array x,
@@ -24,7 +35,7 @@ void gpu_map_arrays(TF_OpKernelContext *context, const gpu_mapping *how, gpu_arr
   gpu_formula formula = {how->function, x.dtype, y.dtype, z.dtype, how->alpha};
   bool is_flat = (x.count == z.count || x.count == 1) && (y.count == z.count || y.count == 1);
   if (!is_flat || how->is_heavy) {
-    map_by_route(context, formula, how->is_heavy, z.buffer, x.buffer, y.buffer, shapes);
+    map_by_route(context, how, formula, z.buffer, x.buffer, y.buffer, shapes);
     return;
   }
   gpu_flat_args args = {z.count, x.count == 1 ? 0 : -1, y.count == 1 ? 0 : -1, formula};
@@ -49,7 +60,8 @@ static void *create(TF_OpKernelConstruction *construction) {
   TF_DataType dtype = construction->plan->inputs[0].dtype;
   float alpha = map_alpha(construction);
   self->function = op->function;
-  self->is_heavy = map_formula_for(op, dtype)->is_heavy;
+  self->failure = map_formula_for(op, dtype)->failure;
+  self->is_heavy = map_formula_for(op, dtype)->is_heavy || self->failure;
   self->alpha = dtype == TF_DOUBLE ? gpu_bits_of(dtype, &(double){alpha}) : float_to_bits(alpha);
   return self;
 }

@@ -28,8 +28,9 @@ void gpu_convert(TF_OpKernelContext *context, gpu_array to, gpu_array from);
 typedef struct gpu_mapping {
   map_state base;
   map_function function;
-  bool is_heavy;   /* as its row says */
-  gpu_index alpha; /* the bits of a number */
+  bool is_heavy;       /* as its row says, or because it is CHECKED */
+  const char *failure; /* of a CHECKED formula, whose result must be output 0 */
+  gpu_index alpha;     /* the bits of a number */
 } gpu_mapping;
 
 /* z = function(x, y), computed in the number type of x. `shapes` are those of x, y and z. */

@@ -40,6 +40,20 @@ static inline size_t gpu_staging_piece(size_t size, size_t offset) {
   return size - offset < GPU_STAGING_PART_SIZE ? size - offset : GPU_STAGING_PART_SIZE;
 }
 
+/* Any call of a driver may need memory, and find it held by the cache. This makes a call and, if
+ * `lacks_memory(result)`, gives the cache back and makes it once more. It evaluates to the last
+ * result. A call that fails must have had no effect, or be one that can be repeated. Not for a
+ * heap_source, which is called with the heap locked. */
+#define GPU_RETRY(base, lacks_memory, call)     \
+  __extension__({                               \
+    __auto_type retry_result = (call);          \
+    if (UNLIKELY(lacks_memory(retry_result))) { \
+      heap_empty_cache(base);                   \
+      retry_result = (call);                    \
+    }                                           \
+    retry_result;                               \
+  })
+
 /* For a GPU whose `memory` is zeroed, and whose `memory_bytes` is set. */
 void gpu_memory_init(device *base, const gpu_memory_calls *calls);
 

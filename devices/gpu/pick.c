@@ -17,8 +17,12 @@ void gpu_gather(TF_OpKernelContext *context, TF_Tensor *output, const TF_Tensor 
                           .run = gpu_divisor_of(view->run / per_word),
                           .picks = gpu_divisor_of(view->picks),
                           .tables_per_batch = gpu_divisor_of(view->tables_per_batch)};
+  void *faults =
+      gpu_check_begin(context, (gpu_complaint){.index_limit = view->choices}, &args.check);
+  if (!faults) return;
   gpu_run(context, &gather_words, DTYPE_NONE,
-          GPU_LAUNCH(gpu_items(args.count), args, to, from, tensor_data(indices)));
+          GPU_LAUNCH(gpu_items(args.count), args, to, from, tensor_data(indices), faults));
+  gpu_check_end(context, output);
 }
 
 void gpu_select(TF_OpKernelContext *context, const shape shapes[3], shape result) {

@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <string.h>
 
 typedef struct gpu_symbol {
@@ -22,6 +23,16 @@ static inline bool gpu_load_symbols(const char *file, const gpu_symbol *symbols,
     memcpy((char *)table + symbols[i].offset, &function, sizeof function);
   }
   return library != NULL;
+}
+
+enum { GPU_ABSENCE_SIZE = 512 };
+
+/* Writes what a driver's `missing_library` says of its BLAS. */
+static inline void gpu_describe_absence(char out[GPU_ABSENCE_SIZE], const char *library,
+                                        const char *reason) {
+  (void)snprintf(out, GPU_ABSENCE_SIZE,
+                 "%s is missing, so matrix products and convolutions use a slower kernel (%.400s)",
+                 library, reason ? reason : "it cannot be loaded");
 }
 
 #endif

@@ -29,6 +29,12 @@ TF_CAPI_EXPORT TFE_TensorHandle *opyard_handle_from_dlpack(TFE_Context *ctx,
 TF_CAPI_EXPORT const char *opyard_device_list_description(const TF_DeviceList *list, int index,
                                                           TF_Status *status);
 
+/* If the device runs a slower path because a library such as cuBLAS is missing, a sentence that
+ * says so and why, valid as long as the list. Otherwise NULL, with TF_OK. This loads the library,
+ * to find out. */
+TF_CAPI_EXPORT const char *opyard_device_list_missing_library(const TF_DeviceList *list, int index,
+                                                              TF_Status *status);
+
 /* A GPU takes memory as tensors need it, and keeps that of deleted ones in a cache. This limits the
  * two together, for the whole process, and gives back as much of the cache as that takes. SIZE_MAX
  * means the device's size, which is the default. The name is a full one or its end, as in "GPU:0".

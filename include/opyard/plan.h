@@ -41,7 +41,8 @@ TF_CAPI_EXPORT void opyard_plan_delete(opyard_plan *plan);
  * aligned for its elements. An output has the very shape that the op gives it, and overlaps
  * nothing, except that of an elementwise op, which may be an input of the same shape and dtype.
  * Inputs are never written to, and no buffer is kept. A GPU's work may still be on its stream
- * afterwards. Errors: TF_INVALID_ARGUMENT, naming the tensor; and whatever the kernel reports. */
+ * afterwards, unless the op checks values there, as GatherV2 does its indices: then the call waits.
+ * Errors: TF_INVALID_ARGUMENT, naming the tensor; and whatever the kernel reports. */
 TF_CAPI_EXPORT TF_Code opyard_plan_call(const opyard_plan *plan, const DLTensor *inputs,
                                         int num_inputs, const DLTensor *outputs, int num_outputs,
                                         TF_Status *status);

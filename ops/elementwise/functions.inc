@@ -40,9 +40,8 @@ FUNCTION division floor_division(number x, number y) {
   return result;
 }
 
-/* A negative exponent gives the true power, truncated. */
+/* A negative exponent fails the op, so its result does not matter. */
 FUNCTION number power(number base, number exponent) {
-  if (exponent < 0) return base == -1 && exponent & 1 ? -1 : base == 1 || base == -1;
   wrapping result = 1;
   for (wrapping square = (wrapping)base; exponent > 0; exponent >>= 1, square *= square)
     if (exponent & 1) result *= square;

@@ -14,7 +14,7 @@
  *   TEST(e)                    the same for a result of bool
  *   WRAPPING(e)                the same with unsigned operands, so that overflow wraps
  *   ROUNDING(e)                the same, where `rounded(dtype, value)` rounds as storing would
- *   CHECKED(fault, why, e)     the same, but the CPU fails the op if `fault` holds for an element
+ *   CHECKED(fault, why, e)     the same, but the op fails if `fault` holds for an element
  *   LIBRARY(f)                 the maths library's function of the operands, such as exp
  *   STEPS(CALL(f, a) ..., e)   each CALL sets `v` to f(a), and then the result is `e`
  *   HEAVY(formula)             its code is long, so a GPU keeps it apart from the short ones

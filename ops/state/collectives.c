@@ -107,6 +107,13 @@ static TF_Code accumulate(const plan *inner, TF_Tensor *total, TF_Tensor *operan
 static TF_Code combine(void *state, TF_Tensor **values, int count, TF_Tensor *out,
                        TF_Status *status) {
   const reducer *self = state;
+  /* Whatever kept a value from reaching the host is every member's error. */
+  for (int i = 0; i < count; i++) {
+    TF_Tensor on_host = {0};
+    STATUS_RETURN_IF_ERROR(device_transfer(NULL, &on_host, values[i], status));
+    tensor_clear(values[i]);
+    *values[i] = on_host;
+  }
   STATUS_RETURN_IF_ERROR(tensor_init_shared(out, values[0], status));
   for (int i = 1; i < count; i++)
     STATUS_RETURN_IF_ERROR(accumulate(&self->merge, out, values[i], status));
@@ -129,7 +136,9 @@ static void compute_reduce(void *state, TF_OpKernelContext *context) {
     return;
   }
   TF_Tensor value = {0}, result = {0};
-  if (device_transfer(NULL, &value, context->inputs[0], status) == TF_OK &&
+  /* A member whose copy fails joins all the same, or the others would wait for it. */
+  if ((device_transfer(NULL, &value, context->inputs[0], NULL) == TF_OK ||
+       tensor_init_shared(&value, context->inputs[0], status) == TF_OK) &&
       rendezvous_join(context, &params, &value, combine, state, &result) == TF_OK)
     device_transfer(context->plan->outputs[0].memory, context->outputs[0], &result, status);
   tensor_clear(&value);

@@ -58,9 +58,18 @@ static void infer_bitcast(TF_ShapeInferenceContext *context, TF_Status *status) 
 static void compute_bitcast(void *state UNUSED, TF_OpKernelContext *context) {
   const TF_Tensor *input = context->inputs[0];
   shape_buffer result;
-  if (bitcast_rule(tensor_shape(input), input->dtype, context->plan->outputs[0].dtype, &result,
-                   &context->status) == TF_OK)
+  TF_DataType dtype = context->plan->outputs[0].dtype;
+  if (bitcast_rule(tensor_shape(input), input->dtype, dtype, &result, &context->status) != TF_OK)
+    return;
+  if (LIKELY(device_can_read(input->storage->device, tensor_data(input), dtype))) {
     kernel_view_output(context, 0, input, shape_of(&result));
+    return;
+  }
+  /* A user's memory may be aligned only for the narrower type. */
+  TF_Tensor aligned = {0};
+  if (device_duplicate(&aligned, input, &context->status) == TF_OK)
+    kernel_view_output(context, 0, &aligned, shape_of(&result));
+  tensor_clear(&aligned);
 }
 
 #define CAST_TYPES (ENGINE_NUMBERS | DTYPE_BIT(TF_BOOL))

@@ -96,6 +96,7 @@ TF_Code device_span(storage *parent, size_t offset, size_t size, storage **out, 
   storage *self = *out = storage_span(parent, offset, size);
   if (!self) return status_no_memory(status);
   self->device = memory;
+  self->checks = deferred_checks_retain(parent->checks);
   if (memory && size == 0) self->data = NULL;
   if (!memory || size == 0 || !memory->driver->make_span) return TF_OK;
   TF_Code code = memory->driver->make_span(memory, parent->data, offset, size, &self->data, status);
@@ -116,12 +117,17 @@ TF_Code device_tensor_span(TF_Tensor *tensor, const tensor_layout *layout, const
   return tensor_init(tensor, layout, bytes, status);
 }
 
-static TF_Code copy_bytes(const storage *to, const storage *from, size_t size, TF_Status *status) {
+static TF_Code copy_bytes(storage *to, const storage *from, size_t size, TF_Status *status) {
   device *target = to->device, *source = from->device;
   if (!source) return target->driver->copy_in(target, to->data, from->data, size, status);
-  if (!target) return source->driver->copy_out(source, to->data, from->data, size, status);
-  if (target->driver == source->driver && target->driver->copy_across)
+  if (!target) {
+    STATUS_RETURN_IF_ERROR(storage_verify(from, status));
+    return source->driver->copy_out(source, to->data, from->data, size, status);
+  }
+  if (target->driver == source->driver && target->driver->copy_across) {
+    storage_set_checks(to, deferred_checks_retain(from->checks));
     return target->driver->copy_across(target, to->data, source, from->data, size, status);
+  }
 
   storage *staging = storage_new(size);
   if (!staging) return status_no_memory(status);
@@ -131,8 +137,7 @@ static TF_Code copy_bytes(const storage *to, const storage *from, size_t size, T
   return code;
 }
 
-static TF_Code copy_and_trace(const storage *to, const storage *from, size_t size,
-                              TF_Status *status) {
+static TF_Code copy_and_trace(storage *to, const storage *from, size_t size, TF_Status *status) {
   if (!trace_is_on()) return copy_bytes(to, from, size, status);
   uint64_t start = trace_clock();
   STATUS_RETURN_IF_ERROR(copy_bytes(to, from, size, status));

@@ -9,6 +9,7 @@
 #include "runtime/device/name.h"
 
 typedef struct device device;
+struct TF_OpKernelContext;
 
 /* A driver moves bytes; only the registry says what its devices can run. Any thread may call it.
  * Memory is an opaque handle, work on one device runs in order, and no size is 0. */
@@ -34,6 +35,12 @@ typedef struct device_driver {
    * before the first. */
   TF_Code (*enter)(device *self, TF_Status *status);
   void (*leave)(device *self);
+  /* Optional. Takes the place of the compute function of each kernel that queues work on the
+   * device, and calls plan_compute to run it. */
+  void (*compute)(void *state, struct TF_OpKernelContext *context);
+  /* Optional. Loads the library that makes the device faster, such as its BLAS. NULL if it can, and
+   * otherwise a sentence that says why not, which lasts for good. */
+  const char *(*missing_library)(void);
   /* Only for another task's device, which has this and `synchronize` alone: initializes an unset
    * tensor with the value of `source`, of any dtype, on the host. */
   TF_Code (*fetch)(TF_Tensor *tensor, const TF_Tensor *source, TF_Status *status);
@@ -48,9 +55,10 @@ struct device {
   const char *description;
   int64_t memory_bytes;
   uint64_t incarnation;
-  int cuda_ordinal;         /* more than `name.id` if a card before it is not usable */
-  struct device_heap *heap; /* of its own memory, if it has that: see devices/heap.h */
-  size_t span_alignment;    /* of an offset into its own memory; 0 if that cannot be divided */
+  int cuda_ordinal;            /* more than `name.id` if a card before it is not usable */
+  struct device_heap *heap;    /* of its own memory, if it has that: see devices/heap.h */
+  size_t span_alignment;       /* of an offset into its own memory; 0 if that cannot be divided */
+  bool needs_aligned_elements; /* see device_can_read */
 };
 
 enum { DEVICE_MAX_CPUS = 1024 };
@@ -104,6 +112,12 @@ static inline bool device_can_span(const device *memory, size_t offset) {
   return device_span_alignment(memory) && offset % device_span_alignment(memory) == 0;
 }
 
+/* Whether kernels can take elements of `dtype` at `data`. CUDA's load each in one piece, a complex
+ * number too, and one at an address that is no multiple of its size ruins the whole context. */
+static inline bool device_can_read(const device *memory, const void *data, TF_DataType dtype) {
+  return !memory || !memory->needs_aligned_elements || (uintptr_t)data % dtype_size(dtype) == 0;
+}
+
 /* storage_span for any memory, at an offset that device_can_span accepts. */
 TF_Code device_span(storage *parent, size_t offset, size_t size, storage **out, TF_Status *status);
 
@@ -113,7 +127,7 @@ TF_Code device_tensor_span(TF_Tensor *tensor, const tensor_layout *layout, const
                            size_t offset, TF_Status *status);
 
 /* Initializes an unset tensor with the value of `source` in `memory`, sharing bytes that are
- * already there. Boxed elements stay on the host. */
+ * already there. Boxed elements stay on the host. Errors include those of storage_verify. */
 TF_Code device_transfer(device *memory, TF_Tensor *tensor, const TF_Tensor *source,
                         TF_Status *status);
 

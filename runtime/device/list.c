@@ -59,6 +59,13 @@ const char *opyard_device_list_description(const TF_DeviceList *list, int index,
   return found ? found->description : NULL;
 }
 
+const char *opyard_device_list_missing_library(const TF_DeviceList *list, int index,
+                                               TF_Status *status) {
+  const device *found = device_at(list, index, status);
+  const device_driver *driver = found ? found->driver : NULL;
+  return driver && driver->missing_library ? driver->missing_library() : NULL;
+}
+
 void device_describe_all(text *out, device *const *devices, int count) {
   enum { MOST_SHOWN = 16 };
   text_add(out, "The devices are ");

@@ -32,6 +32,7 @@ static TF_Code lend(const TF_Tensor *tensor, loan **out, DLTensor *out_view, TF_
   if (place.device_type == kDLExtDev)
     return status_invalid(status, "DLPack cannot describe the memory of %s; copy it to the CPU",
                           memory->name.canonical);
+  STATUS_RETURN_IF_ERROR(storage_verify(tensor->storage, status));
   /* The consumer has a stream of its own. */
   if (memory) STATUS_RETURN_IF_ERROR(memory->driver->synchronize(memory, status));
 

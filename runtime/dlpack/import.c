@@ -23,8 +23,16 @@ static void give_back(void *data UNUSED, size_t size UNUSED, void *arg) {
 static TF_Code find_home(const TFE_Context *context, DLDevice place, device **out,
                          TF_Status *status) {
   const device_set *set = context->devices;
-  for (int i = 0; place.device_type != kDLExtDev && i < set->count; i++)
-    if (dl_device_is(place, device_memory(*out = set->items[i]))) return TF_OK;
+  /* Several devices can read managed memory. The one that it names is best, then any GPU. */
+  int best = -1;
+  for (int i = 0; place.device_type != kDLExtDev && i < set->count; i++) {
+    const device *memory = device_memory(set->items[i]);
+    int merit = !memory ? 0 : dl_device_of(memory).device_id == place.device_id ? 2 : 1;
+    if (merit <= best || !dl_device_is(place, memory)) continue;
+    best = merit;
+    *out = set->items[i];
+  }
+  if (best >= 0) return TF_OK;
   status_format(status, TF_INVALID_ARGUMENT,
                 "the context has nothing for DLPack's device (%d, %d). ", (int)place.device_type,
                 place.device_id);
@@ -84,7 +92,7 @@ static TFE_TensorHandle *take_over(const TFE_Context *context, const DLTensor *g
                                    bool read_only, lender owner, TF_Status *status) {
   TF_Code code;
   TFE_TensorHandle *handle = NULL;
-  device *home;
+  device *home = NULL;
   tensor_layout layout;
   STATUS_TRY(find_home(context, given->device, &home, status));
   STATUS_TRY(dl_tensor_layout(given, &layout, status));

@@ -48,8 +48,9 @@ DLDevice dl_device_of(const device *memory) {
 }
 
 bool dl_device_is(DLDevice there, const device *memory) {
-  if (!memory) return there.device_type == kDLCPU || there.device_type == kDLCUDAHost;
   DLDevice own = dl_device_of(memory);
+  if (there.device_type == kDLCUDAManaged) return !memory || own.device_type == kDLCUDA;
+  if (!memory) return there.device_type == kDLCPU || there.device_type == kDLCUDAHost;
   return there.device_type == own.device_type && there.device_id == own.device_id;
 }
 
@@ -66,7 +67,10 @@ TF_Code dl_tensor_layout(const DLTensor *tensor, tensor_layout *out, TF_Status *
     return tensor->byte_offset == 0
                ? TF_OK
                : status_invalid(status, "its byte_offset is not 0; make an OpenCL sub-buffer");
-  size_t alignment = dtype_size(dtype) / (tensor->dtype.code == kDLComplex ? 2 : 1);
+  /* The host reads a complex number as two reals. For CUDA, see device_can_read. */
+  bool is_cuda =
+      tensor->device.device_type == kDLCUDA || tensor->device.device_type == kDLCUDAManaged;
+  size_t alignment = dtype_size(dtype) / (tensor->dtype.code == kDLComplex && !is_cuda ? 2 : 1);
   if (((uintptr_t)tensor->data + tensor->byte_offset) % alignment == 0) return TF_OK;
   return status_invalid(status, "its address is not a multiple of %zu, as one of %s must be",
                         alignment, dtype_name(dtype));

@@ -13,7 +13,8 @@ TF_DataType dl_dtype_to_ours(DLDataType dtype);
 
 /* `memory` is NULL for the host's. A plug-in's is kDLExtDev. */
 DLDevice dl_device_of(const device *memory);
-/* Whether bytes that DLPack places `there` are in `memory`. Pinned memory is the host's. */
+/* Whether bytes that DLPack places `there` are in `memory`. Pinned memory is the host's, and
+ * CUDA's managed memory is the host's and that of every CUDA device. */
 bool dl_device_is(DLDevice there, const device *memory);
 
 /* Whether the elements are dense and in row-major order. The shape must be valid. */

@@ -123,6 +123,10 @@ static TF_Code wrap_memory(TFE_Context *context, const char *device_name, TF_Dat
   STATUS_TRY(check_length(&layout, bytes->data, bytes->size, status));
   bytes->borrowed = true;
   bytes->device = dtype_is_boxed(dtype) ? NULL : device_memory(target);
+  if (layout.count && !device_can_read(bytes->device, bytes->data, dtype))
+    STATUS_TRY(status_invalid(status,
+                              "the address is not a multiple of %zu, as one of %s must be on %s",
+                              dtype_size(dtype), dtype_name(dtype), target->name.canonical));
   if (bytes->device && bytes->deallocator) STATUS_TRY(start_loan(bytes, status));
   TF_Tensor tensor;
   STATUS_RETURN_IF_ERROR(tensor_init(&tensor, &layout, bytes, status));

@@ -45,10 +45,16 @@ TF_Tensor *TFE_TensorHandleResolve(TFE_TensorHandle *h, TF_Status *status) {
   return tensor;
 }
 
+static TF_Code await_outcome(TFE_TensorHandle *handle, TF_Status *status) {
+  STATUS_RETURN_IF_ERROR(handle_await(handle, status));
+  return handle_state(handle) == HANDLE_READY ? storage_verify(handle->tensor.storage, status)
+                                              : TF_OK;
+}
+
 void TFE_TensorHandleGetStatus(TFE_TensorHandle *h, TF_Status *status) {
-  if (!handle_require(h, status) || handle_await(h, status) != TF_OK) return;
+  if (!handle_require(h, status) || await_outcome(h, status) != TF_OK) return;
   for (int i = 0; handle_state(h) == HANDLE_PACKED && i < h->packed->count; i++)
-    if (handle_await(h->packed->components[i], status) != TF_OK) return;
+    if (await_outcome(h->packed->components[i], status) != TF_OK) return;
 }
 
 TF_DataType TFE_TensorHandleDataType(TFE_TensorHandle *h) { return h ? h->dtype : DTYPE_NONE; }
@@ -144,7 +150,7 @@ void *TFE_TensorHandleDevicePointer(TFE_TensorHandle *h, TF_Status *status) {
   status_clear(status);
   if (custom_of(h)) return h->custom->data;
   const TF_Tensor *tensor = handle_own_tensor(h, TF_INVALID_ARGUMENT, status);
-  if (!tensor) return NULL;
+  if (!tensor || storage_verify(tensor->storage, status) != TF_OK) return NULL;
   device *memory = tensor->storage->device;
   TF_Code code = memory ? memory->driver->synchronize(memory, status)
                         : storage_allow_edits(tensor->storage, status);

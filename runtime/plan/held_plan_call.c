@@ -86,6 +86,8 @@ static TF_Code compute(const opyard_plan *self, const DLTensor *inputs, const DL
   STATUS_RETURN_IF_ERROR(
       kernel_run_in(&context, detours_of(self) & HELD_PLAN_SWITCHES_FLOAT_MODE, status));
   for (int i = 0; i < self->output_count; i++) {
+    /* The caller reads its buffer without asking, so this is the last chance to report. */
+    STATUS_RETURN_IF_ERROR(storage_verify(context.outputs[i]->storage, status));
     TF_Code code = deliver(context.outputs[i], context.buffers[i], status);
     if (UNLIKELY(code != TF_OK)) return blame(self, self->input_count + i, code, status);
   }

@@ -83,14 +83,21 @@ static const device_driver *driver_to_enter(const plan *self) {
   return driver && driver->enter && self->kernel->origin ? driver : NULL;
 }
 
-static void compute_with_driver_entered(void *state, TF_OpKernelContext *context) {
+/* A built-in kernel that serves any device only copies tensors, or runs other plans. */
+static bool queues_work(const plan *self) {
+  return self->device->driver &&
+         (self->kernel->origin || self->kernel->device_type == self->device->name.type);
+}
+
+void plan_compute(void *state, TF_OpKernelContext *context) {
   const plan *self = context->plan;
-  if (driver_to_enter(self)->enter(self->device, &context->status) != TF_OK) return;
+  const device_driver *driver = driver_to_enter(self);
+  if (driver && driver->enter(self->device, &context->status) != TF_OK) return;
   if (self->kernel->code.compute)
     self->kernel->code.compute(state, context);
   else
     kernel_run_async(context);
-  driver_to_enter(self)->leave(self->device);
+  if (driver) driver->leave(self->device);
 }
 
 /* A kernel that was never created has nothing to delete. */
@@ -126,7 +133,9 @@ TF_Code plan_init(plan *self, const op_def *def, const attr_set *attrs, placemen
                             &self->output_count, status));
   self->outputs = self->inputs + self->input_count;
   self->code = where.kernel->code;
-  if (driver_to_enter(self)) self->code.compute = compute_with_driver_entered;
+  if (driver_to_enter(self)) self->code.compute = plan_compute;
+  if (queues_work(self) && self->device->driver->compute)
+    self->code.compute = self->device->driver->compute;
   self->state = (void *)self->code.data;
   if (self->code.create) STATUS_TRY(create_kernel(self, status));
   return TF_OK;

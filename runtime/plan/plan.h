@@ -60,4 +60,8 @@ TF_Code plan_init(plan *self, const op_def *def, const attr_set *attrs, placemen
                   const plan_settings *settings, TF_Status *status);
 void plan_destroy(plan *self);
 
+/* Calls the kernel's own function, with its driver entered if it needs that. An async kernel may
+ * still be running afterwards. */
+void plan_compute(void *state, TF_OpKernelContext *context);
+
 #endif

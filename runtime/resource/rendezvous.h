@@ -22,7 +22,7 @@ typedef struct rendezvous_params {
 typedef TF_Code (*rendezvous_combiner)(void *state, TF_Tensor **values, int count, TF_Tensor *out,
                                        TF_Status *status);
 
-/* Brings a value in host memory, waits, and initializes `out` with the result, in host memory too.
+/* Brings a value, waits, and initializes `out` with the result, which is in host memory.
  *
  * A time-out (TF_DEADLINE_EXCEEDED) or a mismatch (TF_INVALID_ARGUMENT) fails every member, those
  * that arrive later too, until one of the same devices comes back to try again. Cancelling

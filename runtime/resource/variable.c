@@ -244,7 +244,8 @@ TF_Code variable_check_value(const variable *self, TF_DataType dtype, TF_Code mi
 TF_Code variable_check_update(const variable *self, const TF_Tensor *operand, TF_Status *status) {
   TF_Code missing = has_name(self) ? TF_NOT_FOUND : TF_INVALID_ARGUMENT;
   STATUS_RETURN_IF_ERROR(variable_check_value(self, operand->dtype, missing, status));
-  if (LIKELY(shape_equal(tensor_shape(&self->value), tensor_shape(operand)))) return TF_OK;
+  if (LIKELY(shape_equal(tensor_shape(&self->value), tensor_shape(operand))))
+    return storage_verify(operand->storage, status);
   return status_invalid(status, "variable %s has shape %s, but was given a value of shape %s",
                         name_of(self).string, SHAPE_STRING(tensor_shape(&self->value)),
                         SHAPE_STRING(tensor_shape(operand)));
@@ -293,6 +294,7 @@ TF_Code variable_assign(variable *self, const TF_Tensor *value, bool validate_sh
     STATUS_RETURN_IF_ERROR(validate_shape
                                ? variable_check_update(self, value, status)
                                : variable_check_value(self, value->dtype, TF_NOT_FOUND, status));
+  STATUS_RETURN_IF_ERROR(storage_verify(value->storage, status));
   TF_Tensor kept = {0};
   STATUS_RETURN_IF_ERROR(device_transfer(device_memory(self->device), &kept, value, status));
   if (UNLIKELY(kept.storage->expires)) STATUS_RETURN_IF_ERROR(take_copy(&kept, status));

@@ -77,7 +77,8 @@ void variable_unlock(variable_access access);
  */
 TF_Code variable_check_value(const variable *self, TF_DataType dtype, TF_Code missing,
                              TF_Status *status);
-/* Whether it has a value with the dtype and shape of `operand`. */
+/* Whether it has a value with the dtype and shape of `operand`. This and variable_assign also give
+ * the error of storage_verify, so that a failed op on a GPU never costs a variable its value. */
 TF_Code variable_check_update(const variable *self, const TF_Tensor *operand, TF_Status *status);
 
 /* For a kernel that is about to write to `value` in place. */

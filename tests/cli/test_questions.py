@@ -118,6 +118,16 @@ class Listings(CommandTest):
         }
         self.assertEqual(sum(counts.values()), len(self.output("kernels", *CUDA).splitlines()))
 
+    def test_devices_says_that_a_library_is_missing(self):
+        environment = {**os.environ, "OPYARD_GPU": "opencl", "LD_LIBRARY_PATH": str(self.scratch)}
+        (self.scratch / "libclblast.so.1").write_bytes(b"")
+        cpu, *gpus = self.json("devices", env=environment)["devices"]
+        if not gpus:
+            self.skipTest("there is no OpenCL device")
+        self.assertNotIn("missing_library", cpu)
+        self.assertRegex(gpus[0]["missing_library"], "^CLBlast is missing.* slower kernel")
+        self.assertIn(gpus[0]["missing_library"], self.output("devices", env=environment))
+
     def test_devices_says_why_there_is_no_gpu(self):
         hidden = {**os.environ, "CUDA_VISIBLE_DEVICES": "", "OCL_ICD_VENDORS": "/nonexistent"}
         hidden.pop("OCL_ICD_FILENAMES", None)

@@ -11,9 +11,16 @@ TF_Code cuda_load(TF_Status *status) {
   return status_set(status, TF_UNAVAILABLE, "NVIDIA's driver cannot be loaded (%s)", dlerror());
 }
 
-/* After one of these, every call in the context gives it again. */
+/* A driver can give these whatever the toolkit, but older headers lack their names. */
+enum { ERROR_CONTAINED = 226, ERROR_TENSOR_MEMORY_LEAK = 721, ERROR_MPS_CLIENT_TERMINATED = 810 };
+
+/* The errors after which, as cuda.h says, the context or the process cannot use CUDA any more. */
 static bool is_sticky(CUresult error) {
-  switch (error) {
+  switch ((int)error) {
+    case ERROR_CONTAINED:
+    case ERROR_TENSOR_MEMORY_LEAK:
+    case ERROR_MPS_CLIENT_TERMINATED:
+    case CUDA_ERROR_EXTERNAL_DEVICE:
     case CUDA_ERROR_ILLEGAL_ADDRESS:
     case CUDA_ERROR_LAUNCH_TIMEOUT:
     case CUDA_ERROR_ASSERT:
@@ -47,7 +54,7 @@ TF_Code cuda_fail(CUresult error, const char *action, TF_Status *status) {
     text_format(message, "error %d", (int)error);
   if (is_sticky(error))
     text_add(message,
-             ". An earlier kernel has failed, and this process cannot use the GPU again. With "
-             "CUDA_LAUNCH_BLOCKING=1, the op that is to blame gets the error.");
+             ". This process cannot use the GPU again. If an earlier kernel is to blame, "
+             "CUDA_LAUNCH_BLOCKING=1 makes its op get the error.");
   return code_of(error);
 }

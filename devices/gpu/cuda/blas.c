@@ -25,12 +25,25 @@ static struct cublas_api {
   CUBLAS_FUNCTIONS(DECLARE)
 } cublas;
 
-static bool is_loaded;
+static char absence[GPU_ABSENCE_SIZE];
 
 static void load(void) {
 #define SYMBOL(name) {"cublas" #name, offsetof(struct cublas_api, name)},
   static const gpu_symbol symbols[] = {CUBLAS_FUNCTIONS(SYMBOL)};
-  is_loaded = gpu_load_symbols(LIBRARY_NAME(CUBLAS_VER_MAJOR), symbols, COUNT_OF(symbols), &cublas);
+  if (!gpu_load_symbols(LIBRARY_NAME(CUBLAS_VER_MAJOR), symbols, COUNT_OF(symbols), &cublas))
+    gpu_describe_absence(absence, "cuBLAS", dlerror());
+}
+
+const char *cuda_missing_library(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, load);
+  return absence[0] ? absence : NULL;
+}
+
+/* cuBLAS loads its kernels lazily too, and has several names for finding no room. */
+static bool may_lack_memory(cublasStatus_t error) {
+  return error == CUBLAS_STATUS_ALLOC_FAILED || error == CUBLAS_STATUS_NOT_INITIALIZED ||
+         error == CUBLAS_STATUS_EXECUTION_FAILED || error == CUBLAS_STATUS_INTERNAL_ERROR;
 }
 
 /* The sizes are passed as int, and the distances between matrices as 64 bits. */
@@ -54,11 +67,8 @@ static bool find_type(TF_DataType dtype, cudaDataType *out) {
 /* A handle belongs to the context that is current. Float stays float: TF32 is not asked for. */
 static cublasStatus_t open_handle(cuda_device *self) {
   cublasHandle_t handle;
-  cublasStatus_t error = cublas.Create_v2(&handle);
-  if (error) {
-    heap_empty_cache(&self->gpu.base);
-    if ((error = cublas.Create_v2(&handle))) return error;
-  }
+  cublasStatus_t error = GPU_RETRY(&self->gpu.base, may_lack_memory, cublas.Create_v2(&handle));
+  if (error) return error;
   if ((error = cublas.SetStream_v2(handle, self->stream)) ||
       (error = cublas.SetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION)))
     cublas.Destroy_v2(handle);
@@ -97,11 +107,8 @@ static cublasStatus_t queue_product(cublasHandle_t handle, const gpu_product *p,
 
 TF_Code cuda_multiply(gpu_device *gpu, const gpu_product *product, bool *out_queued,
                       TF_Status *status) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
   cudaDataType type;
-  if (!find_type(product->dtype, &type) || !suits(product)) return TF_OK;
-  pthread_once(&once, load);
-  if (!is_loaded) return TF_OK;
+  if (!find_type(product->dtype, &type) || !suits(product) || cuda_missing_library()) return TF_OK;
 
   cuda_device *self = cuda_device_of(&gpu->base);
   bool pushed;
@@ -110,12 +117,13 @@ TF_Code cuda_multiply(gpu_device *gpu, const gpu_product *product, bool *out_que
   pthread_mutex_lock(&self->blas_lock);
   cublasStatus_t error = self->blas ? CUBLAS_STATUS_SUCCESS : open_handle(self);
   bool has_handle = !error;
-  if (has_handle) error = queue_product(self->blas, product, type);
+  if (has_handle)
+    error = GPU_RETRY(&gpu->base, may_lack_memory, queue_product(self->blas, product, type));
   pthread_mutex_unlock(&self->blas_lock);
   cuda_leave(pushed);
 
   *out_queued = !error;
-  /* A full device has no room for a handle, but our own kernel needs none. */
+  /* A full device has no room for a handle or a workspace, but our own kernel needs neither. */
   if (!error || !has_handle || error == CUBLAS_STATUS_NOT_SUPPORTED ||
       error == CUBLAS_STATUS_ALLOC_FAILED)
     return TF_OK;

@@ -40,6 +40,24 @@ static inline void cuda_leave(bool pushed) {
   if (pushed) cuda.CtxPopCurrent_v2(&ours);
 }
 
+static inline bool cuda_lacks_memory(CUresult error) { return error == CUDA_ERROR_OUT_OF_MEMORY; }
+
+#define CUDA_RETRY(base, call) GPU_RETRY(base, cuda_lacks_memory, call)
+
+/* Makes a call with the device's context current, and evaluates to its result. */
+#define CUDA_IN_CONTEXT(base, call)                                   \
+  __extension__({                                                     \
+    bool was_pushed;                                                  \
+    CUresult outcome = cuda_enter(cuda_device_of(base), &was_pushed); \
+    if (!outcome) outcome = (call);                                   \
+    cuda_leave(was_pushed);                                           \
+    outcome;                                                          \
+  })
+
+/* Both of those, with the result as a status. `action` is as for cuda_check. */
+#define CUDA_CALL(base, call, action, status) \
+  cuda_check(CUDA_IN_CONTEXT(base, CUDA_RETRY(base, call)), action, status)
+
 /* The device_driver's `enter` and `leave`. */
 TF_Code cuda_enter_for_user(device *base, TF_Status *status);
 void cuda_leave_for_user(device *base);
@@ -48,7 +66,8 @@ extern const device_driver cuda_memory_driver;
 extern const gpu_memory_calls cuda_memory_calls;
 extern const gpu_driver cuda_kernel_driver;
 
-/* The driver's `multiply`, through cuBLAS. */
+/* The driver's `missing_library` and `multiply`, for cuBLAS. */
+const char *cuda_missing_library(void);
 TF_Code cuda_multiply(gpu_device *gpu, const gpu_product *product, bool *out_queued,
                       TF_Status *status);
 

@@ -68,6 +68,7 @@ static TF_Code add_device(const card *found, TF_Status *status) {
   self->gpu.driver = &cuda_kernel_driver;
   self->gpu.has_double = true;
   gpu_memory_init(base, &cuda_memory_calls);
+  base->needs_aligned_elements = true;
   base->span_alignment = 256; /* what cuMemAlloc promises, and so what kernels may assume */
   pthread_mutex_t *locks[] = {&self->gpu.build_lock, &self->open_lock, &self->download_lock,
                               &self->handoff_lock, &self->blas_lock};

@@ -5,19 +5,9 @@ static CUstream stream_of(device *base) { return cuda_device_of(base)->stream; }
 
 static CUdeviceptr address_of(void *block) { return (CUdeviceptr)(uintptr_t)block; }
 
-/* Evaluates `call` with the device's context current, and returns the outcome as a status. */
-#define RETURN_IN_CONTEXT(base, call, action, status)           \
-  do {                                                          \
-    bool pushed;                                                \
-    CUresult error = cuda_enter(cuda_device_of(base), &pushed); \
-    if (!error) error = (call);                                 \
-    cuda_leave(pushed);                                         \
-    return cuda_check(error, action, status);                   \
-  } while (0)
-
 static TF_Code synchronize(device *base, TF_Status *status) {
-  RETURN_IN_CONTEXT(base, cuda.StreamSynchronize(stream_of(base)), "finish the queued work",
-                    status);
+  return cuda_check(CUDA_IN_CONTEXT(base, cuda.StreamSynchronize(stream_of(base))),
+                    "finish the queued work", status);
 }
 
 static CUresult allocate_block(size_t size, void **out_block) {
@@ -28,7 +18,8 @@ static CUresult allocate_block(size_t size, void **out_block) {
 }
 
 static TF_Code obtain(device *base, size_t size, void **out_block, TF_Status *status) {
-  RETURN_IN_CONTEXT(base, allocate_block(size, out_block), "allocate a tensor", status);
+  return cuda_check(CUDA_IN_CONTEXT(base, allocate_block(size, out_block)), "allocate a tensor",
+                    status);
 }
 
 /* cuMemFree does not promise to wait. An error here is sticky, so a later call reports it. */
@@ -41,17 +32,16 @@ static void release(device *base, void *block) {
 }
 
 static TF_Code pin(device *base, size_t size, void **out_pinned, TF_Status *status) {
-  void *pinned;
-  bool pushed;
-  CUresult error = cuda_enter(cuda_device_of(base), &pushed);
-  if (!error && !(error = cuda.MemHostAlloc(&pinned, size, 0))) *out_pinned = pinned;
-  cuda_leave(pushed);
-  return cuda_check(error, "pin memory for copies", status);
+  void *pinned = NULL;
+  TF_Code code =
+      CUDA_CALL(base, cuda.MemHostAlloc(&pinned, size, 0), "pin memory for copies", status);
+  if (code == TF_OK) *out_pinned = pinned;
+  return code;
 }
 
 static TF_Code write_pinned(device *base, void *block, size_t offset, const void *pinned,
                             size_t size, TF_Status *status) {
-  RETURN_IN_CONTEXT(
+  return CUDA_CALL(
       base, cuda.MemcpyHtoDAsync_v2(address_of(block) + offset, pinned, size, stream_of(base)),
       "copy a tensor to the device", status);
 }
@@ -65,11 +55,11 @@ static CUresult record(CUstream stream, void **fence) {
 }
 
 static TF_Code mark(device *base, void **fence, TF_Status *status) {
-  RETURN_IN_CONTEXT(base, record(stream_of(base), fence), "mark its stream", status);
+  return CUDA_CALL(base, record(stream_of(base), fence), "mark its stream", status);
 }
 
 static TF_Code await(device *base, void *fence, TF_Status *status) {
-  RETURN_IN_CONTEXT(base, cuda.EventSynchronize(fence), "finish a copy", status);
+  return cuda_check(CUDA_IN_CONTEXT(base, cuda.EventSynchronize(fence)), "finish a copy", status);
 }
 
 /* The device fills one part of the pinned memory while the host empties the other. */
@@ -95,8 +85,8 @@ static TF_Code copy_out_locked(device *base, void *to, void *from, size_t size, 
   cuda_device *self = cuda_device_of(base);
   if (!self->downloads)
     STATUS_RETURN_IF_ERROR(pin(base, 2 * (size_t)GPU_STAGING_PART_SIZE, &self->downloads, status));
-  RETURN_IN_CONTEXT(base, download(self, to, address_of(from), size), "copy a tensor to the host",
-                    status);
+  return CUDA_CALL(base, download(self, to, address_of(from), size), "copy a tensor to the host",
+                   status);
 }
 
 static TF_Code copy_out(device *base, void *to, void *from, size_t size, TF_Status *status) {
@@ -107,8 +97,8 @@ static TF_Code copy_out(device *base, void *to, void *from, size_t size, TF_Stat
 }
 
 static TF_Code queue_wait(device *base, void *fence, TF_Status *status) {
-  RETURN_IN_CONTEXT(base, cuda.StreamWaitEvent(stream_of(base), fence, 0), "wait for another GPU",
-                    status);
+  return CUDA_CALL(base, cuda.StreamWaitEvent(stream_of(base), fence, 0), "wait for another GPU",
+                   status);
 }
 
 /* Makes the follower's later work wait for what the leader has queued. The host does not wait. */
@@ -133,9 +123,8 @@ static CUresult copy_to_peer(cuda_device *self, void *from, cuda_device *peer, v
 
 static TF_Code send(device *base, void *from, device *target, void *to, size_t size,
                     TF_Status *status) {
-  RETURN_IN_CONTEXT(base,
-                    copy_to_peer(cuda_device_of(base), from, cuda_device_of(target), to, size),
-                    "copy a tensor between GPUs", status);
+  return CUDA_CALL(base, copy_to_peer(cuda_device_of(base), from, cuda_device_of(target), to, size),
+                   "copy a tensor between GPUs", status);
 }
 
 /* The source's stream copies, once the target's is done with the block `to`. */
@@ -161,4 +150,6 @@ const device_driver cuda_memory_driver = {
     .synchronize = synchronize,
     .enter = cuda_enter_for_user,
     .leave = cuda_leave_for_user,
+    .compute = gpu_compute_with_checks,
+    .missing_library = cuda_missing_library,
 };

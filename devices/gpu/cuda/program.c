@@ -12,27 +12,20 @@ static TF_Code build(gpu_device *gpu, const gpu_source *source, const char *numb
     image++;
   if (!image->source)
     return status_set(status, TF_INTERNAL, "%s.cl was not compiled for %s", source->name, number);
-  CUmodule module;
-  bool pushed;
-  CUresult error = cuda_enter(cuda_device_of(&gpu->base), &pushed);
-  if (!error && (error = cuda.ModuleLoadData(&module, image->fatbin)) == CUDA_ERROR_OUT_OF_MEMORY) {
-    heap_empty_cache(&gpu->base);
-    error = cuda.ModuleLoadData(&module, image->fatbin);
-  }
-  if (!error) *out_module = module;
-  cuda_leave(pushed);
-  return cuda_check(error, "load the kernels", status);
+  CUmodule module = NULL;
+  TF_Code code = CUDA_CALL(&gpu->base, cuda.ModuleLoadData(&module, image->fatbin),
+                           "load the kernels", status);
+  *out_module = module;
+  return code;
 }
 
+/* CUDA loads lazily by default, so it is here that a function takes the device's memory. */
 static TF_Code find(gpu_device *gpu, void *module, const char *name, void **out_function,
                     TF_Status *status) {
-  CUfunction function;
-  bool pushed;
-  CUresult error = cuda_enter(cuda_device_of(&gpu->base), &pushed);
-  if (!error && !(error = cuda.ModuleGetFunction(&function, module, name)))
-    *out_function = function;
-  cuda_leave(pushed);
-  TF_Code code = cuda_check(error, "load a kernel", status);
+  CUfunction function = NULL;
+  TF_Code code = CUDA_CALL(&gpu->base, cuda.ModuleGetFunction(&function, module, name),
+                           "load a kernel", status);
+  *out_function = function;
   if (code != TF_OK) status_prefix(status, "%s: ", name);
   return code;
 }
@@ -46,14 +39,10 @@ static TF_Code launch(gpu_device *gpu, void *function, const gpu_launch *run, TF
   void *packed[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, parameters, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
                     CU_LAUNCH_PARAM_END};
 
-  cuda_device *self = cuda_device_of(&gpu->base);
-  bool pushed;
-  CUresult error = cuda_enter(self, &pushed);
-  if (!error)
-    error = cuda.LaunchKernel(function, (unsigned)run->groups, 1, 1, GPU_GROUP_SIZE, 1, 1, 0,
-                              self->stream, NULL, packed);
-  cuda_leave(pushed);
-  return cuda_check(error, "launch the kernel", status);
+  return CUDA_CALL(&gpu->base,
+                   cuda.LaunchKernel(function, (unsigned)run->groups, 1, 1, GPU_GROUP_SIZE, 1, 1, 0,
+                                     cuda_device_of(&gpu->base)->stream, NULL, packed),
+                   "launch the kernel", status);
 }
 
 const gpu_driver cuda_kernel_driver = {

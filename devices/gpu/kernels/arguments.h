@@ -49,6 +49,17 @@ typedef struct gpu_walk {
   } dims[GPU_WALK_RANK]; /* the innermost first */
 } gpu_walk;
 
+/* A kernel that checks values is given an array of gpu_fault, and a gpu_check that says which of
+ * them is its own. The check has failed if the kernel leaves its ticket there. */
+typedef struct gpu_check {
+  gpu_index slot, ticket; /* a ticket has 32 bits */
+} gpu_check;
+
+typedef struct gpu_fault {
+  gpu_index ticket;
+  gpu_index position, value; /* of one bad element */
+} gpu_fault;
+
 /* How a reduction combines two numbers. */
 enum { GPU_ADD, GPU_MULTIPLY, GPU_MAXIMUM, GPU_MINIMUM, GPU_COMBINATION_COUNT };
 
@@ -69,6 +80,7 @@ typedef struct gpu_flat_args {
 typedef struct gpu_broadcast_args {
   gpu_walk walk;
   gpu_formula formula;
+  gpu_check check;
 } gpu_broadcast_args;
 
 #define GPU_MAX_TERMS 8
@@ -105,6 +117,7 @@ typedef struct gpu_transpose_args {
 typedef struct gpu_gather_args {
   gpu_index count, size, index_dtype, choices;
   gpu_divisor run, picks, tables_per_batch;
+  gpu_check check;
 } gpu_gather_args;
 
 /* The result is [outer, depth, inner], and the indices [outer, inner]. */

@@ -21,16 +21,16 @@ FUNCTION number rounded(int dtype, number value) {
 #define MAY_BE_UNUSED __attribute__((unused))
 
 #define NONE
-#define HEAVY(formula)          \
-  {                             \
-    const bool is_heavy = true; \
-    formula                     \
+#define HEAVY(formula)                        \
+  {                                           \
+    MAY_BE_UNUSED const bool is_heavy = true; \
+    formula                                   \
   }
 #define EXPRESSION(result) \
   if (is_heavy == wants_heavy) return (number)(result);
 #define TEST EXPRESSION
 #define ROUNDING EXPRESSION
-#define CHECKED(fault, why, result) EXPRESSION(result)
+#define CHECKED(fault, why, result) HEAVY(*is_fault = (fault); EXPRESSION(result))
 #define WRAPPING(result)                                              \
   {                                                                   \
     MAY_BE_UNUSED wrapping x = (wrapping)first, y = (wrapping)second; \
@@ -68,7 +68,8 @@ FUNCTION number of_one(gpu_formula formula, bool wants_heavy, number first) {
   return 0;
 }
 
-FUNCTION number of_two(gpu_formula formula, bool wants_heavy, number first, number second) {
+FUNCTION number of_two(gpu_formula formula, bool wants_heavy, number first, number second,
+                       bool *is_fault) {
   OPERANDS;
   switch ((int)formula.op) {
 #define LIBRARY(function) EXPRESSION(function(x, y))
@@ -95,9 +96,11 @@ FUNCTION void map_batch(output z, input x, input y, gpu_formula formula, gpu_ind
   number xs[GPU_BATCH], ys[GPU_BATCH];
   load_batch(xs, x, formula.x_dtype, x_at);
   load_batch(ys, y, formula.y_dtype, y_at);
+  bool unchecked;
   FOR_BATCH(k) {
     if (batch_index(k) < count)
-      store(z, formula.z_dtype, z_start + batch_index(k), of_two(formula, false, xs[k], ys[k]));
+      store(z, formula.z_dtype, z_start + batch_index(k),
+            of_two(formula, false, xs[k], ys[k], &unchecked));
   }
 }
 
@@ -123,13 +126,15 @@ KERNEL map_broadcast(output z, input x, input y, ARGS gpu_broadcast_args args) {
   map_batch(z, x, y, args.formula, args.walk.count, args.walk.starts[0], x_at, y_at);
 }
 
-/* A function of one operand is given it twice. */
-KERNEL map_heavy(output z, input x, input y, ARGS gpu_broadcast_args args) {
+/* A function of one operand is given it twice. Only a CHECKED formula needs `faults`. */
+KERNEL map_heavy(output z, input x, input y, output faults, ARGS gpu_broadcast_args args) {
   if (ITEM_INDEX >= args.walk.count) return;
   place at = locate(&args.walk, ITEM_INDEX);
   int dtype = args.formula.x_dtype;
+  bool is_fault = false;
   store(z, args.formula.z_dtype, at.in[0],
-        of_two(args.formula, true, load(x, dtype, at.in[1]), load(y, dtype, at.in[2])));
+        of_two(args.formula, true, load(x, dtype, at.in[1]), load(y, dtype, at.in[2]), &is_fault));
+  if (is_fault) report_fault(faults, args.check, 0, 0);
 }
 
 KERNEL add_terms(output z, input x0, input x1, input x2, input x3, input x4, input x5, input x6,

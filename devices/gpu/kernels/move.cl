@@ -89,14 +89,15 @@ FUNCTION void move_or_clear(output to, input from, int size, bool moves, gpu_ind
   store_word(to, size, ITEM_INDEX, value);
 }
 
-/* An index out of range gives zeros. */
-KERNEL gather_words(output to, input params, input indices, ARGS gpu_gather_args args) {
+KERNEL gather_words(output to, input params, input indices, output faults,
+                    ARGS gpu_gather_args args) {
   gpu_index table = ITEM_INDEX;
   if (table >= args.count) return;
   gpu_index within = peel(&table, args.run), pick = peel(&table, args.picks);
-  gpu_index choice = load_integer(indices, args.index_dtype,
-                                  quotient(table, args.tables_per_batch) * args.picks.value + pick);
+  gpu_index position = quotient(table, args.tables_per_batch) * args.picks.value + pick;
+  gpu_index choice = load_integer(indices, args.index_dtype, position);
   bool is_valid = choice >= 0 && choice < args.choices;
+  if (!is_valid && within == 0) report_fault(faults, args.check, position, choice);
   move_or_clear(to, params, args.size, is_valid,
                 (table * args.choices + (is_valid ? choice : 0)) * args.run.value + within);
 }

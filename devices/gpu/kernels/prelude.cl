@@ -15,6 +15,7 @@
 #define GROUP_BARRIER() __syncthreads()
 #define HAS_DOUBLE 1
 #define HIGH_PRODUCT __umul64hi
+#define ATOMIC_EXCHANGE atomicExch
 #define FLOAT_OF_BITS __uint_as_float
 #define BITS_OF_FLOAT __float_as_uint
 typedef unsigned long long gpu_uint64;
@@ -49,6 +50,7 @@ FUNCTION unsigned short half_of_float(float value) {
 #define HAS_DOUBLE 0
 #endif
 #define HIGH_PRODUCT mul_hi
+#define ATOMIC_EXCHANGE atomic_xchg
 #define FLOAT_OF_BITS as_float
 #define BITS_OF_FLOAT as_uint
 typedef ulong gpu_uint64;
@@ -69,6 +71,15 @@ typedef GLOBAL void *output;
 
 #define READ(T, buffer, at) (((GLOBAL const T *)(buffer))[at])
 #define WRITE(T, buffer, at, value) (((GLOBAL T *)(buffer))[at] = (T)(value))
+
+/* Fails a check. Of the items that call this, the first to get there describes its element. */
+FUNCTION void report_fault(output faults, gpu_check check, gpu_index position, gpu_index value) {
+  GLOBAL gpu_fault *fault = (GLOBAL gpu_fault *)faults + check.slot;
+  unsigned ticket = (unsigned)check.ticket;
+  if (ATOMIC_EXCHANGE((GLOBAL unsigned *)&fault->ticket, ticket) == ticket) return;
+  fault->position = position;
+  fault->value = value;
+}
 
 /* Which elements an item has. */
 

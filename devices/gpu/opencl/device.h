@@ -21,6 +21,8 @@ typedef struct opencl_device {
   bool is_gpu;
   cl_ulong max_buffer_bytes;
   _Atomic unsigned submissions;
+  /* Whether CLBlast has done a product of float, and one of double. */
+  _Atomic bool blas_is_ready[2];
 } opencl_device;
 
 typedef struct opencl_function {
@@ -30,18 +32,37 @@ typedef struct opencl_function {
 
 static inline opencl_device *opencl_device_of(device *base) { return (opencl_device *)base; }
 
+static inline bool opencl_lacks_memory(cl_int error) {
+  return error == CL_MEM_OBJECT_ALLOCATION_FAILURE || error == CL_OUT_OF_RESOURCES ||
+         error == CL_OUT_OF_HOST_MEMORY;
+}
+
+/* A driver may commit a buffer's memory only when a command first uses it, so any enqueue can be
+ * the call that finds none. */
+#define OPENCL_RETRY(base, call) GPU_RETRY(base, opencl_lacks_memory, call)
+
+/* For the result of a flush or a wait. A command may have been lost, so a second try could hide a
+ * wrong result. But the cache goes back, or the next op would fail in the same way. */
+static inline cl_int opencl_without_retry(device *base, cl_int error) {
+  if (UNLIKELY(opencl_lacks_memory(error) || error == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST))
+    heap_empty_cache(base);
+  return error;
+}
+
 /* Follows each command, which a driver may otherwise hold back until someone waits for it. A queue
  * has no bound of its own, so now and then this waits. */
 static inline cl_int opencl_submit(opencl_device *self) {
   enum { MOST_QUEUED = 1 << 14 };
-  return ++self->submissions % MOST_QUEUED ? opencl.Flush(self->queue) : opencl.Finish(self->queue);
+  bool waits = ++self->submissions % MOST_QUEUED == 0;
+  return opencl_without_retry(&self->gpu.base, (waits ? opencl.Finish : opencl.Flush)(self->queue));
 }
 
 extern const device_driver opencl_memory_driver;
 extern const gpu_memory_calls opencl_memory_calls;
 extern const gpu_driver opencl_kernel_driver;
 
-/* The driver's `multiply`, through CLBlast. */
+/* The driver's `missing_library` and `multiply`, for CLBlast. */
+const char *opencl_missing_library(void);
 TF_Code opencl_multiply(gpu_device *gpu, const gpu_product *product, bool *out_queued,
                         TF_Status *status);
 

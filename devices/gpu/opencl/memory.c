@@ -4,7 +4,8 @@
 static cl_command_queue queue_of(device *base) { return opencl_device_of(base)->queue; }
 
 static TF_Code synchronize(device *base, TF_Status *status) {
-  return opencl_check(opencl.Finish(queue_of(base)), "finish the queued work", status);
+  return opencl_check(opencl_without_retry(base, opencl.Finish(queue_of(base))),
+                      "finish the queued work", status);
 }
 
 static TF_Code allocate(device *base, size_t size, void **out_block, TF_Status *status) {
@@ -30,9 +31,15 @@ static void release(device *base, void *block) {
   opencl.ReleaseMemObject(block);
 }
 
+static cl_int create_sub_buffer(cl_mem whole, const cl_buffer_region *region, void **out_span) {
+  cl_int error;
+  *out_span = opencl.CreateSubBuffer(whole, 0, CL_BUFFER_CREATE_TYPE_REGION, region, &error);
+  return error;
+}
+
 /* A sub-buffer cannot be divided again, so a part of one is made from the buffer behind it. */
-static TF_Code make_span(device *base UNUSED, void *memory, size_t offset, size_t size,
-                         void **out_span, TF_Status *status) {
+static TF_Code make_span(device *base, void *memory, size_t offset, size_t size, void **out_span,
+                         TF_Status *status) {
   cl_mem whole = NULL;
   cl_buffer_region region = {0, size};
   cl_int error =
@@ -41,16 +48,14 @@ static TF_Code make_span(device *base UNUSED, void *memory, size_t offset, size_
     error = opencl.GetMemObjectInfo(memory, CL_MEM_OFFSET, sizeof(size_t), &region.origin, NULL);
   region.origin += offset;
   if (error == CL_SUCCESS)
-    *out_span = opencl.CreateSubBuffer(whole ? whole : memory, 0, CL_BUFFER_CREATE_TYPE_REGION,
-                                       &region, &error);
+    error = OPENCL_RETRY(base, create_sub_buffer(whole ? whole : memory, &region, out_span));
   return opencl_check(error, "make a sub-buffer", status);
 }
 
 /* OpenCL keeps it until the queued work is done with it. */
 static void release_span(device *base UNUSED, void *span) { opencl.ReleaseMemObject(span); }
 
-static TF_Code pin(device *base, size_t size, void **out_pinned, TF_Status *status) {
-  opencl_device *self = opencl_device_of(base);
+static cl_int map_staging(opencl_device *self, size_t size, void **out_pinned) {
   cl_int error;
   self->staging =
       opencl.CreateBuffer(self->platform->context, CL_MEM_ALLOC_HOST_PTR, size, NULL, &error);
@@ -59,13 +64,18 @@ static TF_Code pin(device *base, size_t size, void **out_pinned, TF_Status *stat
                                           size, 0, NULL, NULL, &error);
     if (error != CL_SUCCESS) opencl.ReleaseMemObject(self->staging);
   }
-  return opencl_check(error, "pin memory for copies", status);
+  return error;
+}
+
+static TF_Code pin(device *base, size_t size, void **out_pinned, TF_Status *status) {
+  return opencl_check(OPENCL_RETRY(base, map_staging(opencl_device_of(base), size, out_pinned)),
+                      "pin memory for copies", status);
 }
 
 static TF_Code write_pinned(device *base, void *block, size_t offset, const void *pinned,
                             size_t size, TF_Status *status) {
-  cl_int error = opencl.EnqueueWriteBuffer(queue_of(base), block, CL_FALSE, offset, size, pinned, 0,
-                                           NULL, NULL);
+  cl_int error = OPENCL_RETRY(base, opencl.EnqueueWriteBuffer(queue_of(base), block, CL_FALSE,
+                                                              offset, size, pinned, 0, NULL, NULL));
   if (error == CL_SUCCESS) error = opencl_submit(opencl_device_of(base));
   return opencl_check(error, "copy a tensor to the device", status);
 }
@@ -73,20 +83,35 @@ static TF_Code write_pinned(device *base, void *block, size_t offset, const void
 static TF_Code mark(device *base, void **fence, TF_Status *status) {
   cl_event end;
   STATUS_RETURN_IF_ERROR(opencl_check(
-      opencl.EnqueueMarkerWithWaitList(queue_of(base), 0, NULL, &end), "mark its queue", status));
+      OPENCL_RETRY(base, opencl.EnqueueMarkerWithWaitList(queue_of(base), 0, NULL, &end)),
+      "mark its queue", status));
   if (*fence) opencl.ReleaseEvent(*fence);
   *fence = end;
-  return opencl_check(opencl.Flush(queue_of(base)), "mark its queue", status);
+  return opencl_check(opencl_without_retry(base, opencl.Flush(queue_of(base))), "mark its queue",
+                      status);
 }
 
-static TF_Code await(device *base UNUSED, void *fence, TF_Status *status) {
-  return opencl_check(opencl.WaitForEvents(1, &(cl_event){fence}), "finish a copy", status);
+static TF_Code await(device *base, void *fence, TF_Status *status) {
+  return opencl_check(opencl_without_retry(base, opencl.WaitForEvents(1, &(cl_event){fence})),
+                      "finish a copy", status);
 }
 
+/* The wait is a call of its own, so that an earlier command's failure is not retried away. */
 static TF_Code copy_out(device *base, void *to, void *from, size_t size, TF_Status *status) {
-  return opencl_check(
-      opencl.EnqueueReadBuffer(queue_of(base), from, CL_TRUE, 0, size, to, 0, NULL, NULL),
-      "copy a tensor to the host", status);
+  cl_event copied;
+  cl_int error = OPENCL_RETRY(base, opencl.EnqueueReadBuffer(queue_of(base), from, CL_FALSE, 0,
+                                                             size, to, 0, NULL, &copied));
+  STATUS_RETURN_IF_ERROR(opencl_check(error, "copy a tensor to the host", status));
+  TF_Code code = await(base, copied, status);
+  if (code != TF_OK) opencl.Finish(queue_of(base)); /* `to` is about to be freed */
+  opencl.ReleaseEvent(copied);
+  return code;
+}
+
+static cl_int queue_copy(device *source, void *from, void *to, size_t size, cl_event vacated,
+                         cl_event *out_copied) {
+  return OPENCL_RETRY(source, opencl.EnqueueCopyBuffer(queue_of(source), from, to, 0, 0, size, 1,
+                                                       &vacated, out_copied));
 }
 
 /* The source's queue copies, once the target's is done with the block `to`. Then the target's
@@ -97,11 +122,12 @@ static TF_Code copy_across(device *base, void *to, device *source, void *from, s
   cl_event copied = NULL;
   TF_Code code;
   STATUS_TRY(mark(base, &vacated, status));
-  cl_int error = opencl.EnqueueCopyBuffer(queue_of(source), from, to, 0, 0, size, 1,
-                                          &(cl_event){vacated}, &copied);
+  /* The driver may look for room on either device. */
+  cl_int error = OPENCL_RETRY(base, queue_copy(source, from, to, size, vacated, &copied));
   if (error == CL_SUCCESS) error = opencl_submit(opencl_device_of(source));
   if (error == CL_SUCCESS)
-    error = opencl.EnqueueMigrateMemObjects(queue_of(base), 1, &(cl_mem){to}, 0, 1, &copied, NULL);
+    error = OPENCL_RETRY(base, opencl.EnqueueMigrateMemObjects(queue_of(base), 1, &(cl_mem){to}, 0,
+                                                               1, &copied, NULL));
   if (error != CL_SUCCESS) opencl.Finish(queue_of(source)); /* `to` is about to be reused */
   code = opencl_check(error, "copy a tensor between devices", status);
 done:
@@ -123,4 +149,6 @@ const device_driver opencl_memory_driver = {
     .synchronize = synchronize,
     .make_span = make_span,
     .release_span = release_span,
+    .compute = gpu_compute_with_checks,
+    .missing_library = opencl_missing_library,
 };

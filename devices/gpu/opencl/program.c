@@ -25,17 +25,24 @@ static void add_build_log(text *out, cl_program program, cl_device_id id) {
   mem_free(log);
 }
 
+static cl_int create_program(opencl_device *self, const char **parts, cl_uint count,
+                             cl_program *out) {
+  cl_int error;
+  *out = opencl.CreateProgramWithSource(self->platform->context, count, parts, NULL, &error);
+  return error;
+}
+
 static TF_Code build(gpu_device *gpu, const gpu_source *source, const char *number,
                      void **out_module, TF_Status *status) {
   opencl_device *self = opencl_device_of(&gpu->base);
   const char *parts[] = {
       "#define NUMBER_",       number,      "\n",        gpu_source_arguments.text,
       gpu_source_prelude.text, "#line 1\n", source->text};
-  cl_int error;
-  cl_program program =
-      opencl.CreateProgramWithSource(self->platform->context, COUNT_OF(parts), parts, NULL, &error);
+  cl_program program;
+  cl_int error = OPENCL_RETRY(&gpu->base, create_program(self, parts, COUNT_OF(parts), &program));
   STATUS_RETURN_IF_ERROR(opencl_check(error, "create a program", status));
-  error = opencl.BuildProgram(program, 1, &self->id, build_options(self->id), NULL, NULL);
+  error = OPENCL_RETRY(
+      &gpu->base, opencl.BuildProgram(program, 1, &self->id, build_options(self->id), NULL, NULL));
   if (error == CL_SUCCESS) {
     *out_module = program;
     return TF_OK;
@@ -47,13 +54,18 @@ static TF_Code build(gpu_device *gpu, const gpu_source *source, const char *numb
   return code;
 }
 
-static TF_Code find(gpu_device *gpu UNUSED, void *module, const char *name, void **out_function,
+static cl_int create_kernel(cl_program program, const char *name, cl_kernel *out) {
+  cl_int error;
+  *out = opencl.CreateKernel(program, name, &error);
+  return error;
+}
+
+static TF_Code find(gpu_device *gpu, void *module, const char *name, void **out_function,
                     TF_Status *status) {
   opencl_function *function = mem_alloc(sizeof *function);
   if (!function) return status_no_memory(status);
-  cl_int error;
-  *function =
-      (opencl_function){opencl.CreateKernel(module, name, &error), PTHREAD_MUTEX_INITIALIZER};
+  *function = (opencl_function){.lock = PTHREAD_MUTEX_INITIALIZER};
+  cl_int error = OPENCL_RETRY(&gpu->base, create_kernel(module, name, &function->kernel));
   if (error == CL_SUCCESS) {
     *out_function = function;
     return TF_OK;
@@ -78,7 +90,7 @@ static TF_Code launch(gpu_device *gpu, void *handle, const gpu_launch *run, TF_S
   cl_command_queue queue = opencl_device_of(&gpu->base)->queue;
   opencl_function *function = handle;
   pthread_mutex_lock(&function->lock);
-  cl_int error = enqueue(queue, function->kernel, run);
+  cl_int error = OPENCL_RETRY(&gpu->base, enqueue(queue, function->kernel, run));
   pthread_mutex_unlock(&function->lock);
   if (error == CL_SUCCESS) error = opencl_submit(opencl_device_of(&gpu->base));
   return opencl_check(error, "launch the kernel", status);

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <tensorflow/c/c_api_experimental.h>
-#include <tensorflow/c/eager/c_api.h>
+#include <tensorflow/c/eager/c_api_experimental.h>
 
 #include "call.h"
 
@@ -139,6 +139,12 @@ static outcome outcome_of_status(void) {
   return result;
 }
 
+/* A GPU reports a bad value only when it is asked for a result. A failure deletes the outputs. */
+static void collect_late_error(TFE_TensorHandle **outputs, int count) {
+  for (int i = 0; ok() && i < count; i++) TFE_TensorHandleGetStatus(outputs[i], status);
+  for (int i = 0; !ok() && i < count; i++) TFE_DeleteTensorHandle(outputs[i]);
+}
+
 static outcome execute(const char *device, const call *request) {
   TFE_TensorHandle *inputs[MAX_INPUTS] = {0}, *outputs[MAX_OUTPUTS];
   for (int i = 0; i < request->input_count; i++) {
@@ -151,6 +157,7 @@ static outcome execute(const char *device, const call *request) {
   int kept = request->gives_inputs ? 0 : request->input_count, output_count = MAX_OUTPUTS;
   for (int i = kept; i < request->input_count; i++) TFE_DeleteTensorHandle(inputs[i]);
   if (ok()) TFE_Execute(op, outputs, &output_count, status);
+  if (ok()) collect_late_error(outputs, output_count);
   outcome result = outcome_of_status();
   TFE_DeleteOp(op);
   for (int i = 0; i < kept; i++) {

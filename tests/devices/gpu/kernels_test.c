@@ -1,5 +1,5 @@
-/* What the op comparison (compare_ops --gpu) does not reach: the values that the GPU gives where
- * the CPU refuses, and the sizes and ranks at which an engine changes its ways. */
+/* What the op comparison (compare_ops --gpu) does not reach: the sizes and ranks at which an engine
+ * changes its ways. */
 #include <dlfcn.h>
 #include <math.h>
 #include <stdlib.h>
@@ -79,30 +79,14 @@ static void assert_devices_agree(TFE_Op *op) {
   }
 }
 
-static void integer_division_never_traps(void **state UNUSED) {
+static void the_lowest_integer_over_minus_one_wraps(void **state UNUSED) {
   begin();
-  TFE_TensorHandle *x = INTS(7, -7, 0, INT32_MIN, INT32_MIN, -7), *y = INTS(0, 0, 0, 0, -1, 2);
-  assert_handle(ON_GPU("Div", x, y), TF_INT32, DIMS(6), (int32_t[]){0, 0, 0, 0, INT32_MIN, -3});
-  assert_handle(ON_GPU("FloorDiv", x, y), TF_INT32, DIMS(6),
-                (int32_t[]){0, 0, 0, 0, INT32_MIN, -4});
-  assert_handle(ON_GPU("FloorMod", x, y), TF_INT32, DIMS(6), (int32_t[]){0, 0, 0, 0, 0, 1});
-  assert_handle(ON_GPU("FloorDiv", LONGS(5, INT64_MIN), LONGS(0, -1)), TF_INT64, DIMS(2),
-                (int64_t[]){0, INT64_MIN});
-}
-
-static void a_negative_power_is_truncated(void **state UNUSED) {
-  begin();
-  assert_handle(ON_GPU("Pow", INTS(2, 1, -1, -1, 0, 2), INTS(-1, -5, -3, -2, -1, 5)), TF_INT32,
-                DIMS(6), (int32_t[]){0, 1, -1, 1, 0, 32});
-}
-
-static void a_bad_index_gathers_zeros(void **state UNUSED) {
-  begin();
-  TFE_TensorHandle *table = keep(test_handle(TF_FLOAT, DIMS(2, 2), (float[]){1, 2, 3, 4}));
-  assert_handle(ON_GPU("GatherV2", table, LONGS(-1, 1, 2, INT64_MAX, INT64_MIN), INT(0)), TF_FLOAT,
-                DIMS(5, 2), (float[10]){0, 0, 3, 4});
-  assert_handle(ON_GPU("GatherV2", random_floats(DIMS(0, 2)), INTS(0), INT(0)), TF_FLOAT,
-                DIMS(1, 2), (float[2]){0});
+  TFE_TensorHandle *x = INTS(INT32_MIN, -7), *y = INTS(-1, 2);
+  assert_handle(ON_GPU("Div", x, y), TF_INT32, DIMS(2), (int32_t[]){INT32_MIN, -3});
+  assert_handle(ON_GPU("FloorDiv", x, y), TF_INT32, DIMS(2), (int32_t[]){INT32_MIN, -4});
+  assert_handle(ON_GPU("FloorMod", x, y), TF_INT32, DIMS(2), (int32_t[]){0, 1});
+  assert_handle(ON_GPU("FloorDiv", LONGS(INT64_MIN), LONGS(-1)), TF_INT64, DIMS(1),
+                (int64_t[]){INT64_MIN});
 }
 
 static void shapes_that_do_not_fit_are_named(void **state UNUSED) {
@@ -314,9 +298,7 @@ static void divisors_are_exact(void **state UNUSED) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      TEST(integer_division_never_traps),
-      TEST(a_negative_power_is_truncated),
-      TEST(a_bad_index_gathers_zeros),
+      TEST(the_lowest_integer_over_minus_one_wraps),
       TEST(shapes_that_do_not_fit_are_named),
       TEST(only_a_dropped_input_is_overwritten),
       TEST(ranks_above_one_launch),

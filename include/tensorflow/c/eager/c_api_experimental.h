@@ -126,7 +126,7 @@ TF_CAPI_EXPORT TF_Tensor *TFE_AllocateHostTensor(TFE_Context *ctx, TF_DataType d
 TF_CAPI_EXPORT TFE_TensorHandle *TFE_NewTensorHandleFromTensor(TFE_Context *ctx, TF_Tensor *t,
                                                                TF_Status *status);
 /* Wraps memory that is already on a device, without copying. `deallocator` runs exactly once, on
- * failure too. */
+ * failure too. On CUDA, `data` must be a multiple of the size of an element. */
 TF_CAPI_EXPORT TFE_TensorHandle *TFE_NewTensorHandleFromDeviceMemory(
     TFE_Context *ctx, const char *device_name, TF_DataType dtype, const int64_t *dims, int num_dims,
     void *data, size_t len, void (*deallocator)(void *data, size_t len, void *arg),
@@ -138,7 +138,8 @@ TF_CAPI_EXPORT size_t TFE_TensorHandleDeviceMemorySize(TFE_TensorHandle *h, TF_S
 /* The type and index in TFE_TensorHandleDeviceName. */
 TF_CAPI_EXPORT const char *TFE_TensorHandleDeviceType(TFE_TensorHandle *h, TF_Status *status);
 TF_CAPI_EXPORT int TFE_TensorHandleDeviceID(TFE_TensorHandle *h, TF_Status *status);
-/* Waits for the op that makes the handle, and gives its error. */
+/* Waits for the op that makes the handle, and gives its error. That includes one that a GPU
+ * finds later, such as a bad index, in any op that the value depends on. */
 TF_CAPI_EXPORT void TFE_TensorHandleGetStatus(TFE_TensorHandle *h, TF_Status *status);
 
 /* One handle for `*num_handles` handles of one dtype, on devices of one type. It has the first

@@ -11,8 +11,8 @@ extern "C" {
 
 /* Waits for the handle's value, on a GPU too, and returns a DLManagedTensor that may outlive the
  * handle. Do not write to it: other handles and variables may share its memory.
- * Errors: TF_INVALID_ARGUMENT for a dtype or device that DLPack lacks, and for memory that came in
- * as read-only, which this struct cannot say. */
+ * Errors: those of TFE_TensorHandleGetStatus; TF_INVALID_ARGUMENT for a dtype or device that DLPack
+ * lacks, and for memory that came in as read-only, which this struct cannot say. */
 TF_CAPI_EXPORT void *TFE_HandleToDLPack(TFE_TensorHandle *h, TF_Status *status);
 
 /* On success it takes over `dlm`, a DLManagedTensor, and calls its deleter once, on whichever

@@ -63,6 +63,16 @@ if(NOT OPYARD_SANITIZE MATCHES thread) # only the suite has threads
     $<TARGET_FILE:cuda_double_suite> GPU)
 endif()
 
+if(OPYARD_CUDA_KERNELS AND TARGET opyard_cli)
+  # The loader stops at an empty file, whatever is installed.
+  set(no_cublas ${CMAKE_CURRENT_BINARY_DIR}/no-cublas)
+  file(WRITE ${no_cublas}/libcublas.so.${CUDAToolkit_VERSION_MAJOR} "")
+  add_double_test(without_cublas ${CMAKE_COMMAND} -E env
+    LD_LIBRARY_PATH=${no_cublas}:${CMAKE_LIBRARY_OUTPUT_DIRECTORY} $<TARGET_FILE:opyard_cli> devices)
+  set_tests_properties(devices.gpu.cuda_double.without_cublas PROPERTIES
+    PASS_REGULAR_EXPRESSION "cuBLAS is missing, so .* slower kernel")
+endif()
+
 if(OPYARD_CUDA_KERNELS AND TARGET bench_gpu AND TARGET opyard_cli)
   set(packed ${CMAKE_CURRENT_BINARY_DIR}/packed)
   add_double_test(pack ${PROJECT_SOURCE_DIR}/scripts/gpu-check --pack

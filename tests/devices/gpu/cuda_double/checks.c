@@ -12,6 +12,7 @@
 #include "tests/devices/gpu/cuda_double/double.h"
 #include "tests/support/gpu.h"
 #include "tests/support/spans.h"
+#include "tests/support/state.h"
 
 static TFE_Context *ctx;
 
@@ -69,6 +70,7 @@ static int discover(const void *data) {
     assert_string_equal(TF_DeviceListName(list, 1, test_status), TEST_GPU);
     assert_non_null(strstr(opyard_device_list_description(list, row->gpus, NULL), row->phrase));
     assert_int_equal(TF_DeviceListMemoryBytes(list, 1, test_status), 1000);
+    assert_null(opyard_device_list_missing_library(list, 1, test_status));
   }
   TF_DeleteDeviceList(list);
   assert_int_equal(cuda_double_counts().calls, calls);
@@ -95,6 +97,40 @@ static void nothing_waits_until_a_value_is_needed(void) {
   assert_true(cuda_double_counts().objects.blocks <= 8);
   test_take_float(sum);
   assert_int_equal(cuda_double_counts().waits, 1);
+}
+
+static void checks_wait_only_when_their_table_is_full(void) {
+  cuda_double_machine.runs_programs = true;
+  TFE_TensorHandle *x = test_move(ctx, TEST_GPU, test_handle(TF_INT32, SCALAR, &(int32_t){1}));
+  TFE_TensorHandle *zero = test_move(ctx, TEST_GPU, test_handle(TF_INT32, SCALAR, NULL));
+  for (int i = 0; i <= GPU_CHECK_SLOTS; i++) {
+    assert_int_equal(cuda_double_counts().waits, 0);
+    TFE_TensorHandle *next = test_run(test_on(TEST_GPU, test_op(ctx, "Div", x, i == 9 ? zero : x)));
+    TFE_DeleteTensorHandle(x);
+    x = i == 20 ? test_move(ctx, TEST_OTHER_GPU, next) : next;
+  }
+  assert_int_equal(cuda_double_counts().waits, 1);
+  assert_null(TFE_TensorHandleResolve(x, test_status));
+  assert_status(test_status, TF_INVALID_ARGUMENT, "Div on GPU:0: integer division by zero");
+  assert_handle(zero, TF_INT32, SCALAR, &(int32_t){0});
+  TFE_DeleteTensorHandle(x);
+  TFE_DeleteTensorHandle(zero);
+}
+
+static void many_updates_wait_once(void) {
+  cuda_double_machine.runs_programs = true;
+  TFE_TensorHandle *x = test_move(ctx, TEST_GPU, test_handle(TF_INT32, SCALAR, &(int32_t){1}));
+  TFE_TensorHandle *variable = test_variable(ctx, TEST_GPU, NULL, x), *steps[8];
+  test_update(ctx, "AssignAddVariableOp", variable, x);
+  for (size_t i = 0; i < COUNT_OF(steps); i++) steps[i] = test_run(test_op(ctx, "Div", x, x));
+  assert_int_equal(cuda_double_counts().waits, 0);
+  for (size_t i = 0; i < COUNT_OF(steps); i++) {
+    test_update(ctx, "AssignAddVariableOp", variable, steps[i]);
+    TFE_DeleteTensorHandle(steps[i]);
+  }
+  assert_int_equal(cuda_double_counts().waits, 1);
+  TFE_DeleteTensorHandle(variable);
+  TFE_DeleteTensorHandle(x);
 }
 
 static CUcontext current_context(void) {
@@ -180,6 +216,20 @@ static void a_sticky_error_ruins_only_its_gpu(void) {
   assert_true(test_take_float(test_move(ctx, TEST_OTHER_GPU, test_float(3))) == 3);
 }
 
+static void every_sticky_error_is_called_so(void) {
+  /* Those of CUDA 13.0's cuda.h, and then one that is not sticky. */
+  const int errors[] = {226, 700, 702, 710, 714, 715, 716,
+                        717, 718, 719, 721, 810, 911, CUDA_ERROR_INVALID_VALUE};
+  TFE_TensorHandle *x = test_float(1);
+  for (size_t i = 0; i < COUNT_OF(errors); i++) {
+    cuda_double_fail("cuLaunchKernel", 0, errors[i]);
+    assert_null(add_on(TEST_GPU, x));
+    assert_int_equal(strstr(TF_Message(test_status), "cannot use the GPU again") != NULL,
+                     i + 1 < COUNT_OF(errors));
+  }
+  TFE_DeleteTensorHandle(x);
+}
+
 static void free_block(void *data, size_t size UNUSED, void *arg UNUSED) {
   cuMemFree((uintptr_t)data);
 }
@@ -218,21 +268,87 @@ static void the_cache_goes_back_when_others_fill_the_gpu(void) {
   assert_ok(test_status);
 }
 
-static void the_cache_goes_back_for_modules_and_cublas(void) {
+static void the_cache_goes_back_for_any_call_that_lacks_memory(void) {
   TFE_TensorHandle *x = test_move(ctx, TEST_GPU, test_handle(TF_FLOAT, DIMS(64, 64), NULL));
   const struct {
     const char *op, *call;
     int error;
   } needs[] = {{"AddV2", "cuModuleLoadData", CUDA_ERROR_OUT_OF_MEMORY},
-               {"MatMul", "cublasCreate_v2", CUBLAS_STATUS_ALLOC_FAILED}};
+               {"Pow", "cuModuleGetFunction", CUDA_ERROR_OUT_OF_MEMORY},
+               {"AddV2", "cuLaunchKernel", CUDA_ERROR_OUT_OF_MEMORY},
+               {"MatMul", "cublasCreate_v2", CUBLAS_STATUS_NOT_INITIALIZED},
+               {"MatMul", "cublasGemmStridedBatchedEx", CUBLAS_STATUS_ALLOC_FAILED},
+               {"MatMul", "cublasGemmStridedBatchedEx", CUBLAS_STATUS_EXECUTION_FAILED}};
   for (size_t i = 0; i < COUNT_OF(needs); i++) {
     TFE_DeleteTensorHandle(try_bytes(1 << 20));
     cuda_double_fail(needs[i].call, 0, needs[i].error);
     TFE_DeleteTensorHandle(test_run(test_op(ctx, needs[i].op, x, x)));
     assert_int_equal(cuda_double_counts().objects.blocks, 2);
   }
-  assert_int_equal(cuda_double_counts().products, 1);
+  assert_int_equal(cuda_double_counts().products, 3);
+  const char *calls[] = {"cuMemHostAlloc", "cuEventCreate"};
+  for (size_t i = 0; i < COUNT_OF(calls); i++) {
+    cuda_double_fail(calls[i], 0, CUDA_ERROR_OUT_OF_MEMORY);
+    TFE_TensorHandle *copy =
+        TFE_TensorHandleCopyToDevice(x, ctx, i ? TEST_OTHER_GPU : TEST_CPU, test_status);
+    assert_ok(test_status);
+    TFE_DeleteTensorHandle(copy);
+  }
   TFE_DeleteTensorHandle(x);
+}
+
+/* Memory that is not opyard's. */
+
+static void *new_block(void) {
+  CUdeviceptr block = 0;
+  cuCtxSetCurrent(primary_context(0));
+  cuMemAlloc(&block, 256);
+  return (void *)(uintptr_t)block;
+}
+
+static DLManagedTensor complex_pair(DLDevice place, void *data, uint64_t offset) {
+  static int64_t length = 2;
+  return (DLManagedTensor){
+      .dl_tensor = {data, place, 1, {kDLComplex, 64, 1}, &length, NULL, offset}};
+}
+
+static void a_misaligned_element_never_reaches_a_kernel(void) {
+  char *block = new_block();
+  const DLDeviceType types[] = {kDLCUDA, kDLCUDAManaged};
+  for (size_t i = 0; i < COUNT_OF(types); i++) {
+    DLManagedTensor theirs = complex_pair((DLDevice){types[i], 0}, block, 4);
+    assert_null(TFE_HandleFromDLPack(&theirs, test_status, ctx));
+    assert_status(test_status, TF_INVALID_ARGUMENT, "not a multiple of 8", "complex64");
+  }
+  const TF_DataType dtypes[] = {TF_COMPLEX128, TF_COMPLEX64, TF_FLOAT};
+  for (size_t i = 0; i < COUNT_OF(dtypes); i++) {
+    size_t size = TF_DataTypeSize(dtypes[i]);
+    assert_null(TFE_NewTensorHandleFromDeviceMemory(
+        ctx, TEST_GPU, dtypes[i], SCALAR, block + size / 2, size, NULL, NULL, test_status));
+    assert_status(test_status, TF_INVALID_ARGUMENT, "not a multiple of");
+  }
+  TFE_TensorHandle *parts = TFE_NewTensorHandleFromDeviceMemory(
+      ctx, TEST_GPU, TF_FLOAT, DIMS(2), block + 4, 8, NULL, NULL, test_status);
+  TFE_Op *bitcast = test_op(ctx, "Bitcast", parts);
+  TFE_OpSetAttrType(bitcast, "type", TF_COMPLEX64);
+  TFE_TensorHandle *whole = test_run(bitcast);
+  assert_int_equal((uintptr_t)TFE_TensorHandleDevicePointer(whole, test_status) % 8, 0);
+  assert_handle(whole, TF_COMPLEX64, SCALAR, (uint32_t[]){0xA5A5A5A5, 0xA5A5A5A5});
+  TFE_DeleteTensorHandle(whole);
+  TFE_DeleteTensorHandle(parts);
+}
+
+static void managed_memory_goes_to_the_gpu_that_it_names_or_to_the_first(void) {
+  const char *homes[] = {TEST_GPU, TEST_OTHER_GPU, TEST_GPU, TEST_CPU};
+  void *block = new_block();
+  for (int id = 0; id < (int)COUNT_OF(homes); id++) {
+    if (id == 3) assert_ok(open_context("off"));
+    DLManagedTensor theirs = complex_pair((DLDevice){kDLCUDAManaged, id}, block, 8);
+    TFE_TensorHandle *taken = TFE_HandleFromDLPack(&theirs, test_status, ctx);
+    assert_placed(taken, homes[id], homes[id]);
+    assert_ptr_equal(TFE_TensorHandleDevicePointer(taken, test_status), (char *)block + 8);
+    TFE_DeleteTensorHandle(taken);
+  }
 }
 
 /* It is larger than the ring, which a lazy stream has not begun to read when it is full. */
@@ -329,12 +445,17 @@ static const struct scene_row {
   void (*play)(void);
 } scene_rows[] = {
     SCENE(nothing_waits_until_a_value_is_needed),
+    SCENE(checks_wait_only_when_their_table_is_full),
+    SCENE(many_updates_wait_once),
     SCENE(the_hosts_context_stays_current),
     SCENE(a_users_kernel_runs_in_its_devices_context),
     SCENE(a_sticky_error_ruins_only_its_gpu),
+    SCENE(every_sticky_error_is_called_so),
     SCENE(lent_memory_goes_back_after_the_work_on_it),
     SCENE(the_cache_goes_back_when_others_fill_the_gpu),
-    SCENE(the_cache_goes_back_for_modules_and_cublas),
+    SCENE(the_cache_goes_back_for_any_call_that_lacks_memory),
+    SCENE(a_misaligned_element_never_reaches_a_kernel),
+    SCENE(managed_memory_goes_to_the_gpu_that_it_names_or_to_the_first),
     SCENE(large_copies_keep_their_bytes),
     SCENE(products_are_row_major),
     SCENE(cublas_is_not_given_what_it_cannot_take),
