@@ -10,6 +10,7 @@ void builder_free_node(builder_node *node) {
   mem_free(node->op_name);
   mem_free(node->name);
   mem_free(node->device);
+  intern_refs_destroy(&node->request);
   mem_free(node);
 }
 

@@ -12,6 +12,7 @@ typedef struct builder_node {
   char **inputs;
   size_t input_count;
   size_t input_capacity;
+  intern_refs request; /* holds the device name that a TFE_Op asks for */
 } builder_node;
 
 struct TF_AttrBuilder {

@@ -10,11 +10,9 @@ TF_Code builder_set(TF_AttrBuilder *builder, const char *attr_name, TF_Code made
     status_prefix(status, "attribute %s: ", QUOTED(attr_name ? attr_name : ""));
     return made;
   }
-  interned name = attr_name ? intern(attr_name) : NULL;
-  if (LIKELY(name)) return attr_set_add(&builder->attrs, name, value, status);
+  if (LIKELY(attr_name)) return attr_set_add_named(&builder->attrs, attr_name, value, status);
   attr_release(value);
-  return attr_name ? status_no_memory(status)
-                   : status_invalid(status, "an attribute's name is NULL");
+  return status_invalid(status, "an attribute's name is NULL");
 }
 
 static TF_Code make_int(const void *values, const void *sizes UNUSED, int index, attr_value *out,

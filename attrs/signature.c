@@ -130,10 +130,10 @@ TF_Code signature_infer_from_list(const op_def *def, const op_arg *arg, const TF
   if (arg->type_list_attr) {
     attr_value types;
     STATUS_RETURN_IF_ERROR(attr_make_type_list(&types, dtypes, count, status));
-    return attr_set_add(attrs, arg->type_list_attr, types, status);
+    return attr_set_add_borrowed(attrs, arg->type_list_attr, types, status);
   }
-  STATUS_RETURN_IF_ERROR(attr_set_add(attrs, arg->number_attr, attr_int(count), status));
+  STATUS_RETURN_IF_ERROR(attr_set_add_borrowed(attrs, arg->number_attr, attr_int(count), status));
   return arg->type_attr && count > 0
-             ? attr_set_add(attrs, arg->type_attr, attr_type(dtypes[0]), status)
+             ? attr_set_add_borrowed(attrs, arg->type_attr, attr_type(dtypes[0]), status)
              : TF_OK;
 }

@@ -2,8 +2,13 @@
 
 #include "core/pool.h"
 
-void attr_set_free_entries(attr_set *set) {
+static void free_entries(attr_set *set) {
   pool_give(set->entries, set->capacity * sizeof *set->entries);
+}
+
+void attr_set_free_grown(attr_set *set) {
+  free_entries(set);
+  intern_refs_destroy(&set->names);
 }
 
 TF_Code attr_set_grow(attr_set *set, TF_Status *status) {
@@ -13,14 +18,33 @@ TF_Code attr_set_grow(attr_set *set, TF_Status *status) {
   attr_entry *entries = pool_take(capacity * sizeof *entries);
   if (!entries) return status_no_memory(status);
   memcpy(entries, set->entries, set->count * sizeof *entries);
-  if (set->capacity > ATTR_SET_INLINE) attr_set_free_entries(set);
+  if (set->capacity > ATTR_SET_INLINE)
+    free_entries(set);
+  else
+    set->names = (intern_refs){0};
   set->entries = entries;
   set->capacity = capacity;
   return TF_OK;
 }
 
+COLD TF_Code attr_set_add_counted(attr_set *set, const char *name, attr_value value,
+                                  TF_Status *status) {
+  TF_Code code = TF_OK;
+  if (attr_set_lookup(set, name)) goto done;
+  if (set->capacity == ATTR_SET_INLINE || set->count == set->capacity)
+    STATUS_TRY(attr_set_grow(set, status));
+  interned held = intern_held(&set->names, name, strlen(name));
+  if (held) return attr_set_add_borrowed(set, held, value, status);
+  code = status_no_memory(status);
+done:
+  attr_release(value);
+  return code;
+}
+
 const attr_value *attr_set_lookup(const attr_set *set, const char *name) {
-  return attr_set_find(set, intern_existing(name));
+  for (uint32_t i = 0; i < set->count; i++)
+    if (strcmp(set->entries[i].name, name) == 0) return &set->entries[i].value;
+  return NULL;
 }
 
 TF_Code attr_set_merge(attr_set *set, const attr_set *from, TF_Status *status) {

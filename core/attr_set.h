@@ -17,7 +17,11 @@ typedef struct attr_set {
   uint32_t count;
   uint32_t capacity;
   uint64_t hash; /* does not depend on that order */
-  attr_entry inline_entries[ATTR_SET_INLINE];
+  union {
+    attr_entry inline_entries[ATTR_SET_INLINE];
+    /* Once the entries are elsewhere. A set moves them there to hold a counted name. */
+    intern_refs names;
+  };
 } attr_set;
 
 static inline void attr_set_init(attr_set *set) {
@@ -27,11 +31,11 @@ static inline void attr_set_init(attr_set *set) {
   set->hash = 0;
 }
 
-void attr_set_free_entries(attr_set *set);
+void attr_set_free_grown(attr_set *set);
 
 static inline void attr_set_destroy(attr_set *set) {
   for (uint32_t i = 0; i < set->count; i++) attr_release(set->entries[i].value);
-  if (set->capacity > ATTR_SET_INLINE) attr_set_free_entries(set);
+  if (set->capacity > ATTR_SET_INLINE) attr_set_free_grown(set);
 }
 
 static inline const attr_value *attr_set_find(const attr_set *set, interned name) {
@@ -45,9 +49,9 @@ const attr_value *attr_set_lookup(const attr_set *set, const char *name);
 
 TF_Code attr_set_grow(attr_set *set, TF_Status *status);
 
-/* Takes over `value`, whatever the outcome. A name that is already there keeps its value. */
-static inline TF_Code attr_set_add(attr_set *set, interned name, attr_value value,
-                                   TF_Status *status) {
+/* attr_set_add for a name that outlives the set, as one in its op's definition does. */
+static inline TF_Code attr_set_add_borrowed(attr_set *set, interned name, attr_value value,
+                                            TF_Status *status) {
   TF_Code code = TF_OK;
   if (attr_set_find(set, name) ||
       (UNLIKELY(set->count == set->capacity) && (code = attr_set_grow(set, status)) != TF_OK)) {
@@ -57,6 +61,24 @@ static inline TF_Code attr_set_add(attr_set *set, interned name, attr_value valu
   set->entries[set->count++] = (attr_entry){name, value};
   set->hash += hash_mix((uintptr_t)name << 16, attr_hash(value));
   return TF_OK;
+}
+
+TF_Code attr_set_add_counted(attr_set *set, const char *name, attr_value value, TF_Status *status);
+
+/* Takes over `value`, whatever the outcome. A name that is already there keeps its value. */
+static inline TF_Code attr_set_add(attr_set *set, interned name, attr_value value,
+                                   TF_Status *status) {
+  return LIKELY(intern_is_kept(intern_record_of(name)))
+             ? attr_set_add_borrowed(set, name, value, status)
+             : attr_set_add_counted(set, name, value, status);
+}
+
+/* The same for a name that need not be interned. */
+static inline TF_Code attr_set_add_named(attr_set *set, const char *name, attr_value value,
+                                         TF_Status *status) {
+  const intern_record *kept = intern_find(&intern_names, name, strlen(name));
+  return LIKELY(kept) ? attr_set_add_borrowed(set, kept->string, value, status)
+                      : attr_set_add_counted(set, name, value, status);
 }
 
 /* Adds those of `from` that `set` lacks. */

@@ -20,6 +20,11 @@
 /* Ask after every HASH_ADD: when memory runs out, the item is silently left out. */
 #define TABLE_WAS_ADDED(item) ((item)->hh.tbl != NULL)
 
+/* After adding to a table whose items come and go. uthash doubles its buckets whenever a chain gets
+ * long, which keeps happening by chance, so such a table would grow without bound. */
+#define TABLE_LIMIT_GROWTH(item) \
+  ((item)->hh.tbl->noexpand = (item)->hh.tbl->num_buckets >= 2 * (item)->hh.tbl->num_items)
+
 /* The item that was added last to a table that is not empty. */
 #define TABLE_NEWEST(table) ELMT_FROM_HH((table)->hh.tbl, (table)->hh.tbl->tail)
 

@@ -21,6 +21,7 @@ graph_mark graph_mark_of(const graph *self) {
                       .handle_count = graph_handle_count(self),
                       .newest_signature = self->signatures.newest,
                       .producer_version = self->producer_version,
+                      .request_count = self->requests.count,
                       .memory = self->memory,
                       .names = self->names};
 }
@@ -38,6 +39,7 @@ void graph_roll_back(graph *self, const graph_mark *mark) {
   self->created_values = mark->created_values;
   self->created_edges = mark->created_edges;
   self->producer_version = mark->producer_version;
+  intern_refs_truncate(&self->requests, mark->request_count);
   arena_rewind(&self->memory, &mark->memory);
   arena_rewind(&self->names, &mark->names);
 }

@@ -120,6 +120,7 @@ typedef struct graph {
   graph_signatures signatures;
   graph_library library;
   struct graph_handle *handles; /* see graph/shapes/handles.c */
+  intern_refs requests;         /* holds the device names that nodes ask for */
   arena memory;
   arena names; /* of nodes, ops and functions: apart, so that a report can keep them */
 } graph;
@@ -134,6 +135,7 @@ typedef struct graph_mark {
   size_t function_count, gradient_count, handle_count;
   const graph_signature *newest_signature;
   int producer_version;
+  uint32_t request_count;
   arena memory, names;
 } graph_mark;
 

@@ -44,8 +44,8 @@ static TF_Code run_check(check *self, const char *signature) {
   if (!of->registry->producer)
     STATUS_RETURN_IF_ERROR(graph_infer_shapes(of, SHAPES_AS_DECLARED, status));
   STATUS_RETURN_IF_ERROR(flow_init(&self->flow, of, status));
-  STATUS_RETURN_IF_ERROR(
-      machine_for_graph(of, self->device_type, &self->scratch, &self->machine, status));
+  STATUS_RETURN_IF_ERROR(machine_for_graph(of, self->device_type, &self->scratch,
+                                           &self->report->devices, &self->machine, status));
   STATUS_RETURN_IF_ERROR(graph_place(of, &self->flow, &self->machine, status));
   if (!of->registry->producer) STATUS_RETURN_IF_ERROR(try_kernels(self));
   STATUS_RETURN_IF_ERROR(check_find_demands(self, signature));

@@ -13,7 +13,8 @@ struct opyard_report {
   opyard_report_copy *copies;
   size_t node_count, finding_count, partition_count, copy_count;
   arena memory;
-  arena names; /* the graph's */
+  arena names;         /* the graph's */
+  intern_refs devices; /* holds their names */
 };
 
 #define CHECK_UNLISTED UINT32_MAX

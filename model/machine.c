@@ -9,6 +9,7 @@ typedef struct machine {
   device *devices[MACHINE_MAX_DEVICES];
   int count;
   arena *memory;
+  intern_refs *names;
   text spelling;
 } machine;
 
@@ -22,7 +23,7 @@ static TF_Code add_device(machine *self, const device *model, const device_name 
               request->task == DEVICE_ANY ? 0 : request->task, model->name.type, id);
   if (self->spelling.failed) return status_no_memory(status);
   const device_name *name;
-  STATUS_RETURN_IF_ERROR(device_name_parse(self->spelling.data, &name, status));
+  STATUS_RETURN_IF_ERROR(device_name_parse(self->names, self->spelling.data, &name, status));
   int place = self->count;
   for (int i = 0; i < self->count; i++) {
     if (self->devices[i]->name.canonical == name->canonical) return TF_OK;
@@ -50,12 +51,14 @@ static TF_Code add_request(machine *self, const device_name *request, TF_Status 
 }
 
 TF_Code machine_for_graph(const graph *of, const char *device_type, arena *memory,
-                          placer_options *out, TF_Status *status) {
+                          intern_refs *names, placer_options *out, TF_Status *status) {
   machine *self = arena_zeroed(memory, 1, sizeof *self);
   if (!self) return status_no_memory(status);
   self->memory = memory;
+  self->names = names;
   if (!(self->local[0] = device_cpu(0, status))) return TF_RESOURCE_EXHAUSTED;
-  if (!(self->local[1] = placer_declare_device(device_type, 0, status))) return TF_INVALID_ARGUMENT;
+  if (!(self->local[1] = placer_declare_device(names, device_type, 0, status)))
+    return TF_INVALID_ARGUMENT;
 
   const device_name *added[REMEMBERED_REQUESTS] = {0};
   TF_Code code = add_request(self, &device_name_any, status);

@@ -8,9 +8,9 @@
 enum { MACHINE_MAX_DEVICES = 1024 };
 
 /* Each task that a node names, and the local one, has number 0 of both types and any other number
- * that is named. The devices are in `memory`, and their names last for good. Placement on them is
+ * that is named. The devices are in `memory`, and `names` holds their names. Placement on them is
  * soft. */
 TF_Code machine_for_graph(const graph *of, const char *device_type, arena *memory,
-                          placer_options *out, TF_Status *status);
+                          intern_refs *names, placer_options *out, TF_Status *status);
 
 #endif

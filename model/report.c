@@ -150,6 +150,7 @@ void opyard_report_delete(opyard_report *report) {
   if (!report) return;
   arena_destroy(&report->memory);
   arena_destroy(&report->names);
+  intern_refs_destroy(&report->devices);
   mem_free(report);
 }
 

@@ -123,11 +123,10 @@ TF_Code proto_to_attr_set(Pb__AttrEntry *const *entries, size_t count, attr_set 
                           ATTR_SET_MAX);
   /* Backwards, because in a set the first value wins. */
   while (count--) {
-    interned name = intern(entries[count]->key);
-    if (!name) return status_no_memory(status);
+    const char *name = entries[count]->key;
     attr_value value;
     TF_Code code = proto_to_attr(entries[count]->value, &value, status);
-    if (code == TF_OK) code = attr_set_add(out, name, value, status);
+    if (code == TF_OK) code = attr_set_add_named(out, name, value, status);
     if (code != TF_OK) {
       status_prefix(status, "attribute %s: ", QUOTED(name));
       return code;

@@ -117,6 +117,7 @@ static TF_Code add_op_locked(opyard_registry *target, op_def *def, TF_Status *st
     entry->is_taken = true;
     registry_unlock(each);
   }
+  if (target->is_default) intern_refs_keep(&def->names);
   thread_additions++;
   return TF_OK;
 }
@@ -160,6 +161,7 @@ TF_Code registry_add_kernel_with_id(opyard_registry *target, kernel_def *kernel,
   for (opyard_registry *each = target; each && code == TF_OK; each = next_reached(target, each))
     code = list_kernel(each, kernel, each == target, out_id, status);
   pthread_mutex_unlock(&adding_lock);
+  if (code == TF_OK && target->is_default) intern_refs_keep(&kernel->names);
   if (code == TF_OK)
     thread_additions++;
   else

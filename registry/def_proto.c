@@ -2,34 +2,39 @@
 
 #include "proto/values.h"
 
+static interned intern_for(op_def *def, const char *name) {
+  return intern_held(&def->names, name, strlen(name));
+}
+
 /* On the wire, a name that is not used is empty. */
-static bool intern_optional(const char *name, interned *out) {
-  *out = name[0] ? intern(name) : NULL;
+static bool intern_optional(op_def *def, const char *name, interned *out) {
+  *out = name[0] ? intern_for(def, name) : NULL;
   return *out || !name[0];
 }
 
 static const char *or_empty(const char *name) { return name ? name : ""; }
 
 /* With `memory`, the arguments' own names go there, and are not interned. */
-static TF_Code args_from_proto(Pb__OpDef__Arg *const *messages, op_arg *args, int count,
-                               arena *memory, TF_Status *status) {
+static TF_Code args_from_proto(op_def *def, Pb__OpDef__Arg *const *messages, op_arg *args,
+                               int count, arena *memory, TF_Status *status) {
   for (int i = 0; i < count; i++) {
     const Pb__OpDef__Arg *message = messages[i];
     op_arg *arg = &args[i];
     arg->type = (TF_DataType)message->type;
     arg->is_ref = message->is_ref;
-    arg->name =
-        memory ? arena_string(memory, message->name, strlen(message->name)) : intern(message->name);
-    if (!arg->name || !intern_optional(message->type_attr, &arg->type_attr) ||
-        !intern_optional(message->number_attr, &arg->number_attr) ||
-        !intern_optional(message->type_list_attr, &arg->type_list_attr))
+    arg->name = memory ? arena_string(memory, message->name, strlen(message->name))
+                       : intern_for(def, message->name);
+    if (!arg->name || !intern_optional(def, message->type_attr, &arg->type_attr) ||
+        !intern_optional(def, message->number_attr, &arg->number_attr) ||
+        !intern_optional(def, message->type_list_attr, &arg->type_list_attr))
       return status_no_memory(status);
   }
   return TF_OK;
 }
 
-static TF_Code attr_from_proto(const Pb__OpDef__Attr *message, op_attr *attr, TF_Status *status) {
-  if (!(attr->name = intern(message->name))) return status_no_memory(status);
+static TF_Code attr_from_proto(op_def *def, const Pb__OpDef__Attr *message, op_attr *attr,
+                               TF_Status *status) {
+  if (!(attr->name = intern_for(def, message->name))) return status_no_memory(status);
   if (!op_attr_set_type(attr, message->type, strlen(message->type)))
     return status_invalid(status, "attribute %s has the unknown type %s", QUOTED(message->name),
                           QUOTED(message->type));
@@ -53,10 +58,11 @@ TF_Code op_def_from_proto(const Pb__OpDef *message, op_def **out, TF_Status *sta
   if (message->deprecation)
     STATUS_TRY(op_def_deprecate(def, message->deprecation->version,
                                 message->deprecation->explanation, status));
-  STATUS_TRY(args_from_proto(message->input_arg, def->inputs, def->input_count, NULL, status));
-  STATUS_TRY(args_from_proto(message->output_arg, def->outputs, def->output_count, NULL, status));
+  STATUS_TRY(args_from_proto(def, message->input_arg, def->inputs, def->input_count, NULL, status));
+  STATUS_TRY(
+      args_from_proto(def, message->output_arg, def->outputs, def->output_count, NULL, status));
   for (int i = 0; i < def->attr_count; i++)
-    STATUS_TRY(attr_from_proto(message->attr[i], &def->attrs[i], status));
+    STATUS_TRY(attr_from_proto(def, message->attr[i], &def->attrs[i], status));
   STATUS_TRY(op_def_validate(def, status));
   *out = def;
   return TF_OK;
@@ -78,10 +84,12 @@ TF_Code op_def_from_signature(const Pb__OpDef *message, op_def **out, TF_Status 
   STATUS_TRY(memory->failed ? status_no_memory(status) : TF_OK);
   def->input_count = (int)message->n_input_arg;
   def->output_count = (int)message->n_output_arg;
-  STATUS_TRY(args_from_proto(message->input_arg, def->inputs, def->input_count, memory, status));
-  STATUS_TRY(args_from_proto(message->output_arg, def->outputs, def->output_count, memory, status));
+  STATUS_TRY(
+      args_from_proto(def, message->input_arg, def->inputs, def->input_count, memory, status));
+  STATUS_TRY(
+      args_from_proto(def, message->output_arg, def->outputs, def->output_count, memory, status));
   for (int i = 0; i < def->attr_count; i++)
-    STATUS_TRY(attr_from_proto(message->attr[i], &def->attrs[i], status));
+    STATUS_TRY(attr_from_proto(def, message->attr[i], &def->attrs[i], status));
   *out = def;
   return TF_OK;
 done:

@@ -8,7 +8,8 @@ TF_Code kernel_def_new(const char *op, const char *device_type, kernel_def **out
   if (!op || !device_type)
     return status_invalid(status, "a kernel's op name or device type is NULL");
   kernel_def *kernel = mem_zeroed(1, sizeof *kernel);
-  if (!kernel || !(kernel->op = mem_strdup(op)) || !(kernel->device_type = intern(device_type))) {
+  if (!kernel || !(kernel->op = mem_strdup(op)) ||
+      !(kernel->device_type = intern_held(&kernel->names, device_type, strlen(device_type)))) {
     kernel_def_delete(kernel);
     return status_no_memory(status);
   }
@@ -22,6 +23,7 @@ void kernel_def_delete(kernel_def *kernel) {
   mem_free(kernel->life);
   for (size_t i = 0; i < kernel->constraint_count; i++)
     attr_release(kernel->constraints[i].allowed);
+  intern_refs_destroy(&kernel->names);
   mem_free(kernel->constraints);
   mem_free(kernel->host_memory);
   mem_free(kernel->op);
@@ -31,12 +33,13 @@ void kernel_def_delete(kernel_def *kernel) {
 }
 
 /* The interned name for one more constraint or host-memory argument, after `count` of them. */
-static TF_Code name_part(const char *name, size_t count, const char *what, interned *out,
-                         TF_Status *status) {
+static TF_Code name_part(kernel_def *kernel, const char *name, size_t count, const char *what,
+                         interned *out, TF_Status *status) {
   if (!name) return status_invalid(status, "the name of a %s is NULL", what);
   if (count == KERNEL_MAX_PARTS)
     return status_invalid(status, "a kernel can have at most %d %ss", KERNEL_MAX_PARTS, what);
-  return (*out = intern(name)) ? TF_OK : status_no_memory(status);
+  return (*out = intern_held(&kernel->names, name, strlen(name))) ? TF_OK
+                                                                  : status_no_memory(status);
 }
 
 static void summarize(kernel_constraint *constraint) {
@@ -56,7 +59,8 @@ static void summarize(kernel_constraint *constraint) {
 static TF_Code add_constraint(kernel_def *kernel, const char *attr, kernel_constraint constraint,
                               TF_Status *status) {
   TF_Code code;
-  STATUS_TRY(name_part(attr, kernel->constraint_count, "constraint", &constraint.attr, status));
+  STATUS_TRY(
+      name_part(kernel, attr, kernel->constraint_count, "constraint", &constraint.attr, status));
   kernel_constraint *grown =
       mem_resize(kernel->constraints, (kernel->constraint_count + 1) * sizeof *grown);
   if (!grown) STATUS_TRY(status_no_memory(status));
@@ -94,7 +98,7 @@ TF_Code kernel_def_constrain_types(kernel_def *kernel, const char *attr, dtype_s
 TF_Code kernel_def_add_host_memory(kernel_def *kernel, const char *arg, TF_Status *status) {
   interned name;
   STATUS_RETURN_IF_ERROR(
-      name_part(arg, kernel->host_memory_count, "host-memory argument", &name, status));
+      name_part(kernel, arg, kernel->host_memory_count, "host-memory argument", &name, status));
   interned *grown =
       mem_resize(kernel->host_memory, (kernel->host_memory_count + 1) * sizeof *grown);
   if (!grown) return status_no_memory(status);

@@ -51,6 +51,7 @@ typedef struct kernel_def {
   size_t constraint_count;
   interned *host_memory; /* names of arguments */
   size_t host_memory_count;
+  intern_refs names; /* holds the device type, and the names of constraints and arguments */
   kernel_code code;
   const void *origin; /* an address in the code that defined it; NULL if built in or loaded */
   void (*release_data)(void *data); /* for a user's `code.data`; may be NULL */

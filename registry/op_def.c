@@ -31,6 +31,7 @@ void op_def_delete(op_def *def) {
     attr_release(def->attrs[i].default_value);
     attr_release(def->attrs[i].allowed);
   }
+  intern_refs_destroy(&def->names);
   arena_destroy(&def->memory);
   mem_free(def);
 }

@@ -79,6 +79,7 @@ typedef struct op_def {
   op_shape_fn shape_fn;    /* may be NULL */
   const void *origin;      /* an address in the code that defined it; NULL if built in or loaded */
   arena memory;            /* holds the name and arrays */
+  intern_refs names;       /* of the arguments and attributes */
 } op_def;
 
 /* A definition with zeroed arguments and attributes, to fill in and then validate. */

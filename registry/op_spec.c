@@ -51,12 +51,8 @@ static TF_Code expected(const char *what, const char *at, TF_Status *status) {
   return status_invalid(status, "expected %s at %s", what, *at ? QUOTED(at) : "the end");
 }
 
-static TF_Code intern_word(word name, interned *out, TF_Status *status) {
-  *out = intern_bytes(name.bytes, name.length);
-  return *out ? TF_OK : status_no_memory(status);
-}
-
-static TF_Code take_name(const char **at, bool allow_capitals, interned *out, TF_Status *status) {
+static TF_Code take_name(const char **at, bool allow_capitals, intern_refs *holder, interned *out,
+                         TF_Status *status) {
   word name = take_word(at);
   bool valid = name.length > 0 && name.bytes[0] != '_' && name.bytes[0] > '9';
   for (size_t i = 0; !allow_capitals && i < name.length; i++)
@@ -64,7 +60,9 @@ static TF_Code take_name(const char **at, bool allow_capitals, interned *out, TF
   if (!valid)
     return expected(allow_capitals ? "a name that starts with a letter" : "a lower-case name",
                     name.bytes, status);
-  return take(at, ":") ? intern_word(name, out, status) : expected("':'", *at, status);
+  if (!take(at, ":")) return expected("':'", *at, status);
+  *out = intern_held(holder, name.bytes, name.length);
+  return *out ? TF_OK : status_no_memory(status);
 }
 
 static dtype_set dtype_family(word name) {
@@ -171,8 +169,8 @@ static TF_Code take_minimum(const char **at, op_attr *attr, TF_Status *status) {
   return TF_OK;
 }
 
-static TF_Code parse_attr(const char *at, op_attr *attr, TF_Status *status) {
-  STATUS_RETURN_IF_ERROR(take_name(&at, true, &attr->name, status));
+static TF_Code parse_attr(const char *at, intern_refs *holder, op_attr *attr, TF_Status *status) {
+  STATUS_RETURN_IF_ERROR(take_name(&at, true, holder, &attr->name, status));
   bool is_list = take_opening(&at, "list");
   STATUS_RETURN_IF_ERROR(take_kind(&at, attr, status));
   attr->is_list = is_list;
@@ -198,7 +196,7 @@ static TF_Code find_attr(op_def *def, word name, const op_attr **out, TF_Status 
 }
 
 static TF_Code parse_arg(const char *at, op_def *def, op_arg *arg, TF_Status *status) {
-  STATUS_RETURN_IF_ERROR(take_name(&at, false, &arg->name, status));
+  STATUS_RETURN_IF_ERROR(take_name(&at, false, &def->names, &arg->name, status));
   arg->is_ref = take_opening(&at, "Ref");
   const op_attr *attr = NULL;
   word type = take_word(&at);
@@ -228,17 +226,19 @@ static TF_Code name_the_spec(TF_Code code, const char *role, const char *spec, T
   return code;
 }
 
-static TF_Code recall_or_parse_attr(const char *spec, op_spec_memo *memo, op_attr *attr,
-                                    TF_Status *status) {
+static TF_Code recall_or_parse_attr(const char *spec, op_spec_memo *memo, op_def *def,
+                                    op_attr *attr, TF_Status *status) {
   struct op_spec_memo_slot *slot =
       memo ? &memo->slots[(uintptr_t)spec % COUNT_OF(memo->slots)] : NULL;
   if (slot && slot->spec == spec) {
     *attr = slot->attr;
     attr_retain(attr->default_value);
     attr_retain(attr->allowed);
-    return TF_OK;
+    return intern_hold(&def->names, intern_record_of(attr->name)) ? TF_OK
+                                                                  : status_no_memory(status);
   }
-  STATUS_RETURN_IF_ERROR(name_the_spec(parse_attr(spec, attr, status), "attribute", spec, status));
+  STATUS_RETURN_IF_ERROR(
+      name_the_spec(parse_attr(spec, &def->names, attr, status), "attribute", spec, status));
   if (slot) *slot = (struct op_spec_memo_slot){spec, *attr};
   return TF_OK;
 }
@@ -246,7 +246,7 @@ static TF_Code recall_or_parse_attr(const char *spec, op_spec_memo *memo, op_att
 static TF_Code parse_parts(const op_spec *spec, op_spec_memo *memo, op_def *def,
                            TF_Status *status) {
   for (int i = 0; spec->attrs && spec->attrs[i]; i++)
-    STATUS_RETURN_IF_ERROR(recall_or_parse_attr(spec->attrs[i], memo, &def->attrs[i], status));
+    STATUS_RETURN_IF_ERROR(recall_or_parse_attr(spec->attrs[i], memo, def, &def->attrs[i], status));
   for (int i = 0; spec->inputs && spec->inputs[i]; i++)
     STATUS_RETURN_IF_ERROR(name_the_spec(parse_arg(spec->inputs[i], def, &def->inputs[i], status),
                                          "input", spec->inputs[i], status));

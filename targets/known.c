@@ -67,6 +67,7 @@ static COLD TF_Code decode(struct known_op *op, TF_Status *status) {
   STATUS_TRY(op_def_from_proto(message, &def, status));
   def->is_merely_known = true;
   def->shape_fn = leave_shapes_unknown;
+  intern_refs_keep(&def->names);
   if (!atomic_compare_exchange_strong(&op->def, &none, def)) op_def_delete(def);
 done:
   arena_destroy(&memory);

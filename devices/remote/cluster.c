@@ -19,6 +19,7 @@ roster *cluster_members(cluster *self) {
 void roster_release(roster *self) {
   if (!self || !refcount_release(&self->refs)) return;
   for (int i = 0; i < self->count; i++) worker_release(self->workers[i]);
+  device_name_release(self->own_task);
   mem_free(self);
 }
 
@@ -110,6 +111,7 @@ static void delete_cluster(remote_cluster *base) {
   for (task_target *each = self->targets, *next; each; each = next) {
     next = each->next;
     opyard_registry_release(each->registry);
+    intern_refs_destroy(&each->names);
     mem_free(each);
   }
   pthread_mutex_destroy(&self->changing);
@@ -152,24 +154,30 @@ TF_Code opyard_remote_set_timeout(TFE_Context *ctx, int64_t milliseconds, TF_Sta
 TF_Code opyard_remote_set_target(TFE_Context *ctx, const char *tasks, opyard_registry *target,
                                  TF_Status *status) {
   if (!status_require(ctx && tasks && target, "an argument", status)) return TF_INVALID_ARGUMENT;
+  TF_Code code;
+  intern_refs names = {0};
   const device_name *name;
-  STATUS_RETURN_IF_ERROR(device_name_parse(tasks, &name, status));
+  STATUS_TRY(device_name_parse(&names, tasks, &name, status));
   if (name->type)
-    return status_invalid(status, "a target is for whole tasks, like '/job:worker', not for %s",
-                          QUOTED(tasks));
+    STATUS_TRY(status_invalid(status, "a target is for whole tasks, like '/job:worker', not for %s",
+                              QUOTED(tasks)));
   cluster *self = cluster_open(ctx, status);
   task_target *added = self ? mem_alloc(sizeof *added) : NULL;
-  if (!added) return status_no_memory(status);
+  if (!added) STATUS_TRY(status_no_memory(status));
   registry_retain(target);
-  *added = (task_target){name, target, self->targets};
+  *added = (task_target){name, names, target, self->targets};
   while (!atomic_compare_exchange_weak(&self->targets, &added->next, added)) continue;
   return TF_OK;
+done:
+  intern_refs_destroy(&names);
+  return code;
 }
 
 bool TFE_ContextCheckAlive(TFE_Context *ctx, const char *worker_name, TF_Status *status) {
+  intern_refs names = {0};
   const device_name *name;
   if (!status_require(ctx && worker_name, "the context or the name", status) ||
-      device_name_parse(worker_name, &name, status) != TF_OK)
+      device_name_parse(&names, worker_name, &name, status) != TF_OK)
     return false;
   roster *members = name->job && name->task != DEVICE_ANY ? cluster_members(cluster_of(ctx)) : NULL;
   worker *asked = NULL;
@@ -181,5 +189,6 @@ bool TFE_ContextCheckAlive(TFE_Context *ctx, const char *worker_name, TF_Status 
                   QUOTED(worker_name));
   bool is_alive = asked ? channel_is_alive(&asked->link) : is_own;
   roster_release(members);
+  intern_refs_destroy(&names);
   return is_alive;
 }

@@ -8,13 +8,14 @@
 /* What one server definition came to. Never changed once a cluster has it. */
 typedef struct roster {
   refcount refs;
-  const device_name *own_task; /* as that definition calls it */
+  const device_name *own_task; /* a reference; as that definition calls it */
   int count;
   worker *workers[]; /* references, in the order of their names */
 } roster;
 
 typedef struct task_target {
   const device_name *tasks;
+  intern_refs names;         /* holds that */
   opyard_registry *registry; /* a reference */
   struct task_target *next;
 } task_target;

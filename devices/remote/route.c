@@ -99,14 +99,10 @@ static bool allows_local(const device_name *name) {
 }
 
 /* What `name`, which allows the task that the server definition calls ours, asks for here. */
-static TF_Code translate(const device_name *name, const device_name **out, TF_Status *status) {
+static TF_Code translate(const device_name *name, text *out, TF_Status *status) {
   const char *device_part = strstr(name->canonical, "/device:");
-  text local = {0};
-  text_format(&local, DEVICE_LOCAL_TASK "%s", device_part ? device_part : "");
-  TF_Code code =
-      local.failed ? status_no_memory(status) : device_name_parse(local.data, out, status);
-  text_destroy(&local);
-  return code;
+  text_format(out, DEVICE_LOCAL_TASK "%s", device_part ? device_part : "");
+  return out->failed ? status_no_memory(status) : TF_OK;
 }
 
 /* Placing ops. */
@@ -269,7 +265,10 @@ TF_Code route_execute(TFE_Op *op, TFE_TensorHandle **retvals, int *num_retvals, 
   roster *members = cluster_members(cluster_of(op->context));
   TF_Code code;
   if (!request->is_pin && cluster_name_allows(request, members->own_task)) {
-    code = translate(request, &op->request, status);
+    text local = {0};
+    code = translate(request, &local, status);
+    if (code == TF_OK) code = op_set_request(op, local.data, status);
+    text_destroy(&local);
     *out_taken = code != TF_OK;
   } else {
     code = execute_remotely(op, request, members, retvals, num_retvals, status);
@@ -308,18 +307,25 @@ static TF_Code copy_remotely(TFE_Context *context, TFE_TensorHandle *source,
 
 TF_Code route_copy(TFE_Context *context, TFE_TensorHandle *source, const char **name,
                    TFE_TensorHandle **out, bool *out_taken, TF_Status *status) {
+  intern_refs names = {0};
   const device_name *parsed;
-  bool is_elsewhere = device_name_parse(*name, &parsed, NULL) == TF_OK && !allows_local(parsed);
+  TF_Code code = TF_OK;
+  bool is_elsewhere =
+      device_name_parse(&names, *name, &parsed, NULL) == TF_OK && !allows_local(parsed);
   roster *members = is_elsewhere ? cluster_members(cluster_of(context)) : NULL;
-  if (!(*out_taken = members)) return TF_OK;
-  TF_Code code;
-  if (device_name_fits(members->own_task, parsed)) {
-    code = translate(parsed, &parsed, status);
-    *name = parsed->canonical;
+  *out_taken = members;
+  if (members && device_name_fits(members->own_task, parsed)) {
+    text local = {0};
+    device *target;
+    code = translate(parsed, &local, status);
+    if (code == TF_OK) code = context_find_device(context, local.data, &target, status);
+    if (code == TF_OK) *name = target->name.canonical;
+    text_destroy(&local);
     *out_taken = code != TF_OK;
-  } else {
+  } else if (members) {
     code = copy_remotely(context, source, parsed, members, out, status);
   }
   roster_release(members);
+  intern_refs_destroy(&names);
   return code;
 }

@@ -14,6 +14,7 @@ typedef struct listed_task {
 
 typedef struct definition {
   arena memory;
+  intern_refs names;
   Pb__ServerDef *message;
   const device_name *own_task;
   listed_task *others; /* in the order of their names */
@@ -22,10 +23,10 @@ typedef struct definition {
 
 /* Reading. */
 
-static TF_Code name_task(const char *job, int index, const device_name **out, TF_Status *status) {
+static TF_Code name_task(definition *self, const char *job, int index, const device_name **out, TF_Status *status) {
   text name = {0};
   text_format(&name, "/job:%s/replica:0/task:%d", job, index);
-  TF_Code code = name.failed ? status_no_memory(status) : device_name_parse(name.data, out, status);
+  TF_Code code = name.failed ? status_no_memory(status) : device_name_parse(&self->names, name.data, out, status);
   text_destroy(&name);
   if (code == TF_INVALID_ARGUMENT ||
       (code == TF_OK && (!(*out)->job || strcmp((*out)->job, job) != 0)))
@@ -44,7 +45,7 @@ static int by_name(const void *a, const void *b) {
 static TF_Code add_task(definition *self, const char *job, const Pb__ServerDef__Task *task,
                         bool *has_own, TF_Status *status) {
   const device_name *name;
-  STATUS_RETURN_IF_ERROR(name_task(job, task->key, &name, status));
+  STATUS_RETURN_IF_ERROR(name_task(self, job, task->key, &name, status));
   if (name->canonical == self->own_task->canonical) {
     *has_own = true;
     return TF_OK;
@@ -91,7 +92,7 @@ static TF_Code read_definition(definition *self, const void *bytes, size_t lengt
                       "the ServerDef's protocol is %s, but only 'grpc' is known",
                       QUOTED(message->protocol));
   STATUS_RETURN_IF_ERROR(
-      name_task(message->job_name, message->task_index, &self->own_task, status));
+      name_task(self, message->job_name, message->task_index, &self->own_task, status));
   return list_tasks(self, message->cluster, status);
 }
 
@@ -150,6 +151,7 @@ static TF_Code connect_all(cluster *self, const definition *wanted, const change
                            TF_Status *status) {
   roster *members = mem_alloc(sizeof *members + (size_t)wanted->other_count * sizeof(void *));
   if (!members) return status_no_memory(status);
+  device_name_retain(wanted->own_task);
   *members = (roster){.refs = 1, .own_task = wanted->own_task};
   worker_options options = {wanted->message, how->keep_alive_secs, how->clears_contexts,
                             .timeout_ms = self->timeout_ms};
@@ -199,6 +201,7 @@ static void apply(TFE_Context *context, const void *bytes, size_t length, change
     }
     pthread_mutex_unlock(&self->changing);
   }
+  intern_refs_destroy(&wanted.names);
   arena_destroy(&wanted.memory);
 }
 

@@ -10,6 +10,12 @@ static TF_Code refuse_memory(device *self, TF_Status *status) {
 static const device_driver driver = {
     .name = "remote", .synchronize = refuse_memory, .fetch = value_fetch};
 
+/* Its description follows it. */
+typedef struct remote_device {
+  intern_value base;
+  device device;
+} remote_device;
+
 static device *keep_device(const device_name *name,
                            const Pb__CreateContextReply__Device *described) {
   static intern_table devices = INTERN_TABLE_INIT;
@@ -17,27 +23,27 @@ static device *keep_device(const device_name *name,
   text_format(&key, "%s %llx", name->canonical, (unsigned long long)described->incarnation);
   const char *description = described->description[0] ? described->description : "remote";
   size_t size = strlen(description) + 1;
-  device *added = key.failed ? NULL : mem_alloc(sizeof *added + size);
+  remote_device *added = key.failed ? NULL : mem_zeroed(1, sizeof *added + size);
+  const intern_record *record = NULL;
   if (added) {
-    *added = (device){*name,
-                      *name,
-                      device_priority_of(name->type),
-                      &driver,
-                      .description = memcpy(added + 1, description, size),
-                      .memory_bytes = described->memory_limit,
-                      .incarnation = described->incarnation};
-    added->pin.is_pin = true;
+    added->device = (device){*name,
+                             *name,
+                             device_priority_of(name->type),
+                             &driver,
+                             .description = memcpy(added + 1, description, size),
+                             .memory_bytes = described->memory_limit,
+                             .incarnation = described->incarnation};
+    added->device.pin.is_pin = true;
+    record = intern_add(&devices, NULL, key.data, key.length, &added->base);
   }
-  const intern_record *record = added ? intern_add(&devices, key.data, key.length, added) : NULL;
-  if (!record || record->value != added) mem_free(added);
   text_destroy(&key);
-  return record ? (device *)record->value : NULL;
+  return record ? &((remote_device *)record->value)->device : NULL;
 }
 
 TF_Code value_device(const device_name *task, const Pb__CreateContextReply__Device *described,
                      device **out, TF_Status *status) {
   const device_name *name;
-  STATUS_RETURN_IF_ERROR(device_name_parse(described->name, &name, status));
+  STATUS_RETURN_IF_ERROR(device_name_parse(NULL, described->name, &name, status));
   if (!device_name_fits(task, name) || !name->type || name->id == DEVICE_ANY)
     return status_invalid(status, "it has a device %s, so it was started as another task",
                           QUOTED(described->name));

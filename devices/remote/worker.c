@@ -74,6 +74,8 @@ TF_Code worker_open(const device_name *task, const char *address, const worker_o
   bool created = false;
   STATUS_TRY(channel_init(&self->link, task->canonical, address, options->timeout_ms, status));
   STATUS_TRY(create_context(self, options, &created, status));
+  /* A task that has answered is real, and keeps its name as its devices do. */
+  STATUS_TRY(device_name_hold(NULL, task, status));
   STATUS_TRY(keeper_start(self, status));
   return TF_OK;
 done:

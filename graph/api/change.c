@@ -160,10 +160,8 @@ static void change_attr(TF_Graph *owner, TF_Operation *operation, const char *na
   STATUS_TRY(api_check_operation(owner, operation, status));
   if (value) {
     attr_value decoded;
-    interned key = intern(name);
-    STATUS_TRY(key ? proto_decode_attr(value->data, value->length, &decoded, status)
-                   : status_no_memory(status));
-    STATUS_TRY(attr_set_add(&attrs, key, decoded, status));
+    STATUS_TRY(proto_decode_attr(value->data, value->length, &decoded, status));
+    STATUS_TRY(attr_set_add_named(&attrs, name, decoded, status));
   }
   graph_mark mark = api_begin(owner);
   code = api_commit(owner, &mark, replace_attr(operation, name, &attrs, status));

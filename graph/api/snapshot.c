@@ -36,7 +36,8 @@ static TF_Code copy_node(snapshot *self, const graph_node *original, TF_Status *
   if (node->signature->entry && node->signature->entry->is_replaced)
     STATUS_RETURN_IF_ERROR(follow_new_definition(&self->graph, node, status));
   const char *device = original->operation->device;
-  TF_Code code = device[0] ? device_name_parse(device, &node->request, status) : TF_OK;
+  TF_Code code =
+      device[0] ? device_name_parse(&self->graph.requests, device, &node->request, status) : TF_OK;
   if (code != TF_OK) status_prefix(status, "node %s: ", QUOTED(node->name));
   return code;
 }

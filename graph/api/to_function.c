@@ -241,15 +241,15 @@ static TF_Code declare_placeholders(converter *self, const graph_signature *sign
   for (const attr_entry *entry = signature->attrs.entries;
        entry < signature->attrs.entries + signature->attrs.count; entry++) {
     if (entry->value.kind != ATTR_PLACEHOLDER) continue;
-    interned name = intern(attr_bytes(entry->value));
-    if (!name) return status_no_memory(self->status);
-    if (attr_set_find(&self->placeholders, name)) continue;
+    const char *name = attr_bytes(entry->value);
+    if (attr_set_lookup(&self->placeholders, name)) continue;
     const op_attr *declared = op_def_find_attr(signature->def, entry->name);
     if (!declared)
       return status_set(self->status, TF_UNIMPLEMENTED,
                         "attribute %s has a placeholder, but %s does not say what type that is",
                         QUOTED(entry->name), signature->def->name);
-    STATUS_RETURN_IF_ERROR(attr_set_add(&self->placeholders, name, attr_bool(true), self->status));
+    STATUS_RETURN_IF_ERROR(
+        attr_set_add_named(&self->placeholders, name, attr_bool(true), self->status));
     size_t attr = text_wire_open(&self->signature, WIRE_SIGNATURE_ATTR);
     text_wire_add_string(&self->signature, WIRE_NAME, name);
     text_wire_add_string(&self->signature, WIRE_ATTR_DEF_TYPE, op_attr_type_name(declared));

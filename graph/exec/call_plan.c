@@ -16,7 +16,7 @@ typedef struct call_plan {
   stored_function *function; /* a reference, for the plan's op_def */
   cached_plan *cached;       /* a reference while it is in the function's list */
   struct call_plan *next;
-  const device_name *request;
+  const device_name *request; /* a reference */
   argument_home homes[];
 } call_plan;
 
@@ -28,6 +28,7 @@ static void compute(void *state, TF_OpKernelContext *context) {
 
 static void destroy(void *state) {
   call_plan *self = state;
+  device_name_release(self->request);
   linker_release(self->linker);
   stored_function_release(self->function);
   mem_free(self);
@@ -120,7 +121,7 @@ static TF_Code prepare(call_plan *self, const TFE_Op *call, size_t count, TF_Sta
   attr_value function;
   STATUS_RETURN_IF_ERROR(attr_make_func(&function, call->def->name, strlen(call->def->name),
                                         &call->builder.attrs, status));
-  const device_name *request = call->request->canonical[0] ? &where->name : call->request;
+  const device_name *request = call->request->canonical[0] ? &where->name : &device_name_any;
   TF_Code code = linker_prepare(self->linker, function,
                                 &(call_terms){request, self->homes, .count = (uint32_t)count},
                                 &self->code, status);
@@ -143,6 +144,7 @@ static TF_Code create(stored_function *function, const TFE_Op *call, call_plan *
   call_plan *self = mem_alloc(sizeof *self + count * sizeof *self->homes);
   if (!self) return status_no_memory(status);
   refcount_retain(&function->base.refs);
+  device_name_retain(call->request);
   *self = (call_plan){.function = function, .request = call->request};
   count = 0;
   for (input_walk walk = {.call = call}; next_input(&walk);) self->homes[count++] = walk.home;

@@ -1,6 +1,7 @@
 #include "graph/exec/program.h"
 
 static void destroy_site(call_site *site) {
+  device_name_release(site->terms.request);
   for (size_t i = 0; i < COUNT_OF(site->functions); i++) attr_release(site->functions[i]);
   for (uint32_t i = 0; site->constants && i < site->terms.count; i++)
     tensor_clear(&site->constants[i]);

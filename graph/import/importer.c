@@ -126,7 +126,7 @@ static TF_Code read_request(importer *self, proto_reader spelling, graph_node *n
   text_clear(&self->spelling);
   text_add_bytes(&self->spelling, spelling.at, wire_length(spelling));
   if (self->spelling.failed) return status_no_memory(status);
-  return device_name_parse(self->spelling.data, &node->request, status);
+  return device_name_parse(&self->graph->requests, self->spelling.data, &node->request, status);
 }
 
 static TF_Code read_node(importer *self, proto_reader wire, TF_Status *status) {

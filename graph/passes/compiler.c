@@ -82,6 +82,7 @@ TF_Code compiler_add_site(compiler *self, graph_node *node, const device_name *r
   argument_home *homes = arena_alloc(memory, count * sizeof *homes);
   TF_DataType *dtypes = arena_alloc(memory, (count + outputs) * sizeof *dtypes);
   if (memory->failed) return status_no_memory(self->status);
+  device_name_retain(request);
   *site = (call_site){.kind = op->kind,
                       .terms = {.request = request, .homes = homes, .count = count},
                       .dtypes = dtypes,

@@ -17,7 +17,7 @@ TF_Code device_init(device *self, const char *type, int id, TF_Status *status) {
   text_format(&full_name, DEVICE_LOCAL_TASK "/device:%s:%d", type, id);
   const device_name *name = NULL;
   TF_Code code = full_name.failed ? status_no_memory(status)
-                                  : device_name_parse(full_name.data, &name, status);
+                                  : device_name_parse(NULL, full_name.data, &name, status);
   text_destroy(&full_name);
   if (code != TF_OK) return code;
   self->name = self->pin = *name;
@@ -50,25 +50,42 @@ device *device_cpu(int id, TF_Status *status) {
   return LIKELY(cpu) ? cpu : add_cpu(&cpus[id], id, status);
 }
 
-TF_Code device_of_name(const char *full_name, device **out, TF_Status *status) {
+typedef struct named_device {
+  intern_value base;
+  device device;
+} named_device;
+
+static TF_Code name_device(named_device *self, const char *full_name, TF_Status *status) {
   static const device_driver no_driver = {.name = "declared"};
-  static intern_table devices = INTERN_TABLE_INIT;
   const device_name *name;
-  STATUS_RETURN_IF_ERROR(device_name_parse(full_name, &name, status));
+  STATUS_RETURN_IF_ERROR(device_name_parse(&self->base.parts, full_name, &name, status));
   if (!name->job || name->replica == DEVICE_ANY || name->task == DEVICE_ANY || !name->type ||
       name->id == DEVICE_ANY)
     return status_invalid(status, "%s is not a full name, like " DEVICE_LOCAL_TASK "/device:TYPE:0",
                           QUOTED(full_name));
-  device *added = mem_alloc(sizeof *added);
-  if (!added) return status_no_memory(status);
-  *added =
+  device *named = &self->device;
+  *named =
       (device){*name, *name, device_priority_of(name->type), &no_driver, .description = "declared"};
-  added->pin.is_pin = true;
+  named->name.owner = named->pin.owner = &self->base;
+  named->pin.is_pin = true;
+  return TF_OK;
+}
+
+TF_Code device_of_name(intern_refs *holder, const char *full_name, device **out,
+                       TF_Status *status) {
+  static intern_table devices = INTERN_TABLE_INIT;
+  named_device *added = mem_zeroed(1, sizeof *added);
+  if (!added) return status_no_memory(status);
+  TF_Code code = name_device(added, full_name, status);
+  if (code != TF_OK) {
+    intern_value_delete(&added->base);
+    return code;
+  }
+  interned canonical = added->device.name.canonical;
   const intern_record *record =
-      intern_add(&devices, name->canonical, strlen(name->canonical), added);
-  if (!record || record->value != added) mem_free(added);
+      intern_add(&devices, holder, canonical, strlen(canonical), &added->base);
   if (!record) return status_no_memory(status);
-  *out = (device *)record->value;
+  *out = &((named_device *)record->value)->device;
   return TF_OK;
 }
 

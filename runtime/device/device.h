@@ -1,6 +1,6 @@
 /* Devices, and moving tensors between them.
  *
- * A device lives for good and is shared by all contexts, so a handle can outlive its context
+ * A real device lives for good and is shared by all contexts, so a handle can outlive its context
  * without anything being counted. */
 #ifndef OPYARD_RUNTIME_DEVICE_DEVICE_H
 #define OPYARD_RUNTIME_DEVICE_DEVICE_H
@@ -76,9 +76,9 @@ TF_Code device_init(device *self, const char *type, int id, TF_Status *status);
  */
 device *device_cpu(int id, TF_Status *status);
 
-/* A device that is no more than its full name, as a custom or composite one is, and lives for good.
- * It counts as having memory of its own. TF_INVALID_ARGUMENT for a partial name. */
-TF_Code device_of_name(const char *full_name, device **out, TF_Status *status);
+/* A device that is no more than its full name, as a custom or composite one is. It lasts as long as
+ * its `name` is held, and counts as having memory of its own. TF_INVALID_ARGUMENT for a partial name. */
+TF_Code device_of_name(intern_refs *holder, const char *full_name, device **out, TF_Status *status);
 
 /* This build's GPUs as OPYARD_GPU selects them, in an array that lives for good. libopyard and
  * libopyard_core each link one definition. */

@@ -16,15 +16,27 @@ typedef struct device_name {
   int id;
   /* The name is the device of a resource input, so soft placement must not choose another. */
   bool is_pin;
-  const char *canonical;
+  interned canonical;
+  const intern_value *owner; /* holds the strings and this struct; NULL if nothing needs to */
 } device_name;
 
 /* The name that leaves everything open. */
 extern const device_name device_name_any;
 
-/* The result lives for good. A spelling is parsed once; after that this is a lookup without a lock.
- */
-TF_Code device_name_parse(const char *spelling, const device_name **out, TF_Status *status);
+/* The result lasts as long as `holder` or, if that is NULL, for good: see core/intern.h. NULL and
+ * "" give device_name_any. */
+TF_Code device_name_parse(intern_refs *holder, const char *spelling, const device_name **out,
+                          TF_Status *status);
+
+/* The same without a lock, for a spelling that has been parsed and is kept for good. Else NULL. */
+const device_name *device_name_find(const char *spelling);
+
+/* Makes a name that is held already last as long as `holder` too. */
+TF_Code device_name_hold(intern_refs *holder, const device_name *name, TF_Status *status);
+
+/* For an object that holds a single name. These accept NULL. */
+void device_name_retain(const device_name *name);
+void device_name_release(const device_name *name);
 
 /* Whether the whole name `device` has every part that `pattern` gives. */
 bool device_name_fits(const device_name *pattern, const device_name *device);

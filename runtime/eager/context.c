@@ -214,9 +214,13 @@ void TFE_HostAddressSpace(TFE_Context *ctx, TF_Buffer *buf) {
 static bool is_called(const device_name *device, const char *name) {
   const char *local = device->canonical + strlen(DEVICE_LOCAL_TASK);
   if (strcmp(name, local) == 0 || strcmp(name, local + strlen("/device:")) == 0) return true;
+  if (strncmp(name, DEVICE_LOCAL_TASK, strlen(DEVICE_LOCAL_TASK)) != 0) return false;
+  intern_refs held = {0};
   const device_name *parsed;
-  return strncmp(name, DEVICE_LOCAL_TASK, strlen(DEVICE_LOCAL_TASK)) == 0 &&
-         device_name_parse(name, &parsed, NULL) == TF_OK && parsed->canonical == device->canonical;
+  bool is_same = device_name_parse(&held, name, &parsed, NULL) == TF_OK &&
+                 parsed->canonical == device->canonical;
+  intern_refs_destroy(&held);
+  return is_same;
 }
 
 TF_Code context_find_device(const TFE_Context *context, const char *name, device **out,

@@ -30,6 +30,11 @@ static TF_Code add_locked(TFE_Context *context, custom_device *added, TF_Status 
   return TF_OK;
 }
 
+static void free_device(custom_device *self) {
+  intern_refs_destroy(&self->names);
+  mem_free(self);
+}
+
 static TF_Code add_device(TFE_Context *context, const TFE_CustomDevice *callbacks, const char *name,
                           void *info, TF_Status *status) {
   STATUS_RETURN_IF_ERROR(check_version(callbacks->version, "TFE_CustomDevice", status));
@@ -39,19 +44,20 @@ static TF_Code add_device(TFE_Context *context, const TFE_CustomDevice *callback
                           "custom device %s needs copy_tensor_to_device, copy_tensor_from_device "
                           "and execute, but one is NULL",
                           QUOTED(name));
-  device *named;
-  STATUS_RETURN_IF_ERROR(device_of_name(name, &named, status));
-  /* Callbacks and handles compare names as text, so a device has one spelling. */
-  if (strcmp(name, named->name.canonical) != 0)
-    return status_invalid(status, "a custom device is registered as %s, not as %s",
-                          named->name.canonical, QUOTED(name));
   custom_device *added = mem_alloc(sizeof *added);
   if (!added) return status_no_memory(status);
-  *added = (custom_device){.named = named, .callbacks = *callbacks, .info = info};
+  *added = (custom_device){.callbacks = *callbacks, .info = info};
+  TF_Code code;
+  STATUS_TRY(device_of_name(&added->names, name, &added->named, status));
+  /* Callbacks and handles compare names as text, so a device has one spelling. */
+  if (strcmp(name, added->named->name.canonical) != 0)
+    STATUS_TRY(status_invalid(status, "a custom device is registered as %s, not as %s",
+                              added->named->name.canonical, QUOTED(name)));
   pthread_mutex_lock(&context->lock);
-  TF_Code code = add_locked(context, added, status);
+  code = add_locked(context, added, status);
   pthread_mutex_unlock(&context->lock);
-  if (code != TF_OK) mem_free(added);
+done:
+  if (code != TF_OK) free_device(added);
   return code;
 }
 
@@ -68,7 +74,7 @@ void custom_device_delete_all(TFE_Context *context) {
   for (custom_device *doomed; (doomed = context->custom_devices);) {
     if (doomed->callbacks.delete_device) doomed->callbacks.delete_device(doomed->info);
     context->custom_devices = doomed->next;
-    mem_free(doomed);
+    free_device(doomed);
   }
 }
 
@@ -91,6 +97,7 @@ static TF_Code new_handle(const custom_value *value, const char *device_name, TF
   *kept = *value;
   kept->context_serial = value->context->serial;
   kept->owner = owner;
+  device_name_retain(kept->name = &owner->named->name);
   (*out)->custom = kept;
   return TF_OK;
 }
@@ -117,5 +124,6 @@ TF_Code custom_value_owner(const custom_value *value, const custom_device **out,
 
 void custom_value_delete(custom_value *value) {
   if (value->methods.deallocator) value->methods.deallocator(value->data);
+  device_name_release(value->name);
   pool_give(value, sizeof *value);
 }

@@ -7,6 +7,7 @@
 /* Lives as long as its context. */
 typedef struct custom_device {
   device *named;
+  intern_refs names; /* holds that */
   TFE_CustomDevice callbacks;
   void *info;
   struct custom_device *next;
@@ -18,6 +19,7 @@ typedef struct custom_value {
   TFE_Context *context;
   uint64_t context_serial;
   const custom_device *owner; /* gone with the context */
+  const device_name *name;    /* a reference, which keeps the handle's device */
 } custom_value;
 
 /* By its full name; NULL if there is none. */

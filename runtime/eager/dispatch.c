@@ -48,6 +48,9 @@ static void delete_memo(thread_hook *hook UNUSED) {
   DL_DELETE(memos, memo);
   empty_slots(memo, NULL, &dead);
   pthread_mutex_unlock(&memos_lock);
+  for (int set = 0; set < DISPATCH_SETS; set++)
+    for (int way = 0; way < DISPATCH_WAYS; way++)
+      device_name_release(memo->sets[set][way].key.request);
   mem_free(memo);
   cached_plan_delete_all(dead);
 }
@@ -100,6 +103,8 @@ NOINLINE TF_Code dispatch_resolve(TFE_Context *context, const op_entry *entry,
   dispatch_memo *memo = out->cached->weight == 1 ? thread_memo() : NULL;
   out->slot = memo ? choose_slot(memo, &key) : NULL;
   if (out->slot) {
+    device_name_retain(request);
+    device_name_release(out->slot->key.request);
     out->slot->key = key;
     out->slot->lent = true;
     const kernel_def *kernel = out->cached->plan.kernel;

@@ -21,7 +21,7 @@ typedef struct dispatch_slot {
   _Atomic(cached_plan *) plan;
   _Atomic(const kernel_def *) removable; /* the plan's kernel, if it can be removed; else NULL */
   /* Only the slot's thread touches the rest. */
-  dispatch_key key;
+  dispatch_key key; /* holds its request, so that no other name gets that address */
   bool lent;
 } dispatch_slot;
 

@@ -47,6 +47,26 @@ TFE_Op *TFE_NewOp(TFE_Context *ctx, const char *op_or_function_name, TF_Status *
   return op;
 }
 
+/* For a spelling that is not kept for good. An op has a node only to hold such a name. */
+static COLD TF_Code parse_request(const char *spelling, const device_name **out,
+                                  builder_node **out_node, TF_Status *status) {
+  builder_node *node = mem_zeroed(1, sizeof *node);
+  if (!node) return status_no_memory(status);
+  TF_Code code = device_name_parse(&node->request, spelling, out, status);
+  if (code == TF_OK)
+    *out_node = node;
+  else
+    builder_free_node(node);
+  return code;
+}
+
+NOINLINE TF_Code op_parse_request(TFE_Op *op, const char *spelling, TF_Status *status) {
+  builder_node *earlier = op->builder.node;
+  STATUS_RETURN_IF_ERROR(parse_request(spelling, &op->request, &op->builder.node, status));
+  if (earlier) builder_free_node(earlier);
+  return TF_OK;
+}
+
 void TFE_OpReset(TFE_Op *op_to_reset, const char *op_or_function_name, const char *raw_device_name,
                  TF_Status *status) {
   if (!status_require(op_to_reset && op_or_function_name, "the op or its name", status) ||
@@ -54,13 +74,16 @@ void TFE_OpReset(TFE_Op *op_to_reset, const char *op_or_function_name, const cha
     return;
   callee *function;
   op_entry *entry = callee_or_op(op_to_reset->context, op_or_function_name, &function, status);
-  const device_name *request;
-  if (!entry || device_name_parse(raw_device_name, &request, status) != TF_OK) {
+  const device_name *request = device_name_find(raw_device_name);
+  builder_node *node = NULL;
+  if (!entry ||
+      (UNLIKELY(!request) && parse_request(raw_device_name, &request, &node, status) != TF_OK)) {
     callee_release(function);
     return;
   }
   end(op_to_reset);
   start(op_to_reset, entry, function, request);
+  op_to_reset->builder.node = node;
 }
 
 static void free_input_array(TFE_Op *op) {
@@ -86,7 +109,7 @@ TFE_Context *TFE_OpGetContext(const TFE_Op *op, TF_Status *status) {
 }
 
 void TFE_OpSetDevice(TFE_Op *op, const char *device_name, TF_Status *status) {
-  if (status_require(op, "the op", status)) device_name_parse(device_name, &op->request, status);
+  if (status_require(op, "the op", status)) op_set_request(op, device_name, status);
 }
 
 const char *TFE_OpGetDevice(const TFE_Op *op, TF_Status *status) {
@@ -155,8 +178,8 @@ void TFE_OpAddInput(TFE_Op *op, TFE_TensorHandle *input, TF_Status *status) {
   if (UNLIKELY(!arg || arg->number_attr || arg->type_list_attr)) {
     op->next_arg = OP_NOT_INFERRING; /* nothing says where a list that is fed one by one ends */
   } else {
-    if (arg->type_attr &&
-        attr_set_add(&op->builder.attrs, arg->type_attr, attr_type(input->dtype), status) != TF_OK)
+    if (arg->type_attr && attr_set_add_borrowed(&op->builder.attrs, arg->type_attr,
+                                                attr_type(input->dtype), status) != TF_OK)
       return;
     op->next_arg++;
   }

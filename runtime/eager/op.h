@@ -37,6 +37,16 @@ static inline void op_drop_inputs(TFE_Op *op) {
   op_forget_inputs(op);
 }
 
+TF_Code op_parse_request(TFE_Op *op, const char *spelling, TF_Status *status);
+
+/* After a failure the request is as it was. */
+static inline TF_Code op_set_request(TFE_Op *op, const char *spelling, TF_Status *status) {
+  const device_name *kept = device_name_find(spelling);
+  if (UNLIKELY(!kept)) return op_parse_request(op, spelling, status);
+  op->request = kept;
+  return TF_OK;
+}
+
 /* Takes over `replacement`. */
 void op_replace_input(TFE_Op *op, int index, TFE_TensorHandle *replacement);
 

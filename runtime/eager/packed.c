@@ -7,9 +7,15 @@
 /* A list of devices that a context has packed. */
 typedef struct composite_device {
   device *named;
+  intern_refs names; /* holds that */
   UT_hash_handle hh;
   device *members[];
 } composite_device;
+
+static void free_composite(composite_device *self) {
+  if (self) intern_refs_destroy(&self->names);
+  mem_free(self);
+}
 
 /* Takes over `wanted`, whose members are set. */
 static TF_Code find_or_add_locked(TFE_Context *context, composite_device *wanted, size_t size,
@@ -21,7 +27,7 @@ static TF_Code find_or_add_locked(TFE_Context *context, composite_device *wanted
     char name[sizeof DEVICE_LOCAL_TASK + 32];
     (void)snprintf(name, sizeof name, DEVICE_LOCAL_TASK "/device:COMPOSITE:%u",
                    HASH_COUNT(context->composites));
-    STATUS_TRY(device_of_name(name, &wanted->named, status));
+    STATUS_TRY(device_of_name(&wanted->names, name, &wanted->named, status));
     HASH_ADD(hh, context->composites, members, size, wanted);
     if (!TABLE_WAS_ADDED(wanted)) STATUS_TRY(status_no_memory(status));
     found = wanted;
@@ -29,14 +35,14 @@ static TF_Code find_or_add_locked(TFE_Context *context, composite_device *wanted
   }
   *out = found->named;
 done:
-  mem_free(wanted);
+  free_composite(wanted);
   return code;
 }
 
 static TF_Code composite_of(TFE_Context *context, TFE_TensorHandle **handles, int count,
                             device **out, TF_Status *status) {
   size_t size = (size_t)count * sizeof(void *);
-  composite_device *wanted = mem_alloc(sizeof *wanted + size);
+  composite_device *wanted = mem_zeroed(1, sizeof *wanted + size);
   if (!wanted) return status_no_memory(status);
   for (int i = 0; i < count; i++) wanted->members[i] = handles[i]->device;
   pthread_mutex_lock(&context->lock);
@@ -50,7 +56,7 @@ void packed_forget_devices(TFE_Context *context) {
   HASH_CLEAR(hh, context->composites);
   for (composite_device *next; doomed; doomed = next) {
     next = doomed->hh.next;
-    mem_free(doomed);
+    free_composite(doomed);
   }
 }
 
@@ -84,6 +90,7 @@ static TFE_TensorHandle *pack(TFE_Context *context, TFE_TensorHandle **handles, 
     status_no_memory(status);
     return NULL;
   }
+  device_name_retain(value->name = &composite->name);
   value->count = count;
   for (int i = 0; i < count; i++) {
     refcount_retain(&handles[i]->refs);
@@ -111,6 +118,7 @@ TFE_TensorHandle *TFE_CreatePackedTensorHandle(TFE_Context *ctx, TFE_TensorHandl
 
 void packed_value_delete(packed_value *value) {
   for (int i = 0; i < value->count; i++) handle_release(value->components[i]);
+  device_name_release(value->name);
   mem_free(value);
 }
 

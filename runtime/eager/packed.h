@@ -6,6 +6,7 @@
 
 /* Its components are neither packed nor custom. */
 typedef struct packed_value {
+  const device_name *name; /* a reference, which keeps the handle's device */
   int count;
   TFE_TensorHandle *components[];
 } packed_value;

@@ -12,7 +12,8 @@ typedef struct check {
   const opyard_placement_options *options;
   device **named; /* the machine, unless the options count the devices */
   device **sources;
-  int given_count; /* of inputs; negative if nothing says */
+  int given_count;   /* of inputs; negative if nothing says */
+  intern_refs names; /* holds the request, and the devices that are assumed */
   arena memory;
 } check;
 
@@ -41,7 +42,8 @@ static TF_Code assume_present(check *self, const device_name *name, TF_Status *s
   if (!self->named || !name->type || name->id >= DEVICE_MAX_CPUS || find_device(self, name) ||
       !is_known_type(self->registry, name->type))
     return TF_OK;
-  device *added = placer_declare_device(name->type, name->id == DEVICE_ANY ? 0 : name->id, status);
+  device *added = placer_declare_device(&self->names, name->type,
+                                        name->id == DEVICE_ANY ? 0 : name->id, status);
   if (!added) return TF_RESOURCE_EXHAUSTED;
   if (!find_device(self, &added->name)) self->named[self->progress.machine.device_count++] = added;
   return TF_OK;
@@ -51,7 +53,8 @@ static TF_Code locate_input(check *self, const char *spelling, int index, TF_Sta
   text full = {0};
   text_format(&full, "%s%s", spelling[0] == '/' ? "" : "/device:", spelling);
   const device_name *name = NULL;
-  TF_Code code = full.failed ? TF_RESOURCE_EXHAUSTED : device_name_parse(full.data, &name, NULL);
+  TF_Code code =
+      full.failed ? TF_RESOURCE_EXHAUSTED : device_name_parse(&self->names, full.data, &name, NULL);
   text_destroy(&full);
   if (code == TF_OK) code = assume_present(self, name, NULL);
   if (code == TF_RESOURCE_EXHAUSTED) return status_no_memory(status);
@@ -79,11 +82,12 @@ static TF_Code read_question(check *self, const char *device_name, const char *c
     return status_invalid(status, "an op cannot have %d inputs", input_count);
   STATUS_RETURN_IF_ERROR(placer_check_policy(self->options->policy, status));
   STATUS_RETURN_IF_ERROR(builder_check_error(self->progress.builder, status));
-  STATUS_RETURN_IF_ERROR(device_name_parse(device_name || !node ? device_name : node->device,
+  STATUS_RETURN_IF_ERROR(device_name_parse(&self->names,
+                                           device_name || !node ? device_name : node->device,
                                            &self->progress.request, status));
   self->given_count = input_devices ? input_count : count_data_inputs(node);
-  self->progress.machine =
-      (placer_options){self->options->devices, self->options->device_count, .soft = self->options->soft};
+  self->progress.machine = (placer_options){self->options->devices, self->options->device_count,
+                                            .soft = self->options->soft};
 
   /* One block: the sources, and then room for CPU:0, the requested device and each source. */
   device **block = arena_zeroed(&self->memory, 2 * (size_t)input_count + 2, sizeof(void *));
@@ -167,6 +171,7 @@ TF_Code opyard_attr_builder_check(TF_AttrBuilder *builder, const char *device_na
 done:
   registry_unpin(self.registry, pin);
   mem_free(self.progress.args);
+  intern_refs_destroy(&self.names);
   arena_destroy(&self.memory);
   return code;
 }

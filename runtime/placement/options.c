@@ -11,14 +11,20 @@ static TF_Code replace_devices(opyard_placement_options *options, const char *ty
       devices[(go_first ? count : 0) + kept++] = options->devices[i];
 
   TF_Status error = {0};
+  intern_refs names = {0};
+  for (int i = 0; i < kept; i++)
+    device_name_hold(&names, &devices[(go_first ? count : 0) + i]->name, &error);
   for (int id = 0; id < count && error.code == TF_OK; id++)
-    devices[(go_first ? 0 : kept) + id] = placer_declare_device(type, id, &error);
+    devices[(go_first ? 0 : kept) + id] = placer_declare_device(&names, type, id, &error);
   if (error.code == TF_OK) {
     mem_free(options->devices);
+    intern_refs_destroy(&options->names);
     options->devices = devices;
+    options->names = names;
     options->device_count = kept + count;
   } else {
     mem_free(devices);
+    intern_refs_destroy(&names);
   }
   return status_finish(&error, status);
 }
@@ -37,7 +43,9 @@ opyard_placement_options *opyard_placement_options_new(TF_Status *status) {
 }
 
 void opyard_placement_options_delete(opyard_placement_options *options) {
-  if (options) mem_free(options->devices);
+  if (!options) return;
+  intern_refs_destroy(&options->names);
+  mem_free(options->devices);
   mem_free(options);
 }
 

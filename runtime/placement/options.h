@@ -8,6 +8,7 @@ struct opyard_placement_options {
   bool counted;     /* only `devices` are present; otherwise any device that a check names is */
   device **devices; /* CPUs first */
   int device_count;
+  intern_refs names; /* holds the devices */
   bool soft;
   TFE_ContextDevicePlacementPolicy policy;
 };

@@ -2,19 +2,20 @@
 
 #include "attrs/signature.h"
 
-device *placer_declare_device(const char *type, int id, TF_Status *status) {
-  device declared = {0}, *named = NULL;
-  if (device_init(&declared, type, id, status) != TF_OK) return NULL;
+device *placer_declare_device(intern_refs *holder, const char *type, int id, TF_Status *status) {
   bool is_cpu = strcmp(type, "CPU") == 0;
-  if (!declared.name.type || strcmp(declared.name.type, type) != 0 ||
-      (is_cpu && id >= DEVICE_MAX_CPUS)) {
-    status_format(status, TF_INVALID_ARGUMENT, "there can be no device %s number %d", QUOTED(type),
-                  id);
-    return NULL;
-  }
-  if (is_cpu) return device_cpu(id, status);
-  device_of_name(declared.name.canonical, &named, status);
-  return named;
+  if (is_cpu && id >= 0 && id < DEVICE_MAX_CPUS) return device_cpu(id, status);
+  text full_name = {0};
+  text_format(&full_name, DEVICE_LOCAL_TASK "/device:%s:%d", type, id);
+  device *named = NULL;
+  TF_Code code = full_name.failed ? status_no_memory(status)
+                                  : device_of_name(holder, full_name.data, &named, status);
+  text_destroy(&full_name);
+  if (code == TF_RESOURCE_EXHAUSTED) return NULL;
+  if (code == TF_OK && !is_cpu && strcmp(named->name.type, type) == 0) return named;
+  status_format(status, TF_INVALID_ARGUMENT, "there can be no device %s number %d", QUOTED(type),
+                id);
+  return NULL;
 }
 
 static bool outranks(placement candidate, placement best) {

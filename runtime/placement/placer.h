@@ -8,7 +8,7 @@
 typedef struct placer_options {
   device *const *devices;
   int device_count;
-  bool soft; /* may choose another type and index than were requested, but never another task */
+  bool soft;    /* may choose another type and index than were requested, but never another task */
   bool is_open; /* for a check: any other device would be there too, if it were asked for */
 } placer_options;
 
@@ -23,9 +23,10 @@ typedef struct placement {
   const kernel_def *kernel;
 } placement;
 
-/* A local device that need not exist, to place ops on without running them. It lives for good, and
- * has memory of its own unless it is a CPU. NULL, with TF_INVALID_ARGUMENT, for an illegal name. */
-device *placer_declare_device(const char *type, int id, TF_Status *status);
+/* A local device that need not exist, to place ops on without running them. It lasts as long as
+ * `holder`, and has memory of its own unless it is a CPU. NULL, with TF_INVALID_ARGUMENT, for an
+ * illegal name. */
+device *placer_declare_device(intern_refs *holder, const char *type, int id, TF_Status *status);
 
 /* Validates the attributes of a defined op. Then, among the devices that fit the request and have a
  * kernel, takes the first with the highest kernel priority and, after that, device priority.

@@ -25,6 +25,7 @@ struct opyard_verdict {
   candidate *candidates;
   tensor_place *tensors; /* the inputs, then the outputs */
   int warning_count, candidate_count, input_count, output_count;
+  intern_refs devices; /* holds those of the machine */
   text sentence;
   arena memory;
 };
@@ -244,6 +245,9 @@ opyard_verdict *verdict_new(const check_progress *progress) {
   registry_retain(self->registry);
   self->where = progress->where;
   kernel_def_retain(self->where.kernel);
+  for (int i = 0; i < progress->machine.device_count; i++)
+    if (device_name_hold(&self->devices, &progress->machine.devices[i]->name, NULL) != TF_OK)
+      self->memory.failed = true;
   fill(self, progress);
   if (!self->memory.failed && !self->sentence.failed) return self;
   opyard_verdict_delete(self);
@@ -256,6 +260,7 @@ void opyard_verdict_delete(opyard_verdict *verdict) {
   for (int i = 0; i < verdict->candidate_count; i++)
     kernel_def_release(verdict->candidates[i].kernel);
   opyard_registry_release(verdict->registry);
+  intern_refs_destroy(&verdict->devices);
   text_destroy(&verdict->sentence);
   arena_destroy(&verdict->memory);
   mem_free(verdict);

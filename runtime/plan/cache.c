@@ -107,10 +107,7 @@ static TF_Code reserve(plan_cache *cache, const plan_key *key, cached_plan **out
     mem_free(cached);
     return status_no_memory(status);
   }
-  /* uthash doubles its buckets whenever a chain gets long. As plans come and go, that keeps
-   * happening by chance, so the table would grow without bound. */
-  UT_hash_table *table = cached->hh.tbl;
-  table->noexpand = table->num_buckets >= 2 * table->num_items;
+  TABLE_LIMIT_GROWTH(cached);
   *out = cached;
   return TF_OK;
 }

@@ -90,17 +90,19 @@ opyard_plan *opyard_plan_new(TFE_Context *ctx, TF_AttrBuilder *node, const char 
 
   TF_Code code;
   attr_set attrs;
+  intern_refs names = {0};
   const device_name *request;
   dispatch_lease lease;
   opyard_plan *self = NULL;
   STATUS_TRY(inference_attrs(op_entry_def(entry), node, inputs, &attrs, status));
-  STATUS_TRY(
-      device_name_parse(device || !node->node ? device : node->node->device, &request, status));
+  STATUS_TRY(device_name_parse(&names, device || !node->node ? device : node->node->device,
+                               &request, status));
   STATUS_TRY(dispatch_borrow(ctx, entry, &attrs, request, &lease, status));
   refcount_retain(&lease.cached->refs);
   dispatch_return(lease);
   code = hold(ctx, lease.cached, inputs, flags, &self, status);
 done:
+  intern_refs_destroy(&names);
   attr_set_destroy(&attrs);
   if (code != TF_OK) {
     opyard_plan_delete(self);
