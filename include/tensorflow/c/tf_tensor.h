@@ -27,12 +27,14 @@ typedef struct TF_Tensor TF_Tensor;
 /* Wraps `data`; `deallocator` (which may be NULL) runs once when it is no longer needed. Data that
  * is not aligned to TF_TensorDefaultAlignment() is copied and deallocated at once.
  * Returns NULL, after deallocating, if `len` is too short, the dtype or shape is invalid, or memory
- * ran out. The elements of a TF_STRING tensor stay the caller's to TF_StringDealloc. */
+ * ran out. The elements of a TF_STRING tensor are the caller's like the rest of `data`, so the
+ * deallocator is the place for TF_StringDealloc. */
 TF_CAPI_EXPORT TF_Tensor *TF_NewTensor(TF_DataType dtype, const int64_t *dims, int num_dims,
                                        void *data, size_t len,
                                        void (*deallocator)(void *data, size_t len, void *arg),
                                        void *deallocator_arg);
-/* Like TF_NewTensor, on `len` new aligned bytes. Numbers start undefined and strings empty. */
+/* Like TF_NewTensor, on `len` new aligned bytes. Numbers start undefined and strings empty. The
+ * tensor owns its strings, and frees those that are left when its last reference goes. */
 TF_CAPI_EXPORT TF_Tensor *TF_AllocateTensor(TF_DataType dtype, const int64_t *dims, int num_dims,
                                             size_t len);
 TF_CAPI_EXPORT void TF_DeleteTensor(TF_Tensor *tensor);
