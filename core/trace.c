@@ -188,6 +188,23 @@ static void watch_process(void) {
   pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }
 
+/* A file is emptied only once this process has its lock, since a program passes OPYARD_TRACE on to
+ * those that it starts. A pipe or a terminal is neither locked nor emptied. */
+static TF_Code open_locked(const char *path, TF_Status *status) {
+  struct stat info;
+  file.descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+  bool is_open = file.descriptor >= 0 && fstat(file.descriptor, &info) == 0;
+  if (is_open && !S_ISREG(info.st_mode)) return TF_OK;
+  bool is_taken =
+      is_open && lockf(file.descriptor, F_TLOCK, 0) != 0 && (errno == EACCES || errno == EAGAIN);
+  if (is_open && !is_taken && ftruncate(file.descriptor, 0) == 0) return TF_OK;
+  file.error = errno;
+  if (file.descriptor >= 0) close(file.descriptor);
+  return is_taken ? status_set(status, TF_ALREADY_EXISTS, "another process is tracing to %s",
+                               file.path.string)
+                  : report_error_locked(status);
+}
+
 static TF_Code start_locked(const char *path, uint64_t max_bytes, TF_Status *status) {
   if (trace_on)
     return status_set(status, TF_FAILED_PRECONDITION, "a trace is being written already, to %s",
@@ -196,11 +213,7 @@ static TF_Code start_locked(const char *path, uint64_t max_bytes, TF_Status *sta
                              .start = trace_clock(),
                              .bytes_left = max_bytes ? max_bytes : DEFAULT_MAX_BYTES,
                              .path = text_quote(path, strlen(path))};
-  file.descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-  if (file.descriptor < 0) {
-    file.error = errno;
-    return report_error_locked(status);
-  }
+  STATUS_RETURN_IF_ERROR(open_locked(path, status));
   last_number++;
   text_add(&file.pending, "[\n");
   switch_locked(true);
@@ -230,16 +243,23 @@ static bool holds_other_data(const char *path) {
   return length < 0 || memcmp(start, trace_start, (size_t)length) != 0;
 }
 
+static void start_beside(const char *taken, TF_Status *status) {
+  text path = {0};
+  text_format(&path, "%s.%d", taken, getpid());
+  if (!path.failed && !holds_other_data(path.data)) opyard_trace_start(path.data, 0, status);
+  text_destroy(&path);
+}
+
 /* A slip in the environment must not cost a file, such as the model that is about to be run. */
 static void start_from_environment(void) {
   const char *path = secure_getenv("OPYARD_TRACE");
   TF_Status outcome = {0};
   if (!path || !path[0] || trace_is_on()) return;
   if (holds_other_data(path))
-    status_format(&outcome, TF_ALREADY_EXISTS, "OPYARD_TRACE will not replace %s, which is no trace",
-                  QUOTED(path));
-  else
-    opyard_trace_start(path, 0, &outcome);
+    status_format(&outcome, TF_ALREADY_EXISTS,
+                  "OPYARD_TRACE will not replace %s, which is no trace", QUOTED(path));
+  else if (opyard_trace_start(path, 0, &outcome) == TF_ALREADY_EXISTS)
+    start_beside(path, &outcome);
   log_failure(&outcome);
 }
 

@@ -44,7 +44,8 @@ TF_CAPI_EXPORT void opyard_set_log_handler(opyard_log_handler handler, void *arg
 /* Writes every kernel run and every copy between memories to a file that Perfetto opens, until
  * opyard_trace_stop or exit. Events past `max_bytes`, where 0 means 1 GB, are only counted. Setting
  * OPYARD_TRACE to a path does the same, from the first context on, but replaces only a trace.
- * Errors: TF_FAILED_PRECONDITION if a trace is being written; those of creating the file. */
+ * Errors: TF_FAILED_PRECONDITION if a trace is being written; TF_ALREADY_EXISTS if another process
+ * is writing one to the file; those of creating the file. */
 TF_CAPI_EXPORT TF_Code opyard_trace_start(const char *path, uint64_t max_bytes, TF_Status *status);
 
 /* Completes the file, without waiting for kernels that are queued or running.

@@ -87,6 +87,24 @@ static void the_environment_starts_a_trace_and_exit_ends_it(void **state UNUSED)
   assert_non_null(find("Neg", 0));
 }
 
+static void trace_beside_the_parent(void) {
+  run_neg();
+  char own[4096];
+  (void)snprintf(own, sizeof own, "%s.%d", path, getpid());
+  if (opyard_trace_stop(NULL) != TF_OK || unlink(own) != 0 ||
+      opyard_trace_start(path, 0, NULL) != TF_ALREADY_EXISTS)
+    _exit(1);
+}
+
+static void another_process_leaves_a_trace_alone(void **state UNUSED) {
+  start();
+  setenv("OPYARD_TRACE", path, 1);
+  run_in_child(trace_beside_the_parent);
+  unsetenv("OPYARD_TRACE");
+  stop_and_read();
+  assert_null(find("Neg", 0));
+}
+
 static void only_ops_between_start_and_stop_are_in_it(void **state UNUSED) {
   TFE_Context *ctx = test_context(1);
   run_unary(ctx, "Abs");
@@ -288,6 +306,7 @@ int main(void) {
   if (close(mkstemp(path)) != 0) return EXIT_FAILURE;
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(the_environment_starts_a_trace_and_exit_ends_it),
+      cmocka_unit_test(another_process_leaves_a_trace_alone),
       cmocka_unit_test(only_ops_between_start_and_stop_are_in_it),
       cmocka_unit_test(a_forked_child_leaves_the_file_alone),
       cmocka_unit_test(queued_ops_are_on_the_executors_thread),
