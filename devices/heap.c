@@ -20,6 +20,7 @@ void heap_init(device_heap *self, device *owner, const heap_source *source, bool
   pthread_mutex_init(&self->growth_lock, NULL);
   pthread_mutex_init(&self->lock, NULL);
   owner->heap = self;
+  owner->limit_memory = heap_set_limit;
 }
 
 heap_usage heap_measure(device *owner) {

@@ -23,10 +23,12 @@ typedef struct definition {
 
 /* Reading. */
 
-static TF_Code name_task(definition *self, const char *job, int index, const device_name **out, TF_Status *status) {
+static TF_Code name_task(definition *self, const char *job, int index, const device_name **out,
+                         TF_Status *status) {
   text name = {0};
   text_format(&name, "/job:%s/replica:0/task:%d", job, index);
-  TF_Code code = name.failed ? status_no_memory(status) : device_name_parse(&self->names, name.data, out, status);
+  TF_Code code = name.failed ? status_no_memory(status)
+                             : device_name_parse(&self->names, name.data, out, status);
   text_destroy(&name);
   if (code == TF_INVALID_ARGUMENT ||
       (code == TF_OK && (!(*out)->job || strcmp((*out)->job, job) != 0)))
@@ -188,6 +190,12 @@ static TF_Code connect_with_retries(cluster *self, const definition *wanted, con
 
 static void apply(TFE_Context *context, const void *bytes, size_t length, change how,
                   TF_Status *status) {
+  if (context->has_device_filters) {
+    status_format(status, TF_UNIMPLEMENTED,
+                  "the context's ConfigProto has device_filters, which cannot be applied to a "
+                  "cluster. List only the wanted tasks in the ServerDef");
+    return;
+  }
   definition wanted = {0};
   cluster *self = read_definition(&wanted, bytes, length, status) == TF_OK
                       ? cluster_open(context, status)

@@ -5,11 +5,12 @@
 #include "graph/shapes/shapes.h"
 #include "proto/model.pb-c.h"
 #include "runtime/async/cancellation.h"
+#include "runtime/async/deadline.h"
+#include "runtime/resource/resources.h"
 
 struct TF_Session {
   TF_Graph *graph;
   TFE_Context *context;
-  int64_t timeout_ms;
   pthread_mutex_t lock; /* for what follows */
   run_options options;  /* closing the session cancels their manager */
   snapshot *current;
@@ -54,8 +55,7 @@ TF_Session *TF_NewSession(TF_Graph *graph, const TF_SessionOptions *opts, TF_Sta
     return NULL;
   }
   refcount_retain(&graph->refs);
-  *self = (TF_Session){graph, TFE_NewContext(opts->context, status), opts->timeout_ms,
-                       PTHREAD_MUTEX_INITIALIZER,
+  *self = (TF_Session){graph, TFE_NewContext(opts->context, status), PTHREAD_MUTEX_INITIALIZER,
                        .options = {.cancellation = TFE_NewCancellationManager()}};
   if (self->context && self->options.cancellation) return self;
   if (self->context) status_no_memory(status);
@@ -253,13 +253,13 @@ static TF_Code make_callers_own(TF_Tensor **fetched, TF_Status *status) {
 
 static TF_Code run(const request *self, TF_Tensor **outputs, int64_t timeout_ms,
                    run_options options) {
-  enum { NANOSECONDS_PER_MS = 1000000 };
   const program *code;
   STATUS_RETURN_IF_ERROR(find_program(self, &code));
   for (int i = 0; i < self->fetch_count; i++)
     if (!(outputs[i] = tensor_new(self->status))) return TF_RESOURCE_EXHAUSTED;
-  if (timeout_ms > 0 && timeout_ms < INT64_MAX / NANOSECONDS_PER_MS)
-    options.deadline = trace_clock() + (uint64_t)timeout_ms * NANOSECONDS_PER_MS;
+  options.deadline = timeout_ms > 0
+                         ? deadline_after((double)timeout_ms)
+                         : deadline_inherit(self->session->context->settings.resources->timeout_ms);
   STATUS_RETURN_IF_ERROR(may_keep_feeds(self, code) ? run_on_loans(self, code, outputs, &options)
                                                     : program_run(code, self->values, outputs, NULL,
                                                                   &options, self->status));
@@ -268,12 +268,17 @@ static TF_Code run(const request *self, TF_Tensor **outputs, int64_t timeout_ms,
   return TF_OK;
 }
 
-static TF_Code read_timeout(const TF_Buffer *serialized, int64_t *timeout_ms, TF_Status *status) {
+static TF_Code read_run_options(const TF_Buffer *serialized, int64_t *timeout_ms,
+                                TF_Status *status) {
   arena memory = {0};
   Pb__RunOptions *options;
   TF_Code code = proto_decode(&pb__run_options__descriptor, serialized->data, serialized->length,
                               &memory, &options, status);
-  if (code == TF_OK && options->timeout_in_ms > 0) *timeout_ms = options->timeout_in_ms;
+  if (code == TF_OK) *timeout_ms = options->timeout_in_ms;
+  if (code == TF_OK && options->debug_options && options->debug_options->n_debug_tensor_watch_opts)
+    code = status_set(status, TF_UNIMPLEMENTED,
+                      "the RunOptions set debug_options.debug_tensor_watch_opts, but there is no "
+                      "debugger to send tensors to. Fetch them instead");
   arena_destroy(&memory);
   return code;
 }
@@ -301,10 +306,10 @@ void TF_SessionRun(TF_Session *session, const TF_Buffer *run_options, const TF_O
   TF_Code code;
   request self = {session,      NULL,    inputs,   outputs,  target_opers,
                   input_values, ninputs, noutputs, ntargets, status};
-  int64_t timeout_ms = session->timeout_ms;
+  int64_t timeout_ms = 0;
   struct run_options options;
   STATUS_TRY(check_counts(ninputs, noutputs, ntargets, run_metadata, status));
-  if (run_options) STATUS_TRY(read_timeout(run_options, &timeout_ms, status));
+  if (run_options) STATUS_TRY(read_run_options(run_options, &timeout_ms, status));
   STATUS_TRY(begin_run(session, &self.snapshot, &options, status));
   STATUS_TRY(run(&self, output_values, timeout_ms, options));
   status_clear(status);

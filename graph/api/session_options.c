@@ -1,7 +1,5 @@
 #include "graph/api/session_options.h"
 
-#include "proto/codec.h"
-
 TF_SessionOptions *TF_NewSessionOptions(void) {
   TF_SessionOptions *options = mem_zeroed(1, sizeof *options);
   if (options && (options->context = TFE_NewContextOptions())) return options;
@@ -24,12 +22,6 @@ void TF_SetTarget(TF_SessionOptions *options, const char *target) {
 
 void TF_SetConfig(TF_SessionOptions *options, const void *proto, size_t proto_len,
                   TF_Status *status) {
-  if (!status_require(options, "the options object", status)) return;
-  arena memory = {0};
-  Pb__Config *config;
-  if (proto_decode(&pb__config__descriptor, proto, proto_len, &memory, &config, status) == TF_OK) {
-    options->timeout_ms = config->operation_timeout_in_ms;
+  if (status_require(options, "the options object", status))
     TFE_ContextOptionsSetConfig(options->context, proto, proto_len, status);
-  }
-  arena_destroy(&memory);
 }

@@ -6,7 +6,6 @@
 
 struct TF_SessionOptions {
   TFE_ContextOptions *context;
-  int64_t timeout_ms; /* for a run that has none of its own; none unless positive */
   text target;
 };
 

@@ -152,7 +152,7 @@ static TF_Code start_evaluator(TF_Graph *self, TF_Status *status) {
   if (self->evaluator) return TF_OK;
   TFE_ContextOptions *options = TFE_NewContextOptions();
   if (!options) return status_no_memory(status);
-  options->gpu_limit = 0;
+  options->is_host_only = true;
   self->evaluator = TFE_NewContext(options, status);
   TFE_DeleteContextOptions(options);
   return self->evaluator ? TF_OK : TF_RESOURCE_EXHAUSTED;

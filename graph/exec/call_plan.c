@@ -22,8 +22,9 @@ typedef struct call_plan {
 
 static void compute(void *state, TF_OpKernelContext *context) {
   const call_plan *self = state;
-  program_run(self->code, context->inputs, context->outputs, context->plan->outputs,
-              &(run_options){.cancellation = context->cancellation}, &context->status);
+  run_options options = run_options_of_kernel(context);
+  program_run(self->code, context->inputs, context->outputs, context->plan->outputs, &options,
+              &context->status);
 }
 
 static void destroy(void *state) {

@@ -60,7 +60,8 @@ static TF_Code begin(compilation *self, linker *owner, const graph *placed, cons
   placer_options machine = linker_machine(owner);
   STATUS_RETURN_IF_ERROR(compiler_init(&self->compiler, owner, status));
   STATUS_RETURN_IF_ERROR(graph_find_needs(placed, ends, &self->needs, status));
-  STATUS_RETURN_IF_ERROR(graph_require_runnable(placed, &machine, &self->needs, status));
+  STATUS_RETURN_IF_ERROR(graph_require_runnable(placed, &machine, &self->needs,
+                                                owner->context->places_pruned_graph, status));
   return slice_init(&self->slice, &self->compiler, placed, &self->needs);
 }
 
@@ -212,7 +213,7 @@ TF_Code check_function(attr_value function, function_source source, opyard_regis
   STATUS_TRY(graph_place(&body, &flow, machine, status));
   graph_ends ends = graph_ends_of_scope(&body.outermost);
   STATUS_TRY(graph_find_needs(&body, &ends, &needs, status));
-  code = graph_require_runnable(&body, machine, &needs, status);
+  code = graph_require_runnable(&body, machine, &needs, false, status);
 done:
   graph_needs_destroy(&needs);
   flow_destroy(&flow);

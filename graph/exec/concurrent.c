@@ -3,6 +3,7 @@
 #include <utlist.h>
 
 #include "graph/exec/interpreter.h"
+#include "runtime/async/activity.h"
 #include "runtime/async/cancellation.h"
 
 enum { MOST_THREADS = 1024 }; /* in one run, which also ends a runaway recursion */
@@ -22,6 +23,7 @@ typedef struct scheduler {
   uint32_t *ready;             /* a queue */
   uint32_t ready_count, started_count;
   int worker_count;
+  activity *activity; /* of the calling thread, which the workers join */
 
   pthread_mutex_t lock; /* for what follows */
   pthread_cond_t changed;
@@ -47,11 +49,14 @@ static void run_step(scheduler *self, uint32_t step) {
 static void *work(void *argument) {
   worker *self = argument;
   scheduler *owner = self->owner;
+  activity_of_this_thread = owner->activity;
   run_step(owner, self->step);
   pthread_mutex_lock(&owner->lock);
   LL_PREPEND(owner->finished, self);
   pthread_cond_signal(&owner->changed);
   pthread_mutex_unlock(&owner->lock);
+  activity_add_threads(activity_of_this_thread, -1);
+  activity_of_this_thread = NULL;
   return NULL;
 }
 
@@ -70,11 +75,13 @@ static void complete(scheduler *self, uint32_t index) {
 
 static bool start_worker(scheduler *self, uint32_t step) {
   worker *started = ++*self->run.threads <= MOST_THREADS ? mem_alloc(sizeof *started) : NULL;
+  activity_add_threads(self->activity, 1);
   if (started) *started = (worker){.owner = self, .step = step};
   if (started && pthread_create(&started->thread, NULL, work, started) == 0) {
     self->worker_count++;
     return true;
   }
+  activity_add_threads(self->activity, -1);
   mem_free(started);
   --*self->run.threads;
   TF_Status status = {0};
@@ -95,9 +102,22 @@ static void start(scheduler *self, uint32_t step) {
   complete(self, step);
 }
 
+static bool has_finished_worker(void *argument) {
+  scheduler *self = argument;
+  pthread_mutex_lock(&self->lock);
+  bool has_one = self->finished;
+  pthread_mutex_unlock(&self->lock);
+  return has_one;
+}
+
 static void join_worker(scheduler *self) {
+  activity_wait wait = {has_finished_worker, .argument = self};
+  activity_begin_wait(&wait);
   pthread_mutex_lock(&self->lock);
   while (!self->finished) pthread_cond_wait(&self->changed, &self->lock);
+  pthread_mutex_unlock(&self->lock);
+  activity_end_wait(&wait);
+  pthread_mutex_lock(&self->lock);
   worker *finished = self->finished;
   self->finished = finished->next;
   pthread_mutex_unlock(&self->lock);
@@ -133,6 +153,7 @@ TF_Code concurrent_run(run self, const program *code, slot *slots, TF_Status *st
                      code,
                      slots,
                      mem_zeroed(2 * (size_t)code->step_count + code->slot_count, sizeof(uint32_t)),
+                     .activity = activity_of_this_thread,
                      .lock = PTHREAD_MUTEX_INITIALIZER,
                      .changed = PTHREAD_COND_INITIALIZER};
   TFE_CancellationToken token = TFE_CancellationManagerGetToken(outer);

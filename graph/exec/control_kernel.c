@@ -70,9 +70,9 @@ void control_kernel_compute(void *state, TF_OpKernelContext *context) {
     return;
   }
   linker *owner = linker_renew(&self->linker, &self->lock, op->settings.context, &context->status);
+  run_options options = run_options_of_kernel(context);
   const program *code;
   if (owner && find_program(owner, context, &code) == TF_OK)
-    program_run(code, context->inputs, context->outputs, op->outputs,
-                &(run_options){.cancellation = context->cancellation}, &context->status);
+    program_run(code, context->inputs, context->outputs, op->outputs, &options, &context->status);
   linker_release(owner);
 }

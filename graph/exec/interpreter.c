@@ -4,8 +4,10 @@
 #include "core/tstring.h"
 #include "graph/exec/linker.h"
 #include "runtime/async/cancellation.h"
+#include "runtime/async/deadline.h"
 #include "runtime/kernel_api/kernel.h"
 #include "runtime/plan/traced.h"
+#include "runtime/resource/resources.h"
 
 typedef struct frame {
   const program *code;
@@ -222,9 +224,7 @@ static TF_Code leave_function(run *self, frame **top, TF_Status *status) {
 static inline TF_Code check_interruption(const run_options *options, TF_Status *status) {
   if (options->cancellation && UNLIKELY(cancellation_has_begun(options->cancellation)))
     return status_set(status, TF_CANCELLED, "the run was cancelled");
-  if (UNLIKELY(options->deadline) && trace_clock() > options->deadline)
-    return status_set(status, TF_DEADLINE_EXCEEDED, "the run's time is up");
-  return TF_OK;
+  return deadline_has_passed(options->deadline) ? deadline_refuse(status) : TF_OK;
 }
 
 static inline TF_Code advance(run *self, frame **top, TF_Status *status) {
@@ -246,6 +246,8 @@ static inline TF_Code advance(run *self, frame **top, TF_Status *status) {
 TF_Code interpreter_run(run self, const program *code, slot *slots, const program_step *first,
                         uint32_t count, TF_Status *status) {
   frame base = {code, first, first + count, .slots = slots}, *top = &base;
+  uint64_t outer_deadline = deadline_of_this_thread;
+  deadline_of_this_thread = self.options.deadline;
   TF_Code outcome;
   while ((outcome = check_interruption(&self.options, status)) == TF_OK) {
     bool has_ended = top->step == top->end;
@@ -257,6 +259,7 @@ TF_Code interpreter_run(run self, const program *code, slot *slots, const progra
   if (outcome != TF_OK && top->step != top->end && top->step->node)
     program_name_node(status, top->step->node, top->step->function);
   while (top->caller) pop(&self, &top);
+  deadline_of_this_thread = outer_deadline;
   return outcome;
 }
 
@@ -275,6 +278,11 @@ static COLD bool has_stack_for_another_run(void) {
   }
   return nested_runs < MOST_NESTED_RUNS &&
          (uintptr_t)__builtin_frame_address(0) - stack_end > RESERVE;
+}
+
+run_options run_options_of_kernel(const TF_OpKernelContext *context) {
+  return (run_options){context->cancellation,
+                       .deadline = deadline_inherit(context->plan->settings.resources->timeout_ms)};
 }
 
 TF_Code program_run(const program *self, TF_Tensor *const *inputs, TF_Tensor *const *outputs,

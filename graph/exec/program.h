@@ -118,10 +118,13 @@ static inline const operand *program_operands(const program *self, const program
 /* What applies to one run, and to all that it calls. Zeroed for none of it. */
 typedef struct run_options {
   TFE_CancellationManager *cancellation;
-  uint64_t deadline; /* by trace_clock */
+  uint64_t deadline; /* see runtime/async/deadline.h */
   opyard_timing_handler observer;
   void *observer_arg;
 } run_options;
+
+/* For a kernel that runs a program. */
+run_options run_options_of_kernel(const TF_OpKernelContext *context);
 
 /* How deep calls can nest. Their frames are on the heap, and not on the thread's stack. */
 enum { PROGRAM_MAX_DEPTH = 10000 };

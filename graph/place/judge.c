@@ -223,7 +223,7 @@ void graph_judge_node(graph_judge *self, const graph_node *node, node_demand dem
   if (is_unsound) tell(self, node, judge_defect(self, node->defect));
   graph_finding *refusal = known->refusals[demand];
   tell(self, node,
- lacks_only_its_device(self, node, refusal) ? judge_absent_device(self, node) : refusal);
+       lacks_only_its_device(self, node, refusal) ? judge_absent_device(self, node) : refusal);
   if (node->defect && !is_unsound && (is_needed || node->defect->kind != DEFECT_FAILS_TO_RUN))
     tell(self, node, judge_defect(self, node->defect));
   for (uint32_t i = 0; is_needed && node->has_call && i < node->call->callee_count; i++)
@@ -279,7 +279,7 @@ static TF_Code describe_refusals(const graph_judge *judge, size_t count, TF_Stat
 }
 
 TF_Code graph_require_runnable(const graph *of, const placer_options *machine,
-                               const graph_needs *needs, TF_Status *status) {
+                               const graph_needs *needs, bool only_needed, TF_Status *status) {
   refusals found = {0};
   graph_judge judge = {.graph = of,
                        .machine = machine,
@@ -287,8 +287,9 @@ TF_Code graph_require_runnable(const graph *of, const placer_options *machine,
                        .owner = &found,
                        .memory = &found.memory};
   for (size_t id = 0; id < of->nodes.count && !found.memory.failed; id++)
-    graph_judge_node(&judge, of->nodes.items[id],
-                     graph_demand_of(needs, of->nodes.items[id], DEMAND_ANY_DEVICE));
+    if (!only_needed || needs->nodes[id])
+      graph_judge_node(&judge, of->nodes.items[id],
+                       graph_demand_of(needs, of->nodes.items[id], DEMAND_ANY_DEVICE));
   TF_Code code = found.count ? describe_refusals(&judge, found.count, status) : TF_OK;
   if (code == TF_OK && of->outermost.defect)
     code = status_invalid(status, "%s", of->outermost.defect->problem);

@@ -58,10 +58,10 @@ graph_finding *graph_judge_finding(graph_judge *self, opyard_finding_kind kind, 
 /* The findings last as long as `memory`. */
 void graph_judge_destroy(graph_judge *self);
 
-/* Judges a graph for a run.
+/* Judges a graph for a run: all its nodes or, with `only_needed`, those that the run needs.
  * Errors: TF_INVALID_ARGUMENT, or TF_NOT_FOUND if an op is unknown, with every node that cannot run
  * and why. */
 TF_Code graph_require_runnable(const graph *of, const placer_options *machine,
-                               const graph_needs *needs, TF_Status *status);
+                               const graph_needs *needs, bool only_needed, TF_Status *status);
 
 #endif

@@ -1,6 +1,8 @@
 #include "runtime/async/executor.h"
 
 #include "core/thread.h"
+#include "runtime/async/activity.h"
+#include "runtime/async/backlog.h"
 #include "runtime/eager/remote.h"
 
 /* Submitters push on a stack without a lock, and the worker takes the whole stack at once. So while
@@ -31,6 +33,7 @@ struct executor {
   pthread_mutex_t lock;
   pthread_cond_t has_work;
   pthread_cond_t progressed;
+  activity activity;
 };
 
 THREAD_LOCAL executor *executor_of_this_thread;
@@ -43,17 +46,20 @@ executor *executor_new(int in_flight_limit) {
                        .refs = 1,
                        .lock = PTHREAD_MUTEX_INITIALIZER,
                        .has_work = PTHREAD_COND_INITIALIZER,
-                       .progressed = PTHREAD_COND_INITIALIZER};
+                       .progressed = PTHREAD_COND_INITIALIZER,
+                       .activity = ACTIVITY_INIT};
   return self;
 }
 
 static void executor_free(executor *self) {
+  backlog_forget(self);
   for (executor *lane = self->lanes, *next; lane; lane = next) {
     next = lane->next_lane;
     executor_release(lane);
   }
   shared_error_release(self->error);
   pthread_mutex_destroy(&self->lock);
+  pthread_mutex_destroy(&self->activity.lock);
   pthread_cond_destroy(&self->has_work);
   pthread_cond_destroy(&self->progressed);
   mem_free(self);
@@ -212,8 +218,10 @@ static void run_batch(executor *self, task *batch) {
 
 static void *work_until_stopped(void *argument) {
   executor *self = executor_of_this_thread = argument;
+  activity_of_this_thread = &self->activity;
   while (wait_for_work(self)) run_batch(self, take_incoming(self));
   executor_of_this_thread = NULL;
+  activity_of_this_thread = NULL;
   if (self->frees_itself) executor_free(self);
   return NULL;
 }
@@ -242,11 +250,23 @@ TF_Code executor_admit(executor *self, TF_Status *status) {
   return code;
 }
 
+typedef struct goal {
+  executor *queue;
+  uint64_t count;
+} goal;
+
+static bool is_reached(void *argument) {
+  const goal *self = argument;
+  return self->queue->finished >= self->count;
+}
+
 static void wait_until_finished(executor *self, uint64_t count) {
   for (int i = 0; i < THREAD_YIELDS_BEFORE_SLEEP; i++) {
     if (self->finished >= count) return;
     sched_yield();
   }
+  activity_wait wait = {is_reached, .argument = &(goal){self, count}};
+  activity_begin_wait(&wait);
   pthread_mutex_lock(&self->lock);
   for (;;) {
     if (count < self->wake_at) self->wake_at = count;
@@ -254,6 +274,7 @@ static void wait_until_finished(executor *self, uint64_t count) {
     pthread_cond_wait(&self->progressed, &self->lock);
   }
   pthread_mutex_unlock(&self->lock);
+  activity_end_wait(&wait);
 }
 
 void executor_submit(executor *self, task *work) {
@@ -288,6 +309,22 @@ void executor_clear_error(executor *self) {
   shared_error *error = atomic_exchange(&self->error, NULL);
   pthread_mutex_unlock(&self->lock);
   shared_error_release(error);
+}
+
+uint64_t executor_submitted(executor *self) { return self ? self->submitted : 0; }
+
+executor_state executor_survey(executor *self, uint64_t count, uint64_t *changes) {
+  if (!self) return EXECUTOR_DONE;
+  uint64_t finished = self->finished;
+  executor_state state = EXECUTOR_DONE;
+  if (finished < count)
+    state = activity_is_blocked(&self->activity, changes) ? EXECUTOR_BLOCKED : EXECUTOR_WORKING;
+  *changes += finished < count ? finished : count;
+  for (executor *lane = self->lanes; lane; lane = lane->next_lane) {
+    executor_state of_lane = executor_survey(lane, lane->submitted, changes);
+    if (of_lane > state) state = of_lane;
+  }
+  return state;
 }
 
 /* TFE_Executor. */

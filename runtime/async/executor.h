@@ -29,6 +29,14 @@ void executor_submit(executor *self, struct task *work);
 TF_Code executor_wait(executor *self, TF_Status *status);
 void executor_clear_error(executor *self);
 
+/* The number of tasks submitted so far. */
+uint64_t executor_submitted(executor *self);
+
+typedef enum executor_state { EXECUTOR_DONE, EXECUTOR_BLOCKED, EXECUTOR_WORKING } executor_state;
+
+/* How it stands with its first `count` tasks. For `changes`, see activity_is_blocked. */
+executor_state executor_survey(executor *self, uint64_t count, uint64_t *changes);
+
 /* A user's reference. Only deleting the one from TFE_NewExecutor waits for the queue. */
 struct TFE_Executor {
   executor *queue; /* NULL if synchronous */

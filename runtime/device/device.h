@@ -55,8 +55,11 @@ struct device {
   const char *description;
   int64_t memory_bytes;
   uint64_t incarnation;
-  int cuda_ordinal;            /* more than `name.id` if a card before it is not usable */
-  struct device_heap *heap;    /* of its own memory, if it has that: see devices/heap.h */
+  int cuda_ordinal;         /* more than `name.id` if a card before it is not usable */
+  struct device_heap *heap; /* of its own memory, if it has that: see devices/heap.h */
+  /* Bounds that memory, for the whole process. Set if `heap` is. */
+  TF_Code (*limit_memory)(device *self, size_t bytes, TF_Status *status);
+  bool is_numbered;            /* a context has taken it, so its name is final: see selection.h */
   size_t span_alignment;       /* of an offset into its own memory; 0 if that cannot be divided */
   bool needs_aligned_elements; /* see device_can_read */
 };
@@ -77,7 +80,8 @@ TF_Code device_init(device *self, const char *type, int id, TF_Status *status);
 device *device_cpu(int id, TF_Status *status);
 
 /* A device that is no more than its full name, as a custom or composite one is. It lasts as long as
- * its `name` is held, and counts as having memory of its own. TF_INVALID_ARGUMENT for a partial name. */
+ * its `name` is held, and counts as having memory of its own. TF_INVALID_ARGUMENT for a partial
+ * name. */
 TF_Code device_of_name(intern_refs *holder, const char *full_name, device **out, TF_Status *status);
 
 /* This build's GPUs as OPYARD_GPU selects them, in an array that lives for good. libopyard and

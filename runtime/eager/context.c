@@ -1,7 +1,8 @@
 #include "runtime/eager/context.h"
 
 #include "core/buffer.h"
-#include "runtime/device/family.h"
+#include "proto/codec.h"
+#include "runtime/device/selection.h"
 #include "runtime/eager/callee.h"
 #include "runtime/eager/custom_device.h"
 #include "runtime/eager/dispatch.h"
@@ -43,56 +44,63 @@ static void make_spare(TFE_Context *context) {
   pthread_mutex_unlock(&spares_lock);
 }
 
-/* Gives the context `cpu_count` CPUs, followed by `others`. */
-static TF_Code set_devices(TFE_Context *context, int cpu_count, device *const *others,
-                           int other_count, TF_Status *status) {
-  if (cpu_count < 1 || cpu_count > DEVICE_MAX_CPUS)
-    return status_invalid(status,
-                          "a context has from 1 to %d CPUs, so its device_count cannot be %d",
-                          DEVICE_MAX_CPUS, cpu_count);
-  device_set *set = mem_alloc(sizeof *set + (size_t)(cpu_count + other_count) * sizeof(void *));
+static TF_Code set_devices(TFE_Context *context, const device_selection *chosen,
+                           TF_Status *status) {
+  device_set *set = mem_alloc(sizeof *set + chosen->count * sizeof(void *));
   if (!set) return status_no_memory(status);
-  *set = (device_set){context->devices, cpu_count + other_count};
-  for (int i = 0; i < set->count; i++) {
-    if ((set->items[i] = i < cpu_count ? device_cpu(i, status) : others[i - cpu_count])) continue;
-    mem_free(set);
-    return TF_RESOURCE_EXHAUSTED;
-  }
+  *set = (device_set){context->devices, (int)chosen->count};
+  memcpy((void *)set->items, (const void *)chosen->items, chosen->count * sizeof(void *));
   context->devices = set;
   return TF_OK;
 }
 
-typedef struct device_array {
-  device **items;
-  size_t count, capacity;
-} device_array;
-
-static TF_Code append_devices(device_array *array, device *const *devices, int count, int limit,
-                              TF_Status *status) {
-  for (int i = 0; i < count && i < limit; i++) {
-    device **grown = mem_grow(array->items, array->count, &array->capacity, sizeof *grown);
-    if (!grown) return status_no_memory(status);
-    array->items = grown;
-    array->items[array->count++] = devices[i];
-  }
-  return TF_OK;
+/* The field of `config` that asks for other processes or for hardware that opyard has no way to
+ * reach; else NULL. */
+static const char *find_unsupported_field(const Pb__Config *config) {
+  const Pb__Config__Experimental *experimental = config->experimental;
+  if (config->cluster_def && config->cluster_def->n_job) return "cluster_def";
+  if (!experimental) return NULL;
+  if (experimental->coordination_config && experimental->coordination_config->service_type[0])
+    return "experimental.coordination_config";
+  if (experimental->enable_multi_host) return "experimental.enable_multi_host";
+  return experimental->target_tpu ? "experimental.target_tpu" : NULL;
 }
 
-static TF_Code add_devices(TFE_Context *context, const TFE_ContextOptions *options,
-                           TF_Status *status) {
-  TF_Code code;
-  device_array others = {0};
-  device *const *gpus = NULL;
-  int gpu_count = 0, limit;
-  if (options->gpu_limit > 0) STATUS_TRY(device_builtin_gpus(&gpus, &gpu_count, status));
-  STATUS_TRY(append_devices(&others, gpus, gpu_count, options->gpu_limit, status));
-  for (const device_family *family = device_family_first(); family; family = family->next) {
-    STATUS_TRY(context_options_device_limit(options, family->type, &limit, status));
-    STATUS_TRY(append_devices(&others, family->devices, family->count, limit, status));
+static TF_Code configure(TFE_Context *context, const Pb__Config *config, bool is_host_only,
+                         TF_Status *status) {
+  const char *unsupported = find_unsupported_field(config);
+  if (unsupported)
+    return status_set(status, TF_UNIMPLEMENTED,
+                      "the ConfigProto sets %s, but a session or a new context has only this "
+                      "process's devices. TFE_ContextSetServerDef adds others to a context",
+                      unsupported);
+  device_selection chosen = {0};
+  TF_Code code = is_host_only ? device_select_cpus(&chosen, 1, status)
+                              : device_select(&chosen, config, status);
+  if (code == TF_OK) code = set_devices(context, &chosen, status);
+  mem_free(chosen.items);
+  if (code != TF_OK) return code;
+  context->detours = config->log_device_placement ? DETOUR_LOG : 0;
+  context->soft_placement = config->allow_soft_placement;
+  context->places_pruned_graph = config->graph_options && config->graph_options->place_pruned_graph;
+  context->has_device_filters = config->n_device_filters > 0;
+  context->settings.resources =
+      resources_new(context->devices->count, config->operation_timeout_in_ms);
+  return context->settings.resources ? TF_OK : status_no_memory(status);
+}
+
+static TF_Code read_config(TFE_Context *context, bool is_host_only, TF_Status *status) {
+  attr_value *bytes = &context->settings.config;
+  if (bytes->kind == ATTR_NONE) {
+    STATUS_RETURN_IF_ERROR(attr_make_bytes(bytes, ATTR_STRING, "", 0, status));
+    return configure(context, &(Pb__Config)PB__CONFIG__INIT, is_host_only, status);
   }
-  code = set_devices(context, options->cpu_count, others.items, (int)others.count, status);
-done:
-  mem_free(others.items);
+  arena memory = {0};
+  Pb__Config *config;
+  TF_Code code = proto_decode(&pb__config__descriptor, attr_bytes(*bytes), attr_length(*bytes),
+                              &memory, &config, status);
+  if (code == TF_OK) code = configure(context, config, is_host_only, status);
+  arena_destroy(&memory);
   return code;
 }
 
@@ -101,20 +109,14 @@ static TF_Code open_context(TFE_Context *context, const TFE_ContextOptions *opti
   STATUS_RETURN_IF_ERROR(placer_check_policy(options->policy, status));
   if (!(context->registry = registry_or_default(options->settings.registry, status)))
     return TF_RESOURCE_EXHAUSTED;
-  STATUS_RETURN_IF_ERROR(add_devices(context, options, status));
   context->settings = options->settings;
   context->settings.context = context;
   plan_settings_retain(&context->settings);
-  if (context->settings.config.kind == ATTR_NONE)
-    STATUS_RETURN_IF_ERROR(attr_make_bytes(&context->settings.config, ATTR_STRING, "", 0, status));
-  if (!(context->settings.resources = resources_new(context->devices->count)) ||
-      (options->async && !(context->own_executor = executor_new(0))))
-    return status_no_memory(status);
-  context->detours =
-      (options->async ? DETOUR_EXECUTORS : 0) | (options->log_placement ? DETOUR_LOG : 0);
+  STATUS_RETURN_IF_ERROR(read_config(context, options->is_host_only, status));
+  if (options->async && !(context->own_executor = executor_new(0))) return status_no_memory(status);
+  if (options->async) context->detours |= DETOUR_EXECUTORS;
   trace_watch(&context->watcher, &context->detours);
   context->policy = options->policy;
-  context->soft_placement = options->soft_placement;
   context->serial = context->epoch = ++last_number;
   return TF_OK;
 }
@@ -143,6 +145,7 @@ void TFE_ContextClearCaches(TFE_Context *ctx) {
 void TFE_DeleteContext(TFE_Context *ctx) {
   if (!ctx || ctx->serial == 0) return;
   /* Queued kernels and custom devices may still use the context, so they end first. */
+  context_complete_backlog(ctx);
   resources_close(ctx->settings.resources);
   context_wait(ctx, false, NULL);
   custom_device_delete_all(ctx);
@@ -172,7 +175,13 @@ static TF_Code split_cpu_locked(TFE_Context *context, int count, TF_Status *stat
   if (count == 1) return TF_OK;
   if (set->count > 1 && !set->items[1]->driver)
     return status_invalid(status, "the context has several CPUs already");
-  STATUS_RETURN_IF_ERROR(set_devices(context, count, set->items + 1, set->count - 1, status));
+  device_selection chosen = {0};
+  TF_Code code = device_select_cpus(&chosen, count, status);
+  for (int i = 1; i < set->count && code == TF_OK; i++)
+    code = device_select_one(&chosen, set->items[i], status);
+  if (code == TF_OK) code = set_devices(context, &chosen, status);
+  mem_free(chosen.items);
+  if (code != TF_OK) return code;
   context->settings.resources->device_count = context->devices->count;
   context->epoch = ++last_number;
   return TF_OK;

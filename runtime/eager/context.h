@@ -8,17 +8,10 @@
 
 struct TFE_ContextOptions {
   plan_settings settings; /* its config is ATTR_NONE until one is set */
-  int cpu_count;
-  int gpu_limit;
-  bool soft_placement;
-  bool log_placement;
+  bool is_host_only;      /* takes no device but CPU:0, and so opens and numbers none */
   bool async;
   TFE_ContextDevicePlacementPolicy policy;
 };
-
-/* The ConfigProto's device_count for a plug-in's type, or INT_MAX if it has none. */
-TF_Code context_options_device_limit(const TFE_ContextOptions *options, const char *type,
-                                     int *out_limit, TF_Status *status);
 
 /* Never changed once a context has it. */
 typedef struct device_set {
@@ -51,6 +44,8 @@ struct TFE_Context {
   _Atomic(struct callee_library *) functions;     /* NULL until one is added */
   _Atomic(struct remote_cluster *) cluster;       /* NULL until one is described */
   _Atomic bool soft_placement;
+  bool places_pruned_graph; /* a run is not refused for the nodes that it does not need */
+  bool has_device_filters;
   TFE_ContextDevicePlacementPolicy policy;
   plan_settings settings;
   plan_cache plans;
@@ -79,12 +74,15 @@ TF_Code context_find_device(const TFE_Context *context, const char *name, device
 /* Keeps an executor alive, and among those that context_wait waits for, until it is dropped or the
  * context is deleted. False if memory ran out. */
 bool context_hold_executor(TFE_Context *context, executor *chosen);
-/* Does nothing if the context that had `serial` is gone. */
+/* Does nothing if the context that had `serial` is gone. The tasks that the executor has by now
+ * go on the backlog of the context's resources. */
 void context_drop_executor(TFE_Context *context, uint64_t serial, executor *chosen);
 
 /* Waits for all the context's executors, and gives the first of their errors. */
 TF_Code context_wait(TFE_Context *context, bool clear_errors, TF_Status *status);
-/* For deletion: waits for them, and lets them go. */
+/* For deletion: adds the tasks of all its executors to that backlog. */
+void context_complete_backlog(TFE_Context *context);
+/* For deletion: waits for the executors, and lets them go. */
 void context_end_executors(TFE_Context *context);
 
 #endif

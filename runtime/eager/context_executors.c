@@ -1,6 +1,7 @@
 /* The executors that a context keeps for its threads. */
 #include <utlist.h>
 
+#include "runtime/async/backlog.h"
 #include "runtime/eager/context.h"
 
 typedef struct held_executor {
@@ -33,7 +34,10 @@ void context_drop_executor(TFE_Context *context, uint64_t serial, executor *chos
   pthread_mutex_lock(&context->lock);
   for (held_executor *held = context->held; held && context->serial == serial; held = held->next)
     if (held->queue == chosen) last = held;
-  if (last) LL_DELETE(context->held, last);
+  if (last) {
+    LL_DELETE(context->held, last);
+    backlog_add(context->settings.resources, chosen);
+  }
   pthread_mutex_unlock(&context->lock);
   if (last) let_go(last);
 }
@@ -60,6 +64,14 @@ TF_Code context_wait(TFE_Context *context, bool clear_errors, TF_Status *status)
     executor_release(queue);
   } while ((queue = next_held(context, &number)));
   return first;
+}
+
+void context_complete_backlog(TFE_Context *context) {
+  backlog_add(context->settings.resources, context->own_executor);
+  pthread_mutex_lock(&context->lock);
+  for (const held_executor *held = context->held; held; held = held->next)
+    backlog_add(context->settings.resources, held->queue);
+  pthread_mutex_unlock(&context->lock);
 }
 
 void context_end_executors(TFE_Context *context) {

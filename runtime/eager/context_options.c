@@ -1,15 +1,10 @@
 /* TFE_ContextOptions, and the ConfigProto behind them. */
-#include <limits.h>
-
 #include "proto/codec.h"
 #include "runtime/eager/context.h"
 
-static const TFE_ContextOptions defaults = {
-    .cpu_count = 1, .gpu_limit = INT_MAX, .policy = TFE_DEVICE_PLACEMENT_SILENT};
-
 TFE_ContextOptions *TFE_NewContextOptions(void) {
   TFE_ContextOptions *options = mem_alloc(sizeof *options);
-  if (options) *options = defaults;
+  if (options) *options = (TFE_ContextOptions){.policy = TFE_DEVICE_PLACEMENT_SILENT};
   return options;
 }
 
@@ -39,41 +34,15 @@ void TFE_ContextOptionsSetConfig(TFE_ContextOptions *options, const void *proto,
   if (!status_require(options, "the options object", status)) return;
   arena memory = {0};
   Pb__Config *config;
-  TFE_ContextOptions updated = defaults;
+  attr_value bytes;
   if (proto_decode(&pb__config__descriptor, proto, proto_len, &memory, &config, status) == TF_OK &&
-      attr_make_bytes(&updated.settings.config, ATTR_STRING, proto, proto_len, status) == TF_OK) {
-    for (size_t i = 0; i < config->n_device_count; i++) {
-      const Pb__Config__DeviceCount *count = config->device_count[i];
-      if (strcmp(count->key, "CPU") == 0) updated.cpu_count = count->value;
-      if (strcmp(count->key, "GPU") == 0) updated.gpu_limit = count->value;
-    }
-    updated.soft_placement = config->allow_soft_placement;
-    updated.settings.intra_op_threads =
-        config->intra_op_parallelism_threads > 0 ? config->intra_op_parallelism_threads : 0;
-    updated.log_placement = config->log_device_placement;
-    updated.policy = options->policy;
-    updated.settings.registry = options->settings.registry;
-    updated.async = options->async;
+      attr_make_bytes(&bytes, ATTR_STRING, proto, proto_len, status) == TF_OK) {
     attr_release(options->settings.config);
-    *options = updated;
+    options->settings.config = bytes;
+    options->settings.intra_op_threads =
+        config->intra_op_parallelism_threads > 0 ? config->intra_op_parallelism_threads : 0;
   }
   arena_destroy(&memory);
-}
-
-TF_Code context_options_device_limit(const TFE_ContextOptions *options, const char *type,
-                                     int *out_limit, TF_Status *status) {
-  *out_limit = INT_MAX;
-  attr_value bytes = options->settings.config;
-  if (bytes.kind == ATTR_NONE) return TF_OK;
-  arena memory = {0};
-  Pb__Config *config;
-  TF_Code code = proto_decode(&pb__config__descriptor, attr_bytes(bytes), attr_length(bytes),
-                              &memory, &config, status);
-  for (size_t i = 0; code == TF_OK && i < config->n_device_count; i++)
-    if (strcmp(config->device_count[i]->key, type) == 0)
-      *out_limit = config->device_count[i]->value;
-  arena_destroy(&memory);
-  return code;
 }
 
 TF_Buffer *TF_CreateConfig(unsigned char enable_xla_compilation,

@@ -1,5 +1,6 @@
 /* Handles that are not ready: waiting for them, and their errors. */
 #include "core/thread.h"
+#include "runtime/async/activity.h"
 #include "runtime/eager/custom_device.h"
 #include "runtime/eager/packed.h"
 
@@ -43,15 +44,20 @@ void handle_settle(TFE_TensorHandle *handle, shared_error *error) {
   pthread_mutex_unlock(&lock);
 }
 
+static bool is_settled(void *handle) { return !(handle_state(handle) & HANDLE_PENDING); }
+
 shared_error *handle_wait(TFE_TensorHandle *handle) {
   for (int i = 0; i < THREAD_YIELDS_BEFORE_SLEEP && (handle_state(handle) & HANDLE_PENDING); i++)
     sched_yield();
   if (handle_state(handle) & HANDLE_PENDING) {
+    activity_wait wait = {is_settled, .argument = handle};
+    activity_begin_wait(&wait);
     pthread_mutex_lock(&lock);
     atomic_compare_exchange_strong(&handle->state, &(unsigned){HANDLE_PENDING},
                                    HANDLE_PENDING | HANDLE_AWAITED);
     while (handle_state(handle) & HANDLE_PENDING) pthread_cond_wait(&settled, &lock);
     pthread_mutex_unlock(&lock);
+    activity_end_wait(&wait);
   }
   return handle_state(handle) == HANDLE_FAILED ? handle->error : NULL;
 }

@@ -1,10 +1,12 @@
 #include "runtime/resource/rendezvous.h"
 
-#include <errno.h>
 #include <time.h>
 #include <utlist.h>
 
+#include "runtime/async/activity.h"
+#include "runtime/async/backlog.h"
 #include "runtime/async/cancellation.h"
+#include "runtime/async/deadline.h"
 
 /* One thread's part in a rendezvous. It lies on that thread's stack. From when it joins until
  * `is_done`, other threads use it too, under the lock of the context's resources. */
@@ -13,6 +15,7 @@ typedef struct member {
   const device *device;
   TF_Tensor *value, *result;
   TF_Status *status;
+  resources *owner;
   struct rendezvous *rendezvous; /* NULL once the values are being combined, when it cannot leave */
   bool is_done;
   struct member *next;
@@ -183,34 +186,55 @@ static void time_out(resources *owner, const member *waiter) {
   spread_failure(owner, self);
 }
 
-static struct timespec deadline_after(double seconds) {
-  enum { BILLION = 1000000000 };
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  int64_t nanoseconds = now.tv_nsec + (int64_t)((seconds < BILLION ? seconds : BILLION) * BILLION);
-  return (struct timespec){now.tv_sec + nanoseconds / BILLION, nanoseconds % BILLION};
-}
-
 static bool is_cancelled(const resources *owner, TF_OpKernelContext *context) {
-  if (!owner->closed && !cancellation_has_begun(context->cancellation)) return false;
+  bool is_closed = owner->phase >= (activity_of_this_thread ? RESOURCES_CLOSED : RESOURCES_CLOSING);
+  if (!is_closed && !cancellation_has_begun(context->cancellation)) return false;
   status_format(&context->status, TF_CANCELLED, "the collective was cancelled%s",
-                owner->closed ? ", because its context is being deleted" : "");
+                is_closed ? ", because its context is being deleted" : "");
   return true;
 }
 
+static void sleep_until(resources *owner, uint64_t deadline) {
+  enum { BILLION = 1000000000 };
+  if (deadline)
+    pthread_cond_timedwait(&owner->rendezvous_changed, &owner->lock,
+                           &(struct timespec){(time_t)(deadline / BILLION), deadline % BILLION});
+  else
+    pthread_cond_wait(&owner->rendezvous_changed, &owner->lock);
+}
+
+/* This polls, so that executors need not report each wait to a context that is seldom listening. */
+static void close_if_stuck(resources *owner, const member *self) {
+  pthread_mutex_unlock(&owner->lock);
+  bool is_stuck = backlog_is_stuck(owner);
+  pthread_mutex_lock(&owner->lock);
+  if (is_stuck) {
+    owner->phase = RESOURCES_CLOSED;
+    pthread_cond_broadcast(&owner->rendezvous_changed);
+  } else if (!self->is_done) {
+    sleep_until(owner, deadline_after(1));
+  }
+}
+
 static void wait_for_others(resources *owner, TF_OpKernelContext *context, member *self) {
-  bool is_timed = self->params->timeout_seconds > 0, is_late = false;
-  struct timespec deadline = deadline_after(is_timed ? self->params->timeout_seconds : 0);
+  float seconds = self->params->timeout_seconds;
+  uint64_t of_op = seconds > 0 ? deadline_after(1000.0 * seconds) : 0;
+  uint64_t of_run = deadline_inherit(owner->timeout_ms);
   while (!self->is_done) {
-    if (self->rendezvous && is_cancelled(owner, context))
+    if (!self->rendezvous) {
+      sleep_until(owner, 0);
+    } else if (is_cancelled(owner, context)) {
       withdraw(owner, self);
-    else if (self->rendezvous && is_late)
+    } else if (deadline_has_passed(of_op)) {
       time_out(owner, self);
-    else if (self->rendezvous && is_timed)
-      is_late =
-          pthread_cond_timedwait(&owner->rendezvous_changed, &owner->lock, &deadline) == ETIMEDOUT;
-    else
-      pthread_cond_wait(&owner->rendezvous_changed, &owner->lock);
+    } else if (deadline_has_passed(of_run)) {
+      deadline_refuse(self->status);
+      withdraw(owner, self);
+    } else if (owner->phase == RESOURCES_CLOSING) {
+      close_if_stuck(owner, self);
+    } else {
+      sleep_until(owner, of_op && (!of_run || of_op < of_run) ? of_op : of_run);
+    }
   }
 }
 
@@ -240,6 +264,14 @@ static void wake_all(void *argument) {
   pthread_mutex_unlock(&owner->lock);
 }
 
+static bool needs_no_others(void *argument) {
+  const member *self = argument;
+  pthread_mutex_lock(&self->owner->lock);
+  bool is_over = self->is_done || !self->rendezvous;
+  pthread_mutex_unlock(&self->owner->lock);
+  return is_over;
+}
+
 TF_Code rendezvous_join(TF_OpKernelContext *context, const rendezvous_params *params,
                         TF_Tensor *value, rendezvous_combiner combine, void *state,
                         TF_Tensor *out) {
@@ -258,7 +290,9 @@ TF_Code rendezvous_join(TF_OpKernelContext *context, const rendezvous_params *pa
       !cancellation_has_begun(manager))
     return status_no_memory(&context->status);
 
-  member self = {params, context->plan->device, value, out, .status = &context->status};
+  member self = {params, context->plan->device, value, out, &context->status, .owner = owner};
+  activity_wait wait = {needs_no_others, .argument = &self};
+  activity_begin_wait(&wait);
   pthread_mutex_lock(&owner->lock);
   /* Even a cancelled member collects a failure, or its next try would find it. */
   self.is_done = !failure_awaits(owner, &self) && is_cancelled(owner, context);
@@ -272,6 +306,7 @@ TF_Code rendezvous_join(TF_OpKernelContext *context, const rendezvous_params *pa
   }
   wait_for_others(owner, context, &self);
   pthread_mutex_unlock(&owner->lock);
+  activity_end_wait(&wait);
   TFE_CancellationManagerDeregisterCallback(manager, token);
   return context->status.code;
 }

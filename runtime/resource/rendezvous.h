@@ -26,7 +26,7 @@ typedef TF_Code (*rendezvous_combiner)(void *state, TF_Tensor **values, int coun
  *
  * A time-out (TF_DEADLINE_EXCEEDED) or a mismatch (TF_INVALID_ARGUMENT) fails every member, those
  * that arrive later too, until one of the same devices comes back to try again. Cancelling
- * (TF_CANCELLED) withdraws only the member that was cancelled. */
+ * (TF_CANCELLED), or the deadline of its run or context, withdraws only that member. */
 TF_Code rendezvous_join(TF_OpKernelContext *context, const rendezvous_params *params,
                         TF_Tensor *value, rendezvous_combiner combine, void *state, TF_Tensor *out);
 

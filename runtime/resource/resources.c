@@ -1,12 +1,16 @@
 #include "runtime/resource/resources.h"
 
 #include "core/mem.h"
+#include "runtime/async/backlog.h"
 #include "runtime/resource/rendezvous.h"
 
-resources *resources_new(int device_count) {
+resources *resources_new(int device_count, int64_t timeout_ms) {
   resources *self = mem_alloc(sizeof *self);
   if (!self) return NULL;
-  *self = (resources){.refs = 1, .lock = PTHREAD_MUTEX_INITIALIZER, .device_count = device_count};
+  *self = (resources){.refs = 1,
+                      .timeout_ms = timeout_ms,
+                      .lock = PTHREAD_MUTEX_INITIALIZER,
+                      .device_count = device_count};
   pthread_condattr_t monotonic;
   pthread_condattr_init(&monotonic);
   pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
@@ -22,6 +26,7 @@ resources *resources_retain(resources *self) {
 
 void resources_release(resources *self) {
   if (!self || !refcount_release(&self->refs)) return;
+  backlog_forget(self);
   rendezvous_free_all(self);
   pthread_mutex_destroy(&self->lock);
   pthread_cond_destroy(&self->rendezvous_changed);
@@ -30,7 +35,7 @@ void resources_release(resources *self) {
 
 void resources_close(resources *self) {
   pthread_mutex_lock(&self->lock);
-  self->closed = true;
+  self->phase = RESOURCES_CLOSING;
   pthread_cond_broadcast(&self->rendezvous_changed);
   pthread_mutex_unlock(&self->lock);
 }

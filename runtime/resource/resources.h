@@ -7,11 +7,18 @@
 
 #include "core/refcount.h"
 
+typedef enum resources_phase {
+  RESOURCES_OPEN,
+  RESOURCES_CLOSING, /* the context is being deleted: only collectives on executors go on */
+  RESOURCES_CLOSED,  /* its backlog has got stuck: no collective may start or go on waiting */
+} resources_phase;
+
 typedef struct resources {
   refcount refs;
+  int64_t timeout_ms; /* operation_timeout_in_ms; none unless positive */
   pthread_mutex_t lock;
-  bool closed;            /* no collective may start or go on waiting */
-  bool persistence_ended; /* set after `closed`, once no queued op can name a variable */
+  resources_phase phase;
+  bool persistence_ended; /* set after resources_close, once no queued op can name a variable */
   _Atomic int device_count;
   struct variable *variables;
   struct rendezvous *rendezvous; /* a list */
@@ -19,13 +26,14 @@ typedef struct resources {
 } resources;
 
 /* NULL if memory ran out. */
-resources *resources_new(int device_count);
+resources *resources_new(int device_count, int64_t timeout_ms);
 
 /* These accept NULL. */
 resources *resources_retain(resources *self);
 void resources_release(resources *self);
 
-/* For a context that is being deleted: cancels the collectives that wait or start from now on. */
+/* For a context that is being deleted. From now on, a collective is cancelled unless the backlog
+ * of `self` can complete it: see runtime/async/backlog.h. */
 void resources_close(resources *self);
 
 #endif

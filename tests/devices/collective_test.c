@@ -1,5 +1,6 @@
 /* Collectives, with an async executor for each member. */
 #include <sched.h>
+#include <unistd.h>
 
 #include "tests/support/gpu.h"
 #include "tests/support/state.h"
@@ -139,6 +140,56 @@ static void deleting_the_context_does_not_wait_for_missing_members(void **state 
   assert_status(test_outcome(result), TF_CANCELLED, "being deleted");
 }
 
+static void pass_slowly(void *state, TF_OpKernelContext *kernel) {
+  usleep(30000);
+  test_pass_through(state, kernel);
+}
+
+/* The second member waits for another executor's slow op, and its own executor is no longer the
+ * thread's. Each later round needs the one before. */
+static void deleting_the_context_finishes_members_that_are_all_queued(void **state UNUSED) {
+  enum { ROUNDS = 20 };
+  test_register_op("Slow", .inputs = {"x: float"}, .outputs = {"y: float"});
+  test_register_kernel("Slow", .compute = pass_slowly);
+  TFE_TensorHandle *late = start(2, test_op(ctx, "Slow", two)), *results[2 * ROUNDS];
+  for (int i = 0; i < 2 * ROUNDS; i++)
+    results[i] =
+        start(i % 2, i % 2 ? test_reduce_op(ctx, "/cpu:1", late, "Add", 2, 7) : sum_op(0, 2));
+  TFE_TensorHandle *alone = start(0, sum_op(0, 2));
+  TFE_ContextSetExecutorForThread(ctx, NULL);
+  TFE_DeleteContext(ctx);
+  ctx = NULL;
+  for (int i = 0; i < 2 * ROUNDS; i++) assert_true(test_take_float(results[i]) == 4);
+  assert_status(test_outcome(alone), TF_CANCELLED, "being deleted");
+  TFE_DeleteTensorHandle(late);
+}
+
+static void members_outlive_the_context_on_executors_that_it_does_not_wait_for(
+    void **state UNUSED) {
+  test_register_gate();
+  TFE_TensorHandle *gated = start(2, test_op(ctx, "Gated", two));
+  TFE_TensorHandle *first = start(0, sum_op(0, 2));
+  TFE_TensorHandle *second = start(1, test_reduce_op(ctx, "/cpu:1", gated, "Add", 2, 7));
+  TFE_TensorHandle *alone = start(0, sum_op(0, 2));
+  TFE_ContextSetExecutorForThread(ctx, NULL);
+  TFE_DeleteContext(ctx);
+  ctx = NULL;
+  test_open_gate();
+  assert_true(test_take_float(first) == 4);
+  assert_true(test_take_float(second) == 4);
+  assert_status(test_outcome(alone), TF_CANCELLED, "being deleted");
+  TFE_DeleteTensorHandle(gated);
+}
+
+static void deleting_the_context_ends_members_that_wait_for_each_other(void **state UNUSED) {
+  TFE_TensorHandle *first = start(0, sum_op(0, 2));
+  TFE_TensorHandle *second = start(1, test_reduce_op(ctx, "/cpu:1", first, "Add", 2, 7));
+  TFE_DeleteContext(ctx);
+  ctx = NULL;
+  assert_status(test_outcome(first), TF_CANCELLED, "being deleted");
+  assert_status(test_outcome(second), TF_CANCELLED, "being deleted");
+}
+
 static void a_cancelled_member_leaves_no_failure_for_its_next_try(void **state UNUSED) {
   assert_status(test_outcome(start(0, impatient(sum_op(0, 2)))), TF_DEADLINE_EXCEEDED, "CPU:0");
   TFE_CancellationManager *manager = TFE_NewCancellationManager();
@@ -170,6 +221,9 @@ int main(void) {
       TEST(a_time_out_reaches_late_members_and_can_be_retried),
       TEST(cancelling_withdraws_one_member),
       TEST(deleting_the_context_does_not_wait_for_missing_members),
+      TEST(deleting_the_context_finishes_members_that_are_all_queued),
+      TEST(members_outlive_the_context_on_executors_that_it_does_not_wait_for),
+      TEST(deleting_the_context_ends_members_that_wait_for_each_other),
       TEST(cpus_and_gpus_reduce_together),
       TEST(a_cancelled_member_leaves_no_failure_for_its_next_try),
       TEST(a_group_that_can_never_be_complete_is_refused),

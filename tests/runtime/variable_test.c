@@ -289,7 +289,7 @@ static void *open_gate_once_closed(void *argument) {
   resources *owner = argument;
   for (bool closed = false; !closed; sched_yield()) {
     pthread_mutex_lock(&owner->lock);
-    closed = owner->closed;
+    closed = owner->phase != RESOURCES_OPEN;
     pthread_mutex_unlock(&owner->lock);
   }
   test_open_gate();

@@ -367,7 +367,8 @@ TF_CAPI_EXPORT TF_SessionOptions *TF_NewSessionOptions(void);
 TF_CAPI_EXPORT void TF_DeleteSessionOptions(TF_SessionOptions *options);
 /* Sessions run in this process: any target but "" makes TF_NewSession fail with TF_NOT_FOUND. */
 TF_CAPI_EXPORT void TF_SetTarget(TF_SessionOptions *options, const char *target);
-/* A serialized ConfigProto. */
+/* A serialized ConfigProto; docs/config.md says what each field does. Fields that cannot be
+ * followed make TF_NewSession fail, with their names. */
 TF_CAPI_EXPORT void TF_SetConfig(TF_SessionOptions *options, const void *proto, size_t proto_len,
                                  TF_Status *status);
 
@@ -394,7 +395,8 @@ TF_CAPI_EXPORT TF_DeviceList *TF_SessionListDevices(TF_Session *session, TF_Stat
 /* Runs what `outputs` and `target_opers` need, with `input_values` in the place of `inputs`. The
  * output values are in host memory, the caller's to write to and to delete, and all NULL after a
  * failure. Any number of threads may run one session. Of `run_options`, a serialized RunOptions or
- * NULL, only timeout_in_ms counts; `run_metadata` must be empty or NULL, and stays so.
+ * NULL, timeout_in_ms counts, and watching tensors is TF_UNIMPLEMENTED; `run_metadata` must be
+ * empty or NULL, and stays so.
  * Errors: TF_INVALID_ARGUMENT, with every such node, if one that the run needs has no kernel or if
  * any is invalid or cannot be placed, and for a tensor that is fed and fetched too; TF_OUT_OF_RANGE
  * for an index; TF_DEADLINE_EXCEEDED; and whatever a kernel reports. */

@@ -12,6 +12,6 @@ foreach(name unpooled minimal)
   target_compile_definitions(xpu_${name} PRIVATE IS_MINIMAL=$<STREQUAL:${name},minimal>)
 endforeach()
 
-foreach(name loading heap)
+foreach(name loading heap config)
   target_link_libraries(test_devices_pluggable_${name} PRIVATE xpu_parts)
 endforeach()

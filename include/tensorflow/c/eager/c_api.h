@@ -31,8 +31,8 @@ typedef enum TFE_ContextDevicePlacementPolicy {
 /* Contexts. */
 
 TF_CAPI_EXPORT TFE_ContextOptions *TFE_NewContextOptions(void);
-/* Takes a serialized ConfigProto, of which device_count, allow_soft_placement,
- * log_device_placement and intra_op_parallelism_threads apply. */
+/* Takes a serialized ConfigProto; docs/config.md says what each field does. Fields that cannot be
+ * followed make TFE_NewContext fail, with their names. */
 TF_CAPI_EXPORT void TFE_ContextOptionsSetConfig(TFE_ContextOptions *options, const void *proto,
                                                 size_t proto_len, TF_Status *status);
 /* Makes the context's own executor an async one; see TFE_NewExecutor. */
@@ -43,7 +43,7 @@ TF_CAPI_EXPORT void TFE_DeleteContextOptions(TFE_ContextOptions *options);
 
 /* The environment variable OPYARD_GPU chooses the GPU driver; see docs/devices.md. */
 TF_CAPI_EXPORT TFE_Context *TFE_NewContext(const TFE_ContextOptions *opts, TF_Status *status);
-/* Waits for the context's queued ops, of which collectives are cancelled.
+/* Waits for the context's queued ops, and cancels the collectives that lack a member.
  * No other thread may be using the context. Its handles stay valid, and its ops can still be
  * deleted, but give TF_FAILED_PRECONDITION when executed. */
 TF_CAPI_EXPORT void TFE_DeleteContext(TFE_Context *ctx);
@@ -113,7 +113,8 @@ TF_CAPI_EXPORT TFE_Context *TFE_OpGetContext(const TFE_Op *op, TF_Status *status
 
 /* Takes a full or partial name such as "/device:GPU:0" or "/cpu:0"; "" and NULL leave it open. */
 TF_CAPI_EXPORT void TFE_OpSetDevice(TFE_Op *op, const char *device_name, TF_Status *status);
-/* The requested device or, once the op has been placed, the chosen one. */
+/* The requested device or, once the op has been placed, the chosen one. Valid until the op is given
+ * another device, reset or deleted. */
 TF_CAPI_EXPORT const char *TFE_OpGetDevice(const TFE_Op *op, TF_Status *status);
 
 /* The op takes a reference of its own, and infers type and length attributes from its inputs. */
