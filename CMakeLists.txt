@@ -18,7 +18,6 @@ set(OPYARD_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,u
 include(cmake/Flags.cmake)
 include(cmake/Library.cmake)
 include(cmake/Cpu.cmake)
-include(cmake/OneDnn.cmake)
 include(cmake/KeptOps.cmake)
 include(cmake/Grpc.cmake)
 include(cmake/Install.cmake)

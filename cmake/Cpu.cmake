@@ -1,24 +1,11 @@
 # What the CPU kernels are compiled and linked with. OPYARD_CPU_LIBRARIES holds plain link flags,
 # so that the installed package files can repeat them.
-option(OPYARD_OPENMP "Share large CPU ops among threads, if the compiler has OpenMP" ON)
-
 set(OPYARD_CPU_LIBRARIES "")
 # Neither errno nor exception flags are read, and keeping them exact stops loops from vectorizing.
 # Fusing a multiply with an add would make results depend on the processor.
 set(cpu_options -fno-math-errno -fno-trapping-math -ffp-contract=off)
 if(CMAKE_C_COMPILER_ID MATCHES Clang)
   list(APPEND cpu_options -Wno-pass-failed) # SIMD_LOOP allows vectors, and does not demand them
-endif()
-
-if(OPYARD_OPENMP)
-  find_package(OpenMP COMPONENTS C)
-endif()
-if(OPYARD_OPENMP AND OpenMP_C_FOUND)
-  separate_arguments(openmp_flags UNIX_COMMAND "${OpenMP_C_FLAGS}")
-  list(APPEND cpu_options ${openmp_flags})
-  list(APPEND OPYARD_CPU_LIBRARIES ${openmp_flags})
-else()
-  message(STATUS "Building without threads for CPU ops, which need OPYARD_OPENMP and OpenMP")
 endif()
 
 # glibc has had vector versions of all the functions that are needed since 2.35, on x86-64.
@@ -32,10 +19,10 @@ set_property(SOURCE devices/cpu/map/vector_math.c APPEND PROPERTY COMPILE_DEFINI
 
 file(GLOB_RECURSE cpu_sources CONFIGURE_DEPENDS devices/cpu/*.c)
 set_property(SOURCE ${cpu_sources} APPEND PROPERTY COMPILE_OPTIONS ${cpu_options})
-# The rounding of a matrix product depends on the processor anyway, through oneDNN.
-set_property(SOURCE devices/cpu/linalg/product_loops.c APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
-# Pooling multiplies only to find a NaN, so rounding does not matter there.
-set_property(SOURCE devices/cpu/nn/pooling.c APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
+# Products and convolutions would take twice as long without it. Pooling multiplies only to find a
+# NaN, so rounding does not matter there.
+set_property(SOURCE devices/cpu/linalg/loops.c devices/cpu/nn/depthwise.c devices/cpu/nn/pooling.c
+  APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
 # Older versions of glibc's test for AVX512VL shift a 1 into the sign bit.
 set_property(SOURCE devices/cpu/simd.c APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=shift)
 target_link_libraries(opyard_standard_objects PUBLIC ${OPYARD_CPU_LIBRARIES})

@@ -9,8 +9,7 @@ set(CPACK_VERBATIM_VARIABLES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# For building on it. What is opened at run time, such as oneDNN, is optional.
+# For building on it. What is opened at run time, such as OpenCL, is optional.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libdlpack-dev, libprotobuf-c-dev, pkg-config")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libdnnl-dev)
 
 include(CPack)

@@ -27,14 +27,13 @@ set(support ${CMAKE_CURRENT_SOURCE_DIR}/support)
 set(pocl_environment POCL_CACHE_DIR=${OPYARD_POCL_CACHE}
   LSAN_OPTIONS=suppressions=${support}/pocl_leaks.txt)
 
-# GCC 12's leak check can crash on the thread-local data of a library such as oneDNN, unless it
-# is told not to track that.
+# GCC 12's leak check can crash on the thread-local data of a library that was opened late, unless
+# it is told not to track that.
 set(asan_options ASAN_OPTIONS=intercept_tls_get_addr=0)
-set(tsan_options TSAN_OPTIONS=suppressions=${support}/onednn_races.txt)
-set(example_environment ${pocl_environment} ${asan_options} ${tsan_options})
+set(example_environment ${pocl_environment} ${asan_options})
 # Tests ask for absurd sizes on purpose, and expect an error instead of a sanitizer's abort.
 set(test_environment ${pocl_environment}
-  ${asan_options}:allocator_may_return_null=1 ${tsan_options}:allocator_may_return_null=1)
+  ${asan_options}:allocator_may_return_null=1 TSAN_OPTIONS=allocator_may_return_null=1)
 # A real GPU would otherwise take the ops that tests expect on the CPU.
 set(unit_environment ${test_environment} CUDA_VISIBLE_DEVICES=-1)
 

@@ -1,68 +1,67 @@
+/* How many threads a loop gets, and how it is cut up for them. */
 #include "devices/cpu/threads.h"
 
-#ifdef _OPENMP
-#include <omp.h>
+#include <stdlib.h>
 
-static bool is_forked_child;
+#include "devices/cpu/cores.h"
+#include "devices/cpu/thread_pool.h"
 
-static void note_fork(void) { is_forked_child = true; }
+/* 0 unless it starts with a positive number. OpenMP's variable may list more, for nested loops. */
+static long number_in(const char *variable) {
+  const char *value = getenv(variable);
+  long number = value ? strtol(value, NULL, 10) : 0;
+  return number > 0 ? number : 0;
+}
 
-__attribute__((constructor)) static void watch_for_forks(void) {
-  pthread_atfork(NULL, NULL, note_fork);
+/* The environment is read once, since reading it is not safe while the host changes it. */
+static long asked_by_environment(void) {
+  static atomic_long asked = -1;
+  long number = atomic_load_explicit(&asked, memory_order_relaxed);
+  if (number >= 0) return number;
+  number = number_in("TF_NUM_INTRAOP_THREADS");
+  if (number == 0) number = number_in("OMP_NUM_THREADS");
+  atomic_store_explicit(&asked, number, memory_order_relaxed);
+  return number;
 }
 
 int threads_limit(const TF_OpKernelContext *context) {
-  if (is_forked_child || omp_in_parallel()) return 1;
-  int asked = context->plan->settings.intra_op_threads;
-  if (asked == 0) return omp_get_max_threads();
-  /* Threads that spin on one core would only wait for each other. */
-  int cores = asked > 1 ? omp_get_num_procs() : 1;
-  return asked < cores ? asked : cores;
+  long limit = context->plan->settings.intra_op_threads;
+  if (limit == 0) limit = asked_by_environment();
+  if (limit == 0) limit = cores_usable();
+  return limit < THREAD_POOL_MAX_THREADS ? (int)limit : THREAD_POOL_MAX_THREADS;
 }
 
-typedef struct shared_loop {
-  int64_t count;
+int64_t threads_pieces(int threads, int64_t work) {
+  enum { MIN_PIECE_WORK = 2 * THREADS_MIN_WORK, MOST_FOR_EACH = 8 };
+  if (threads == 1) return 1;
+  int64_t each = work / threads / MIN_PIECE_WORK;
+  return threads * (each < 1 ? 1 : each < MOST_FOR_EACH ? each : MOST_FOR_EACH);
+}
+
+void threads_run(int threads, int64_t pieces, threads_task task, void *job) {
+  if (threads > pieces) threads = (int)pieces;
+  if (threads > 1)
+    thread_pool_run(threads, pieces, task, job);
+  else
+    for (int64_t piece = 0; piece < pieces; piece++) task(job, piece, 0);
+}
+
+typedef struct item_loop {
   threads_body body;
   void *job;
-  /* Repeat OpenMP's own ordering where ThreadSanitizer can see it. */
-  atomic_bool started;
-  atomic_int finished;
-} shared_loop;
+  int64_t piece_size, larger_pieces; /* the first pieces have one item more */
+} item_loop;
 
-static NOINLINE void run_share(shared_loop *loop) {
-  (void)atomic_load_explicit(&loop->started, memory_order_acquire);
-  int64_t shares = omp_get_num_threads(), index = omp_get_thread_num();
-  int64_t size = loop->count / shares, larger_shares = loop->count % shares;
-  int64_t begin = index * size + (index < larger_shares ? index : larger_shares);
-  int64_t end = begin + size + (index < larger_shares);
-  float_mode outer_mode = float_mode_enter();
-  if (begin < end) loop->body(loop->job, begin, end);
-  float_mode_set(outer_mode);
-  atomic_fetch_add_explicit(&loop->finished, 1, memory_order_release);
+static void run_items(void *job, int64_t piece, int thread UNUSED) {
+  const item_loop *loop = job;
+  bool is_larger = piece < loop->larger_pieces;
+  int64_t begin = piece * loop->piece_size + (is_larger ? piece : loop->larger_pieces);
+  loop->body(loop->job, begin, begin + loop->piece_size + is_larger);
 }
 
-__attribute__((no_sanitize("thread"))) static NOINLINE void run_team(int threads,
-                                                                     shared_loop *loop) {
-#pragma omp parallel num_threads(threads)
-  run_share(loop);
+void threads_run_items(int threads, int64_t count, int64_t item_work, threads_body body,
+                       void *job) {
+  int64_t pieces = threads_pieces(threads, threads_total_work(count, item_work));
+  if (pieces > count) pieces = count;
+  threads_run(threads, pieces, run_items, &(item_loop){body, job, count / pieces, count % pieces});
 }
-
-void threads_run(int threads, int64_t count, threads_body body, void *job) {
-  shared_loop loop = {.count = count, .body = body, .job = job};
-  atomic_store_explicit(&loop.started, true, memory_order_release);
-  if (threads > 1)
-    run_team(threads, &loop);
-  else if (count > 0)
-    body(job, 0, count);
-  (void)atomic_load_explicit(&loop.finished, memory_order_acquire);
-}
-
-#else
-
-int threads_limit(const TF_OpKernelContext *context UNUSED) { return 1; }
-
-void threads_run(int threads UNUSED, int64_t count, threads_body body, void *job) {
-  if (count > 0) body(job, 0, count);
-}
-
-#endif

@@ -10,13 +10,12 @@ enum { HASHED_BYTES = 256, MOST_COLLISIONS = 8 };
 
 typedef struct pooled {
   struct pool_key {
-    const void *what;      /* a derived_type, the device of an upload, or NULL for shared bytes */
-    const storage *source; /* NULL for shared bytes */
+    const device *memory; /* this and `source` are an upload's, and NULL for shared bytes */
+    const storage *source;
     uint64_t number;
   } key;
   storage *kept; /* a reference to the source, or to the shared bytes */
-  void *derived;
-  void (*destroy)(void *derived);
+  TF_Tensor *upload;
   UT_hash_handle hh;
 } pooled;
 
@@ -26,12 +25,11 @@ static pooled *find(const constant_pool *self, struct pool_key key) {
   return found;
 }
 
-/* Takes over `derived`. NULL if memory ran out. */
-static pooled *add(constant_pool *self, struct pool_key key, storage *kept, void *derived,
-                   void (*destroy)(void *)) {
+/* Takes over `upload`, if there is one. NULL if memory ran out. */
+static pooled *add(constant_pool *self, struct pool_key key, storage *kept, TF_Tensor *upload) {
   pooled *entry = mem_alloc(sizeof *entry);
   if (entry) {
-    *entry = (pooled){.key = key, .kept = kept, .derived = derived, .destroy = destroy};
+    *entry = (pooled){.key = key, .kept = kept, .upload = upload};
     HASH_ADD(hh, self->table, key, sizeof key, entry);
   }
   if (entry && TABLE_WAS_ADDED(entry)) {
@@ -39,7 +37,7 @@ static pooled *add(constant_pool *self, struct pool_key key, storage *kept, void
     return entry;
   }
   mem_free(entry);
-  if (destroy) destroy(derived);
+  TF_DeleteTensor(upload);
   return NULL;
 }
 
@@ -48,7 +46,7 @@ void constant_pool_destroy(constant_pool *self) {
   HASH_CLEAR(hh, self->table);
   for (pooled *next; entry; entry = next) {
     next = entry->hh.next;
-    if (entry->destroy) entry->destroy(entry->derived);
+    TF_DeleteTensor(entry->upload);
     storage_release(entry->kept);
     mem_free(entry);
   }
@@ -67,8 +65,7 @@ static TF_Code share_locked(constant_pool *self, TF_Tensor *tensor, TF_Status *s
   for (uint64_t tried = 0; tried < MOST_COLLISIONS; tried++) {
     struct pool_key key = {.number = hash + tried};
     pooled *found = find(self, key);
-    if (!found)
-      return add(self, key, tensor->storage, NULL, NULL) ? TF_OK : status_no_memory(status);
+    if (!found) return add(self, key, tensor->storage, NULL) ? TF_OK : status_no_memory(status);
     storage *kept = found->kept;
     if (kept == tensor->storage) break;
     if (kept->size < size || memcmp(kept->data, bytes, size) != 0) continue;
@@ -89,8 +86,6 @@ TF_Code constant_pool_share(constant_pool *self, TF_Tensor *tensor, TF_Status *s
   return code;
 }
 
-static void delete_upload(void *tensor) { TF_DeleteTensor(tensor); }
-
 static TF_Code upload_locked(constant_pool *self, device *memory, TF_Tensor *out,
                              const TF_Tensor *tensor, TF_Status *status) {
   tensor_layout layout = tensor_layout_of(tensor);
@@ -101,10 +96,9 @@ static TF_Code upload_locked(constant_pool *self, device *memory, TF_Tensor *out
     if (!copy) return TF_RESOURCE_EXHAUSTED;
     TF_Code code = device_transfer(memory, copy, tensor, status);
     if (!(copy = tensor_finish(copy, code))) return code;
-    if (!(found = add(self, key, tensor->storage, copy, delete_upload)))
-      return status_no_memory(status);
+    if (!(found = add(self, key, tensor->storage, copy))) return status_no_memory(status);
   }
-  return tensor_init_view(out, &layout, found->derived, status);
+  return tensor_init_view(out, &layout, found->upload, status);
 }
 
 TF_Code constant_pool_upload(constant_pool *self, device *memory, TF_Tensor *out,
@@ -114,15 +108,4 @@ TF_Code constant_pool_upload(constant_pool *self, device *memory, TF_Tensor *out
   TF_Code code = upload_locked(self, memory, out, tensor, status);
   pthread_mutex_unlock(&self->lock);
   return code;
-}
-
-void *constant_pool_derive(constant_pool *self, const TF_Tensor *source, const derived_type *type,
-                           uint64_t use) {
-  struct pool_key key = {type, source->storage, use};
-  pthread_mutex_lock(&self->lock);
-  pooled *found = find(self, key);
-  void *derived = found ? NULL : type->create(source);
-  if (derived) found = add(self, key, source->storage, derived, type->destroy);
-  pthread_mutex_unlock(&self->lock);
-  return found ? found->derived : NULL;
 }

@@ -4,12 +4,10 @@
 #include <stdlib.h>
 
 #include "core/text.h"
-#include "devices/cpu/onednn/onednn.h"
 #include "tests/support/running.h"
 
-static const char *const passes[] = {"freeze",  "shapes", "decompose", "order",
-                                     "forward", "fold",   "prune",     "share",
-                                     "fuse",    "pack",   "chain",     "release"};
+static const char *const passes[] = {"freeze", "shapes", "decompose", "order", "forward", "fold",
+                                     "prune",  "share",  "fuse",      "chain", "release"};
 
 static void skip_passes(const char *names) { setenv("OPYARD_SKIP_PASSES", names, 1); }
 
@@ -245,13 +243,12 @@ static void random_networks_keep_their_results(void **state UNUSED) {
     TF_Tensor *x = random_floats(&inputs, DIMS(2, side, side, 8));
     if (seed % 2)
       ((float *)TF_TensorData(x))[11] = (float[]){NAN, INFINITY, NAN, -INFINITY}[seed / 2 % 4];
-    onednn_is_allowed = seed % 8 != 0;
     skip_passes("all");
     TF_Tensor *wanted = evaluate(random_network(seed), first, x);
     for (size_t i = 0; i < COUNT_OF(passes); i++) {
       keep_only(passes[i]);
       /* Only a layer may add in another order. */
-      bool is_exact = strcmp(passes[i], "fuse") != 0 && strcmp(passes[i], "pack") != 0;
+      bool is_exact = strcmp(passes[i], "fuse") != 0;
       assert_same(evaluate(random_network(seed), first, x), wanted, is_exact ? 0 : 1e-4F);
     }
     skip_passes("");
@@ -260,7 +257,6 @@ static void random_networks_keep_their_results(void **state UNUSED) {
     TF_DeleteTensor(first);
     TF_DeleteTensor(x);
   }
-  onednn_is_allowed = true;
 }
 
 #define CONVOLUTION(weight)                                                                    \

@@ -98,7 +98,7 @@ static void a_run_sees_its_own_assignment(void **state UNUSED) {
   assert_float_equal(test_fetch_float(session, graph, 4, "after_branch"), 16, 0);
 }
 
-enum { SIDE = 128 }; /* large enough to be packed */
+enum { SIDE = 128 }; /* large enough to be shared */
 
 static TF_Tensor *square_of(float value) {
   TF_Tensor *square = test_tensor(TF_FLOAT, DIMS(SIDE, SIDE), NULL);

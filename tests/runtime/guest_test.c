@@ -1,21 +1,12 @@
 /* opyard as a guest in its host's process: it leaves no thread, signal handler or output behind
  * unless it is asked to, and its log lines go where the host says. */
-#include <glob.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "tests/support/testing.h"
-
-static size_t count_threads(void) {
-  glob_t tasks;
-  assert_int_equal(glob("/proc/self/task/*", 0, NULL, &tasks), 0);
-  size_t count = tasks.gl_pathc;
-  globfree(&tasks);
-  return count;
-}
+#include "tests/support/process.h"
 
 typedef struct signal_handlers {
   void (*of[NSIG])(int);
@@ -65,11 +56,11 @@ static void run_large_and_failing_ops(void) {
 
 static void a_context_of_one_thread_leaves_no_mark(void **state UNUSED) {
   setenv("OPYARD_GPU", "off", 1);
-  size_t threads = count_threads();
+  int threads = test_count_threads("", NULL);
   signal_handlers before = read_handlers();
   assert_int_equal(count_output(run_large_and_failing_ops), 0);
   signal_handlers after = read_handlers();
-  assert_int_equal(count_threads(), threads);
+  assert_int_equal(test_count_threads("", NULL), threads);
   assert_memory_equal(&before, &after, sizeof before);
 }
 

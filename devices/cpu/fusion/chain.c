@@ -57,8 +57,8 @@ static void repeat(float *to, int64_t length, const float *from, int64_t period)
     memcpy(to + done, to, (size_t)loop_min(done, length - done) * sizeof *to);
 }
 
-bool chain_begin(chain_job *job, const chain *self, const TF_OpKernelContext *context,
-                 TF_Tensor *const *inputs, shape result) {
+bool chain_begin(chain_job *job, const chain *self, int threads, TF_Tensor *const *inputs,
+                 shape result) {
   job->chain = self;
   int64_t count, period = find_forms(job, inputs, result);
   if (period == 0 || !links_fit(job, inputs, result) ||
@@ -66,9 +66,8 @@ bool chain_begin(chain_job *job, const chain *self, const TF_OpKernelContext *co
     return false;
   job->span = count <= TILE ? count : period > TILE ? period : TILE / period * period;
   job->tile = loop_min(job->span, TILE);
-  job->threads = threads_wanted(context, count, self->work);
 
-  int buffers = self->buffer_count * job->threads;
+  int buffers = self->buffer_count * threads;
   for (int i = 0; i < self->input_count; i++) buffers += job->forms[i] != CHAIN_WHOLE;
   if (!(job->scratch = storage_new((size_t)(buffers * job->tile) * sizeof(float)))) return false;
   job->buffers = job->scratch->data;
@@ -102,31 +101,14 @@ static void run_tile(const chain_job *job, float *buffers, int64_t at, int64_t p
   }
 }
 
-static int64_t share_start(const chain_job *job, int64_t share) {
-  enum { LINE = MEM_ALIGNMENT / sizeof(float) };
-  if (share == job->threads) return job->end;
-  return job->begin + (share ? (job->end - job->begin) / job->threads * share / LINE * LINE : 0);
-}
-
-static void run_shares(void *argument, int64_t first, int64_t last) {
+void chain_apply(void *argument, int64_t begin, int64_t end, int thread) {
   const chain_job *job = argument;
-  float *buffers = job->buffers + first * job->chain->buffer_count * job->tile;
-  int64_t at = share_start(job, first), end = share_start(job, last);
-  for (int64_t phase = at ? at % job->span : 0, length; at < end; at += length) {
+  float *buffers = job->buffers + (int64_t)thread * job->chain->buffer_count * job->tile;
+  for (int64_t at = begin, phase = at ? at % job->span : 0, length; at < end; at += length) {
     length = loop_min(loop_min(job->tile, job->span - phase), end - at);
     run_tile(job, buffers, at, phase, length);
     phase = phase + length == job->span ? 0 : phase + length;
   }
-}
-
-void chain_apply(chain_job *job, float *output, int64_t begin, int64_t end) {
-  job->output = output;
-  job->begin = begin;
-  job->end = end;
-  if (job->threads > 1)
-    threads_run(job->threads, job->threads, run_shares, job);
-  else
-    run_shares(job, 0, 1);
 }
 
 void chain_end(chain_job *job) { storage_release(job->scratch); }
@@ -161,18 +143,42 @@ NOINLINE void chain_run_apart(const chain *self, TF_OpKernelContext *context,
   for (int i = 0; i < self->link_count; i++) tensor_clear(&links[i].tensor);
 }
 
+typedef struct chain_pieces {
+  chain_job *job;
+  int64_t count, size;
+} chain_pieces;
+
+static void apply_piece(void *argument, int64_t piece, int thread) {
+  const chain_pieces *self = argument;
+  chain_apply(self->job, piece * self->size, loop_min((piece + 1) * self->size, self->count),
+              thread);
+}
+
+static NOINLINE void apply_on_threads(chain_job *job, int threads, int64_t count) {
+  int64_t pieces = threads_pieces(threads, threads_total_work(count, job->chain->work));
+  chain_pieces cut = {job, count, loop_parts(loop_parts(count, TILE), pieces) * TILE};
+  threads_run(threads, loop_parts(count, cut.size), apply_piece, &cut);
+}
+
 void chain_compute(void *state, TF_OpKernelContext *context) {
   const chain *self = state;
   const TF_Tensor *largest = context->inputs[0];
   for (int i = 1; i < self->input_count; i++)
     if (context->inputs[i]->count > largest->count) largest = context->inputs[i];
   chain_job job;
-  if (!chain_begin(&job, self, context, context->inputs, tensor_shape(largest))) {
+  int threads = threads_wanted(context, largest->count, self->work);
+  if (!chain_begin(&job, self, threads, context->inputs, tensor_shape(largest))) {
     chain_run_apart(self, context, context->inputs);
     return;
   }
   TF_Tensor *output =
       kernel_forward_or_allocate_output(context, 0, tensor_shape(largest), self->input_count);
-  if (output) chain_apply(&job, tensor_data(output), 0, output->count);
+  if (output) {
+    job.output = tensor_data(output);
+    if (threads > 1)
+      apply_on_threads(&job, threads, output->count);
+    else
+      chain_apply(&job, 0, output->count, 0);
+  }
   chain_end(&job);
 }

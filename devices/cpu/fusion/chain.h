@@ -32,19 +32,17 @@ typedef struct chain_job {
   enum { CHAIN_WHOLE, CHAIN_PERIODIC, CHAIN_SCALAR } forms[CHAIN_MAX_INPUTS];
   int64_t span; /* after which the periodic inputs start over */
   int64_t tile;
-  int threads;
   storage *scratch;
   float *buffers; /* for each thread */
-  float *output;
-  int64_t begin, end;
+  float *output;  /* set by the caller; it may be one of the whole inputs */
 } chain_job;
 
 /* False if the inputs do not suit tiles, or memory ran out. Otherwise chain_end follows. A NULL
  * input has the result's shape, and the caller sets its entry in `job->inputs`. */
-bool chain_begin(chain_job *job, const chain *self, const TF_OpKernelContext *context,
-                 TF_Tensor *const *inputs, shape result);
-/* Computes elements `begin` to `end - 1`. The output may be one of the whole inputs. */
-void chain_apply(chain_job *job, float *output, int64_t begin, int64_t end);
+bool chain_begin(chain_job *job, const chain *self, int threads, TF_Tensor *const *inputs,
+                 shape result);
+/* Computes elements `begin` to `end - 1` of a chain_job, as one of its threads. */
+void chain_apply(void *job, int64_t begin, int64_t end, int thread);
 void chain_end(chain_job *job);
 
 /* Sets output 0 from inputs of any shapes, by running each link's own kernel. */
@@ -71,7 +69,7 @@ bool has_channels_last(const graph_node *node);
 TF_Code find_chain(compiler *from, graph_node *last, found_chain *out);
 
 /* Puts one kernel with these inputs, all floats on the host, in the place of `head` and of the
- * chain's nodes. One of the two may be NULL. Takes over `state`, which is NULL if memory ran out.
+ * chain's nodes. `head` may be NULL. Takes over `state`, which is NULL if memory ran out.
  */
 TF_Code chain_replace(compiler *from, graph_node *head, const found_chain *found,
                       graph_value *const *inputs, uint32_t count, kernel_code code, void *state);

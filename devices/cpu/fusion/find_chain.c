@@ -114,12 +114,12 @@ static const op_def *define(arena *memory, graph_node *const *nodes, int count) 
 
 TF_Code chain_replace(compiler *from, graph_node *head, const found_chain *found,
                       graph_value *const *inputs, uint32_t count, kernel_code code, void *state) {
-  graph_node *last = found ? found->nodes[found->chain.link_count - 1] : head;
+  graph_node *last = found->nodes[found->chain.link_count - 1];
   device *where = last->where.device;
   const graph_node *first = head ? head : found->nodes[0];
   graph_node *nodes[1 + CHAIN_MAX_LINKS] = {head};
   int node_count = head != NULL;
-  for (int i = 0; found && i < found->chain.link_count; i++) nodes[node_count++] = found->nodes[i];
+  for (int i = 0; i < found->chain.link_count; i++) nodes[node_count++] = found->nodes[i];
   const op_def *def = state ? define(&from->out->memory, nodes, node_count) : NULL;
   cached_plan *made =
       def ? cached_plan_new(def, where, &from->out->linker->context->settings, count, 1) : NULL;

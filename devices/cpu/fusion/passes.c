@@ -30,17 +30,6 @@ static TF_Code fuse(compiler *self) {
   return TF_OK;
 }
 
-/* Has each convolution or product with constant weights keep them in oneDNN's layout, instead of
- * rearranging them on every run. */
-static TF_Code pack(compiler *self) {
-  for (size_t id = 0; id < self->graph.nodes.count; id++) {
-    graph_node *node = self->graph.nodes.items[id];
-    if (fused_can_start(node)) STATUS_RETURN_IF_ERROR(fused_replace(self, node, NULL));
-    STATUS_RETURN_IF_ERROR(fused_keep_weights(self, node));
-  }
-  return TF_OK;
-}
-
 /* Makes each run of elementwise ops one kernel. */
 static TF_Code make_chains(compiler *self) {
   const kernel_code code = {.compute = chain_compute, .destroy = mem_free};
@@ -56,6 +45,6 @@ static TF_Code make_chains(compiler *self) {
   return TF_OK;
 }
 
-static const graph_pass passes[] = {{"fuse", fuse}, {"pack", pack}, {"chain", make_chains}};
+static const graph_pass passes[] = {{"fuse", fuse}, {"chain", make_chains}};
 
 device_passes cpu_passes = {"CPU", passes, COUNT_OF(passes), NULL};

@@ -8,13 +8,8 @@ static void *take(void *space, TF_DataType dtype, int64_t count) {
   return workspace_take(space, count, dtype_size(dtype));
 }
 
-static void multiply(TF_OpKernelContext *context, const product *first, const product_dim *batch,
-                     int rank) {
-  product_run(context, first, batch, rank);
-}
-
 void cpu_contract(contraction *self) {
-  static const contraction_tools tools = {take, cpu_copy, multiply};
+  static const contraction_tools tools = {take, cpu_copy, product_run};
   TF_OpKernelContext *context = self->context;
   TF_Tensor *output = context->outputs[0];
   workspace space = {.context = context};

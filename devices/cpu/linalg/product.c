@@ -1,96 +1,104 @@
-/* Gives a batch of products to oneDNN, or cuts it into tiles for our own loops and threads. */
+/* Cuts a batch of products into tiles, and shares them among threads. */
 #include "devices/cpu/linalg/product.h"
 
 #include "devices/cpu/cpu.h"
-#include "devices/cpu/onednn/onednn.h"
+#include "devices/cpu/linalg/tile.h"
+#include "devices/cpu/loops.h"
 #include "devices/cpu/threads.h"
 #include "devices/cpu/workspace.h"
 
-/* Tiles start at multiples of this column, so that they hold whole vectors and cache lines. */
-enum { COLUMN_UNIT = 16 };
+/* Divides a size, counted in units, into parts that differ by one unit at most. */
+typedef struct division {
+  int64_t size, unit, units, parts;
+} division;
+
+static division divide(int64_t size, int64_t unit, int64_t most) {
+  int64_t units = loop_parts(size, unit);
+  return (division){size, unit, units, size <= most ? 1 : loop_parts(units, most / unit)};
+}
+
+static int64_t part_start(const division *self, int64_t index) {
+  if (index == self->parts) return self->size;
+  return index == 0 ? 0 : self->units * index / self->parts * self->unit;
+}
+
+static int64_t largest_part(const division *self) {
+  if (self->parts == 1) return self->size;
+  return loop_parts(self->units, self->parts) * self->unit;
+}
 
 typedef struct tiling {
   product first;
   const product_dim *batch;
   int rank;
-  int64_t down, across; /* tiles in each matrix */
+  const epilogue *after;
+  tile_method method;
+  division rows, columns; /* of each matrix */
+  int64_t tiles, pieces;  /* of the whole batch; a piece is a run of tiles */
+  char *scratch;
+  size_t scratch_bytes; /* for each thread */
 } tiling;
-
-/* Where part `index` of `parts` starts. */
-static int64_t cut(int64_t size, int64_t unit, int64_t index, int64_t parts) {
-  return index == parts ? size : (size * index / parts + unit / 2) / unit * unit;
-}
-
-static void advance(product *self, int64_t a, int64_t b, int64_t c) {
-  int64_t size = (int64_t)dtype_size(self->dtype);
-  self->a = (const char *)self->a + a * size;
-  self->b = (const char *)self->b + b * size;
-  self->c = (char *)self->c + c * size;
-}
-
-/* False if the tile is empty. */
-static bool keep_tile(product *self, const tiling *grid, int64_t index) {
-  int64_t y = index / grid->across, x = index % grid->across;
-  matmul_sizes whole = self->sizes;
-  int64_t top = cut(whole.rows, 1, y, grid->down), bottom = cut(whole.rows, 1, y + 1, grid->down);
-  int64_t left = cut(whole.columns, COLUMN_UNIT, x, grid->across);
-  int64_t right = cut(whole.columns, COLUMN_UNIT, x + 1, grid->across);
-  if (right > whole.columns) right = whole.columns;
-  if (top >= bottom || left >= right) return false;
-  self->sizes = (matmul_sizes){bottom - top, whole.depth, right - left};
-  advance(self, top * self->a_strides.row, left * self->b_strides.column,
-          top * self->c_row_stride + left);
-  return true;
-}
 
 static product member(const tiling *grid, int64_t number) {
   product one = grid->first;
+  int64_t size = (int64_t)dtype_size(one.dtype);
   for (const product_dim *dim = grid->batch; number > 0; number /= dim->size, dim++) {
     int64_t index = number % dim->size;
-    advance(&one, index * dim->a, index * dim->b, index * dim->c);
+    one.a = (const char *)one.a + index * dim->a * size;
+    one.b = (const char *)one.b + index * dim->b * size;
+    one.c = (char *)one.c + index * dim->c * size;
   }
   return one;
 }
 
-static void run_tiles(void *job, int64_t begin, int64_t end) {
+static void finish_tile(const tiling *grid, const product *one, matrix_block tile, int thread) {
+  const epilogue *after = grid->after;
+  int64_t stride = one->c_row_stride, begin = tile.top * stride + tile.left;
+  begin += ((char *)one->c - (char *)grid->first.c) / (int64_t)dtype_size(one->dtype);
+  if (tile.columns == stride)
+    after->apply(after->job, begin, begin + tile.rows * stride, thread);
+  else
+    for (int64_t row = 0; row < tile.rows; row++, begin += stride)
+      after->apply(after->job, begin, begin + tile.columns, thread);
+}
+
+static void run_tiles(void *job, int64_t piece, int thread) {
   const tiling *grid = job;
-  int64_t tiles = grid->down * grid->across;
-  for (int64_t item = begin; item < end; item++) {
-    product part = member(grid, item / tiles);
-    if (tiles == 1 || keep_tile(&part, grid, item % tiles)) product_run_alone(&part);
-  }
-}
-
-static bool run_with_onednn(const TF_OpKernelContext *context, const tiling *grid,
-                            int64_t matrices) {
-  /* All threads share each product in turn, which is wasteful for many small ones. */
-  enum { MIN_MEMBER_MULTIPLY_ADDS = 1 << 24 };
-  if (matrices > 1 && product_multiply_adds(grid->first.sizes) < MIN_MEMBER_MULTIPLY_ADDS)
-    return false;
-  for (int64_t number = 0; number < matrices; number++) {
+  int64_t across = grid->columns.parts, per_matrix = grid->rows.parts * across;
+  int64_t end = grid->tiles * (piece + 1) / grid->pieces;
+  for (int64_t index = grid->tiles * piece / grid->pieces; index < end; index++) {
+    int64_t number = index / per_matrix, y = index % per_matrix / across, x = index % across;
     product one = member(grid, number);
-    if (!onednn_multiply(context, &one)) return false;
+    matrix_block tile = {.top = part_start(&grid->rows, y), .left = part_start(&grid->columns, x)};
+    tile.rows = part_start(&grid->rows, y + 1) - tile.top;
+    tile.columns = part_start(&grid->columns, x + 1) - tile.left;
+    if (grid->method.source || !tile_run_tiny(&one))
+      tile_run(&grid->method, &one, number, tile,
+               grid->scratch + (size_t)thread * grid->scratch_bytes);
+    if (grid->after) finish_tile(grid, &one, tile, thread);
   }
-  return true;
 }
 
-/* Makes enough tiles for the threads to get equal shares, and as square as can be, since each tile
- * reads all of its rows of `a` and its columns of `b`. */
-static void choose_grid(tiling *grid, int64_t matrices, int threads) {
-  enum { EVEN_ENOUGH = 8 };
-  int64_t tiles = 1, least = INT64_MAX;
-  while (matrices * tiles % threads != 0 && matrices * tiles < (int64_t)EVEN_ENOUGH * threads)
-    tiles++;
-  for (int64_t down = tiles; down > 0; down--) {
-    if (tiles % down != 0) continue;
-    int64_t across = tiles / down;
-    int64_t height = (grid->first.sizes.rows + down - 1) / down;
-    int64_t width = (grid->first.sizes.columns + across - 1) / across;
-    int64_t read = height + (width < COLUMN_UNIT ? COLUMN_UNIT : width);
-    if (read >= least) continue;
-    least = read;
-    grid->down = down;
-    grid->across = across;
+/* Cuts the matrices further, until there are enough tiles. A tile reads all of its rows of `a` and
+ * its columns of `b`, so square ones read the least. */
+static void refine(tiling *grid, int64_t matrices, int threads, int64_t wanted) {
+  for (;;) {
+    division *rows = &grid->rows, *columns = &grid->columns;
+    grid->tiles = matrices * rows->parts * columns->parts;
+    if (grid->tiles >= wanted) return;
+    bool rows_can = rows->parts < rows->units, columns_can = columns->parts < columns->units;
+    if (!rows_can && !columns_can) return;
+    /* Below this, a tile spends too much of its time on reading `b`. */
+    enum { GOOD_ROWS = 8 * PANEL_STEP_ROWS };
+    bool cuts_rows = rows_can && (!columns_can || largest_part(rows) >= largest_part(columns) / 2);
+    if (cuts_rows && largest_part(rows) < 2 * GOOD_ROWS) {
+      if (columns_can)
+        cuts_rows = false;
+      else if (grid->tiles >= threads && grid->tiles % threads == 0)
+        return;
+    }
+    division *longer = cuts_rows ? rows : columns;
+    longer->parts = loop_min(2 * longer->parts, longer->units);
   }
 }
 
@@ -109,31 +117,58 @@ static void fold_batch_into_rows(tiling *grid) {
   }
 }
 
-static NOINLINE void run_large(const TF_OpKernelContext *context, const product *first,
-                               const product_dim *batch, int rank) {
-  enum { CALL_WORK = 512 };
-  tiling grid = {*first, batch, rank, 1, 1};
-  fold_batch_into_rows(&grid);
-  int64_t matrices = 1;
-  for (int i = 0; i < grid.rank; i++) matrices *= grid.batch[i].size;
-  if (run_with_onednn(context, &grid, matrices)) return;
-
-  matmul_sizes n = grid.first.sizes;
-  int64_t elements = n.depth * (n.rows + n.columns) + n.rows * n.columns;
-  int64_t work =
-      product_multiply_adds(n) + elements * (int64_t)dtype_size(first->dtype) + CALL_WORK;
-  int64_t strips = n.rows + (n.columns - 1) / COLUMN_UNIT;
-  int threads = threads_wanted(context, matrices * strips, work / strips + 1);
-  if (threads > 1) choose_grid(&grid, matrices, threads);
-  threads_run(threads, matrices * grid.down * grid.across, run_tiles, &grid);
+/* A contiguous column of results is done as a row: c = (b' x a')'. */
+static void turn_column_into_row(product *self) {
+  if (self->sizes.columns == 1 && self->a_strides.row == 1 && self->c_row_stride == 1)
+    *self = (product){.dtype = self->dtype,
+                      .sizes = {1, self->sizes.depth, self->sizes.rows},
+                      .a = self->b,
+                      .b = self->a,
+                      .c = self->c,
+                      .a_strides = {0, self->b_strides.row},
+                      .b_strides = {self->a_strides.column, 1},
+                      .c_row_stride = self->sizes.rows};
 }
 
-void product_run(const TF_OpKernelContext *context, const product *first, const product_dim *batch,
+/* As threads.h counts it, for one product. */
+static int64_t work_of(const product *self) {
+  enum { CALL_WORK = 512 };
+  matmul_sizes n = self->sizes;
+  int64_t elements = n.depth * (n.rows + n.columns) + n.rows * n.columns;
+  return n.rows * n.depth * n.columns + elements * (int64_t)dtype_size(self->dtype) + CALL_WORK;
+}
+
+void product_run_with(TF_OpKernelContext *context, const product *first, const product_dim *batch,
+                      int rank, const matrix_source *a, const epilogue *after) {
+  tiling grid = {.first = *first, .batch = batch, .rank = rank, .after = after};
+  if (!a) fold_batch_into_rows(&grid);
+  if (!a && grid.rank == 0) turn_column_into_row(&grid.first);
+  int64_t matrices = 1;
+  for (int i = 0; i < grid.rank; i++) matrices *= grid.batch[i].size;
+
+  grid.method = tile_choose_method(&grid.first, a);
+  grid.rows = divide(grid.first.sizes.rows, grid.method.row_unit, grid.method.max_rows);
+  grid.columns = divide(grid.first.sizes.columns, grid.method.column_unit, grid.method.max_columns);
+  int64_t work = threads_total_work(matrices, work_of(&grid.first));
+  int threads = after ? after->threads : threads_wanted(context, work, 1);
+  int64_t pieces = threads_pieces(threads, work);
+  refine(&grid, matrices, threads, pieces);
+  grid.pieces = loop_min(grid.tiles, 4 * pieces);
+  if (threads > grid.pieces) threads = (int)grid.pieces;
+
+  static char no_scratch[1];
+  workspace space = {.context = context};
+  grid.scratch_bytes = tile_scratch_bytes(&grid.method, &grid.first, largest_part(&grid.rows),
+                                          largest_part(&grid.columns));
+  grid.scratch =
+      grid.scratch_bytes ? workspace_take(&space, threads, grid.scratch_bytes) : no_scratch;
+  if (grid.scratch) threads_run(threads, grid.pieces, run_tiles, &grid);
+  workspace_release(&space);
+}
+
+void product_run(TF_OpKernelContext *context, const product *first, const product_dim *batch,
                  int rank) {
-  if (rank == 0 && product_multiply_adds(first->sizes) < THREADS_MIN_WORK / 8)
-    product_run_alone(first);
-  else
-    run_large(context, first, batch, rank);
+  if (rank > 0 || !tile_run_tiny(first)) product_run_with(context, first, batch, rank, NULL, NULL);
 }
 
 static NOINLINE void multiply_halves(TF_OpKernelContext *context, product job,

@@ -1,19 +1,40 @@
-/* The CPU's engine for matrix products, in float, double, int32 and int64. Integers wrap. */
+/* The CPU's engine for matrix products, in float, double, int32 and int64. Integers wrap.
+ *
+ * The result is cut into tiles, which threads share (product.c). A tile adds up blocks of the depth
+ * (tile.c), and a block is done in vector registers (loops.inc). Each element's sum is taken in an
+ * order that depends on the sizes alone, so results do not depend on the number of threads. */
 #ifndef OPYARD_DEVICES_CPU_LINALG_PRODUCT_H
 #define OPYARD_DEVICES_CPU_LINALG_PRODUCT_H
 
 #include "ops/linalg/product.h"
 #include "runtime/kernel_api/kernel.h"
 
-/* Does `first`, and the others of a batch that has `rank` dimensions, the innermost first. */
-void product_run(const TF_OpKernelContext *context, const product *first, const product_dim *batch,
+typedef struct matrix_block {
+  int64_t top, rows, left, columns;
+} matrix_block;
+
+/* Stands for a matrix `a` that is nowhere in memory, such as a convolution's patches. */
+typedef struct matrix_source {
+  /* Writes a block of the batch's matrix `member`, with rows `row_bytes` apart. */
+  void (*read)(const void *data, int64_t member, matrix_block block, char *to, int64_t row_bytes);
+  const void *data;
+} matrix_source;
+
+/* What to do with elements of a result once they are final, while they are still in the cache. */
+typedef struct epilogue {
+  /* The elements are numbered from the result's first, and `thread` is below `threads`. */
+  void (*apply)(void *job, int64_t begin, int64_t end, int thread);
+  void *job;
+  int threads; /* how many to use for the whole op */
+} epilogue;
+
+/* Does `first`, and the others of a batch that has `rank` dimensions, the innermost first. Fails
+ * the op if memory runs out. */
+void product_run(TF_OpKernelContext *context, const product *first, const product_dim *batch,
                  int rank);
 
-/* With our own loops, on the calling thread, so that a threads_body can use it. */
-void product_run_alone(const product *self);
-
-static inline int64_t product_multiply_adds(matmul_sizes sizes) {
-  return sizes.rows * sizes.depth * sizes.columns;
-}
+/* The same, where `a` and `after` may be NULL. */
+void product_run_with(TF_OpKernelContext *context, const product *first, const product_dim *batch,
+                      int rank, const matrix_source *a, const epilogue *after);
 
 #endif

@@ -3,6 +3,7 @@
 #include "devices/cpu/nn/window.h"
 #include "devices/cpu/cpu.h"
 #include "devices/cpu/move/strided.h"
+#include "devices/cpu/nn/convolution.h"
 #include "devices/cpu/workspace.h"
 
 static void move_channels(TF_OpKernelContext *context, TF_DataType dtype, void *to,
@@ -16,7 +17,7 @@ static void slide(TF_OpKernelContext *context, const window_job *job) {
   if (window_is_pooling(job->op))
     pooling_run(context, job);
   else
-    convolution_run(context, job);
+    convolution_run(context, job, NULL);
 }
 
 static void slide_channels_first(workspace *space, const window_job *job) {

@@ -16,9 +16,6 @@ typedef struct window_job {
   void *output;
 } window_job;
 
-/* Fails the op if memory runs out. */
-void convolution_run(TF_OpKernelContext *context, const window_job *job);
-
 void pooling_run(TF_OpKernelContext *context, const window_job *job);
 
 /* The work, as threads.h counts it, for all channels of one pixel of the output. */

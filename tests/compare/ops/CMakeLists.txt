@@ -37,5 +37,5 @@ if(has_pocl AND NOT OPYARD_SANITIZE MATCHES "thread")
   endif()
   add_test(NAME devices.gpu.ops COMMAND compare_ops --gpu ${fewer_cases})
   set_tests_properties(devices.gpu.ops PROPERTIES LABELS unit TIMEOUT 600 COST 60 ENVIRONMENT
-    "OPYARD_GPU=opencl;OMP_WAIT_POLICY=passive;${test_environment}")
+    "OPYARD_GPU=opencl;${test_environment}")
 endif()

@@ -136,7 +136,7 @@ static void test_random_equations(void **state UNUSED) {
   }
 }
 
-static void test_sizes_for_threads_and_onednn(void **state UNUSED) {
+static void test_sizes_for_threads(void **state UNUSED) {
   static const equation large[] = {
       {2, {"aecd", "abcd", "acbe"}, {1, 48, 3, 32, 50}},
       {2, {"acbe", "aecd", "abcd"}, {2, 33, 3, 32, 35}},
@@ -155,7 +155,7 @@ int main(void) {
       cmocka_unit_test(test_ellipses_broadcast),
       cmocka_unit_test(test_empty),
       cmocka_unit_test(test_random_equations),
-      cmocka_unit_test(test_sizes_for_threads_and_onednn),
+      cmocka_unit_test(test_sizes_for_threads),
   };
   ctx = numbers_context(0);
   int failures =

@@ -2,7 +2,6 @@
 #include <math.h>
 
 #include "devices/cpu/half.h"
-#include "devices/cpu/onednn/onednn.h"
 #include "devices/cpu/simd.h"
 #include "tests/support/numbers.h"
 
@@ -84,6 +83,8 @@ static const struct size_row {
     {"whole panels", 12, 128, 64, 0, 0},
     {"several blocks each way", 247, 131, 35, 0, 0},
     {"wide", 20, 40, 401, 0, 0},
+    {"several tiles each way, over a few blocks of depth", 250, 300, 530, 0, 0},
+    {"so deep that sums are carried in double", 13, 17000, 17, 0, 0},
     {"many small", 5, 6, 7, 101, 101},
     {"an odd batch for two threads", 40, 50, 60, 3, 3},
     {"one right matrix", 9, 130, 70, 13, 0},
@@ -121,9 +122,6 @@ static void test_sizes(void **state) {
     numbers a = random_matrices(n->a_batch, n->rows, n->depth, turn_a, &seed);
     numbers b = random_matrices(n->b_batch, n->depth, n->columns, turn_b, &seed);
     numbers c = by_definition(n, a, b, turn_a, turn_b);
-    onednn_is_allowed = true;
-    assert_numbers(test_run(product_op(TF_FLOAT, a, b, turn_a, turn_b)), c, 0);
-    onednn_is_allowed = false;
     for (int level = SIMD_BASELINE; level <= (int)best; level++) {
       simd_in_use = (simd_level)level;
       for (size_t i = 0; i < COUNT_OF(dtypes); i++)

@@ -1,9 +1,10 @@
-/* Convolution and pooling. Our loops and oneDNN are each held against the definition. */
+/* Convolution and pooling. Each width of vector is held against the definition. */
 #include <float.h>
 #include <math.h>
 #include <string.h>
 
-#include "devices/cpu/onednn/onednn.h"
+#include "devices/cpu/simd.h"
+#include "ops/nn/window.h"
 #include "tests/support/numbers.h"
 
 static TFE_Context *ctx;
@@ -178,11 +179,12 @@ static numbers by_definition(const call *self, numbers images, numbers filter) {
 static void check(call self, TF_DataType other_dtype, numbers images, numbers filter) {
   numbers wanted = by_definition(&self, images, filter);
   double tolerance = self.op == WINDOW_AVG_POOL ? 1e-6 : 0;
-  onednn_is_allowed = false;
-  assert_numbers(slide(self, TF_FLOAT, images, filter), wanted, tolerance);
-  onednn_is_allowed = true;
-  assert_numbers(slide(self, TF_FLOAT, images, filter), wanted, tolerance);
-  assert_numbers(slide(self, other_dtype, images, filter), wanted, tolerance);
+  simd_level best = simd_in_use;
+  for (int level = SIMD_BASELINE; level <= (int)best; level++) {
+    simd_in_use = (simd_level)level;
+    assert_numbers(slide(self, TF_FLOAT, images, filter), wanted, tolerance);
+    assert_numbers(slide(self, other_dtype, images, filter), wanted, tolerance);
+  }
   numbers_delete(wanted);
   numbers_delete(images);
   numbers_delete(filter);

@@ -1,0 +1,39 @@
+/* The innermost loops of a matrix product, for each type of element and each width of vector. */
+#ifndef OPYARD_DEVICES_CPU_LINALG_LOOPS_H
+#define OPYARD_DEVICES_CPU_LINALG_LOOPS_H
+
+#include "devices/cpu/simd.h"
+#include "ops/linalg/product.h"
+
+/* Sets `c` to the product, or adds the product to it. */
+typedef void (*product_loop)(const product *self, bool adds);
+
+/* A panel is the few columns of `b` whose sums, for PANEL_STEP_ROWS rows of `a`, fill the vector
+ * registers. All rows of `a` pass through one panel while it stays in the cache. */
+enum { PANEL_STEP_ROWS = 6 };
+
+/* The rows of `a` and `b` are contiguous, and those of `b` can be read in whole vectors. */
+typedef struct panel_job {
+  product product;
+  bool adds;
+  /* If not NULL, the first step copies the panel to here, with rows of the full width, and the
+   * others read that. Rows of `b` that lie far apart would push each other out of the cache. */
+  void *copy;
+  /* The next panel, which is fetched from memory meanwhile. It need not exist. */
+  uintptr_t upcoming;
+  int64_t upcoming_row_bytes;
+} panel_job;
+
+enum { ROWS_LOOP_MAX_COLUMNS = 1024 };
+
+typedef struct product_loops {
+  int vector_bytes, panel_bytes;
+  void (*panel)(const panel_job *job);
+  product_loop dots;     /* for contiguous rows of `a` and columns of `b` */
+  product_loop rows;     /* for one row of `a`, and contiguous rows of `b` */
+  product_loop elements; /* for any strides */
+} product_loops;
+
+const product_loops *product_loops_for(TF_DataType dtype, simd_level level);
+
+#endif

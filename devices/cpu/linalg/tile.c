@@ -1,0 +1,211 @@
+#include "devices/cpu/linalg/tile.h"
+
+#include "devices/cpu/loops.h"
+#include "devices/cpu/move/planes.h"
+
+/* A tile's rows of `a` for one block of the depth, a panel, and the tile itself fit the second
+ * cache together. */
+enum { BLOCK_DEPTH_BYTES = 1024, MAX_ROWS = 40 * PANEL_STEP_ROWS, MAX_ROW_BYTES = 2048 };
+
+enum { FIRST_CACHE_BYTES = 32 * 1024, FEW_ELEMENTS = 16 };
+
+/* A float sum of more blocks than this would drift, so such sums are added up in double. */
+enum { FLOAT_SUM_BLOCKS = 64 };
+
+static int64_t round_up(int64_t value, int64_t unit) { return (value + unit - 1) / unit * unit; }
+
+static int64_t element_bytes(const product *self) { return (int64_t)dtype_size(self->dtype); }
+
+/* Choosing */
+
+static bool is_thin(matmul_sizes n) {
+  return n.rows == 1 || n.columns == 1 || n.rows * n.columns <= FEW_ELEMENTS;
+}
+
+/* A result that is one row or one column, or is tiny, would waste most of a panel's registers. */
+static void choose_thin_loop(tile_method *self, const product *whole) {
+  enum { MIN_DOT_DEPTH = 32, DOT_DEPTH = 4096, SUM_DEPTH = 128, COLUMN_UNIT = 64 };
+  const matmul_sizes n = whole->sizes;
+  self->block_depth = SUM_DEPTH;
+  self->row_unit = 1;
+  self->column_unit = COLUMN_UNIT;
+  self->max_columns = ROWS_LOOP_MAX_COLUMNS;
+  if (n.depth >= MIN_DOT_DEPTH && whole->a_strides.column == 1 && whole->b_strides.row == 1) {
+    self->loop = self->loops->dots;
+    self->block_depth = DOT_DEPTH;
+  } else if (n.rows == 1 && n.columns > 1 && whole->b_strides.column == 1) {
+    self->loop = self->loops->rows;
+  } else {
+    self->loop = self->loops->elements;
+  }
+}
+
+tile_method tile_choose_method(const product *whole, const matrix_source *source) {
+  const matmul_sizes n = whole->sizes;
+  int64_t size = element_bytes(whole);
+  tile_method self = {.loops = product_loops_for(whole->dtype, simd_in_use),
+                      .source = source,
+                      .copies_a = source,
+                      .max_rows = MAX_ROWS};
+  if (is_thin(n)) {
+    choose_thin_loop(&self, whole);
+    if (source) self.block_depth = loop_min(self.block_depth, BLOCK_DEPTH_BYTES / size);
+    return self;
+  }
+  for (simd_level level = simd_in_use;
+       level > SIMD_BASELINE && 2 * n.columns * size <= self.loops->vector_bytes;)
+    self.loops = product_loops_for(whole->dtype, --level);
+  self.copies_a = source || (whole->a_strides.column != 1 && n.depth > 1);
+  self.block_depth = loop_parts(n.depth, loop_parts(n.depth, BLOCK_DEPTH_BYTES / size));
+  self.row_unit = PANEL_STEP_ROWS;
+  self.column_unit = self.loops->panel_bytes / size;
+  self.max_columns = MAX_ROW_BYTES / size;
+  return self;
+}
+
+/* Scratch memory holds a block of `a`, a panel, and the sums in double, as far as they are needed.
+ */
+
+static int64_t a_row_bytes(const tile_method *self, const product *whole) {
+  int64_t depth = loop_min(self->block_depth, whole->sizes.depth);
+  return self->copies_a ? round_up(depth * element_bytes(whole), MEM_ALIGNMENT) : 0;
+}
+
+static bool has_whole_vectors(const tile_method *self, const product *part) {
+  return part->b_strides.column == 1 &&
+         (part->sizes.columns * element_bytes(part) & (self->loops->vector_bytes - 1)) == 0;
+}
+
+/* Whether panels are read often enough, and lie badly enough, to gain from a copy. */
+static bool gains_from_copy(const tile_method *self, const product *whole, int64_t rows) {
+  int64_t row_bytes = whole->b_strides.row * element_bytes(whole);
+  return rows >= 2 * (int64_t)PANEL_STEP_ROWS &&
+         ((row_bytes > self->loops->panel_bytes &&
+           row_bytes * self->block_depth > FIRST_CACHE_BYTES) ||
+          (rows >= 8 * (int64_t)PANEL_STEP_ROWS &&
+           ((uintptr_t)whole->b | (uintptr_t)row_bytes) % (uintptr_t)self->loops->vector_bytes));
+}
+
+static int64_t panel_copy_bytes(const tile_method *self, const product *whole, int64_t rows) {
+  if (self->loop || (has_whole_vectors(self, whole) && !gains_from_copy(self, whole, rows)))
+    return 0;
+  return round_up(self->block_depth * self->loops->panel_bytes, MEM_ALIGNMENT);
+}
+
+static bool sums_in_double(const tile_method *self, const product *whole) {
+  return whole->dtype == TF_FLOAT && whole->sizes.depth > FLOAT_SUM_BLOCKS * self->block_depth;
+}
+
+size_t tile_scratch_bytes(const tile_method *self, const product *whole, int64_t rows,
+                          int64_t columns) {
+  int64_t totals = sums_in_double(self, whole) ? rows * columns * (int64_t)sizeof(double) : 0;
+  return (size_t)(rows * a_row_bytes(self, whole) + panel_copy_bytes(self, whole, rows) +
+                  round_up(totals, MEM_ALIGNMENT));
+}
+
+/* Running */
+
+/* Copies a block of a matrix to contiguous rows. */
+static void copy_block(char *to, int64_t to_row_bytes, const char *from, matrix_strides strides,
+                       int64_t rows, int64_t columns, int64_t size) {
+  int64_t most_columns = PLANE_MAX_BYTES / size / rows;
+  for (int64_t j = 0; j < columns; j += most_columns) {
+    plane part = {.inner = {loop_min(columns - j, most_columns), size, strides.column * size},
+                  .outer = {rows, to_row_bytes, strides.row * size},
+                  .unit = size};
+    plane_copier copy = strides.column == 1 ? plane_copy_rows
+                        : strides.row == 1  ? plane_transpose
+                                            : plane_copy_units;
+    (void)copy(to + j * size, from + j * strides.column * size, &part);
+  }
+}
+
+/* For a panel that the loop cannot read as it lies. Columns past the last are 0. */
+static void pack_panel(const tile_method *self, product *panel, char *to) {
+  int64_t size = element_bytes(panel), row_bytes = self->loops->panel_bytes;
+  if (panel->sizes.columns * size < row_bytes)
+    memset(to, 0, (size_t)(panel->sizes.depth * row_bytes));
+  copy_block(to, row_bytes, panel->b, panel->b_strides, panel->sizes.depth, panel->sizes.columns,
+             size);
+  panel->b = to;
+  panel->b_strides = (matrix_strides){row_bytes / size, 1};
+}
+
+static void run_panels(const tile_method *self, const product *block, bool adds, char *scratch) {
+  const matmul_sizes n = block->sizes;
+  const matrix_strides strides = block->b_strides;
+  int64_t size = element_bytes(block), width = self->column_unit;
+  bool copies = gains_from_copy(self, block, n.rows);
+  for (int64_t j = 0; j < n.columns; j += width) {
+    panel_job job = {.product = *block, .adds = adds, .upcoming = (uintptr_t)block->b};
+    job.product.sizes.columns = loop_min(n.columns - j, width);
+    job.product.b = (const char *)block->b + j * strides.column * size;
+    job.product.c = (char *)block->c + j * size;
+    if (strides.column == 1) {
+      job.upcoming +=
+          (uintptr_t)((j + width < n.columns ? j + width : n.depth * strides.row) * size);
+      job.upcoming_row_bytes = strides.row * size;
+    }
+    if (!has_whole_vectors(self, &job.product))
+      pack_panel(self, &job.product, scratch);
+    else if (copies)
+      job.copy = scratch;
+    self->loops->panel(&job);
+  }
+}
+
+/* Adds the tile's sums to `totals`, or else sets them to those. */
+static void carry(const product *tile, double *totals, bool is_first, bool is_last) {
+  for (int64_t i = 0; i < tile->sizes.rows; i++) {
+    float *sums = (float *)tile->c + i * tile->c_row_stride;
+    for (int64_t j = 0; j < tile->sizes.columns; j++, totals++) {
+      *totals = is_first ? sums[j] : *totals + sums[j];
+      if (is_last) sums[j] = (float)*totals;
+    }
+  }
+}
+
+void tile_run(const tile_method *self, const product *whole, int64_t member, matrix_block tile,
+              char *scratch) {
+  const matrix_strides a_strides = whole->a_strides, b_strides = whole->b_strides;
+  int64_t size = element_bytes(whole), depth = whole->sizes.depth;
+  int64_t copy_row_bytes = a_row_bytes(self, whole);
+  bool carries = sums_in_double(self, whole);
+  product block = *whole;
+  block.c = (char *)whole->c + (tile.top * whole->c_row_stride + tile.left) * size;
+  for (int64_t k = 0, index = 0; k < depth; k += self->block_depth, index++) {
+    block.sizes = (matmul_sizes){tile.rows, loop_min(depth - k, self->block_depth), tile.columns};
+    block.b = (const char *)whole->b + (k * b_strides.row + tile.left * b_strides.column) * size;
+    if (self->source) {
+      self->source->read(self->source->data, member,
+                         (matrix_block){tile.top, tile.rows, k, block.sizes.depth}, scratch,
+                         copy_row_bytes);
+    } else {
+      block.a = (const char *)whole->a + (tile.top * a_strides.row + k * a_strides.column) * size;
+      if (self->copies_a)
+        copy_block(scratch, copy_row_bytes, block.a, a_strides, tile.rows, block.sizes.depth, size);
+    }
+    if (self->copies_a) {
+      block.a = scratch;
+      block.a_strides = (matrix_strides){copy_row_bytes / size, 1};
+    }
+
+    char *panel = scratch + tile.rows * copy_row_bytes;
+    bool adds = carries ? index % FLOAT_SUM_BLOCKS : index;
+    if (self->loop)
+      self->loop(&block, adds);
+    else
+      run_panels(self, &block, adds, panel);
+    bool is_last = k + self->block_depth >= depth;
+    if (carries && (is_last || (index + 1) % FLOAT_SUM_BLOCKS == 0))
+      carry(&block, (double *)(panel + panel_copy_bytes(self, whole, tile.rows)),
+            index < FLOAT_SUM_BLOCKS, is_last);
+  }
+}
+
+bool tile_run_tiny(const product *whole) {
+  if (whole->sizes.rows * whole->sizes.columns > FEW_ELEMENTS || whole->sizes.depth > FEW_ELEMENTS)
+    return false;
+  product_loops_for(whole->dtype, SIMD_BASELINE)->elements(whole, false);
+  return true;
+}

@@ -1,0 +1,33 @@
+/* One tile of a matrix product, done by one thread in blocks that fit its caches. */
+#ifndef OPYARD_DEVICES_CPU_LINALG_TILE_H
+#define OPYARD_DEVICES_CPU_LINALG_TILE_H
+
+#include "devices/cpu/linalg/loops.h"
+#include "devices/cpu/linalg/product.h"
+
+/* How all tiles of a product are done. It follows from the whole product, and not from a tile. */
+typedef struct tile_method {
+  const product_loops *loops;
+  product_loop loop;           /* NULL for panels */
+  const matrix_source *source; /* of `a`; NULL if that is in memory */
+  bool copies_a;               /* each block of it, to rows that are contiguous */
+  int64_t block_depth;
+  /* Tiles are best cut at multiples of the units, and must be within the limits. */
+  int64_t row_unit, column_unit, max_rows, max_columns;
+} tile_method;
+
+/* `source` may be NULL. */
+tile_method tile_choose_method(const product *whole, const matrix_source *source);
+
+/* For tiles of at most these sizes. A multiple of MEM_ALIGNMENT, and often 0. */
+size_t tile_scratch_bytes(const tile_method *self, const product *whole, int64_t rows,
+                          int64_t columns);
+
+/* Computes a block of the `c` of `whole`, which is the batch's product `member`. */
+void tile_run(const tile_method *self, const product *whole, int64_t member, matrix_block tile,
+              char *scratch);
+
+/* For a product so small that choosing a method would take longer. False if it is not. */
+bool tile_run_tiny(const product *whole);
+
+#endif
