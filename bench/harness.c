@@ -20,21 +20,21 @@ void bench_fail(const char *message) {
   _exit(EXIT_FAILURE);
 }
 
-static double now_ns(void) {
+double bench_now_ns(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
 }
 
-static void print_figure(const char *name, double value) {
+void bench_print_figure(const char *name, double value) {
   printf("%s\t%.3f\n", name, value);
   fflush(stdout);
 }
 
 static double time_batch(const bench_case *timed, long calls) {
-  double start = now_ns();
+  double start = bench_now_ns();
   timed->loop(timed->data, calls);
-  return now_ns() - start;
+  return bench_now_ns() - start;
 }
 
 static int compare_times(const void *left, const void *right) {
@@ -42,8 +42,12 @@ static int compare_times(const void *left, const void *right) {
   return (a > b) - (a < b);
 }
 
-static double median(double *values, size_t count) {
+void bench_sort(double *values, size_t count) {
   qsort(values, count, sizeof *values, compare_times);
+}
+
+static double median(double *values, size_t count) {
+  bench_sort(values, count);
   return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
@@ -62,11 +66,11 @@ static void measure_case(const bench_case *timed, double seconds) {
   size_t capacity = 1 + (size_t)(seconds * 1e9 / batch_ns), count = 0;
   double *times = malloc(capacity * sizeof *times);
   bench_require(times != NULL, "out of memory");
-  double end = now_ns() + seconds * 1e9;
+  double end = bench_now_ns() + seconds * 1e9;
   do {
     times[count++] = time_batch(timed, calls);
-  } while (count < capacity && now_ns() < end);
-  print_figure(timed->name, median(times, count) / (double)calls);
+  } while (count < capacity && bench_now_ns() < end);
+  bench_print_figure(timed->name, median(times, count) / (double)calls);
   free(times);
 }
 
@@ -81,15 +85,16 @@ static void measure_in_turns(const bench_case pair[2], double seconds) {
   double *ratios = malloc(3 * capacity * sizeof *ratios);
   bench_require(ratios != NULL, "out of memory");
   double *times[2] = {ratios + capacity, ratios + 2 * capacity};
-  double end = now_ns() + seconds * 1e9;
+  double end = bench_now_ns() + seconds * 1e9;
   do {
     for (int i = 0; i < 2; i++) times[i][count] = time_batch(&pair[i], calls);
     ratios[count] = times[0][count] / times[1][count];
-  } while (++count < capacity && now_ns() < end);
-  for (int i = 0; i < 2; i++) print_figure(pair[i].name, median(times[i], count) / (double)calls);
+  } while (++count < capacity && bench_now_ns() < end);
+  for (int i = 0; i < 2; i++)
+    bench_print_figure(pair[i].name, median(times[i], count) / (double)calls);
   char ratio_name[512];
   snprintf(ratio_name, sizeof ratio_name, "%s/ratio", pair[0].name);
-  print_figure(ratio_name, median(ratios, count));
+  bench_print_figure(ratio_name, median(ratios, count));
   free(ratios);
 }
 
@@ -114,13 +119,13 @@ static void measure_startup(char *program_path) {
   char *arguments[] = {program_path, flag, start, NULL};
   pid_t child = 0;
   int status = 0;
-  snprintf(start, sizeof start, "%.0f", now_ns());
+  snprintf(start, sizeof start, "%.0f", bench_now_ns());
   bench_require(posix_spawn(&child, program_path, NULL, NULL, arguments, environ) == 0,
                 "cannot start a process");
   bench_require(waitpid(child, &status, 0) == child && status == 0, "the start-up case failed");
 }
 
-static void print_library(const char *symbol) {
+void bench_print_library(const char *symbol) {
   Dl_info info;
   bench_require(dladdr(dlsym(RTLD_DEFAULT, symbol), &info) != 0, "cannot locate the library");
   printf("library\t%s\n", info.dli_fname);
@@ -148,14 +153,14 @@ static int run_program(int argc, char **argv, const bench_program *program, bool
   snprintf(peak_memory, sizeof peak_memory, "%speak_memory", bench_startup_prefix);
   if (argc == 3 && program->first_result && strcmp(argv[1], "--started-at") == 0) {
     program->first_result();
-    print_figure(startup, now_ns() - strtod(argv[2], NULL));
-    print_figure(peak_memory, peak_resident_bytes());
+    bench_print_figure(startup, bench_now_ns() - strtod(argv[2], NULL));
+    bench_print_figure(peak_memory, peak_resident_bytes());
     return 0;
   }
   double seconds = argc > 2 ? strtod(argv[1], NULL) : 0;
   if (!(seconds > 0 && seconds < 1e6)) return print_usage(argv[0], program);
 
-  if (program->library_symbol) print_library(program->library_symbol);
+  if (program->library_symbol) bench_print_library(program->library_symbol);
   int measured = 0;
   if (program->first_result && is_named(argc, argv, startup)) {
     measure_startup(argv[0]);

@@ -44,6 +44,12 @@ int bench_main(int argc, char **argv, const bench_program *program);
  */
 int bench_main_in_turns(int argc, char **argv, const bench_program *program);
 
+/* For a program that does its own timing. */
+double bench_now_ns(void);
+void bench_sort(double *values, size_t count);
+void bench_print_figure(const char *name, double value);
+void bench_print_library(const char *symbol);
+
 /* Runs `loop` on this thread and on a second one at once; each makes `calls` calls. */
 void bench_on_two_threads(bench_loop *loop, const void *data, long calls);
 
