@@ -4,34 +4,11 @@
 #include "devices/gpu/checks.h"
 #include "opyard/plan.h"
 #include "tensorflow/c/eager/dlpack.h"
-#include "tests/support/gpu.h"
+#include "tests/devices/gpu/kept.h"
 #include "tests/support/heap.h"
 #include "tests/support/running.h"
 #include "tests/support/state.h"
 
-static TFE_Context *ctx;
-
-/* Handles last until the end of the test. */
-static TFE_TensorHandle *kept[128];
-static size_t kept_count;
-
-static TFE_TensorHandle *keep(TFE_TensorHandle *handle) {
-  assert_true(kept_count < COUNT_OF(kept));
-  return kept[kept_count++] = handle;
-}
-
-static int end(void **state UNUSED) {
-  while (kept_count > 0) TFE_DeleteTensorHandle(kept[--kept_count]);
-  TFE_DeleteContext(ctx);
-  ctx = NULL;
-  return 0;
-}
-
-#define VECTOR(dtype, T, ...) \
-  keep(test_handle(dtype, DIMS(COUNT_OF(((T[]){__VA_ARGS__}))), (T[]){__VA_ARGS__}))
-#define INTS(...) VECTOR(TF_INT32, int32_t, __VA_ARGS__)
-#define LONGS(...) VECTOR(TF_INT64, int64_t, __VA_ARGS__)
-#define INT(value) keep(test_handle(TF_INT32, SCALAR, &(int32_t){value}))
 #define GPU_OP(...) test_on(TEST_GPU, test_op(ctx, __VA_ARGS__))
 #define RUN(...) keep(test_run(GPU_OP(__VA_ARGS__)))
 

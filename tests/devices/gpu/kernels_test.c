@@ -5,34 +5,12 @@
 #include <stdlib.h>
 
 #include "devices/gpu/launch.h"
-#include "tests/support/gpu.h"
+#include "tests/devices/gpu/kept.h"
 
-static TFE_Context *ctx;
 static uint64_t seed;
-
-/* Handles last until the end of the test. */
-static TFE_TensorHandle *kept[64];
-static size_t kept_count;
-
-static TFE_TensorHandle *keep(TFE_TensorHandle *handle) {
-  assert_true(kept_count < COUNT_OF(kept));
-  return kept[kept_count++] = handle;
-}
 
 static void begin(void) { ctx = test_gpu_context(); }
 
-static int end(void **state UNUSED) {
-  while (kept_count > 0) TFE_DeleteTensorHandle(kept[--kept_count]);
-  TFE_DeleteContext(ctx);
-  ctx = NULL;
-  return 0;
-}
-
-#define VECTOR(dtype, T, ...) \
-  keep(test_handle(dtype, DIMS(COUNT_OF(((T[]){__VA_ARGS__}))), (T[]){__VA_ARGS__}))
-#define INTS(...) VECTOR(TF_INT32, int32_t, __VA_ARGS__)
-#define LONGS(...) VECTOR(TF_INT64, int64_t, __VA_ARGS__)
-#define INT(value) keep(test_handle(TF_INT32, SCALAR, &(int32_t){value}))
 #define ON_GPU(...) keep(test_run(test_on(TEST_GPU, test_op(ctx, __VA_ARGS__))))
 
 /* Small whole numbers, so that sums are exact in any order. */
