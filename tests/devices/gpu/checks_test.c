@@ -323,13 +323,13 @@ static void an_error_outlasts_the_table_in_bounded_memory(void **state UNUSED) {
   TFE_TensorHandle *x = RUN("Identity", INTS(1, 2)), *zeros = RUN("Identity", INTS(0, 0));
   TFE_TensorHandle *unread = bad(), *sound = test_run(GPU_OP("Identity", zeros));
   TFE_TensorHandle *wrong = test_run(GPU_OP("Pow", x, INT(-1)));
-  long bytes[3];
-  for (size_t round = 0; round < COUNT_OF(bytes); round++) {
+  long blocks[3];
+  for (size_t round = 0; round < COUNT_OF(blocks); round++) {
     sound = add_quotients(sound, x, x, GPU_CHECK_SLOTS / 2);
     wrong = add_quotients(wrong, x, zeros, GPU_CHECK_SLOTS / 2);
-    bytes[round] = test_heap_in_use().bytes;
+    blocks[round] = test_heap_in_use().blocks;
   }
-  assert_true(bytes[2] <= bytes[1] + 1024);
+  assert_int_equal(blocks[2], blocks[1]);
   assert_ints(keep(sound), 3 * GPU_CHECK_SLOTS / 2, 3 * GPU_CHECK_SLOTS / 2);
   assert_fails(keep(wrong), "negative power");
   assert_fails(unread, BY_ZERO);
