@@ -70,7 +70,8 @@ static bool start_counting(intern_table *table, counted_string *counted) {
   HASH_ADD_KEYPTR(hh, table->counted, record->string, record->length, counted);
   if (!TABLE_WAS_ADDED(counted)) return false;
   TABLE_LIMIT_GROWTH(counted);
-  return table->has_counted = true;
+  table->has_counted = true;
+  return true;
 }
 
 static void stop_counting(counted_string *counted) {

@@ -107,6 +107,7 @@ static TF_Code add_op_locked(opyard_registry *target, op_def *def, TF_Status *st
   if (entry_of(target, def->name)->is_taken)
     return status_set(status, TF_ALREADY_EXISTS, "an op named %s is already registered",
                       QUOTED(def->name));
+  if (target->is_default) intern_refs_keep(&def->names);
   for (opyard_registry *each = target; each; each = next_reached(target, each)) {
     op_entry *entry = entry_of(each, def->name);
     if (entry->is_taken) continue; /* a layer keeps its own op of that name */
@@ -117,7 +118,6 @@ static TF_Code add_op_locked(opyard_registry *target, op_def *def, TF_Status *st
     entry->is_taken = true;
     registry_unlock(each);
   }
-  if (target->is_default) intern_refs_keep(&def->names);
   thread_additions++;
   return TF_OK;
 }
@@ -158,10 +158,10 @@ TF_Code registry_add_kernel_with_id(opyard_registry *target, kernel_def *kernel,
                                     TF_Status *status) {
   pthread_mutex_lock(&adding_lock);
   TF_Code code = make_room_in_all(target, kernel->op, true, status);
+  if (code == TF_OK && target->is_default) intern_refs_keep(&kernel->names);
   for (opyard_registry *each = target; each && code == TF_OK; each = next_reached(target, each))
     code = list_kernel(each, kernel, each == target, out_id, status);
   pthread_mutex_unlock(&adding_lock);
-  if (code == TF_OK && target->is_default) intern_refs_keep(&kernel->names);
   if (code == TF_OK)
     thread_additions++;
   else

@@ -197,8 +197,9 @@ static bool is_cancelled(const resources *owner, TF_OpKernelContext *context) {
 static void sleep_until(resources *owner, uint64_t deadline) {
   enum { BILLION = 1000000000 };
   if (deadline)
-    pthread_cond_timedwait(&owner->rendezvous_changed, &owner->lock,
-                           &(struct timespec){(time_t)(deadline / BILLION), deadline % BILLION});
+    pthread_cond_timedwait(
+        &owner->rendezvous_changed, &owner->lock,
+        &(struct timespec){(time_t)(deadline / BILLION), (long)(deadline % BILLION)});
   else
     pthread_cond_wait(&owner->rendezvous_changed, &owner->lock);
 }

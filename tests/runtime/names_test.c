@@ -193,6 +193,7 @@ static void later_names_are_as_fast_as_the_first(void **state UNUSED) {
   for (int i = 0; i < 100; i++) run_late_op();
   assert_true(
       intern_is_kept(intern_record_of(intern_existing("_a_late_hint_that_no_op_declares_at_all"))));
+  if (TEST_BUILD_IS_SLOW) return; /* AddressSanitizer turns the free lists off */
   long requests = test_heap_requests();
   run_late_op();
   assert_int_equal(test_heap_requests(), requests);
