@@ -239,6 +239,31 @@ void run_explain_missing_input(const run_job *job, const char *error) {
   }
 }
 
+static bool has_attr(const opyard_op_def *op, const char *name) {
+  const char *known;
+  for (int i = 0; (known = opyard_op_def_part_name(op, OPYARD_PART_ATTR, i)); i++)
+    if (strcmp(known, name) == 0) return true;
+  return false;
+}
+
+/* A session ignores such an attribute, as TensorFlow's does, though it may be a misspelt one. */
+static void warn_of_unknown_attrs(TF_Graph *graph) {
+  int warned = 0;
+  TF_Operation *node;
+  for (size_t at = 0; warned < MOST_LISTED && (node = TF_GraphNextOperation(graph, &at));) {
+    const char *op_name = TF_OperationOpType(node);
+    const opyard_op_def *op = opyard_registry_op(NULL, op_name, NULL);
+    for (int i = 0, count = op ? TF_OperationGetNumAttrs(node) : 0; i < count; i++) {
+      char *name = cli_require(calloc((size_t)TF_OperationGetAttrNameLength(node, i) + 1, 1));
+      TF_OperationGetAttrName(node, i, name, cli_status());
+      if (name[0] != '_' && !has_attr(op, name) && warned++ < MOST_LISTED)
+        cli_warn("warning: node '%s': %s has no attribute '%s', so it is ignored",
+                 TF_OperationName(node), op_name, name);
+      free(name);
+    }
+  }
+}
+
 void run_bind(run_job *job) {
   job->model = cli_open_model(job->path, job->tags, &job->piped_model);
   /* In a SavedModel, the nodes that nothing reads are no default: some of them save it. */
@@ -251,6 +276,7 @@ void run_bind(run_job *job) {
   TF_SetRequireShapeInferenceFns(job->graph, false);
   choose_outputs(job);
   import_graph(job);
+  warn_of_unknown_attrs(job->graph);
   find_outputs(job);
   read_inputs(job);
 }

@@ -232,8 +232,21 @@ static void free_side(run_side *side) {
   free((void *)side->values);
 }
 
+/* NumPy takes NULs at the end of a string for padding. */
+static void require_savable(const run_end *end, const TF_Tensor *value) {
+  if (!end->file || TF_TensorType(value) != TF_STRING) return;
+  const TF_TString *strings = TF_TensorData(value);
+  for (int64_t i = 0; i < TF_TensorElementCount(value); i++) {
+    size_t length = TF_StringGetSize(&strings[i]);
+    if (length && TF_StringGetDataPointer(&strings[i])[length - 1] == '\0')
+      cli_fail("string %lld of '%s' ends with a NUL byte, which a .npy file cannot hold",
+               (long long)i, end->name);
+  }
+}
+
 /* Tells whether standard output is still free. */
 static bool write_outputs(const run_side *outputs) {
+  for (int i = 0; i < outputs->count; i++) require_savable(&outputs->ends[i], outputs->values[i]);
   bool is_free = true;
   for (int i = 0; i < outputs->count; i++) {
     if (!outputs->ends[i].file) continue;

@@ -8,7 +8,7 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from command import CUDA, LIBRARY, PLUGIN, CommandTest, field, fields, varint
+from command import CUDA, LIBRARY, OPYARD, PLUGIN, CommandTest, field, fields, varint
 
 ON_GPU = (*CUDA, "--device", "gpu")
 IS_SANITIZED = re.search(rb"__[at]san_", subprocess.check_output(["nm", "-Du", LIBRARY]))
@@ -109,6 +109,16 @@ class Reports(CheckTest):
         self.assertEqual(done.stdout, b"Abs,MatMul,Neg,PartitionedCall,Placeholder,Timestamp\n")
         self.assertIn(b"2 nodes cannot run", done.stderr)
         self.assertIn("--list-ops", self.error("check", "model.pbtxt", "--list-ops", "--json"))
+
+    def test_a_large_file_that_changes_meanwhile(self):
+        data = node("x", "NoOp") + field(99, bytes(9 << 20))
+        model = self.save(data)
+        self.assertEqual(self.json("check", model)["nodes"], 1)
+        path = self.scratch / model
+        with subprocess.Popen([OPYARD, "check", path], stdout=subprocess.DEVNULL) as checking:
+            while checking.poll() is None:
+                path.write_bytes(data)
+        self.assertIn(checking.returncode, (0, 2))
 
     def test_many_causes_make_a_short_report(self):
         nodes = (node(f"n{i}", "NoOp", _kernel=field(2, f"label{i}")) for i in range(3000))

@@ -222,6 +222,17 @@ class Strings(CommandTest):
                 text = self.output(*self.arguments(dims, *inputs), input=b"piped")
                 self.assertEqual(text.splitlines()[0], f"y: str {shown}")
 
+    def test_a_last_nul_is_not_dropped(self):
+        arguments = self.arguments([1], "--bytes", "-", "--output", "y.npy")
+        self.assertIn("ends with a NUL", self.error(*arguments, input=b"a\0"))
+        self.assertFalse((self.scratch / "y.npy").exists())
+
+    def test_a_misspelt_attribute_is_named(self):
+        arguments = self.arguments([1], "--text", "a")
+        model = self.scratch / "m.pbtxt"
+        model.write_text(model.read_text().replace('"shape"', '"shap"'))
+        self.assertIn(b"Placeholder has no attribute 'shap'", self.run_opyard(*arguments).stderr)
+
     def test_mistakes(self):
         self.assertIn("missing: --text x=", self.error(*self.arguments([1])))
         self.assertIn("was given str [1]", self.error(*self.arguments([2], "--text", "a")))
