@@ -279,10 +279,8 @@ TF_Code checkpoint_read_shard(const checkpoint_shard *shard, size_t offset, void
 swap_file *checkpoint_swap_file(checkpoint *self, const checkpoint_shard *shard) {
   enum { LEAST_SHARD = 8 << 20 }; /* a small model is not worth a file */
   if (shard->size < LEAST_SHARD) return NULL;
-  pthread_mutex_lock(&self->lock);
   if (!self->has_tried_swap) swap_file_open(&self->swap, self->shard_bytes);
   self->has_tried_swap = true;
-  pthread_mutex_unlock(&self->lock);
   return self->swap.descriptor >= 0 ? &self->swap : NULL;
 }
 

@@ -30,11 +30,11 @@ typedef struct checkpoint {
   sorted_table index;
   int shard_count;
   bool is_big_endian;
+  bool has_tried_swap;
+  swap_file swap;
   pthread_mutex_t lock;            /* for what follows */
   struct checkpoint_shard *shards; /* those that have been needed, by number */
   _Atomic size_t shard_bytes;      /* their sizes together */
-  bool has_tried_swap;
-  swap_file swap;
 } checkpoint;
 
 /* Reads the index, and no shard. Errors: TF_NOT_FOUND; TF_DATA_LOSS; TF_INVALID_ARGUMENT for a
@@ -66,7 +66,7 @@ typedef struct checkpoint_region {
 
 typedef enum checkpoint_backing {
   CHECKPOINT_ON_HEAP,
-  CHECKPOINT_MAY_SWAP, /* a large tensor may be a read-only mapping of a swap_file */
+  CHECKPOINT_MAY_SWAP, /* a large tensor may be mapped from a swap_file; one thread at a time */
 } checkpoint_backing;
 
 /* Initializes an unset tensor with an entry's value or, unless `region` is NULL, that part of it.

@@ -10,13 +10,23 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* Writes of this size, at multiples of it, let the kernel use its largest pages. */
 enum { SWAP_FILE_STEP = 2 << 20 };
 
+typedef struct swap_range {
+  uint32_t checksum;
+  size_t offset, size;
+} swap_range;
+
+enum { SWAP_FILE_REMEMBERED = 512 };
+
 typedef struct swap_file {
   int descriptor; /* negative if there is no file */
-  _Atomic size_t end;
+  size_t end;
+  /* What was written, by checksum. Keras 3 saves each weight twice, and one copy can serve both. */
+  swap_range written[SWAP_FILE_REMEMBERED];
 } swap_file;
 
 /* Makes the file in TMPDIR, or else in /var/tmp. There is none if that folder cannot be written, is
@@ -24,7 +34,7 @@ typedef struct swap_file {
 void swap_file_open(swap_file *self, size_t size);
 void swap_file_close(swap_file *self);
 
-/* The offset of `size` unused bytes, which can be mapped from there. Any thread may call these. */
+/* The offset of `size` unused bytes, which can be mapped from there. */
 size_t swap_file_reserve(swap_file *self, size_t size);
 bool swap_file_write(const swap_file *self, size_t offset, const char *bytes, size_t size);
 

@@ -40,22 +40,48 @@ static TF_Code read_summing(const checkpoint_shard *shard, size_t offset, char *
   return TF_OK;
 }
 
+/* A new mapping of an earlier tensor, if that has the entry's very bytes; else NULL. */
+static storage *map_twin(const checkpoint_shard *shard, const Pb__BundleEntry *entry,
+                         const swap_file *swap, const swap_range *earlier, char *buffer) {
+  size_t size = (size_t)entry->size;
+  if (earlier->size != size || earlier->checksum != entry->crc32c) return NULL;
+  storage *twin = storage_map_file(swap->descriptor, earlier->offset, size);
+  bool is_same = twin;
+  for (size_t done = 0; is_same && done < size; done += CHECKSUM_STEP) {
+    size_t step = step_of(size - done, CHECKSUM_STEP);
+    is_same =
+        checkpoint_read_shard(shard, (size_t)entry->offset + done, buffer, step, NULL) == TF_OK &&
+        memcmp(buffer, (char *)twin->data + done, step) == 0;
+    if (done + step == size || (done + step) % SWAP_FILE_STEP == 0) storage_page_out(twin);
+  }
+  if (twin && !is_same) storage_release(twin);
+  return is_same ? twin : NULL;
+}
+
 /* Gives NULL, and no error, if the swap file cannot take the bytes, as when its disk is full. */
-static TF_Code read_to_swap(const checkpoint_shard *shard, const Pb__BundleEntry *entry,
-                            swap_file *swap, storage **out, TF_Status *status) {
-  size_t size = (size_t)entry->size, place = swap_file_reserve(swap, size);
-  storage *buffer = storage_new(SWAP_FILE_STEP);
-  if (!buffer) return status_no_memory(status);
-  TF_Code code = TF_OK;
+static TF_Code copy_to_swap(const checkpoint_shard *shard, const Pb__BundleEntry *entry,
+                            swap_file *swap, char *buffer, storage **out, TF_Status *status) {
+  swap_range *remembered = &swap->written[entry->crc32c % SWAP_FILE_REMEMBERED];
+  if ((*out = map_twin(shard, entry, swap, remembered, buffer))) return TF_OK;
+  size_t size = (size_t)entry->size, offset = swap_file_reserve(swap, size);
   uint32_t crc = 0;
   for (size_t done = 0; done < size; done += SWAP_FILE_STEP) {
     size_t step = step_of(size - done, SWAP_FILE_STEP);
-    STATUS_TRY(read_summing(shard, (size_t)entry->offset + done, buffer->data, step, &crc, status));
-    if (!swap_file_write(swap, place + done, buffer->data, step)) goto done;
+    STATUS_RETURN_IF_ERROR(
+        read_summing(shard, (size_t)entry->offset + done, buffer, step, &crc, status));
+    if (!swap_file_write(swap, offset + done, buffer, step)) return TF_OK;
   }
-  STATUS_TRY(check_sum(crc, entry->crc32c, status));
-  *out = storage_map_file(swap->descriptor, place, size);
-done:
+  STATUS_RETURN_IF_ERROR(check_sum(crc, entry->crc32c, status));
+  *remembered = (swap_range){entry->crc32c, offset, size};
+  *out = storage_map_file(swap->descriptor, offset, size);
+  return TF_OK;
+}
+
+static TF_Code read_to_swap(const checkpoint_shard *shard, const Pb__BundleEntry *entry,
+                            swap_file *swap, storage **out, TF_Status *status) {
+  storage *buffer = storage_new(SWAP_FILE_STEP);
+  if (!buffer) return status_no_memory(status);
+  TF_Code code = copy_to_swap(shard, entry, swap, buffer->data, out, status);
   storage_release(buffer);
   return code;
 }

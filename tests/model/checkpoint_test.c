@@ -68,18 +68,24 @@ static TF_Tensor *get(const char *prefix, const char *name) {
   return tensor;
 }
 
-static TF_Tensor *restore(const char *name, checkpoint_backing backing) {
-  checkpoint *file;
+static TF_Code read_from(checkpoint *file, const char *name, checkpoint_backing backing,
+                         TF_Tensor *out) {
   arena memory = {0};
   const sorted_row *row;
   checkpoint_entry entry;
-  TF_Tensor *tensor = tensor_new(NULL);
-  assert_int_equal(checkpoint_open("c", &file, NULL), TF_OK);
   assert_int_equal(checkpoint_find_row(file, wire_of_string(name), &row, NULL), TF_OK);
   assert_int_equal(checkpoint_decode(file, row, &memory, &entry, NULL), TF_OK);
-  assert_int_equal(checkpoint_read(file, &entry, NULL, backing, tensor, NULL), TF_OK);
-  checkpoint_close(file);
+  TF_Code code = checkpoint_read(file, &entry, NULL, backing, out, NULL);
   arena_destroy(&memory);
+  return code;
+}
+
+static TF_Tensor *restore(const char *name, checkpoint_backing backing) {
+  checkpoint *file;
+  TF_Tensor *tensor = tensor_new(NULL);
+  assert_int_equal(checkpoint_open("c", &file, NULL), TF_OK);
+  assert_int_equal(read_from(file, name, backing, tensor), TF_OK);
+  checkpoint_close(file);
   return tensor;
 }
 
@@ -114,6 +120,25 @@ static void a_tensor_does_not_depend_on_its_file(void **state UNUSED) {
   assert_int_equal(restore_and_overwrite("d", CHECKPOINT_MAY_SWAP), can_swap);
   assert_false(restore_and_overwrite("byte", CHECKPOINT_MAY_SWAP));
   assert_false(restore_and_overwrite("d", CHECKPOINT_ON_HEAP));
+}
+
+static void equal_weights_are_swapped_once_and_still_checked(void **state UNUSED) {
+  store_large_shard();
+  files_flip_bit(SHARD, -1);
+  checkpoint *file;
+  TF_Tensor first = {0}, second = {0}, damaged = {0};
+  assert_int_equal(checkpoint_open("c", &file, NULL), TF_OK);
+  assert_int_equal(read_from(file, "a", CHECKPOINT_MAY_SWAP, &first), TF_OK);
+  size_t used = file->swap.end;
+  assert_int_equal(read_from(file, "b", CHECKPOINT_MAY_SWAP, &second), TF_OK);
+  assert_int_equal(file->swap.end, used);
+  assert_int_equal(read_from(file, "d", CHECKPOINT_MAY_SWAP, &damaged), TF_DATA_LOSS);
+  checkpoint_close(file);
+  assert_int_equal(storage_allow_edits(first.storage, NULL), TF_OK);
+  memset(tensor_data(&first), 1, sizeof ramp);
+  assert_memory_equal(tensor_data(&second), ramp, sizeof ramp);
+  tensor_clear(&first);
+  tensor_clear(&second);
 }
 
 static void weights_go_on_the_heap_without_a_swap_file(void **state UNUSED) {
@@ -272,6 +297,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(checksums_agree),
       cmocka_unit_test(a_tensor_does_not_depend_on_its_file),
+cmocka_unit_test(equal_weights_are_swapped_once_and_still_checked),
 cmocka_unit_test(weights_go_on_the_heap_without_a_swap_file),
 cmocka_unit_test(a_reader_notices_that_its_files_change),
 cmocka_unit_test(reads_more_shards_than_it_keeps_open),
