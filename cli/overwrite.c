@@ -91,8 +91,10 @@ static void require_replaceable(const char *path, cli_output_kind kind) {
     cli_fail("will not write %s over '%s', which is %s. Name another file", kinds[kind].noun, path,
              input);
   if (!is_same_kind && !has_usual_name)
-    cli_fail("will not write %s over '%s', which holds something else. Name another file, or "
-             "delete that one first", kinds[kind].noun, path);
+    cli_fail(
+        "will not write %s over '%s', which holds something else. Name another file, or "
+        "delete that one first",
+        kinds[kind].noun, path);
 }
 
 void cli_declare_output(const char *path, cli_output_kind kind) {
@@ -138,8 +140,9 @@ static void protect_tree(const char *folder, const char *name) {
 }
 
 void cli_protect_model(const char *path) {
-  static const char *const parts[] = {"saved_model.pb", "saved_model.pbtxt", "fingerprint.pb",
-                                      "variables",      "assets",            "assets.extra"};
+  static const char *const parts[] = {"saved_model.pb", "saved_model.pbtxt",
+                                      "fingerprint.pb", "variables",
+                                      "assets",         "assets.extra"};
   cli_protect_input(path);
   struct stat info;
   if (stat(path, &info) != 0 || (!S_ISDIR(info.st_mode) && !strstr(path, "saved_model.pb"))) return;

@@ -12,8 +12,8 @@ struct opyard_model {
   model_format format;
   proto_reader graph;      /* a validated GraphDef */
   proto_reader meta_graph; /* the MetaGraphDef around it, or empty */
-  text owned; /* the bytes are in this, or are the caller's */
-  char *folder; /* that the file is in; NULL for a model from bytes */
+  text owned;              /* the bytes are in this, or are the caller's */
+  char *folder;            /* that the file is in; NULL for a model from bytes */
 };
 
 /* A set of tags, which chooses among a SavedModel's graphs. */

@@ -33,7 +33,7 @@ void explanation_of_unknown_op(explanation *out, opyard_registry *registry, cons
                        .op_name = op_name,
                        .close_name = search.closest,
                        .has_kernels = named && named->kernel_count,
- .failure = failures_find(registry, op_name, NULL)};
+                       .failure = failures_find(registry, op_name, NULL)};
   registry_unlock(registry);
   if (registry->knows_tensorflow_ops) out->close_name = closest_known_op(search);
 }

@@ -1,9 +1,9 @@
 /* The registrations that have failed in this process.
  *
  * TF_InitKernel returns nothing, so a plug-in's failed TF_RegisterOpDefinition would otherwise show
- * only as an unknown op, much later. Failures are kept for the audit, and for the errors that follow
- * from them. They take a fixed amount of memory: past FAILURES_MAX, they are only counted. Any
- * thread may use these functions, and a record never changes. */
+ * only as an unknown op, much later. Failures are kept for the audit, and for the errors that
+ * follow from them. They take a fixed amount of memory: past FAILURES_MAX, they are only counted.
+ * Any thread may use these functions, and a record never changes. */
 #ifndef OPYARD_REGISTRY_FAILURES_H
 #define OPYARD_REGISTRY_FAILURES_H
 
@@ -16,7 +16,7 @@ typedef enum failure_kind { FAILURE_OF_OP, FAILURE_OF_KERNEL, FAILURE_OF_DEVICES
 /* Longer strings are cut. */
 typedef struct failed_registration {
   failure_kind kind;
-  kernel_def stand_in; /* for the audit: the op, the type of device and the origin */
+  kernel_def stand_in;           /* for the audit: the op, the type of device and the origin */
   char op[128], device_type[32]; /* empty where they do not apply */
   char message[512];
 } failed_registration;

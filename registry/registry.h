@@ -39,7 +39,7 @@ struct opyard_registry {
   _Atomic uint64_t serial; /* never reused, unlike an address; changes when an entry is replaced */
   bool knows_tensorflow_ops; /* see registry/known.h */
   bool is_default;           /* lives for good, so its references are not counted */
-  _Atomic bool has_plugins; /* a target that opyard_registry_add_plugins has added to */
+  _Atomic bool has_plugins;  /* a target that opyard_registry_add_plugins has added to */
   char *producer;            /* of a target; else NULL */
   struct layer *layer;       /* of a private registry; else NULL */
   interned label_attr;

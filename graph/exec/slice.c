@@ -162,8 +162,8 @@ static TF_Code copy_node(slice *self, const graph_node *original, const graph_va
     placement where = {home, NULL};
     if (node->signature->entry)
       STATUS_RETURN_IF_ERROR(placer_choose(node->signature->entry, &node->signature->attrs,
-                                           &home->pin, &(placer_options){&home, 1, .soft = false}, &where,
-                                           into->status));
+                                           &home->pin, &(placer_options){&home, 1, .soft = false},
+                                           &where, into->status));
     graph_place_node(node, where);
   }
   node->may_block = may_block(node);

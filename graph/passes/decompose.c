@@ -39,9 +39,9 @@ static TF_Code add_part(decomposer *self, const graph_node *whole, const recipe_
   } else {
     placement where;
     device *home = whole->where.device;
-    STATUS_RETURN_IF_ERROR(placer_choose(node->signature->entry, &node->signature->attrs,
-                                         &device_name_any, &(placer_options){&home, 1, .soft = false},
-                                         &where, status));
+    STATUS_RETURN_IF_ERROR(
+        placer_choose(node->signature->entry, &node->signature->attrs, &device_name_any,
+                      &(placer_options){&home, 1, .soft = false}, &where, status));
     graph_place_node(node, where);
   }
   /* Shapes that do not fit are the part's kernel's to report. */

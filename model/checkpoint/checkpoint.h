@@ -12,7 +12,8 @@
  *   checkpoint_close(file); // the tensor stays valid
  *
  * No file is mapped, so one that changes gives an error at worst, and no tensor that has been read
- * depends on it. Any thread may read an open checkpoint. Every error names the file that is at fault. */
+ * depends on it. Any thread may read an open checkpoint. Every error names the file that is at
+ * fault. */
 #ifndef OPYARD_MODEL_CHECKPOINT_CHECKPOINT_H
 #define OPYARD_MODEL_CHECKPOINT_CHECKPOINT_H
 
@@ -101,8 +102,8 @@ TF_Code checkpoint_read_shard(const checkpoint_shard *shard, size_t offset, void
 swap_file *checkpoint_swap_file(checkpoint *self, const checkpoint_shard *shard);
 
 /* checkpoint_read for the whole of an entry that has no slices. */
-TF_Code checkpoint_read_bytes(checkpoint *self, const checkpoint_entry *entry, checkpoint_backing backing,
-                              TF_Tensor *out, TF_Status *status);
+TF_Code checkpoint_read_bytes(checkpoint *self, const checkpoint_entry *entry,
+                              checkpoint_backing backing, TF_Tensor *out, TF_Status *status);
 
 /* Puts "cannot read tensor NAME from PATH: " before a failure's message, and returns `code`. */
 TF_Code checkpoint_blame(const text *path, proto_reader name, TF_Code code, TF_Status *status);

@@ -175,7 +175,8 @@ static TF_Code copy_piece(const assembly *self, const piece *source, TF_Tensor *
   }
   memcpy(position, start, (size_t)self->rank * sizeof *start);
   TF_Tensor from = {0};
-  TF_Code code = checkpoint_read_bytes(self->file, &source->entry, CHECKPOINT_ON_HEAP, &from, self->status);
+  TF_Code code =
+      checkpoint_read_bytes(self->file, &source->entry, CHECKPOINT_ON_HEAP, &from, self->status);
   for (; code == TF_OK && left > 0; left -= run) {
     code = tensor_copy_elements(element_at(to, self->wanted, position),
                                 element_at(&from, source->region, position), to->dtype, (size_t)run,

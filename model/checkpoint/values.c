@@ -162,8 +162,8 @@ static TF_Code read_strings(const checkpoint *self, const checkpoint_shard *shar
   return code;
 }
 
-TF_Code checkpoint_read_bytes(checkpoint *self, const checkpoint_entry *entry, checkpoint_backing backing,
-                              TF_Tensor *out, TF_Status *status) {
+TF_Code checkpoint_read_bytes(checkpoint *self, const checkpoint_entry *entry,
+                              checkpoint_backing backing, TF_Tensor *out, TF_Status *status) {
   const checkpoint_shard *shard;
   STATUS_RETURN_IF_ERROR(checkpoint_locate(self, entry, &shard, status));
   TF_Code code = entry->layout.dtype == TF_STRING

@@ -93,7 +93,7 @@ def loaded_graph(text):
 def compare(path, field, value):
     text = model_text(path, field.name, value)
     assert not error_of(text), f"{text}\n{error_of(text)}"
-    if len(path) < 2 and (not path or field.name == "graph_def") or field.name == "tags":
+    if (len(path) < 2 and (not path or field.name == "graph_def")) or field.name == "tags":
         return
     if "graph_def" not in path:
         text = text.replace("meta_graphs {", f"meta_graphs {{ graph_def {{ {NODE} }}", 1)

@@ -24,8 +24,8 @@ static const ProtobufCMessageDescriptor integers = {
 
 static struct row {
   const char *name, *source;
-  const char *hex;   /* the wire form, as protoc --encode writes it */
-  const char *error; /* or a part of the message */
+  const char *hex;                        /* the wire form, as protoc --encode writes it */
+  const char *error;                      /* or a part of the message */
   const ProtobufCMessageDescriptor *type; /* AttrValue if NULL */
 } rows[] = {
     {"empty", "", .hex = ""},
@@ -83,7 +83,8 @@ static struct row {
 
     {"unknown field", "lis {}", .error = "line 1, column 1: AttrValue has no field 'lis'"},
     {"misspelt field", "tensor {\n float_vals: 1 }",
-     .error = "line 2, column 2: Tensor has no field 'float_vals'. The closest name is 'float_val'"},
+     .error =
+         "line 2, column 2: Tensor has no field 'float_vals'. The closest name is 'float_val'"},
     {"field like no other", "shape { rank: 1 }", .error = "Its fields are: dim, unknown_rank"},
     {"misspelt field that is not read", "experimental_type { args { type_ids: 1 } }",
      .error = "The closest name is 'type_id'", .type = &pb_text__node_def__descriptor},
@@ -93,7 +94,8 @@ static struct row {
      .type = ANY},
     {"extension", "[a.b]: 1", .error = "has no field '[a.b]'"},
     {"message for bytes", "s: {}", .error = "expected a string in quotes for field 's'"},
-    {"unknown enum name", "type: DT_FLOA", .error = "name 'DT_FLOA'. The closest name is 'DT_FLOAT'"},
+    {"unknown enum name", "type: DT_FLOA",
+     .error = "name 'DT_FLOA'. The closest name is 'DT_FLOAT'"},
     {"enum in quotes", "type: 'DT_FLOAT'", .error = "expected a name or an integer"},
     {"given twice", "i: 0\r\n  i: 2", .error = "line 2, column 3: field 'i' takes one value"},
     {"two of a oneof", "shape {} f: 2", .error = "only one of the fields 'shape' and 'f'"},
@@ -158,8 +160,7 @@ static void test_row(void **state) {
   TF_Status status = {0};
   text wire = {0}, hex = {0};
   text_add(&wire, "kept");
-  TF_Code code =
-      transcode(type_of(row), row->source, strlen(row->source), &wire, &status);
+  TF_Code code = transcode(type_of(row), row->source, strlen(row->source), &wire, &status);
   for (size_t i = strlen("kept"); i < wire.length; i++)
     text_format(&hex, "%02x", (unsigned char)wire.data[i]);
   if (row->error) {
@@ -253,9 +254,8 @@ static void test_output_without_memory(void **state UNUSED) {
     const struct row *row = &rows[i];
     if (row->error) continue;
     text wire = {.failed = true};
-    assert_int_equal(
-        transcode(type_of(row), row->source, strlen(row->source), &wire, NULL),
-        TF_RESOURCE_EXHAUSTED);
+    assert_int_equal(transcode(type_of(row), row->source, strlen(row->source), &wire, NULL),
+                     TF_RESOURCE_EXHAUSTED);
   }
 }
 
