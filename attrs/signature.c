@@ -9,11 +9,27 @@ static bool shapes_an_argument(const op_arg *args, int count, interned attr) {
   return false;
 }
 
+static bool is_needed(const op_def *def, const op_attr *attr) {
+  return shapes_an_argument(def->inputs, def->input_count, attr->name) ||
+         shapes_an_argument(def->outputs, def->output_count, attr->name);
+}
+
+const op_attr *signature_invalid_attr(const op_def *def, const attr_set *attrs) {
+  const op_attr *first = NULL;
+  for (const op_attr *attr = def->attrs; attr < def->attrs + def->attr_count; attr++) {
+    const attr_value *value = attr_set_find(attrs, attr->name);
+    if (value ? op_attr_check_value(attr, *value, NULL) == TF_OK
+              : attr->default_value.kind != ATTR_NONE)
+      continue;
+    if (!value && is_needed(def, attr)) return attr;
+    if (!first) first = attr;
+  }
+  return first;
+}
+
 static TF_Code refuse_missing(const op_def *def, const attr_set *attrs, const op_attr *attr,
                               TF_Status *status) {
-  bool needed = shapes_an_argument(def->inputs, def->input_count, attr->name) ||
-                shapes_an_argument(def->outputs, def->output_count, attr->name);
-  TF_Code code = needed ? TF_NOT_FOUND : TF_INVALID_ARGUMENT;
+  TF_Code code = is_needed(def, attr) ? TF_NOT_FOUND : TF_INVALID_ARGUMENT;
   status_format(status, code, "attribute %s (%s) is not set and has no default", QUOTED(attr->name),
                 op_attr_type_name(attr));
   spelling_point_out_stray(status_text(status), def, attrs, attr->name);
@@ -21,19 +37,13 @@ static TF_Code refuse_missing(const op_def *def, const attr_set *attrs, const op
 }
 
 TF_Code signature_validate(const op_def *def, const attr_set *attrs, TF_Status *status) {
-  for (const op_attr *attr = def->attrs; attr < def->attrs + def->attr_count; attr++) {
-    const attr_value *value = attr_set_find(attrs, attr->name);
-    TF_Code code = TF_OK;
-    if (value)
-      code = op_attr_check_value(attr, *value, status);
-    else if (attr->default_value.kind == ATTR_NONE)
-      code = refuse_missing(def, attrs, attr, status);
-    if (code != TF_OK) {
-      status_prefix(status, "%s: ", def->name);
-      return code;
-    }
-  }
-  return TF_OK;
+  const op_attr *attr = signature_invalid_attr(def, attrs);
+  if (!attr) return TF_OK;
+  const attr_value *value = attr_set_find(attrs, attr->name);
+  TF_Code code =
+      value ? op_attr_check_value(attr, *value, status) : refuse_missing(def, attrs, attr, status);
+  status_prefix(status, "%s: ", def->name);
+  return code;
 }
 
 TF_Code signature_complete(const op_def *def, const attr_set *attrs, attr_set *out,

@@ -12,6 +12,8 @@ enum { SIGNATURE_MAX_TENSORS = 1 << 20 };
  * ignored. Errors: TF_NOT_FOUND if one that an argument depends on is missing; else
  * TF_INVALID_ARGUMENT. */
 TF_Code signature_validate(const op_def *def, const attr_set *attrs, TF_Status *status);
+/* The attribute that it blames, or NULL. A missing one that an argument depends on comes first. */
+const op_attr *signature_invalid_attr(const op_def *def, const attr_set *attrs);
 
 /* Initializes `out`, which the caller destroys whatever the outcome, to `attrs` and the defaults
  * that they lack. `def` may be NULL. */

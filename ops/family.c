@@ -16,17 +16,33 @@ static const builtin_table *const tables[] = {
 typedef struct registration {
   opyard_registry *registry;
   op_spec_memo attrs;
-  const kernel_constraint *constraints[61]; /* of registered kernels, by their types */
+  kernel_constraint constraints[61]; /* borrowed from registered kernels, by their types */
+  struct defined {
+    const attr_blob *allowed; /* definitions share these lists */
+    dtype_set types;
+  } defined[61];
 } registration;
 
-static const kernel_constraint **slot_for(registration *self, dtype_set types) {
+static kernel_constraint *slot_for(registration *self, dtype_set types) {
   return &self->constraints[types % COUNT_OF(self->constraints)];
 }
 
-static dtype_set defined_types(const op_def *def, const char *attr) {
-  for (int i = 0; i < def->attr_count; i++)
-    if (strcmp(def->attrs[i].name, attr) == 0) return op_attr_allowed_types(&def->attrs[i]);
-  return 0;
+static dtype_set defined_types(registration *self, const op_def *def, const char *name) {
+  const op_attr *attr = def->attrs, *end = attr + def->attr_count;
+  while (attr < end && (attr->name[0] != name[0] || strcmp(attr->name, name) != 0)) attr++;
+  if (attr == end) return 0;
+  if (attr->allowed.kind != ATTR_LIST) return DTYPES_ALL;
+  struct defined *known = &self->defined[(uintptr_t)attr->allowed.blob % COUNT_OF(self->defined)];
+  if (known->allowed != attr->allowed.blob)
+    *known = (struct defined){attr->allowed.blob, op_attr_allowed_types(attr) & DTYPES_ALL};
+  return known->types;
+}
+
+static TF_Code constrain(registration *self, kernel_def *kernel, const char *attr, dtype_set types,
+                         TF_Status *status) {
+  const kernel_constraint *earlier = slot_for(self, types);
+  return earlier->types == types ? kernel_def_constrain_like(kernel, attr, earlier, status)
+                                 : kernel_def_constrain_types(kernel, attr, types, status);
 }
 
 /* Registers nothing if the device is left with none of the row's types. */
@@ -40,19 +56,19 @@ static TF_Code add_kernel(registration *self, const op_def *def, const builtin_k
   if (row->code.decompose) kernel->priority = DECOMPOSITION_PRIORITY;
   kernel->code.ignores_float_mode |= !where->computes_on_host;
   for (size_t i = 0; i < COUNT_OF(row->constraints) && row->constraints[i].attr; i++) {
-    dtype_set types = row->constraints[i].types & where->types;
-    if (types == DTYPES_ALL) continue;
-    if (!(types &= defined_types(def, row->constraints[i].attr))) goto done;
-    const kernel_constraint *earlier = *slot_for(self, types);
-    STATUS_TRY(earlier && earlier->types == types
-                   ? kernel_def_constrain_like(kernel, row->constraints[i].attr, earlier, status)
-                   : kernel_def_constrain_types(kernel, row->constraints[i].attr, types, status));
+    dtype_set types = defined_types(self, def, row->constraints[i].attr);
+    if (row->constraints[i].types != AS_DEFINED) types &= row->constraints[i].types & where->types;
+    if (!types) goto done;
+    STATUS_TRY(constrain(self, kernel, row->constraints[i].attr, types, status));
   }
+  if (row->index_attr)
+    STATUS_TRY(constrain(self, kernel, row->index_attr, defined_types(self, def, row->index_attr),
+                         status));
   for (size_t i = 0; i < COUNT_OF(row->host_memory) && row->host_memory[i]; i++)
     STATUS_TRY(kernel_def_add_host_memory(kernel, row->host_memory[i], status));
   STATUS_RETURN_IF_ERROR(registry_add_kernel(self->registry, kernel, status));
-  if (kernel->constraint_count > 0)
-    *slot_for(self, kernel->constraints[0].types) = kernel->constraints;
+  for (size_t i = 0; i < kernel->constraint_count; i++)
+    *slot_for(self, kernel->constraints[i].types) = kernel->constraints[i];
   return TF_OK;
 done:
   kernel_def_delete(kernel);

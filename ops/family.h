@@ -4,7 +4,8 @@
  *       OP("Tile",
  *          DEF(.inputs = SPECS("input: T", "multiples: Tmultiples"), .outputs = SPECS("output: T"),
  *              .attrs = SPECS("T: type", "Tmultiples: " INDEX_TYPE), .shape_fn = infer_tile),
- *          KERNEL(ANY_TYPE("T"), .host_memory = {"multiples"}, KERNEL_MOVES(compute_tile))),
+ *          KERNEL(ANY_TYPE("T"), .index_attr = "Tmultiples", .host_memory = {"multiples"},
+ *                 KERNEL_MOVES(compute_tile))),
  *   };
  *   OP_TABLE(array_tile_ops, ops);
  *
@@ -24,12 +25,14 @@ enum { ON_CPU = 1, ON_GPU = 2, ON_DEFAULT = 4 };
 
 typedef struct builtin_kernel {
   unsigned devices; /* 0 means every device that has engines */
-  /* Each is narrowed to the types that the definition allows and the device can hold. One that
-   * still has every type is left out. */
+  /* Each is narrowed to the types that the definition allows and the device can hold. A kernel
+   * constrains the attributes that TensorFlow's does, even to every type, since that decides what a
+   * check answers and which error a missing one is. The test ops.constraints compares them. */
   struct {
     const char *attr;
     dtype_set types;
   } constraints[3];
+  const char *index_attr; /* one more to constrain, AS_DEFINED */
   const char *host_memory[4];
   /* The ops that it runs as parts of its own work, such as "AddV2 Sub". A build with OPYARD_OPS
    * keeps them too, and finds them by reading this text in the row. */
@@ -62,6 +65,8 @@ typedef struct builtin_table {
 
 #define TYPES(attr, types) .constraints = {{(attr), (types)}}
 #define ANY_TYPE(attr) TYPES(attr, DTYPES_ALL)
+/* For types: all that the definition allows, whether or not the device can hold them. */
+#define AS_DEFINED ((dtype_set)0)
 
 #define INDEX_TYPE "{int32, int64} = DT_INT32"
 

@@ -56,6 +56,9 @@ typedef enum op_trait {
   /* In int32 it mostly works on shapes, which the host will need. So a device without a kernel of
    * its own runs the CPU's for that type, with all arguments in host memory. */
   OP_COMPUTES_SHAPES = 1 << 16,
+  /* Its kernels constrain a type that TensorFlow's leave open, so a check can refuse sooner. If
+   * that attribute is missing, the error still has TensorFlow's code. */
+  OP_CONSTRAINS_MORE = 1 << 17,
 } op_trait;
 
 typedef void (*op_shape_fn)(TF_ShapeInferenceContext *context, TF_Status *status);

@@ -212,7 +212,8 @@ static const builtin_op ops[] = {
        DEF(.traits = OP_SHAPED_BY_INPUT_0 | OP_COMPUTES_SHAPES,
            .inputs = SPECS("dims: index_type", "value: T"), .outputs = SPECS("output: T"),
            .attrs = SPECS("T: type", "index_type: " INDEX_TYPE), .shape_fn = infer_fill),
-       KERNEL(ANY_TYPE("T"), .host_memory = {"dims"}, KERNEL_MOVES(compute_fill))),
+       KERNEL(ANY_TYPE("T"), .index_attr = "index_type", .host_memory = {"dims"},
+              KERNEL_MOVES(compute_fill))),
     OP("ZerosLike",
        DEF(.traits = OP_COMPUTES_SHAPES, .inputs = SPECS("x: T"), .outputs = SPECS("y: T"),
            .attrs = SPECS("T: type"), .shape_fn = rule_infer_unchanged),
@@ -241,7 +242,8 @@ static const builtin_op ops[] = {
            .attrs =
                SPECS("axis: int = -1", "T: type", "TI: {uint8, int8, int32, int64} = DT_INT64"),
            .shape_fn = infer_one_hot),
-       KERNEL(ANY_TYPE("T"), .host_memory = {"depth"}, KERNEL_MOVES_WITH(compute_one_hot, "axis"))),
+       KERNEL(ANY_TYPE("T"), .index_attr = "TI", .host_memory = {"depth"},
+              KERNEL_MOVES_WITH(compute_one_hot, "axis"))),
 };
 
 OP_TABLE(array_fill_ops, ops);

@@ -76,7 +76,7 @@ static const builtin_op ops[] = {
            .attrs = SPECS("batch_dims: int = 0", "Tparams: type", "Tindices: {int16, int32, int64}",
                           "Taxis: {int32, int64}"),
            .shape_fn = infer_gather),
-       KERNEL(ANY_TYPE("Tparams"), .host_memory = {"axis"},
+       KERNEL(ANY_TYPE("Tparams"), .index_attr = "Tindices", .host_memory = {"axis"},
               KERNEL_MOVES_WITH(compute_gather, "batch_dims"))),
 };
 

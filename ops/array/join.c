@@ -304,7 +304,7 @@ static const builtin_op ops[] = {
            .outputs = SPECS("output: num_split * T"),
            .attrs = SPECS("num_split: int", "T: type", "Tlen: {int8, int32, int64} = DT_INT64"),
            .shape_fn = infer_split_v),
-       KERNEL(ANY_TYPE("T"), .host_memory = {"size_splits", "split_dim"},
+       KERNEL(ANY_TYPE("T"), .index_attr = "Tlen", .host_memory = {"size_splits", "split_dim"},
               KERNEL_MOVES(compute_split_v))),
     OP("Unpack",
        DEF(.traits = OP_COMPUTES_SHAPES, .inputs = SPECS("value: T"),

@@ -11,7 +11,9 @@
    ~DTYPE_BIT(TF_INT32))
 
 /* A kernel for any type on the devices with engines, and the same for `types` as DEFAULT. */
-#define METADATA_KERNELS(attr, types, ...) \
-  KERNEL(__VA_ARGS__), KERNEL(.devices = ON_DEFAULT, TYPES(attr, types), __VA_ARGS__)
+#define METADATA_KERNELS(attr, types, ...)                             \
+  KERNEL(.devices = ON_CPU, __VA_ARGS__),                              \
+      KERNEL(.devices = ON_GPU, TYPES(attr, AS_DEFINED), __VA_ARGS__), \
+      KERNEL(.devices = ON_DEFAULT, TYPES(attr, types), __VA_ARGS__)
 
 #endif

@@ -87,14 +87,14 @@ static const builtin_op ops[] = {
     OP("Pad",
        DEF(.inputs = SPECS("input: T", "paddings: Tpaddings"), .outputs = SPECS("output: T"),
            .attrs = SPECS("T: type", "Tpaddings: " INDEX_TYPE), .shape_fn = infer_pad),
-       KERNEL(TYPES("T", DTYPES_WITH_ZERO), .host_memory = {"paddings"},
+       KERNEL(TYPES("T", DTYPES_WITH_ZERO), .index_attr = "Tpaddings", .host_memory = {"paddings"},
               KERNEL_MOVES(compute_pad))),
     OP("PadV2",
        DEF(.inputs = SPECS("input: T", "paddings: Tpaddings", "constant_values: T"),
            .outputs = SPECS("output: T"), .attrs = SPECS("T: type", "Tpaddings: " INDEX_TYPE),
            .shape_fn = infer_pad),
-       KERNEL(ANY_TYPE("T"), .host_memory = {"paddings", "constant_values"},
-              KERNEL_MOVES(compute_pad))),
+       KERNEL(ANY_TYPE("T"), .index_attr = "Tpaddings",
+              .host_memory = {"paddings", "constant_values"}, KERNEL_MOVES(compute_pad))),
 };
 
 OP_TABLE(array_pad_ops, ops);

@@ -135,6 +135,8 @@ static void compute_broadcast_to(void *state UNUSED, TF_OpKernelContext *context
   repeat_by_rule(context, broadcast_to_rule);
 }
 
+#define TILES .index_attr = "Tmultiples", .host_memory = {"multiples"}, KERNEL_MOVES(compute_tile)
+
 static const builtin_op ops[] = {
     OP("Transpose",
        DEF(.inputs = SPECS("x: T", "perm: Tperm"), .outputs = SPECS("y: T"),
@@ -146,11 +148,12 @@ static const builtin_op ops[] = {
                           "T: {uint8, int8, uint16, int16, int32, uint32, int64, uint64, bool, "
                           "bfloat16, half, float, double, complex64, complex128, string}"),
            .shape_fn = infer_reverse),
-       KERNEL(ANY_TYPE("T"), .host_memory = {"axis"}, KERNEL_MOVES(compute_reverse))),
+       KERNEL(ANY_TYPE("T"), .index_attr = "Tidx", .host_memory = {"axis"},
+              KERNEL_MOVES(compute_reverse))),
     OP("Tile",
        DEF(.inputs = SPECS("input: T", "multiples: Tmultiples"), .outputs = SPECS("output: T"),
            .attrs = SPECS("T: type", "Tmultiples: " INDEX_TYPE), .shape_fn = infer_tile),
-       KERNEL(ANY_TYPE("T"), .host_memory = {"multiples"}, KERNEL_MOVES(compute_tile))),
+       KERNEL(.devices = ON_CPU, TILES), KERNEL(.devices = ON_GPU, ANY_TYPE("T"), TILES)),
     OP("BroadcastTo",
        DEF(.traits = OP_SHAPED_BY_INPUT_1, .inputs = SPECS("input: T", "shape: Tidx"),
            .outputs = SPECS("output: T"), .attrs = SPECS("T: type", "Tidx: " INDEX_TYPE),

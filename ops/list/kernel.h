@@ -31,12 +31,16 @@ typedef struct list_kernel {
 void *list_kernel_create(TF_OpKernelConstruction *construction);
 void list_kernel_compute(void *state, TF_OpKernelContext *context);
 
-#define LIST_KERNEL(...)                                                               \
-  KERNEL(.devices = ON_CPU, .code = {.create = list_kernel_create,                     \
-                                     .compute = list_kernel_compute,                   \
-                                     .destroy = mem_free,                              \
-                                     .data = &(const list_kernel){.run = __VA_ARGS__}, \
-                                     .ignores_float_mode = true})
+#define LIST_CODE(...)                                       \
+  .code = {.create = list_kernel_create,                     \
+           .compute = list_kernel_compute,                   \
+           .destroy = mem_free,                              \
+           .data = &(const list_kernel){.run = __VA_ARGS__}, \
+           .ignores_float_mode = true}
+#define LIST_KERNEL(...) KERNEL(.devices = ON_CPU, LIST_CODE(__VA_ARGS__))
+/* The same where TensorFlow has a kernel for each type of element. */
+#define TYPED_LIST_KERNEL(...) \
+  KERNEL(.devices = ON_CPU, ANY_TYPE("element_dtype"), LIST_CODE(__VA_ARGS__))
 
 #define LIST_DTYPE "element_dtype: type"
 #define LIST_SHAPE_TYPE "shape_type: {int32, int64}"

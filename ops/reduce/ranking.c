@@ -84,14 +84,20 @@ static void compute_top_k(void *state UNUSED, TF_OpKernelContext *context) {
                                    context->inputs[0]);
 }
 
+#define RANKED_TYPES (ENGINE_NUMBERS | DTYPE_BIT(TF_BOOL))
+#define SEARCHES(wants_least)                                \
+  .index_attr = "output_type", .host_memory = {"dimension"}, \
+  .code = {.compute = compute_arg_extreme, .data = &(const bool){wants_least}}
+
 #define ARG_EXTREME(name, wants_least, ...)                                                       \
   OP(name,                                                                                        \
      DEF(.inputs = SPECS("input: T", "dimension: Tidx"), .outputs = SPECS("output: output_type"), \
          .attrs = SPECS("T: {realnumbertype, qint8, quint8, qint32, qint16, quint16, bool}",      \
                         __VA_ARGS__),                                                             \
          .shape_fn = infer_arg_extreme),                                                          \
-     KERNEL(TYPES("T", ENGINE_NUMBERS | DTYPE_BIT(TF_BOOL)), .host_memory = {"dimension"},        \
-            .code = {.compute = compute_arg_extreme, .data = &(const bool){wants_least}}))
+     KERNEL(.devices = ON_CPU, TYPES("T", RANKED_TYPES), SEARCHES(wants_least)),                  \
+     KERNEL(.devices = ON_GPU, .constraints = {{"T", RANKED_TYPES}, {"Tidx", AS_DEFINED}},        \
+            SEARCHES(wants_least)))
 
 static const builtin_op ops[] = {
     ARG_EXTREME("ArgMax", false, "Tidx: {int16, int32, int64} = DT_INT32",
@@ -104,7 +110,7 @@ static const builtin_op ops[] = {
                           "Tk: {int16, int32, int64} = DT_INT32",
                           "index_type: {int16, int32, int64} = DT_INT32"),
            .shape_fn = infer_top_k),
-       KERNEL(TYPES("T", ENGINE_NUMBERS), .host_memory = {"k"},
+       KERNEL(TYPES("T", ENGINE_NUMBERS), .index_attr = "index_type", .host_memory = {"k"},
               .code = {.compute = compute_top_k})),
 };
 

@@ -58,11 +58,12 @@ static void compute_reduction(void *state, TF_OpKernelContext *context) {
     kernel_engines(context)->reduce(context, how, context->outputs[0], input, is_reduced);
 }
 
-#define REDUCES(...)                                                           \
-  .host_memory = {"reduction_indices"}, .code = {.create = create_reduction,   \
-                                                 .compute = compute_reduction, \
-                                                 .destroy = mem_free,          \
-                                                 .data = &(const reduction){__VA_ARGS__}}
+#define REDUCES(...)                                          \
+  .index_attr = "Tidx", .host_memory = {"reduction_indices"}, \
+  .code = {.create = create_reduction,                        \
+           .compute = compute_reduction,                      \
+           .destroy = mem_free,                               \
+           .data = &(const reduction){__VA_ARGS__}}
 
 #define REDUCTION(name, type_attr, op_traits, ...)                                      \
   OP(name,                                                                              \

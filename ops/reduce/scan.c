@@ -28,7 +28,7 @@ static const builtin_op ops[] = {
            .attrs = SPECS("exclusive: bool = false", "reverse: bool = false", "T: numbertype",
                           "Tidx: " INDEX_TYPE),
            .shape_fn = rule_infer_unchanged),
-       KERNEL(TYPES("T", ENGINE_NUMBERS), .host_memory = {"axis"},
+       KERNEL(TYPES("T", ENGINE_NUMBERS), .index_attr = "Tidx", .host_memory = {"axis"},
               .code = {.create = create_cumsum, .compute = compute_cumsum, .destroy = mem_free})),
 };
 

@@ -47,10 +47,10 @@ static const builtin_op ops[] = {
            .attrs = SPECS("batch_dims: int = 0", "validate_indices: bool = true", "dtype: type",
                           "Tindices: {int32, int64}"),
            .shape_fn = rule_infer_unknown),
-       KERNEL(ANY_TYPE("dtype"), .uses = "GatherV2", GATHER),
+       KERNEL(ANY_TYPE("dtype"), .index_attr = "Tindices", .uses = "GatherV2", GATHER),
        /* Any device's variable has these in host memory. */
-       KERNEL(.devices = ON_DEFAULT, TYPES("dtype", DTYPES_BOXED), .host_memory = {"indices"},
-              GATHER)),
+       KERNEL(.devices = ON_DEFAULT, TYPES("dtype", DTYPES_BOXED), .index_attr = "Tindices",
+              .host_memory = {"indices"}, GATHER)),
 };
 
 OP_TABLE(state_gather_ops, ops);

@@ -186,9 +186,10 @@ static void compute_update_others(void *state UNUSED, TF_OpKernelContext *contex
 enum { ON_ANY = ON_CPU | ON_DEFAULT };
 
 /* One whose output, which it writes itself, must be in host memory. */
-#define QUERY_KERNELS(function, output)                   \
-  KERNEL(.devices = ON_CPU, CODE(.compute = (function))), \
-      KERNEL(.devices = ON_DEFAULT, .host_memory = {output}, CODE(.compute = (function)))
+#define QUERY_KERNELS(function, output, type_attr)                                      \
+  KERNEL(.devices = ON_CPU, .index_attr = (type_attr), CODE(.compute = (function))),    \
+      KERNEL(.devices = ON_DEFAULT, .index_attr = (type_attr), .host_memory = {output}, \
+             CODE(.compute = (function)))
 
 /* An update uses the device's own kernel for the op `inner` if it can, and else the host. */
 #define UPDATE_KERNELS(inner, ...)                                                           \
@@ -201,6 +202,8 @@ enum { ON_ANY = ON_CPU | ON_DEFAULT };
       KERNEL(.devices = ON_DEFAULT, TYPES("dtype", OTHER_NUMBERS),                           \
              .code = {.compute = compute_update_others, .data = (inner), .is_disposable = true})
 
+#define MAKES_HANDLE CODE(.create = create_handle, .compute = compute_handle, .destroy = mem_free)
+
 static const char *const resource_alone[] = {"resource: resource", NULL};
 static const char *const resource_and_value[] = {"resource: resource", "value: dtype", NULL};
 
@@ -211,8 +214,8 @@ static const builtin_op ops[] = {
                           "debug_name: string = ''", "dtype: type", "shape: shape",
                           "allowed_devices: list(string) = []"),
            .shape_fn = rule_infer_scalar),
-       KERNEL(.devices = ON_ANY,
-              CODE(.create = create_handle, .compute = compute_handle, .destroy = mem_free))),
+       KERNEL(.devices = ON_CPU, MAKES_HANDLE),
+       KERNEL(.devices = ON_DEFAULT, ANY_TYPE("dtype"), MAKES_HANDLE)),
     OP("ReadVariableOp",
        DEF(.traits = OP_READS_VARIABLE | OP_CHANGES_NO_STATE, .inputs = resource_alone,
            .outputs = SPECS("value: dtype"), .attrs = SPECS("dtype: type"),
@@ -222,7 +225,7 @@ static const builtin_op ops[] = {
        DEF(.inputs = resource_and_value,
            .attrs = SPECS("dtype: type", "validate_shape: bool = false"),
            .shape_fn = rule_infer_unknown),
-       KERNEL(.devices = ON_ANY,
+       KERNEL(.devices = ON_ANY, ANY_TYPE("dtype"),
               CODE(.create = create_flag, .compute = compute_assign, .data = "validate_shape"))),
     OP("AssignAddVariableOp",
        DEF(.inputs = resource_and_value, .attrs = SPECS("dtype: type"),
@@ -235,12 +238,12 @@ static const builtin_op ops[] = {
     OP("VarIsInitializedOp",
        DEF(.traits = OP_CHANGES_NO_STATE, .inputs = resource_alone,
            .outputs = SPECS("is_initialized: bool"), .shape_fn = rule_infer_scalar),
-       QUERY_KERNELS(compute_is_initialized, "is_initialized")),
+       QUERY_KERNELS(compute_is_initialized, "is_initialized", NULL)),
     OP("VariableShape",
        DEF(.traits = OP_CHANGES_NO_STATE, .inputs = SPECS("input: resource"),
            .outputs = SPECS("output: out_type"), .attrs = SPECS("out_type: " INDEX_TYPE),
            .shape_fn = infer_vector),
-       QUERY_KERNELS(compute_shape, "output")),
+       QUERY_KERNELS(compute_shape, "output", "out_type")),
     OP("DisableCopyOnRead",
        DEF(.traits = OP_CHANGES_NO_STATE, .inputs = resource_alone, .shape_fn = rule_infer_unknown),
        KERNEL(.devices = ON_ANY, CODE(.compute = compute_disable_copy))),

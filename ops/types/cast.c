@@ -79,7 +79,8 @@ static void compute_bitcast(void *state UNUSED, TF_OpKernelContext *context) {
 
 static const builtin_op ops[] = {
     OP("Cast",
-       DEF(.traits = OP_IS_ELEMENTWISE, .inputs = SPECS("x: SrcT"), .outputs = SPECS("y: DstT"),
+       DEF(.traits = OP_IS_ELEMENTWISE | OP_CONSTRAINS_MORE, .inputs = SPECS("x: SrcT"),
+           .outputs = SPECS("y: DstT"),
            .attrs = SPECS("SrcT: type", "DstT: type", "Truncate: bool = false"),
            .shape_fn = rule_infer_unchanged),
        KERNEL(.constraints = {{"SrcT", CAST_TYPES}, {"DstT", CAST_TYPES}},

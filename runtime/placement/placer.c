@@ -99,10 +99,25 @@ static COLD TF_Code refuse(const match_query *query, const device_name *request,
   return code;
 }
 
+/* For an attribute that the op's arguments need, and that is missing. TensorFlow looks for a kernel
+ * before it looks at those, so TF_NOT_FOUND stands only if a kernel can be found without it. */
+static COLD TF_Code refuse_missing(const match_query *query, const placer_options *options,
+                                   TF_Status *status) {
+  if (query->def->traits & OP_CONSTRAINS_MORE) return TF_NOT_FOUND;
+  bool has_kernel = false, is_constrained = false;
+  for (int i = 0; i < options->device_count; i++) {
+    const kernel_def *kernel;
+    is_constrained |= match_kernel(query, options->devices[i]->name.type, &kernel, NULL) != TF_OK;
+    has_kernel |= kernel != NULL;
+  }
+  return has_kernel && !is_constrained ? TF_NOT_FOUND : status_recode(status, TF_INVALID_ARGUMENT);
+}
+
 TF_Code placer_choose(const op_entry *entry, const attr_set *attrs, const device_name *request,
                       const placer_options *options, placement *out, TF_Status *status) {
   match_query query = match_query_of(entry, attrs);
-  STATUS_RETURN_IF_ERROR(signature_validate(query.def, attrs, status));
+  TF_Code code = signature_validate(query.def, attrs, status);
+  if (code != TF_OK) return code == TF_NOT_FOUND ? refuse_missing(&query, options, status) : code;
 
   device_name loosened = *request;
   loosened.type = NULL;

@@ -55,20 +55,18 @@ static void adopt(opyard_verdict *self, const explanation *why) {
 
 static bool blame_invalid_attr(opyard_verdict *self, const match_query *query) {
   const op_def *def = query->def;
-  for (const op_attr *attr = def->attrs; attr < def->attrs + def->attr_count; attr++) {
-    const attr_value *value = op_def_attr_value(def, query->attrs, attr->name);
-    if (value && op_attr_check_value(attr, *value, NULL) == TF_OK) continue;
-    const char *stray = value ? NULL : spelling_stray_attr(def, query->attrs, attr->name);
-    blame(self, OPYARD_CAUSE_ATTR, stray ? stray : attr->name);
-    self->close_name = stray ? attr->name : NULL;
-    char *spec = opyard_op_def_part_spec((const opyard_op_def *)def, OPYARD_PART_ATTR,
-                                         (int)(attr - def->attrs), NULL);
-    self->sentence.failed |= !spec;
-    if (spec) text_format(&self->sentence, "%s takes %s", def->name, spec);
-    mem_free(spec);
-    return true;
-  }
-  return false;
+  const op_attr *attr = signature_invalid_attr(def, query->attrs);
+  if (!attr) return false;
+  bool is_set = attr_set_find(query->attrs, attr->name);
+  const char *stray = is_set ? NULL : spelling_stray_attr(def, query->attrs, attr->name);
+  blame(self, OPYARD_CAUSE_ATTR, stray ? stray : attr->name);
+  self->close_name = stray ? attr->name : NULL;
+  char *spec = opyard_op_def_part_spec((const opyard_op_def *)def, OPYARD_PART_ATTR,
+                                       (int)(attr - def->attrs), NULL);
+  self->sentence.failed |= !spec;
+  if (spec) text_format(&self->sentence, "%s takes %s", def->name, spec);
+  mem_free(spec);
+  return true;
 }
 
 /* In the placer's own order: attributes, errors of the matcher, and then the requested device. */

@@ -14,6 +14,13 @@ add_dependencies(compare_ops compare_ops_server)
 add_test(NAME compare.ops_coverage COMMAND compare_ops --coverage ${CMAKE_CURRENT_SOURCE_DIR}/..)
 set_tests_properties(compare.ops_coverage PROPERTIES LABELS unit ENVIRONMENT "${unit_environment}")
 
+# The sweeps of sweeps.h. A sanitizer sees nothing new in more cases.
+if(NOT OPYARD_SANITIZE MATCHES "thread")
+  add_test(NAME ops.sweep COMMAND compare_ops --sweep --cases $<IF:$<BOOL:${OPYARD_SANITIZE}>,4,10>)
+  set_tests_properties(ops.sweep PROPERTIES LABELS unit TIMEOUT 600 COST 10 ENVIRONMENT
+    "${unit_environment}")
+endif()
+
 # `hidden` lists features of the processor that glibc is to deny, so that narrower loops run.
 function(add_op_comparison name hidden)
   add_test(NAME compare.${name}
@@ -36,6 +43,7 @@ if(has_pocl AND NOT OPYARD_SANITIZE MATCHES "thread")
     set(fewer_cases --cases 8)
   endif()
   add_test(NAME devices.gpu.ops COMMAND compare_ops --gpu ${fewer_cases})
-  set_tests_properties(devices.gpu.ops PROPERTIES LABELS unit TIMEOUT 600 COST 60 ENVIRONMENT
-    "OPYARD_GPU=opencl;${test_environment}")
+  add_test(NAME devices.gpu.sweep COMMAND compare_ops --gpu --sweep --cases 4)
+  set_tests_properties(devices.gpu.ops devices.gpu.sweep PROPERTIES LABELS unit TIMEOUT 600 COST 60
+    ENVIRONMENT "OPYARD_GPU=opencl;${test_environment}")
 endif()

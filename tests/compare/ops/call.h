@@ -38,7 +38,7 @@ typedef enum question {
 
 typedef struct call {
   question question;
-  char op[32];
+  char op[48];
   int attr_count, input_count;
   int list_start, list_length; /* these inputs are one list argument */
   int list_repeats;            /* if not 0, a list of one input holds it so many times */

@@ -225,7 +225,8 @@ int main(int argc, char **argv) {
   char *server = parse_options(argc, argv);
   if (server) reference_start(server);
   report_crashes();
-  if (server) totals.failed += compare_definitions(is_chosen);
+  if (server)
+    totals.failed += compare_definitions(is_chosen) + compare_missing_attributes(is_chosen);
   for (const subject *const *table = subject_tables; *table; table++) {
     for (const subject *op = *table; op->op; op++) run_subject(op);
   }

@@ -1,10 +1,12 @@
 #include "registry_checks.h"
 
 #include <ctype.h>
+#include <opyard/opyard.h>
 #include <string.h>
 #include <tensorflow/c/c_api_experimental.h>
 
 #include "../wire.h"
+#include "draft.h"
 #include "reference.h"
 
 /* Field numbers. NAME is that of an OpDef, an AttrDef and a constraint alike. */
@@ -122,5 +124,47 @@ int compare_definitions(bool (*is_chosen)(const char *op)) {
   }
   printf("%d of %d op definitions equal TensorFlow's.\n", compared - differing, compared);
   scratch_release();
+  return differing;
+}
+
+/* Sets the op's lengths and types that have no default, but for the attribute `left_out`. */
+static void set_lengths_and_types(call *request, const opyard_op_def *op, int left_out) {
+  const char *name;
+  for (int i = 0; (name = opyard_op_def_part_name(op, OPYARD_PART_ATTR, i)); i++) {
+    const char *kind = opyard_op_def_part_type(op, OPYARD_PART_ATTR, i);
+    const char **given = opyard_op_def_default(op, name, NULL);
+    opyard_free(given);
+    if (given || i == left_out) continue;
+    if (strcmp(kind, "int") == 0) add_attr(request, name, ATTR_INT)->number = 2;
+    if (strcmp(kind, "type") != 0) continue;
+    TF_DataType *dtypes = opyard_registry_dtypes(NULL, request->op, "CPU", name, NULL);
+    add_attr(request, name, ATTR_TYPE)->number = dtypes[0];
+    opyard_free(dtypes);
+  }
+}
+
+int compare_missing_attributes(bool (*is_chosen)(const char *op)) {
+  const opyard_op_def **ops = opyard_registry_ops(NULL, NULL);
+  int compared = 0, differing = 0;
+  for (const opyard_op_def **op = ops; *op; op++) {
+    const char *name = opyard_op_def_name(*op), *missing = "any attribute";
+    if (!is_chosen(name) || !has_kernels(name)) continue;
+    for (int i = -1; missing; missing = opyard_op_def_part_name(*op, OPYARD_PART_ATTR, ++i)) {
+      call request = {.question = EXECUTE};
+      snprintf(request.op, sizeof request.op, "%s", name);
+      if (i >= 0) set_lengths_and_types(&request, *op, i);
+      outcome ours = evaluate(&request), theirs = reference_evaluate(&request);
+      scratch_release();
+      compared += !theirs.crashed;
+      if (ours.code == theirs.code || theirs.crashed) continue;
+      differing++;
+      printf("FAILED %s without inputs or %s: the status codes differ\n", name, missing);
+      print_outcome("TensorFlow", &theirs, 0);
+      print_outcome("opyard", &ours, 0);
+    }
+  }
+  opyard_free(ops);
+  printf("%d of %d calls that lack an attribute give TensorFlow's code.\n", compared - differing,
+         compared);
   return differing;
 }

@@ -13,4 +13,7 @@ uint64_t registered_types(const char *op);
  * those that differ and returns their number. */
 int compare_definitions(bool (*is_chosen)(const char *op));
 
+/* Runs each op with one attribute left out, or all. Returns how many status codes differ. */
+int compare_missing_attributes(bool (*is_chosen)(const char *op));
+
 #endif

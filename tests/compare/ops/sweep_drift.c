@@ -93,7 +93,7 @@ static void range(long_call *c, int64_t width) {
 }
 
 /* The wide case is shallower, and has enough rows and columns for tiles and for libraries. */
-static int64_t depth_for(int64_t width) { return width == 1 ? TERMS_IN_ALL : TERMS_IN_ALL / 8; }
+static int64_t depth_for(int64_t width) { return width == 1 ? TERMS_IN_ALL : 40001; }
 static int64_t side_for(int64_t width) { return width == 1 ? 1 : 17; }
 
 static void matmul(long_call *c, int64_t width) {

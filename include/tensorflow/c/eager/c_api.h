@@ -173,7 +173,9 @@ TF_CAPI_EXPORT void TFE_OpSetAttrFunctionList(TFE_Op *op, const char *attr_name,
  * deletes. Once the kernel has run, the op has no inputs and keeps its attributes and device.
  * A failure before the kernel changes neither inputs nor `retvals`; one in it sets them to NULL.
  * Errors: TF_NOT_FOUND if no device has a kernel; TF_INVALID_ARGUMENT if the requested one has none
- * (without soft placement), or for bad inputs or attributes; and whatever the kernel reports. */
+ * (without soft placement), or for bad inputs or attributes; and whatever the kernel reports. As in
+ * TensorFlow, a missing length or type of an argument is TF_NOT_FOUND if a kernel fits without it.
+ */
 TF_CAPI_EXPORT void TFE_Execute(TFE_Op *op, TFE_TensorHandle **retvals, int *num_retvals,
                                 TF_Status *status);
 
