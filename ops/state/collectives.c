@@ -95,12 +95,17 @@ static TF_Code init_count(TF_Tensor *scalar, TF_DataType dtype, int count, TF_St
   return TF_OK;
 }
 
-/* On failure `total` is unset. */
-static TF_Code accumulate(const plan *inner, TF_Tensor *total, TF_Tensor *operand,
-                          TF_Status *status) {
-  TF_Tensor so_far = *total;
-  TF_Code code = subkernel_run(inner, &so_far, operand, total, status);
-  tensor_clear(&so_far);
+/* Merges pairwise, so that rounding errors do not pile up in a large group. */
+static TF_Code merge_values(const reducer *self, TF_Tensor **values, int count, TF_Tensor *out,
+                            TF_Status *status) {
+  if (count == 1) return tensor_init_shared(out, values[0], status);
+  TF_Tensor left = {0}, right = {0};
+  int split = count - count / 2;
+  TF_Code code = merge_values(self, values, split, &left, status);
+  if (code == TF_OK) code = merge_values(self, values + split, count - split, &right, status);
+  if (code == TF_OK) code = subkernel_run(&self->merge, &left, &right, out, status);
+  tensor_clear(&left);
+  tensor_clear(&right);
   return code;
 }
 
@@ -114,13 +119,12 @@ static TF_Code combine(void *state, TF_Tensor **values, int count, TF_Tensor *ou
     tensor_clear(values[i]);
     *values[i] = on_host;
   }
-  STATUS_RETURN_IF_ERROR(tensor_init_shared(out, values[0], status));
-  for (int i = 1; i < count; i++)
-    STATUS_RETURN_IF_ERROR(accumulate(&self->merge, out, values[i], status));
-  if (!self->divides) return TF_OK;
-  TF_Tensor divisor = {0};
-  TF_Code code = init_count(&divisor, out->dtype, count, status);
-  if (code == TF_OK) code = accumulate(&self->divide, out, &divisor, status);
+  if (!self->divides) return merge_values(self, values, count, out, status);
+  TF_Tensor total = {0}, divisor = {0};
+  TF_Code code = merge_values(self, values, count, &total, status);
+  if (code == TF_OK) code = init_count(&divisor, total.dtype, count, status);
+  if (code == TF_OK) code = subkernel_run(&self->divide, &total, &divisor, out, status);
+  tensor_clear(&total);
   tensor_clear(&divisor);
   return code;
 }

@@ -1,5 +1,7 @@
 /* Collectives, with an async executor for each member. */
+#include <math.h>
 #include <sched.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "tests/support/gpu.h"
@@ -78,6 +80,42 @@ static void the_sum_does_not_depend_on_who_arrives_first(void **state UNUSED) {
     }
     for (int i = 0; i < 3; i++) assert_true(test_take_float(results[i]) == 1);
   }
+}
+
+static void a_nan_reaches_every_member(void **state UNUSED) {
+  const char *const merge_ops[] = {"Add", "Mul", "Min", "Max"};
+  TFE_TensorHandle *terms[] = {two, test_float(NAN), two};
+  for (size_t i = 0; i < 2 * COUNT_OF(merge_ops); i++) {
+    const char *merge_op = merge_ops[i / 2];
+    TFE_TensorHandle *first = start(0, test_reduce_op(ctx, "/cpu:0", terms[i % 2], merge_op, 2, 7));
+    TFE_Op *second = test_reduce_op(ctx, "/cpu:1", terms[i % 2 + 1], merge_op, 2, 7);
+    assert_true(isnan(test_take_float(start(1, second))));
+    assert_true(isnan(test_take_float(first)));
+  }
+  TFE_DeleteTensorHandle(terms[1]);
+}
+
+/* Added in order, 32 of these come out 3% low. */
+static void a_large_groups_sum_does_not_drift(void **state UNUSED) {
+  enum { MEMBERS = 32 };
+  const uint16_t term = 0x3f88, sum = 0x4208; /* 1.0625 and 34, as bfloat16 */
+  TFE_DeleteContext(ctx);
+  ctx = test_context(MEMBERS);
+  TFE_TensorHandle *input = test_handle(TF_BFLOAT16, DIMS(1), &term), *results[MEMBERS];
+  TFE_Executor *executors[MEMBERS];
+  for (int i = 0; i < MEMBERS; i++) {
+    char device[16];
+    (void)snprintf(device, sizeof device, "/cpu:%d", i);
+    TFE_ContextSetExecutorForThread(ctx, executors[i] = TFE_NewExecutor(true, true, 0));
+    results[i] = test_run(test_reduce_op(ctx, device, input, "Add", MEMBERS, 7));
+  }
+  TFE_ContextSetExecutorForThread(ctx, queues[0]);
+  for (int i = 0; i < MEMBERS; i++) {
+    assert_handle(results[i], TF_BFLOAT16, DIMS(1), &sum);
+    TFE_DeleteTensorHandle(results[i]);
+    TFE_DeleteExecutor(executors[i]);
+  }
+  TFE_DeleteTensorHandle(input);
 }
 
 static void members_that_differ_all_fail(void **state UNUSED) {
@@ -217,6 +255,8 @@ static void a_group_that_can_never_be_complete_is_refused(void **state UNUSED) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       TEST(the_sum_does_not_depend_on_who_arrives_first),
+      TEST(a_nan_reaches_every_member),
+      TEST(a_large_groups_sum_does_not_drift),
       TEST(members_that_differ_all_fail),
       TEST(a_time_out_reaches_late_members_and_can_be_retried),
       TEST(cancelling_withdraws_one_member),
