@@ -104,28 +104,34 @@ static TF_Code register_kernel(opyard_registry *registry, const char *name,
   return registry_add_kernel_with_id(registry, kernel, out_id, status);
 }
 
+/* Deletes the builder. A failure on the default registry is remembered, since a plug-in may have no
+ * way to report it. */
+static TF_Code finish_builder(opyard_registry *registry, const char *name,
+                              TF_KernelBuilder *builder, uint64_t *out_id, TF_Status *status) {
+  TF_Status outcome = {0};
+  if (name)
+    register_kernel(registry, name, builder, out_id, &outcome);
+  else
+    status_format(&outcome, TF_INVALID_ARGUMENT, "a kernel was not registered: its name is NULL");
+  const kernel_def *kernel = builder->kernel;
+  if (!registry)
+    failures_add(FAILURE_OF_KERNEL, kernel ? kernel->op : NULL, kernel ? kernel->device_type : NULL,
+                 builder->origin, &outcome);
+  TF_DeleteKernelBuilder(builder);
+  return status_finish(&outcome, status);
+}
+
 TF_Code opyard_registry_add_kernel(opyard_registry *registry, const char *kernel_name,
                                    TF_KernelBuilder *builder, uint64_t *out_id, TF_Status *status) {
   if (out_id) *out_id = 0;
-  TF_Code code = status_require(kernel_name && builder, "the name or the builder", status)
-                     ? register_kernel(registry, kernel_name, builder, out_id, status)
-                     : TF_INVALID_ARGUMENT;
-  TF_DeleteKernelBuilder(builder);
-  return code;
+  if (!status_require(builder, "the builder", status)) return TF_INVALID_ARGUMENT;
+  return finish_builder(registry, kernel_name, builder, out_id, status);
 }
 
 void TF_RegisterKernelBuilder(const char *kernel_name, TF_KernelBuilder *builder,
                               TF_Status *status) {
-  status_clear(status);
-  TF_Status outcome = {0};
-  if (status_require(kernel_name && builder, "the name or the builder", &outcome))
-    register_kernel(NULL, kernel_name, builder, NULL, &outcome);
-  const kernel_def *kernel = builder ? builder->kernel : NULL;
-  if (builder)
-    failures_add(FAILURE_OF_KERNEL, kernel ? kernel->op : NULL, kernel ? kernel->device_type : NULL,
-                 builder->origin, &outcome);
-  status_finish(&outcome, status);
-  TF_DeleteKernelBuilder(builder);
+  if (status_require(builder, "the builder", status))
+    finish_builder(NULL, kernel_name, builder, NULL, status);
 }
 
 static void replace_definition(TF_KernelBuilder *builder, const char *serialized) {

@@ -129,16 +129,13 @@ static TF_Code register_op(opyard_registry *registry, TF_OpDefinitionBuilder *bu
 TF_Code opyard_registry_add_op(opyard_registry *registry, TF_OpDefinitionBuilder *builder,
                                TF_Status *status) {
   if (!status_require(builder, "the builder", status)) return TF_INVALID_ARGUMENT;
-  TF_Code code = register_op(registry, builder, status);
+  TF_Status outcome = {0};
+  register_op(registry, builder, &outcome);
+  if (!registry) failures_add(FAILURE_OF_OP, builder->spec.name, NULL, builder->origin, &outcome);
   TF_DeleteOpDefinitionBuilder(builder);
-  return code;
+  return status_finish(&outcome, status);
 }
 
 void TF_RegisterOpDefinition(TF_OpDefinitionBuilder *builder, TF_Status *status) {
-  if (!status_require(builder, "the builder", status)) return;
-  TF_Status outcome = {0};
-  register_op(NULL, builder, &outcome);
-  failures_add(FAILURE_OF_OP, builder->spec.name, NULL, builder->origin, &outcome);
-  TF_DeleteOpDefinitionBuilder(builder);
-  status_finish(&outcome, status);
+  if (status_require(builder, "the builder", status)) opyard_registry_add_op(NULL, builder, status);
 }

@@ -139,8 +139,8 @@ typedef enum opyard_flaw {
   OPYARD_FLAW_UNREACHABLE, /* no valid attributes fit it, or better kernels take them all */
   OPYARD_FLAW_CONSTRAINT,  /* on an attribute that the op lacks, or that has another type */
   OPYARD_FLAW_HOST_MEMORY, /* for an argument that the op lacks */
-  /* A TF_Register function or a plug-in's SE_InitPlugin failed. The kernel stands in for what was
-   * refused: it has the origin, and the op and the type of device or else empty strings. */
+  /* The default registry refused an op or a kernel, or a plug-in's SE_InitPlugin failed. The kernel
+   * stands in for that: it has the origin, and the op and type of device or else empty strings. */
   OPYARD_FLAW_REGISTRATION,
 } opyard_flaw;
 

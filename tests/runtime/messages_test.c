@@ -101,11 +101,35 @@ static int audited_failures(opyard_registry *registry) {
   return count;
 }
 
+static void register_badly(opyard_registry *registry) {
+  TF_OpDefinitionBuilder *op = TF_NewOpDefinitionBuilder("Own");
+  TF_OpDefinitionBuilderAddAttr(op, "n: integer");
+  assert_int_equal(opyard_registry_add_op(registry, op, NULL), TF_INVALID_ARGUMENT);
+  TF_KernelBuilder *kernel = TF_NewKernelBuilder("OnCpu", "XPU", NULL, NULL, NULL);
+  assert_int_equal(opyard_registry_add_kernel(registry, "OnXpu", kernel, NULL, NULL),
+                   TF_INVALID_ARGUMENT);
+}
+
+static void only_the_default_registry_remembers(void **state UNUSED) {
+  int before = audited_failures(NULL);
+  opyard_registry *own = opyard_registry_new(test_status);
+  register_badly(own);
+  opyard_registry_release(own);
+  assert_int_equal(audited_failures(NULL), before);
+  register_badly(NULL);
+  assert_int_equal(audited_failures(NULL), before + 2);
+  test_can_run("Own", 0, "CPU");
+  assert_says("integer", "OnXpu");
+  test_can_run("OnCpu", 0, "XPU");
+  assert_says("OnXpu", "closest");
+}
+
 static void failures_are_bounded(void **state UNUSED) {
+  int before = audited_failures(NULL);
   test_try_register_kernel(&(test_kernel_spec){"Bare", .T = (TF_DataType)99});
-  assert_int_equal(audited_failures(NULL), 2);
-  char name[16];
-  for (int i = 0; i < FAILURES_MAX; i++) {
+  assert_int_equal(audited_failures(NULL), before); /* a repeat */
+  char name[24];
+  for (int i = before; i < FAILURES_MAX + 2; i++) {
     (void)snprintf(name, sizeof name, "lower%d", i);
     test_try_register_op(&(test_op_spec){.name = name});
   }
@@ -130,6 +154,7 @@ int main(void) {
   test_try_register_kernel(&(test_kernel_spec){"Bare", .T = (TF_DataType)99});
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_builders_check_says_the_same),
+      cmocka_unit_test(only_the_default_registry_remembers),
       cmocka_unit_test(failures_are_bounded),
   };
   int failures = test_run_rows(rows, each_way_says);
