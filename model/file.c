@@ -8,6 +8,7 @@
 #include "core/file.h"
 #include "core/mem.h"
 #include "core/spelling.h"
+#include "model/text_tensor.h"
 #include "proto/model.pb-c.h"
 #include "proto/text_format.h"
 #include "proto/text_lexer.h"
@@ -165,8 +166,9 @@ static TF_Code to_wire(opyard_model *model, proto_reader *bytes, TF_Status *stat
 
   text wire = {0};
   model->format = find_text_format(*bytes);
-  TF_Code code = proto_text_to_wire(text_descriptors[model->format], wire_chars(*bytes),
-                                    wire_length(*bytes), &wire, status);
+  TF_Code code =
+      proto_text_to_checked_wire(text_descriptors[model->format], model_check_text_tensor,
+                                 wire_chars(*bytes), wire_length(*bytes), &wire, status);
   text_destroy(&model->owned);
   model->owned = wire;
   *bytes = wire_of_text(&wire);

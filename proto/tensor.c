@@ -53,6 +53,16 @@ static boxed_field boxed_field_for(Pb__Tensor *message, TF_DataType dtype) {
   return (boxed_field){&message->n_string_val, &message->string_val};
 }
 
+const ProtobufCFieldDescriptor *proto_tensor_values_field(TF_DataType dtype) {
+  Pb__Tensor message;
+  size_t *count = dtype_is_boxed(dtype) ? boxed_field_for(&message, dtype).count
+                                        : field_for(&message, dtype).count;
+  size_t offset = (size_t)((char *)count - (char *)&message);
+  const ProtobufCFieldDescriptor *field = pb__tensor__descriptor.fields;
+  while (field->quantifier_offset != offset && field->offset != offset) field++;
+  return field;
+}
+
 static void read_numbers(Pb__Tensor *message, const TF_Tensor *tensor) {
   number_field field = field_for(message, tensor->dtype);
   size_t given = *field.count / field.values_per_element, size = dtype_size(tensor->dtype);

@@ -13,6 +13,10 @@ enum { PROTO_MAX_OBJECT_DEPTH = 32 };
 TF_Code proto_to_tensor(Pb__Tensor *message, TF_Tensor *out, TF_Status *status);
 TF_Code proto_decode_tensor(const void *bytes, size_t length, TF_Tensor *out, TF_Status *status);
 
+/* The field that holds a dtype's elements unless they are raw bytes. A complex number takes two of
+ * its values. */
+const ProtobufCFieldDescriptor *proto_tensor_values_field(TF_DataType dtype);
+
 /* Assembles a message in `memory` that borrows a host tensor's elements. */
 TF_Code proto_from_tensor(const TF_Tensor *tensor, Pb__Tensor *out, arena *memory,
                           TF_Status *status);

@@ -19,6 +19,7 @@ typedef struct parser {
   text *wire;
   size_t wire_start;
   int depth;
+  proto_text_check check; /* may be NULL */
   TF_Status *status;
 } parser;
 
@@ -314,6 +315,18 @@ static TF_Code skip_scalar(parser *self) {
 static TF_Code parse_fields(parser *self, const ProtobufCMessageDescriptor *descriptor,
                             const char *opening);
 
+/* `contents` is where the message starts in the output, and `opening` where it does in the text. */
+static TF_Code check_message(parser *self, const ProtobufCMessageDescriptor *type, size_t contents,
+                             const char *opening) {
+  const uint8_t *wire = (const uint8_t *)self->wire->data;
+  TF_Code code =
+      self->check(type, (proto_reader){wire + contents, wire + self->wire->length}, self->status);
+  if (code == TF_OK) return TF_OK;
+  lexer_position position = lexer_locate(&self->input, opening);
+  status_prefix(self->status, "line %zu, column %zu: ", position.line, position.column);
+  return code;
+}
+
 static TF_Code parse_message(parser *self, const ProtobufCFieldDescriptor *field) {
   const char *opening = self->input.token.start;
   if (self->depth == PROTO_MAX_DEPTH)
@@ -323,7 +336,10 @@ static TF_Code parse_message(parser *self, const ProtobufCFieldDescriptor *field
   self->depth++;
   STATUS_RETURN_IF_ERROR(parse_fields(self, field ? field->descriptor : NULL, opening));
   self->depth--;
-  if (field) text_wire_close(self->wire, contents);
+  if (!field) return TF_OK;
+  if (self->check)
+    STATUS_RETURN_IF_ERROR(check_message(self, field->descriptor, contents, opening));
+  text_wire_close(self->wire, contents);
   return TF_OK;
 }
 
@@ -498,6 +514,12 @@ static bool has_utf16_mark(const char *source, size_t length) {
 
 TF_Code proto_text_to_wire(const ProtobufCMessageDescriptor *descriptor, const char *source,
                            size_t length, text *wire, TF_Status *status) {
+  return proto_text_to_checked_wire(descriptor, NULL, source, length, wire, status);
+}
+
+TF_Code proto_text_to_checked_wire(const ProtobufCMessageDescriptor *descriptor,
+                                   proto_text_check check, const char *source, size_t length,
+                                   text *wire, TF_Status *status) {
   if (length > PROTO_MAX_SIZE) {
     return status_invalid(status, "the text has %zu bytes, and the limit is %zu", length,
                           PROTO_MAX_SIZE);
@@ -505,6 +527,7 @@ TF_Code proto_text_to_wire(const ProtobufCMessageDescriptor *descriptor, const c
   parser self = {.input = lexer_start(source, length),
                  .wire = wire,
                  .wire_start = wire->length,
+                 .check = check,
                  .status = status};
   if (has_utf16_mark(source, length))
     return fail_at(&self, source, "the text has a UTF-16 byte-order mark; save it as UTF-8");

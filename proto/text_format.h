@@ -11,4 +11,13 @@
 TF_Code proto_text_to_wire(const ProtobufCMessageDescriptor *descriptor, const char *source,
                            size_t length, text *wire, TF_Status *status);
 
+/* Judges a nested message that has just been read, in its wire form. */
+typedef TF_Code (*proto_text_check)(const ProtobufCMessageDescriptor *type, proto_reader message,
+                                    TF_Status *status);
+
+/* Like proto_text_to_wire. An error of `check` gets the line and column of its message. */
+TF_Code proto_text_to_checked_wire(const ProtobufCMessageDescriptor *descriptor,
+                                   proto_text_check check, const char *source, size_t length,
+                                   text *wire, TF_Status *status);
+
 #endif
