@@ -9,7 +9,7 @@ enum { BLOCK_DEPTH_BYTES = 1024, MAX_ROWS = 40 * PANEL_STEP_ROWS, MAX_ROW_BYTES 
 
 enum { FIRST_CACHE_BYTES = 32 * 1024, FEW_ELEMENTS = 16 };
 
-/* A float sum of more blocks than this would drift, so such sums are added up in double. */
+/* A sum of more blocks than this would drift, so each such group is added to a total in double. */
 enum { FLOAT_SUM_BLOCKS = 64 };
 
 static int64_t round_up(int64_t value, int64_t unit) { return (value + unit - 1) / unit * unit; }
@@ -93,7 +93,8 @@ static int64_t panel_copy_bytes(const tile_method *self, const product *whole, i
 }
 
 static bool sums_in_double(const tile_method *self, const product *whole) {
-  return whole->dtype == TF_FLOAT && whole->sizes.depth > FLOAT_SUM_BLOCKS * self->block_depth;
+  return (whole->dtype == TF_FLOAT || whole->dtype == TF_DOUBLE) &&
+         whole->sizes.depth > FLOAT_SUM_BLOCKS * self->block_depth;
 }
 
 size_t tile_scratch_bytes(const tile_method *self, const product *whole, int64_t rows,
@@ -156,11 +157,14 @@ static void run_panels(const tile_method *self, const product *block, bool adds,
 
 /* Adds the tile's sums to `totals`, or else sets them to those. */
 static void carry(const product *tile, double *totals, bool is_first, bool is_last) {
+  bool is_float = tile->dtype == TF_FLOAT;
   for (int64_t i = 0; i < tile->sizes.rows; i++) {
-    float *sums = (float *)tile->c + i * tile->c_row_stride;
-    for (int64_t j = 0; j < tile->sizes.columns; j++, totals++) {
-      *totals = is_first ? sums[j] : *totals + sums[j];
-      if (is_last) sums[j] = (float)*totals;
+    for (int64_t at = i * tile->c_row_stride, end = at + tile->sizes.columns; at < end;
+         at++, totals++) {
+      double sum = is_float ? ((float *)tile->c)[at] : ((double *)tile->c)[at];
+      *totals = is_first ? sum : *totals + sum;
+      if (is_last && is_float) ((float *)tile->c)[at] = (float)*totals;
+      if (is_last && !is_float) ((double *)tile->c)[at] = *totals;
     }
   }
 }

@@ -4,6 +4,7 @@
 #include "devices/cpu/loops.h"
 #include "devices/cpu/move/strided.h"
 #include "devices/cpu/nn/convolution.h"
+#include "devices/cpu/reduce/long_sum.h"
 #include "devices/cpu/threads.h"
 #include "devices/cpu/workspace.h"
 
