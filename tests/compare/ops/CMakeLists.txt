@@ -16,7 +16,11 @@ set_tests_properties(compare.ops_coverage PROPERTIES LABELS unit ENVIRONMENT "${
 
 # The sweeps of sweeps.h. A sanitizer sees nothing new in more cases.
 if(NOT OPYARD_SANITIZE MATCHES "thread")
-  add_test(NAME ops.sweep COMMAND compare_ops --sweep --cases $<IF:$<BOOL:${OPYARD_SANITIZE}>,4,10>)
+  set(sweep_cases 10)
+  if(OPYARD_SANITIZE)
+    set(sweep_cases 4)
+  endif()
+  add_test(NAME ops.sweep COMMAND compare_ops --sweep --cases ${sweep_cases})
   set_tests_properties(ops.sweep PROPERTIES LABELS unit TIMEOUT 600 COST 10 ENVIRONMENT
     "${unit_environment}")
 endif()
