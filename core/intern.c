@@ -1,5 +1,6 @@
 #include "core/intern.h"
 
+#include "core/lock.h"
 #include "core/pool.h"
 #include "core/table.h"
 
@@ -148,10 +149,10 @@ void intern_release(const intern_record *record) {
   if (intern_is_kept(record)) return;
   counted_string *counted = counted_of(record);
   intern_table *table = counted->table;
-  pthread_mutex_lock(&table->lock);
+  mutex_lock(&table->lock);
   bool is_unused = !record->is_kept && --counted->refs == 0;
   if (is_unused) stop_counting(counted);
-  pthread_mutex_unlock(&table->lock);
+  mutex_unlock(&table->lock);
   if (!is_unused) return;
   intern_value_delete(record->value);
   mem_free(counted);
@@ -160,9 +161,9 @@ void intern_release(const intern_record *record) {
 static bool keep_record(const intern_record *record) {
   if (intern_is_kept(record)) return true;
   intern_table *table = counted_of(record)->table;
-  pthread_mutex_lock(&table->lock);
+  mutex_lock(&table->lock);
   bool is_kept = promote(counted_of(record));
-  pthread_mutex_unlock(&table->lock);
+  mutex_unlock(&table->lock);
   return is_kept;
 }
 
@@ -204,9 +205,9 @@ void intern_refs_keep(const intern_refs *holder) {
 
 NOINLINE const intern_record *intern_add(intern_table *table, intern_refs *holder,
                                          const char *bytes, size_t length, intern_value *value) {
-  pthread_mutex_lock(&table->lock);
+  mutex_lock(&table->lock);
   const intern_record *record = add_locked(table, bytes, length, !holder, value);
-  pthread_mutex_unlock(&table->lock);
+  mutex_unlock(&table->lock);
   if (!record || record->value != value) intern_value_delete(value);
   if (!record) return NULL;
   bool is_held = intern_hold(holder, record);
@@ -228,9 +229,9 @@ interned intern(const char *name) { return intern_held(NULL, name, strlen(name))
  * more. */
 static NOINLINE const intern_record *find_counted(const char *name, size_t length) {
   if (!intern_names.has_counted) return intern_find(&intern_names, name, length);
-  pthread_mutex_lock(&intern_names.lock);
+  mutex_lock(&intern_names.lock);
   const intern_record *record = find_locked(&intern_names, name, length);
-  pthread_mutex_unlock(&intern_names.lock);
+  mutex_unlock(&intern_names.lock);
   return record;
 }
 

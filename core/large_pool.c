@@ -1,11 +1,11 @@
 #include "core/large_pool.h"
 
-#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
 
+#include "core/lock.h"
 #include "core/mem.h"
 
 enum { HUGE_PAGE = 2 << 20 };
@@ -41,10 +41,10 @@ static void *remove_locked(size_t index) {
 /* Newest first, as that one is likeliest to be in the processor's cache. */
 static void *take_cached(size_t capacity) {
   void *bytes = NULL;
-  pthread_mutex_lock(&lock);
+  mutex_lock(&lock);
   for (size_t i = block_count; !bytes && i-- > 0;)
     if (blocks[i].capacity == capacity) bytes = remove_locked(i);
-  pthread_mutex_unlock(&lock);
+  mutex_unlock(&lock);
   return bytes;
 }
 
@@ -62,19 +62,19 @@ void *large_pool_take(size_t size) {
   size_t capacity = is_cacheable(size) ? capacity_for(size) : size;
   void *bytes = take_cached(capacity);
   if (bytes || (bytes = allocate(capacity))) return bytes;
-  pthread_mutex_lock(&lock);
+  mutex_lock(&lock);
   while (block_count) mem_free(remove_locked(block_count - 1));
-  pthread_mutex_unlock(&lock);
+  mutex_unlock(&lock);
   return allocate(capacity);
 }
 
 void *large_pool_take_at_least(size_t *size) {
   size_t least = *size, best = SIZE_MAX;
   if (least >= HUGE_PAGE) {
-    pthread_mutex_lock(&lock);
+    mutex_lock(&lock);
     for (size_t i = 0; i < block_count; i++)
       if (blocks[i].capacity >= least && blocks[i].capacity < best) best = blocks[i].capacity;
-    pthread_mutex_unlock(&lock);
+    mutex_unlock(&lock);
   }
   if (best != SIZE_MAX && best / 2 <= least) *size = best;
   return large_pool_take(*size);
@@ -86,17 +86,17 @@ void large_pool_give(void *block, size_t size) {
     return;
   }
   size_t capacity = capacity_for(size);
-  pthread_mutex_lock(&lock);
+  mutex_lock(&lock);
   while (block_count == LARGE_POOL_MAX_BLOCKS || cached_bytes + capacity > LARGE_POOL_MAX_BYTES)
     mem_free(remove_locked(0));
   blocks[block_count++] = (cached_block){block, capacity};
   cached_bytes += capacity;
-  pthread_mutex_unlock(&lock);
+  mutex_unlock(&lock);
 }
 
 size_t large_pool_cached_bytes(void) {
-  pthread_mutex_lock(&lock);
+  mutex_lock(&lock);
   size_t bytes = cached_bytes;
-  pthread_mutex_unlock(&lock);
+  mutex_unlock(&lock);
   return bytes;
 }

@@ -4,16 +4,18 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "core/lock.h"
+
 /* It prefers readers, so a handler may run an op that logs. */
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
 static opyard_log_handler handler;
 static void *handler_arg;
 
 void opyard_set_log_handler(opyard_log_handler new_handler, void *arg) {
-  pthread_rwlock_wrlock(&lock);
+  rwlock_write(&lock);
   handler = new_handler;
   handler_arg = arg;
-  pthread_rwlock_unlock(&lock);
+  rwlock_unlock(&lock);
 }
 
 void log_line(opyard_log_level level, const char *format, ...) {
@@ -25,10 +27,10 @@ void log_line(opyard_log_level level, const char *format, ...) {
   for (char *byte = line; *byte; byte++)
     if ((unsigned char)*byte < ' ' || *byte == 0x7f) *byte = '?';
 
-  pthread_rwlock_rdlock(&lock);
+  rwlock_read(&lock);
   if (handler)
     handler(handler_arg, level, line);
   else
     (void)fprintf(stderr, "opyard: %s\n", line);
-  pthread_rwlock_unlock(&lock);
+  rwlock_unlock(&lock);
 }

@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "core/lock.h"
 #include "core/thread.h"
 
 /* Bins start without room, and get it once the thread has arranged to empty them. */
@@ -44,13 +45,13 @@ static size_t block_size(int bin) { return (size_t)MEM_ALIGNMENT << bin; }
 
 void *pool_take_when_empty(int bin) {
   if (depot_counts[bin] == 0 || !bins_are_open()) return mem_aligned(block_size(bin));
-  pthread_mutex_lock(&depot_lock);
+  mutex_lock(&depot_lock);
   batch *taken = depot[bin];
   if (taken) {
     depot[bin] = taken->next;
     depot_counts[bin]--;
   }
-  pthread_mutex_unlock(&depot_lock);
+  mutex_unlock(&depot_lock);
   if (!taken) return mem_aligned(block_size(bin));
   pool_bins[bin] = (pool_bin){taken->first.next, POOL_BIN_DEPTH - (BATCH_BLOCKS - 1)};
   return taken;
@@ -62,11 +63,11 @@ static void deposit_half(int bin) {
   for (int i = 1; i < BATCH_BLOCKS; i++) last = last->next;
   pool_bins[bin] = (pool_bin){last->next, BATCH_BLOCKS};
   last->next = NULL;
-  pthread_mutex_lock(&depot_lock);
+  mutex_lock(&depot_lock);
   given->next = depot[bin];
   depot[bin] = given;
   depot_counts[bin]++;
-  pthread_mutex_unlock(&depot_lock);
+  mutex_unlock(&depot_lock);
 }
 
 void pool_give_without_room(void *block, int bin) {

@@ -12,7 +12,9 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "core/clock.h"
 #include "core/json.h"
+#include "core/lock.h"
 #include "core/log.h"
 #include "core/status.h"
 
@@ -35,12 +37,6 @@ static struct trace_file {
 /* The last trace in which the thread has given its name, and its id there. */
 static THREAD_LOCAL unsigned introduced_in;
 static THREAD_LOCAL int thread_id;
-
-uint64_t trace_clock(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
 
 static void switch_locked(bool on) {
   trace_on = on;
@@ -115,7 +111,7 @@ static void introduce_thread_locked(void) {
 
 void trace_span(const char *category, const char *name, uint64_t start, uint64_t end,
                 const trace_detail *details, size_t detail_count) {
-  pthread_mutex_lock(&lock);
+  mutex_lock(&lock);
   bool belongs = trace_on && start >= file.start;
   if (belongs && file.bytes_left == 0) {
     file.dropped++;
@@ -132,7 +128,7 @@ void trace_span(const char *category, const char *name, uint64_t start, uint64_t
     file.bytes_left -= added < file.bytes_left ? added : file.bytes_left;
     if (file.pending.length >= FLUSH_BYTES) flush_locked();
   }
-  pthread_mutex_unlock(&lock);
+  mutex_unlock(&lock);
 }
 
 static TF_Code report_error_locked(TF_Status *status) {
@@ -146,7 +142,7 @@ static TF_Code stop_locked(TF_Status *status) {
   (void)snprintf(dropped, sizeof dropped, "%llu", (unsigned long long)file.dropped);
   introduce_thread_locked();
   begin_event('i', file.dropped ? "end of trace, cut short at its size limit" : "end of trace");
-  add_time("ts", trace_clock());
+  add_time("ts", clock_now());
   end_event(&(trace_detail){"dropped", dropped}, 1, "\n]\n");
   flush_locked();
   close_locked();
@@ -155,9 +151,9 @@ static TF_Code stop_locked(TF_Status *status) {
 
 TF_Code opyard_trace_stop(TF_Status *status) {
   status_clear(status);
-  pthread_mutex_lock(&lock);
+  mutex_lock(&lock);
   TF_Code code = stop_locked(status);
-  pthread_mutex_unlock(&lock);
+  mutex_unlock(&lock);
   return code;
 }
 
@@ -173,19 +169,14 @@ static void stop_at_exit(void) {
   log_failure(&outcome);
 }
 
-static void before_fork(void) { pthread_mutex_lock(&lock); }
-
-static void after_fork(void) { pthread_mutex_unlock(&lock); }
-
 /* The file, and what is pending for it, stay the parent's. */
 static void after_fork_in_child(void) {
   if (trace_on) close_locked();
-  after_fork();
 }
 
 static void watch_process(void) {
   (void)atexit(stop_at_exit);
-  pthread_atfork(before_fork, after_fork, after_fork_in_child);
+  pthread_atfork(NULL, NULL, after_fork_in_child);
 }
 
 /* A file is emptied only once this process has its lock, since a program passes OPYARD_TRACE on to
@@ -210,7 +201,7 @@ static TF_Code start_locked(const char *path, uint64_t max_bytes, TF_Status *sta
     return status_set(status, TF_FAILED_PRECONDITION, "a trace is being written already, to %s",
                       file.path.string);
   file = (struct trace_file){.process = getpid(),
-                             .start = trace_clock(),
+                             .start = clock_now(),
                              .bytes_left = max_bytes ? max_bytes : DEFAULT_MAX_BYTES,
                              .path = text_quote(path, strlen(path))};
   STATUS_RETURN_IF_ERROR(open_locked(path, status));
@@ -224,9 +215,9 @@ TF_Code opyard_trace_start(const char *path, uint64_t max_bytes, TF_Status *stat
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   if (!status_require(path, "the path", status)) return TF_INVALID_ARGUMENT;
   pthread_once(&once, watch_process);
-  pthread_mutex_lock(&lock);
+  mutex_lock(&lock);
   TF_Code code = start_locked(path, max_bytes, status);
-  pthread_mutex_unlock(&lock);
+  mutex_unlock(&lock);
   return code;
 }
 
@@ -267,16 +258,16 @@ void trace_watch(trace_watcher *self, _Atomic unsigned *flags) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, start_from_environment);
   self->flags = flags;
-  pthread_mutex_lock(&lock);
+  mutex_lock(&lock);
   DL_APPEND(watchers, self);
   if (trace_on) *flags |= TRACE_FLAG;
-  pthread_mutex_unlock(&lock);
+  mutex_unlock(&lock);
 }
 
 void trace_unwatch(trace_watcher *self) {
   if (!self->flags) return;
-  pthread_mutex_lock(&lock);
+  mutex_lock(&lock);
   DL_DELETE(watchers, self);
-  pthread_mutex_unlock(&lock);
+  mutex_unlock(&lock);
   self->flags = NULL;
 }

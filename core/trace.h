@@ -28,9 +28,6 @@ typedef struct trace_watcher {
 void trace_watch(trace_watcher *self, _Atomic unsigned *flags);
 void trace_unwatch(trace_watcher *self);
 
-/* Monotonic nanoseconds. */
-uint64_t trace_clock(void);
-
 typedef struct trace_detail {
   const char *key;
   const char *value; /* any bytes; NULL leaves the detail out */

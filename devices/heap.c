@@ -1,5 +1,7 @@
 #include "devices/heap.h"
 
+#include "core/lock.h"
+
 enum { SMALLEST_BLOCK = 512, LOG_OF_STEPS = 3, STEPS = 1 << LOG_OF_STEPS };
 
 /* Each doubling of the size is cut into STEPS classes. `size` is below HEAP_NO_LIMIT. */
@@ -25,18 +27,18 @@ void heap_init(device_heap *self, device *owner, const heap_source *source, bool
 
 heap_usage heap_measure(device *owner) {
   device_heap *self = owner->heap;
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   heap_usage usage = {self->held_bytes - self->idle_bytes, self->idle_bytes};
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   return usage;
 }
 
 static void *take_idle(device_heap *self, int index) {
   heap_blocks *idle = &self->classes[index].idle;
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   void *block = idle->count ? idle->items[--idle->count] : NULL;
   if (block) self->idle_bytes -= block_size_of(index);
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   return block;
 }
 
@@ -54,18 +56,18 @@ static void shrink_to(device *owner, size_t bytes) {
 }
 
 void heap_empty_cache(device *owner) {
-  pthread_mutex_lock(&owner->heap->growth_lock);
+  mutex_lock(&owner->heap->growth_lock);
   shrink_to(owner, 0);
-  pthread_mutex_unlock(&owner->heap->growth_lock);
+  mutex_unlock(&owner->heap->growth_lock);
 }
 
 TF_Code heap_set_limit(device *owner, size_t bytes, TF_Status *status) {
   device_heap *self = owner->heap;
-  pthread_mutex_lock(&self->growth_lock);
+  mutex_lock(&self->growth_lock);
   shrink_to(owner, bytes);
   size_t held = self->held_bytes;
   if (held <= bytes) self->limit = bytes;
-  pthread_mutex_unlock(&self->growth_lock);
+  mutex_unlock(&self->growth_lock);
   if (held <= bytes) return TF_OK;
   return status_set(status, TF_FAILED_PRECONDITION,
                     "the limit of %s cannot be %zu bytes while tensors hold %zu",
@@ -87,10 +89,10 @@ static TF_Code refuse(device *owner, size_t size, bool by_driver, TF_Status *sta
 
 /* Gives a list room for one more than `*count` blocks. */
 static bool make_room(device_heap *self, heap_blocks *list, const size_t *count) {
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   void **items = mem_grow(list->items, *count, &list->capacity, sizeof *items);
   if (items) list->items = items;
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   return items != NULL;
 }
 
@@ -102,9 +104,9 @@ static TF_Code obtain_unrounded(device *owner, size_t size, void **out_block, TF
   STATUS_RETURN_IF_ERROR(self->source->obtain(owner, size, out_block, status));
   self->held_bytes += size;
   if (!self->caches) return TF_OK;
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   self->unrounded.items[self->unrounded.count++] = *out_block;
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   return TF_OK;
 }
 
@@ -134,9 +136,9 @@ static TF_Code grow(device *owner, size_t size, bool is_last_try, void **out_blo
 
 static TF_Code lock_and_grow(device *owner, size_t size, bool is_last_try, void **out_block,
                              TF_Status *status) {
-  pthread_mutex_lock(&owner->heap->growth_lock);
+  mutex_lock(&owner->heap->growth_lock);
   TF_Code code = grow(owner, size, is_last_try, out_block, status);
-  pthread_mutex_unlock(&owner->heap->growth_lock);
+  mutex_unlock(&owner->heap->growth_lock);
   return code;
 }
 
@@ -167,13 +169,13 @@ static bool remove_block(heap_blocks *list, const void *block) {
 static bool keep_idle(device_heap *self, void *block, size_t size) {
   int index = class_for(size);
   heap_blocks *idle = &self->classes[index].idle;
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   bool is_kept = !remove_block(&self->unrounded, block);
   if (is_kept) {
     idle->items[idle->count++] = block;
     self->idle_bytes += block_size_of(index);
   }
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   return is_kept;
 }
 

@@ -1,4 +1,5 @@
 /* Adding ops and kernels. What the default registry gains, its layers gain too, all or none. */
+#include "core/lock.h"
 #include "registry/known.h"
 #include "registry/layer.h"
 
@@ -52,17 +53,17 @@ op_entry *registry_add_known(opyard_registry *registry, const char *name, size_t
   const op_def *known = NULL;
   if (registry->knows_tensorflow_ops) known_op_find(name, length, &known, NULL);
   if (!known) return NULL;
-  pthread_mutex_lock(&adding_lock);
-  pthread_rwlock_wrlock(&registry->lock);
+  mutex_lock(&adding_lock);
+  rwlock_write(&registry->lock);
   op_entry *entry = find_or_add_locked(registry, name, known);
   registry_unlock(registry);
-  pthread_mutex_unlock(&adding_lock);
+  mutex_unlock(&adding_lock);
   return entry;
 }
 
 static bool make_room(opyard_registry *registry, const char *name, const op_def *known,
                       bool for_kernel) {
-  pthread_rwlock_wrlock(&registry->lock);
+  rwlock_write(&registry->lock);
   op_entry *entry = find_or_add_locked(registry, name, known);
   bool has_room = entry;
   if (entry && for_kernel) {
@@ -111,7 +112,7 @@ static TF_Code add_op_locked(opyard_registry *target, op_def *def, TF_Status *st
   for (opyard_registry *each = target; each; each = next_reached(target, each)) {
     op_entry *entry = entry_of(each, def->name);
     if (entry->is_taken) continue; /* a layer keeps its own op of that name */
-    pthread_rwlock_wrlock(&each->lock);
+    rwlock_write(&each->lock);
     if (entry->def) entry = hand_over_locked(entry);
     entry->owns_def = each == target;
     entry->def = def;
@@ -123,9 +124,9 @@ static TF_Code add_op_locked(opyard_registry *target, op_def *def, TF_Status *st
 }
 
 TF_Code registry_add_op(opyard_registry *registry, op_def *def, TF_Status *status) {
-  pthread_mutex_lock(&adding_lock);
+  mutex_lock(&adding_lock);
   TF_Code code = add_op_locked(registry, def, status);
-  pthread_mutex_unlock(&adding_lock);
+  mutex_unlock(&adding_lock);
   if (code != TF_OK) op_def_delete(def);
   return code;
 }
@@ -141,7 +142,7 @@ static TF_Code list_kernel(opyard_registry *registry, kernel_def *kernel, bool i
                            uint64_t *out_id, TF_Status *status) {
   op_entry *entry = entry_of(registry, kernel->op);
   if (!is_own && entry->owns_def) return TF_OK; /* it is for another op of that name */
-  pthread_rwlock_wrlock(&registry->lock);
+  rwlock_write(&registry->lock);
   TF_Code code =
       is_own && registry->layer ? layer_adopt_locked(registry->layer, kernel, status) : TF_OK;
   if (code == TF_OK) {
@@ -156,12 +157,12 @@ static TF_Code list_kernel(opyard_registry *registry, kernel_def *kernel, bool i
 
 TF_Code registry_add_kernel_with_id(opyard_registry *target, kernel_def *kernel, uint64_t *out_id,
                                     TF_Status *status) {
-  pthread_mutex_lock(&adding_lock);
+  mutex_lock(&adding_lock);
   TF_Code code = make_room_in_all(target, kernel->op, true, status);
   if (code == TF_OK && target->is_default) intern_refs_keep(&kernel->names);
   for (opyard_registry *each = target; each && code == TF_OK; each = next_reached(target, each))
     code = list_kernel(each, kernel, each == target, out_id, status);
-  pthread_mutex_unlock(&adding_lock);
+  mutex_unlock(&adding_lock);
   if (code == TF_OK)
     thread_additions++;
   else
@@ -190,13 +191,13 @@ opyard_registry *opyard_registry_new(TF_Status *status) {
   status_clear(status);
   opyard_registry *parent = registry_or_default(NULL, status), *self;
   if (!parent || registry_new(&self, status) != TF_OK) return NULL;
-  pthread_mutex_lock(&adding_lock);
+  mutex_lock(&adding_lock);
   bool complete = (self->layer = layer_new()) && inherit_all(self, parent);
   if (self->layer) {
     self->layer->next = layers;
     layers = self;
   }
-  pthread_mutex_unlock(&adding_lock);
+  mutex_unlock(&adding_lock);
   if (complete) return self;
   opyard_registry_release(self);
   status_no_memory(status);
@@ -204,9 +205,9 @@ opyard_registry *opyard_registry_new(TF_Status *status) {
 }
 
 void registry_stop_following(opyard_registry *self) {
-  pthread_mutex_lock(&adding_lock);
+  mutex_lock(&adding_lock);
   opyard_registry **place = &layers;
   while (*place != self) place = &(*place)->layer->next;
   *place = self->layer->next;
-  pthread_mutex_unlock(&adding_lock);
+  mutex_unlock(&adding_lock);
 }

@@ -1,5 +1,7 @@
 #include "registry/failures.h"
 
+#include "core/lock.h"
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for writers */
 static failed_registration kept[FAILURES_MAX];
 static _Atomic size_t kept_count, not_kept_count;
@@ -41,9 +43,9 @@ void failures_add(failure_kind kind, const char *op, const char *device_type, co
   copy_cut(failure.op, sizeof failure.op, op);
   copy_cut(failure.device_type, sizeof failure.device_type, device_type);
   copy_cut(failure.message, sizeof failure.message, TF_Message(error));
-  pthread_mutex_lock(&lock);
+  mutex_lock(&lock);
   latest = keep_locked(&failure);
-  pthread_mutex_unlock(&lock);
+  mutex_unlock(&lock);
 }
 
 const failed_registration *failures_take_latest(void) {

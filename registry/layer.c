@@ -2,6 +2,8 @@
 
 #include <utlist.h>
 
+#include "core/lock.h"
+
 layer *layer_new(void) {
   layer *self = mem_alloc(sizeof *self);
   if (self)
@@ -41,7 +43,7 @@ static void collect_and_unlock(layer *self) {
     if (!self->removed[self->phase]) break;
     self->phase = !self->phase;
   }
-  pthread_mutex_unlock(&self->pin_lock);
+  mutex_unlock(&self->pin_lock);
   for (kernel_life *next; unseen; unseen = next) {
     next = unseen->next;
     kernel_def_release(unseen->kernel);
@@ -49,15 +51,15 @@ static void collect_and_unlock(layer *self) {
 }
 
 int layer_pin(layer *self) {
-  pthread_mutex_lock(&self->pin_lock);
+  mutex_lock(&self->pin_lock);
   int side = self->phase;
   self->pins[side]++;
-  pthread_mutex_unlock(&self->pin_lock);
+  mutex_unlock(&self->pin_lock);
   return side;
 }
 
 void layer_unpin(layer *self, int side) {
-  pthread_mutex_lock(&self->pin_lock);
+  mutex_lock(&self->pin_lock);
   self->pins[side]--;
   collect_and_unlock(self);
 }
@@ -76,7 +78,7 @@ static void unlist_locked(opyard_registry *registry, const kernel_def *kernel) {
 const kernel_def *layer_remove(opyard_registry *registry, uint64_t id) {
   layer *self = registry->layer;
   kernel_life *life;
-  pthread_rwlock_wrlock(&registry->lock);
+  rwlock_write(&registry->lock);
   HASH_FIND(hh, self->by_id, &id, sizeof id, life);
   if (life) {
     HASH_DELETE(hh, self->by_id, life);
@@ -86,7 +88,7 @@ const kernel_def *layer_remove(opyard_registry *registry, uint64_t id) {
   if (!life) return NULL;
 
   const kernel_def *kernel = kernel_def_retain(life->kernel);
-  pthread_mutex_lock(&self->pin_lock);
+  mutex_lock(&self->pin_lock);
   LL_PREPEND(self->removed[self->phase], life);
   collect_and_unlock(self);
   return kernel;
@@ -97,10 +99,10 @@ TF_Code opyard_registry_set_miss_handler(opyard_registry *registry, opyard_miss_
   if (!registry || !registry->layer)
     return status_invalid(status, "only a registry from opyard_registry_new has a miss handler");
   layer *self = registry->layer;
-  if (pthread_mutex_lock(&self->miss_lock) != 0)
+  if (!mutex_lock(&self->miss_lock))
     return status_set(status, TF_FAILED_PRECONDITION, "a miss handler cannot replace itself");
   self->on_miss = handler;
   self->miss_arg = arg;
-  pthread_mutex_unlock(&self->miss_lock);
+  mutex_unlock(&self->miss_lock);
   return status_clear(status);
 }

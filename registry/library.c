@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include "core/lock.h"
 #include "registry/def_proto.h"
 #include "registry/failures.h"
 
@@ -129,9 +130,9 @@ static TF_Library *load(const char *path, bool pluggable, TF_Status *status) {
     status_no_memory(status);
     return NULL;
   }
-  pthread_mutex_lock(&lock);
+  mutex_lock(&lock);
   TF_Code code = load_locked(registry, path, pluggable, handle, status);
-  pthread_mutex_unlock(&lock);
+  mutex_unlock(&lock);
   if (code == TF_OK) return handle;
   mem_free(handle);
   return NULL;

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/lock.h"
 #include "core/thread.h"
 #include "registry/layer.h"
 
@@ -56,7 +57,7 @@ static _Atomic(opyard_registry *) default_registry;
 /* Not pthread_once, so that a first attempt without memory is not the last. */
 static COLD opyard_registry *create_default(TF_Status *status) {
   static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-  pthread_mutex_lock(&lock);
+  mutex_lock(&lock);
   opyard_registry *registry = default_registry;
   if (!registry && registry_new(&registry, status) == TF_OK) {
     if (registry_add_builtins(registry, status) == TF_OK) {
@@ -67,7 +68,7 @@ static COLD opyard_registry *create_default(TF_Status *status) {
       registry = NULL;
     }
   }
-  pthread_mutex_unlock(&lock);
+  mutex_unlock(&lock);
   return registry;
 }
 

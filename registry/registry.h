@@ -7,6 +7,7 @@
 
 #include <pthread.h>
 
+#include "core/lock.h"
 #include "core/table.h"
 #include "opyard/opyard.h"
 #include "registry/kernel_def.h"
@@ -131,12 +132,8 @@ static inline void op_entry_note_change(op_entry *entry) {
 }
 
 /* The lock does not nest, and no user's callback may run under it. */
-static inline void registry_lock_shared(opyard_registry *registry) {
-  pthread_rwlock_rdlock(&registry->lock);
-}
-static inline void registry_unlock(opyard_registry *registry) {
-  pthread_rwlock_unlock(&registry->lock);
-}
+static inline void registry_lock_shared(opyard_registry *registry) { rwlock_read(&registry->lock); }
+static inline void registry_unlock(opyard_registry *registry) { rwlock_unlock(&registry->lock); }
 
 /* Kernel number `index`, or NULL after the last: for a walk that cannot keep the lock. A private
  * registry must be pinned. */

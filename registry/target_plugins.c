@@ -1,4 +1,5 @@
 /* Declaring in a target the ops and kernels that the program and its plug-ins have registered. */
+#include "core/lock.h"
 #include "registry/def_proto.h"
 
 static TF_Code declare_op(opyard_registry *target, op_entry *source, TF_Status *status) {
@@ -59,14 +60,14 @@ TF_Code opyard_registry_add_plugins(opyard_registry *target, TF_Status *status) 
   arena memory = {0};
   op_entry **entry = registry_list(source, &memory);
   TF_Code code = entry ? TF_OK : status_no_memory(status);
-  pthread_mutex_lock(&lock);
+  mutex_lock(&lock);
   for (; code == TF_OK && *entry; entry++) {
     code = declare_op(target, *entry, status);
     const kernel_def *kernel;
     for (size_t i = 0; code == TF_OK && (kernel = op_entry_kernel(*entry, i)); i++)
       code = declare_kernel(target, kernel, status);
   }
-  pthread_mutex_unlock(&lock);
+  mutex_unlock(&lock);
   arena_destroy(&memory);
   return code;
 }

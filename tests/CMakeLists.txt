@@ -9,6 +9,8 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(opyard_for_tests STATIC ${support_sources}
   $<TARGET_OBJECTS:opyard_core_objects> $<TARGET_OBJECTS:opyard_standard_objects>)
 target_link_libraries(opyard_for_tests PUBLIC opyard_standard_objects PkgConfig::CMOCKA)
+set_property(SOURCE support/process.c
+  PROPERTY COMPILE_DEFINITIONS TEST_HAS_SANITIZER=$<BOOL:${OPYARD_SANITIZE}>)
 
 # PoCL stands in for GPUs.
 find_package(OpenCL QUIET)

@@ -1,4 +1,5 @@
 /* The table of checks, and the sets of them that tensors carry. */
+#include "core/lock.h"
 #include "devices/gpu/driver.h"
 
 enum { WORD_BITS = 64, SLOT_WORDS = GPU_CHECK_SLOTS / WORD_BITS };
@@ -85,9 +86,9 @@ static TF_Code read_table(check_log *log, TF_Status *status) {
 /* Waits until the outcome of each slot below `end` is known. */
 static TF_Code read_until(check_log *log, int end, TF_Status *status) {
   if (log->read >= end) return TF_OK;
-  pthread_mutex_lock(&log->gpu->checker.read_lock);
+  mutex_lock(&log->gpu->checker.read_lock);
   TF_Code code = log->read >= end ? TF_OK : read_table(log, status);
-  pthread_mutex_unlock(&log->gpu->checker.read_lock);
+  mutex_unlock(&log->gpu->checker.read_lock);
   return code;
 }
 
@@ -255,9 +256,9 @@ void *gpu_check_begin(TF_OpKernelContext *context, gpu_complaint complaint, gpu_
   if (context->status.code != TF_OK) return NULL;
   gpu_device *gpu = gpu_device_of(context->plan->device);
   gpu_checker *self = &gpu->checker;
-  pthread_mutex_lock(&self->queue_lock);
+  mutex_lock(&self->queue_lock);
   if (ensure_free_slot(gpu, &context->status) != TF_OK) {
-    pthread_mutex_unlock(&self->queue_lock);
+    mutex_unlock(&self->queue_lock);
     return NULL;
   }
   *out_check = (gpu_check){self->log->queued, ticket_of(self->log)};
@@ -273,7 +274,7 @@ void gpu_check_end(TF_OpKernelContext *context, TF_Tensor *output) {
   check_log *log = self->log;
   refcount_retain(&log->refs);
   int slot = log->queued++;
-  pthread_mutex_unlock(&self->queue_lock);
+  mutex_unlock(&self->queue_lock);
 
   check_set *own = new_set(1);
   if (!own) {

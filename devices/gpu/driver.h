@@ -76,6 +76,12 @@ struct gpu_device {
   gpu_checker checker;
 };
 
+static inline TF_Code gpu_refuse_in_child(TF_Status *status) {
+  return status_set(status, TF_FAILED_PRECONDITION,
+                    "this process was forked from one that had opened the GPU, and its driver does "
+                    "not survive that. Fork before the first context, or use the CPU here");
+}
+
 static inline gpu_device *gpu_device_of(device *base) { return (gpu_device *)base; }
 
 #endif

@@ -1,6 +1,7 @@
 #include "devices/gpu/launch.h"
 
 #include "core/half.h"
+#include "core/lock.h"
 #include "ops/broadcast.h"
 
 #define SAME_DTYPE(name) ((int)GPU_##name == (int)TF_##name)
@@ -74,9 +75,9 @@ bool gpu_require_double(TF_OpKernelContext *context) {
 static COLD void *build(TF_OpKernelContext *context, gpu_function *function, TF_DataType number) {
   if (number == TF_DOUBLE && !gpu_require_double(context)) return NULL;
   gpu_device *gpu = gpu_device_of(context->plan->device);
-  pthread_mutex_lock(&gpu->build_lock);
+  mutex_lock(&gpu->build_lock);
   void *found = find_function(gpu, function, number, &context->status);
-  pthread_mutex_unlock(&gpu->build_lock);
+  mutex_unlock(&gpu->build_lock);
   return found;
 }
 

@@ -1,4 +1,5 @@
 /* Copies to a GPU, which wait for it only when the ring of pinned memory is full. */
+#include "core/lock.h"
 #include "devices/gpu/driver.h"
 
 static TF_Code start_next_part(device *base, TF_Status *status) {
@@ -31,10 +32,10 @@ TF_Code gpu_upload(device *base, void *to, const void *from, size_t size, TF_Sta
   gpu_staging *staging = &gpu_device_of(base)->memory.staging;
   TF_Code code = TF_OK;
   for (size_t offset = 0; offset < size && code == TF_OK; offset += GPU_STAGING_PART_SIZE) {
-    pthread_mutex_lock(&staging->lock);
+    mutex_lock(&staging->lock);
     code = upload_piece(base, to, offset, (const char *)from + offset,
                         gpu_staging_piece(size, offset), status);
-    pthread_mutex_unlock(&staging->lock);
+    mutex_unlock(&staging->lock);
   }
   return code;
 }

@@ -2,6 +2,7 @@
  *
  * Queued work may still use a block that the heap releases. So the block is first retired, and goes
  * back to the plug-in once the stream has passed an event that was recorded after that. */
+#include "core/lock.h"
 #include "core/table.h"
 #include "devices/pluggable/pluggable.h"
 
@@ -29,9 +30,9 @@ static void push(block **list, block *item) {
 
 /* Moves the retired blocks to the front of `list`, and returns that. */
 static block *take_retired(pluggable_blocks *blocks, block *list) {
-  pthread_mutex_lock(&blocks->lock);
+  mutex_lock(&blocks->lock);
   for (block *item; (item = blocks->retired); push(&list, item)) blocks->retired = item->next;
-  pthread_mutex_unlock(&blocks->lock);
+  mutex_unlock(&blocks->lock);
   return list;
 }
 
@@ -41,12 +42,12 @@ static void free_or_retire(pluggable_device *self, block *list, bool are_unused)
   pluggable_blocks *blocks = &self->blocks;
   for (block *item; (item = list);) {
     list = item->next;
-    pthread_mutex_lock(&blocks->lock);
+    mutex_lock(&blocks->lock);
     if (are_unused)
       HASH_DEL(blocks->table, item);
     else
       push(&blocks->retired, item);
-    pthread_mutex_unlock(&blocks->lock);
+    mutex_unlock(&blocks->lock);
     if (!are_unused) continue;
     blocks->retired_bytes -= item->size;
     self->executor->deallocate(&self->handle, &item->memory);
@@ -57,7 +58,7 @@ static void free_or_retire(pluggable_device *self, block *list, bool are_unused)
 /* Frees what it can without waiting, and sets the fence behind what has been retired since. */
 static void advance_fence(pluggable_device *self) {
   pluggable_blocks *blocks = &self->blocks;
-  if (pthread_mutex_trylock(&blocks->fence_lock) != 0) return;
+  if (!mutex_try_lock(&blocks->fence_lock)) return;
   if (!blocks->fenced ||
       self->executor->get_event_status(&self->handle, blocks->fence) == SE_EVENT_COMPLETE) {
     free_or_retire(self, blocks->fenced, true);
@@ -68,7 +69,7 @@ static void advance_fence(pluggable_device *self) {
       free_or_retire(self, retired, false);
     }
   }
-  pthread_mutex_unlock(&blocks->fence_lock);
+  mutex_unlock(&blocks->fence_lock);
 }
 
 TF_Code pluggable_reclaim(device *base, TF_Status *status) {
@@ -76,12 +77,12 @@ TF_Code pluggable_reclaim(device *base, TF_Status *status) {
   pluggable_blocks *blocks = &self->blocks;
   if (blocks->retired_bytes == 0) return pluggable_drain(self, status);
   /* Held throughout, so that a thread that finds nothing to free knows that it is all free. */
-  pthread_mutex_lock(&blocks->fence_lock);
+  mutex_lock(&blocks->fence_lock);
   block *list = take_retired(blocks, blocks->fenced);
   blocks->fenced = NULL;
   TF_Code code = pluggable_drain(self, status);
   free_or_retire(self, list, code == TF_OK);
-  pthread_mutex_unlock(&blocks->fence_lock);
+  mutex_unlock(&blocks->fence_lock);
   return code;
 }
 
@@ -92,10 +93,10 @@ static TF_Code obtain(device *base, size_t size, void **out_block, TF_Status *st
   *item = (block){.memory.struct_size = SP_DEVICE_MEMORY_BASE_STRUCT_SIZE, .size = size};
   self->executor->allocate(&self->handle, size, 0, &item->memory);
   if ((*out_block = item->opaque = item->memory.opaque)) {
-    pthread_mutex_lock(&self->blocks.lock);
+    mutex_lock(&self->blocks.lock);
     HASH_ADD_PTR(self->blocks.table, opaque, item);
     bool was_added = TABLE_WAS_ADDED(item);
-    pthread_mutex_unlock(&self->blocks.lock);
+    mutex_unlock(&self->blocks.lock);
     if (was_added) return TF_OK;
     self->executor->deallocate(&self->handle, &item->memory);
   }
@@ -105,11 +106,11 @@ static TF_Code obtain(device *base, size_t size, void **out_block, TF_Status *st
 
 static void retire(device *base, void *memory) {
   pluggable_blocks *blocks = &pluggable_device_of(base)->blocks;
-  pthread_mutex_lock(&blocks->lock);
+  mutex_lock(&blocks->lock);
   block *item = find_locked(blocks, memory);
   blocks->retired_bytes += item->size;
   push(&blocks->retired, item);
-  pthread_mutex_unlock(&blocks->lock);
+  mutex_unlock(&blocks->lock);
 }
 
 void pluggable_memory_init(pluggable_device *self) {
@@ -133,9 +134,9 @@ TF_Code pluggable_allocate(device *base, size_t size, void **out_memory, TF_Stat
 
 SP_DeviceMemoryBase pluggable_describe_memory(pluggable_device *self, void *memory, size_t size) {
   SP_DeviceMemoryBase known = {SP_DEVICE_MEMORY_BASE_STRUCT_SIZE, .opaque = memory, .size = size};
-  pthread_mutex_lock(&self->blocks.lock);
+  mutex_lock(&self->blocks.lock);
   const block *item = find_locked(&self->blocks, memory);
   if (item) known = item->memory;
-  pthread_mutex_unlock(&self->blocks.lock);
+  mutex_unlock(&self->blocks.lock);
   return known;
 }

@@ -2,8 +2,16 @@
 
 enum { LEND_FROM_BYTES = 32 << 10, LONGEST_MESSAGE = 8 << 10, RECONNECT_MS = 200 };
 
+static TF_Code refuse_in_child(interned task_name, TF_Status *status) {
+  return status_set(status, TF_FAILED_PRECONDITION,
+                    "%s is out of reach: this process was forked from one that had used remote "
+                    "devices, and gRPC does not survive that. Fork before connecting",
+                    task_name);
+}
+
 TF_Code channel_init(channel *self, interned task_name, const char *address, int64_t timeout_ms,
                      TF_Status *status) {
+  if (transport_is_inherited()) return refuse_in_child(task_name, status);
   if (!(self->carrier = transport_get(status))) return TF_UNIMPLEMENTED;
   self->task_name = task_name;
   self->timeout_ms = timeout_ms;
@@ -13,7 +21,7 @@ TF_Code channel_init(channel *self, interned task_name, const char *address, int
 }
 
 void channel_destroy(channel *self) {
-  if (self->connection) self->carrier->close(self->connection);
+  if (self->connection && !transport_is_inherited()) self->carrier->close(self->connection);
   mem_free(self->address);
 }
 
@@ -77,7 +85,9 @@ static TF_Code write_request(const channel *self, transport_call *call,
 
 /* Waiting. */
 
-static void cancel_call(void *argument) { transport_get(NULL)->cancel(argument); }
+static void cancel_call(void *argument) {
+  if (!transport_is_inherited()) transport_get(NULL)->cancel(argument);
+}
 
 /* Starts the call, and makes `cancellation` end it. The token is for deregistering. */
 static TFE_CancellationToken start(const channel *self, transport_call *call, bool waits_for_peer,
@@ -121,6 +131,7 @@ static void reconnect(channel *self, TFE_CancellationManager *cancellation) {
 }
 
 bool channel_is_alive(channel *self) {
+  if (transport_is_inherited()) return false;
   reconnect(self, NULL);
   TF_Code code = probe(self, self->timeout_ms, false, NULL);
   return code == TF_OK || code == TF_UNIMPLEMENTED;
@@ -209,6 +220,7 @@ static TF_Code exchange(channel *self, transport_call *call, const channel_reque
 
 TF_Code channel_call(channel *self, const channel_request *request, channel_reply *reply,
                      TF_Status *status) {
+  if (transport_is_inherited()) return refuse_in_child(self->task_name, status);
   if (self->is_given_up && !request->connect_ms) return report_silence(self, status);
   if (!request->connect_ms) reconnect(self, request->cancellation);
   transport_call *call =

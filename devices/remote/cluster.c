@@ -1,5 +1,6 @@
 #include "devices/remote/cluster.h"
 
+#include "core/lock.h"
 #include "devices/remote/batch.h"
 #include "runtime/eager/callee.h"
 
@@ -9,10 +10,10 @@ enum { DEFAULT_TIMEOUT_MS = 30000 };
 
 roster *cluster_members(cluster *self) {
   if (!self) return NULL;
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   roster *members = self->members;
   if (members) refcount_retain(&members->refs);
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   return members;
 }
 
@@ -30,10 +31,10 @@ bool roster_has(const roster *self, const worker *member) {
 }
 
 void cluster_replace_members(cluster *self, roster *members) {
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   roster *former = self->members;
   self->members = members;
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   for (int i = 0; former && i < former->count; i++)
     if (!roster_has(members, former->workers[i])) worker_close(former->workers[i]);
   roster_release(former);
@@ -122,7 +123,7 @@ static void delete_cluster(remote_cluster *base) {
 cluster *cluster_open(TFE_Context *context, TF_Status *status) {
   static const remote_methods methods = {route_execute,  route_copy, list_devices,     find_op,
                                          delete_cluster, batch_run,  route_delete_work};
-  pthread_mutex_lock(&context->lock);
+  mutex_lock(&context->lock);
   cluster *self = cluster_of(context);
   if (!self && (self = mem_alloc(sizeof *self))) {
     *self = (cluster){{&methods},
@@ -131,7 +132,7 @@ cluster *cluster_open(TFE_Context *context, TF_Status *status) {
                       .lock = PTHREAD_MUTEX_INITIALIZER};
     context->cluster = &self->base;
   }
-  pthread_mutex_unlock(&context->lock);
+  mutex_unlock(&context->lock);
   if (!self) status_no_memory(status);
   return self;
 }
@@ -143,11 +144,11 @@ TF_Code opyard_remote_set_timeout(TFE_Context *ctx, int64_t milliseconds, TF_Sta
                           (long long)milliseconds);
   cluster *self = cluster_open(ctx, status);
   if (!self) return TF_RESOURCE_EXHAUSTED;
-  pthread_mutex_lock(&self->changing);
+  mutex_lock(&self->changing);
   self->timeout_ms = milliseconds;
   for (int i = 0; self->members && i < self->members->count; i++)
     self->members->workers[i]->link.timeout_ms = milliseconds;
-  pthread_mutex_unlock(&self->changing);
+  mutex_unlock(&self->changing);
   return TF_OK;
 }
 

@@ -1,5 +1,6 @@
 #include "devices/remote/functions.h"
 
+#include "core/lock.h"
 #include "devices/remote/cluster.h"
 #include "devices/remote/items.h"
 #include "graph/exec/compile.h"
@@ -59,10 +60,10 @@ static void forget_checks(sent_functions *self) {
 }
 
 void functions_forget_sent(worker *self) {
-  pthread_mutex_lock(&self->functions_lock);
+  mutex_lock(&self->functions_lock);
   sent_functions *sent = self->functions;
   self->functions = NULL;
-  pthread_mutex_unlock(&self->functions_lock);
+  mutex_unlock(&self->functions_lock);
   if (!sent) return;
   forget_checks(sent);
   release_all(&sent->table);
@@ -169,16 +170,16 @@ static TF_Code prepare_locked(worker *to, TFE_Context *context, attr_value funct
 }
 
 static TF_Code prepare(worker *to, TFE_Context *context, attr_value function, TF_Status *status) {
-  pthread_mutex_lock(&to->functions_lock);
+  mutex_lock(&to->functions_lock);
   const sent_functions *sent = to->functions;
   if (sent && sent->removals != stored_function_removals(context) && has_removed_one(sent)) {
     /* Calls that are still queued need the functions as they were. */
-    pthread_mutex_unlock(&to->functions_lock);
+    mutex_unlock(&to->functions_lock);
     context_wait(context, false, NULL);
-    pthread_mutex_lock(&to->functions_lock);
+    mutex_lock(&to->functions_lock);
   }
   TF_Code code = prepare_locked(to, context, function, status);
-  pthread_mutex_unlock(&to->functions_lock);
+  mutex_unlock(&to->functions_lock);
   return code;
 }
 

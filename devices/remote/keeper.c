@@ -2,8 +2,8 @@
  *
  * Most tensors are freed by the next request that goes to the worker anyway. The keeper frees those
  * that are still there a moment later. */
-#include <time.h>
-
+#include "core/clock.h"
+#include "core/lock.h"
 #include "core/thread.h"
 #include "devices/remote/items.h"
 
@@ -17,17 +17,17 @@ void keeper_delete_values(remote_value *list) {
 }
 
 void keeper_discard(worker *self, remote_value *value) {
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   if (value->presence == PRESENCE_NONE || self->is_closed) {
     mem_free(value);
   } else {
     remote_value **list = value->presence == PRESENCE_SURE ? &self->garbage : &self->doubtful;
     value->next = *list;
     *list = value;
-    if (self->keeper_is_idle) pthread_cond_signal(&self->wakes_keeper);
+    if (self->keeper_is_idle) condition_wake_all(&self->wakes_keeper);
     self->keeper_is_idle = false;
   }
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
 }
 
 void keeper_return_garbage(worker *self, remote_value *list) {
@@ -39,12 +39,12 @@ void keeper_return_garbage(worker *self, remote_value *list) {
 }
 
 static remote_value *take(worker *self, remote_value **list) {
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   remote_value *taken = *list, **end = &taken;
   for (int i = 0; *end && i < MOST_AT_ONCE; i++) end = &(*end)->next;
   *list = *end;
   *end = NULL;
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   return taken;
 }
 
@@ -68,26 +68,21 @@ static void free_discarded(worker *self) {
   keeper_delete_values(doubtful);
 }
 
-static int64_t now_ms(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
+static int64_t now_ms(void) { return (int64_t)(clock_now() / NS_PER_MS); }
 
 static void sleep_until(worker *self, int64_t wake_ms) {
-  struct timespec wake = {wake_ms / 1000, wake_ms % 1000 * 1000000};
   if (!self->is_closed)
-    pthread_cond_clockwait(&self->wakes_keeper, &self->lock, CLOCK_MONOTONIC, &wake);
+    condition_wait_until(&self->wakes_keeper, &self->lock, (uint64_t)wake_ms * NS_PER_MS);
 }
 
 /* False once the worker is closed. */
 static bool wait_for_duty(worker *self, int64_t keep_alive_at) {
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   self->keeper_is_idle = !self->garbage && !self->doubtful;
   if (self->keeper_is_idle) sleep_until(self, keep_alive_at);
   self->keeper_is_idle = false;
   sleep_until(self, now_ms() + LINGER_MS);
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   return !self->is_closed;
 }
 
@@ -111,12 +106,12 @@ TF_Code keeper_start(worker *self, TF_Status *status) {
 }
 
 void keeper_stop(worker *self) {
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   self->is_closed = true;
-  pthread_cond_signal(&self->wakes_keeper);
-  pthread_mutex_unlock(&self->lock);
+  condition_wake_all(&self->wakes_keeper);
+  mutex_unlock(&self->lock);
   TFE_CancellationManagerStartCancel(self->closing);
-  pthread_join(self->keeper, NULL);
+  if (!transport_is_inherited()) pthread_join(self->keeper, NULL);
   for (remote_value *list;
        (list = keeper_take_garbage(self)) || (list = take(self, &self->doubtful));)
     keeper_delete_values(list);

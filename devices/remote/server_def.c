@@ -1,6 +1,8 @@
 /* From a ServerDef to a context's workers. */
 #include <stdlib.h>
 
+#include "core/clock.h"
+#include "core/lock.h"
 #include "core/trace.h"
 #include "devices/remote/cluster.h"
 #include "proto/text_format.h"
@@ -121,7 +123,7 @@ typedef struct change {
 } change;
 
 static int64_t ms_until(uint64_t deadline) {
-  int64_t left = (int64_t)(deadline - trace_clock()) / 1000000;
+  int64_t left = (int64_t)(deadline - clock_now()) / 1000000;
   return left > 0 ? left : 1;
 }
 
@@ -159,7 +161,7 @@ static TF_Code connect_all(cluster *self, const definition *wanted, const change
                             .timeout_ms = self->timeout_ms};
   int64_t timeout_ms = how->timeout_ms > 0 ? how->timeout_ms : self->timeout_ms;
   uint64_t deadline =
-      trace_clock() + (uint64_t)(timeout_ms < INT32_MAX ? timeout_ms : INT32_MAX) * 1000000;
+      clock_now() + (uint64_t)(timeout_ms < INT32_MAX ? timeout_ms : INT32_MAX) * 1000000;
   TF_Code code = TF_OK;
   while (code == TF_OK && members->count < wanted->other_count) {
     code = join(&wanted->others[members->count], how->is_update ? self->members : NULL, options,
@@ -202,12 +204,12 @@ static void apply(TFE_Context *context, const void *bytes, size_t length, change
                       : NULL;
   if (self) {
     context_wait(context, false, NULL);
-    pthread_mutex_lock(&self->changing);
+    mutex_lock(&self->changing);
     if (connect_with_retries(self, &wanted, &how, status) == TF_OK) {
       context->detours |= DETOUR_CLUSTER;
       status_clear(status);
     }
-    pthread_mutex_unlock(&self->changing);
+    mutex_unlock(&self->changing);
   }
   intern_refs_destroy(&wanted.names);
   arena_destroy(&wanted.memory);

@@ -5,9 +5,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "core/fork.h"
 #include "core/status.h"
 
 static _Atomic(const transport *) loaded;
+static atomic_uint loaded_in; /* a fork_generation */
+
+bool transport_is_inherited(void) { return loaded && loaded_in != fork_generation; }
 
 /* The module lies beside the shared library, which may have been reached through a link. A program
  * with the static library leaves the search to the loader. */
@@ -29,6 +33,7 @@ const transport *transport_get(TF_Status *status) {
   void *module = open_module();
   const transport *found = module ? dlsym(module, "opyard_grpc_transport") : NULL;
   if (found) {
+    loaded_in = fork_generation;
     loaded = found;
     return found;
   }

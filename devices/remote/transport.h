@@ -48,4 +48,8 @@ typedef struct transport {
 /* Loads the module on first use. NULL, with TF_UNIMPLEMENTED, if it cannot be loaded. */
 const transport *transport_get(TF_Status *status);
 
+/* Whether it was loaded before a fork. Its threads are then gone, and its sockets are the parent's,
+ * so none of its functions may be called. */
+bool transport_is_inherited(void);
+
 #endif

@@ -2,6 +2,7 @@
 
 #include <sys/random.h>
 
+#include "core/lock.h"
 #include "devices/remote/functions.h"
 
 static TF_Code adopt_devices(worker *self, const Pb__CreateContextReply *reply, TF_Status *status) {
@@ -69,8 +70,7 @@ TF_Code worker_open(const device_name *task, const char *address, const worker_o
                    .name = task,
                    .keep_alive_secs = options->keep_alive_secs,
                    .functions_lock = PTHREAD_MUTEX_INITIALIZER,
-                   .lock = PTHREAD_MUTEX_INITIALIZER,
-                   .wakes_keeper = PTHREAD_COND_INITIALIZER};
+                   .lock = PTHREAD_MUTEX_INITIALIZER};
   bool created = false;
   STATUS_TRY(channel_init(&self->link, task->canonical, address, options->timeout_ms, status));
   STATUS_TRY(create_context(self, options, &created, status));
@@ -106,7 +106,6 @@ void worker_release(worker *self) {
   channel_destroy(&self->link);
   pthread_mutex_destroy(&self->functions_lock);
   pthread_mutex_destroy(&self->lock);
-  pthread_cond_destroy(&self->wakes_keeper);
   mem_free(self->devices);
   mem_free(self);
 }

@@ -2,6 +2,7 @@
 #ifndef OPYARD_DEVICES_REMOTE_WORKER_H
 #define OPYARD_DEVICES_REMOTE_WORKER_H
 
+#include "core/lock.h"
 #include "devices/remote/channel.h"
 #include "proto/remote.pb-c.h"
 #include "runtime/device/device.h"
@@ -41,7 +42,7 @@ typedef struct worker {
   pthread_t keeper;
   TFE_CancellationManager *closing;
   pthread_mutex_t lock; /* for the rest */
-  pthread_cond_t wakes_keeper;
+  condition wakes_keeper;
   bool keeper_is_idle;
   remote_value *garbage, *doubtful;
 } worker;

@@ -6,6 +6,7 @@
 #ifndef OPYARD_GRAPH_API_GRAPH_H
 #define OPYARD_GRAPH_API_GRAPH_H
 
+#include "core/lock.h"
 #include "graph/function_def.h"
 #include "graph/graph.h"
 #include "graph/name_table.h"
@@ -53,10 +54,8 @@ struct TF_Graph {
 
 /* graph.c */
 
-static inline void api_lock(const TF_Graph *self) { pthread_mutex_lock(&((TF_Graph *)self)->lock); }
-static inline void api_unlock(const TF_Graph *self) {
-  pthread_mutex_unlock(&((TF_Graph *)self)->lock);
-}
+static inline void api_lock(const TF_Graph *self) { mutex_lock(&((TF_Graph *)self)->lock); }
+static inline void api_unlock(const TF_Graph *self) { mutex_unlock(&((TF_Graph *)self)->lock); }
 
 /* Every change goes between these two, which take and release the lock. If `code` is an error, what
  * was added in between is removed again. api_commit returns `code`. */

@@ -1,4 +1,5 @@
 /* A session is a context of its own, and a program for each set of feeds, fetches and targets. */
+#include "core/lock.h"
 #include "graph/api/session_options.h"
 #include "graph/api/snapshot.h"
 #include "graph/exec/compile.h"
@@ -21,7 +22,7 @@ static TF_Code begin_run(TF_Session *self, snapshot **out, run_options *out_opti
                          TF_Status *status) {
   TF_Code code = TF_OK;
   snapshot *outdated = NULL;
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   *out_options = self->options;
   snapshot *current = self->current;
   if (cancellation_has_begun(self->options.cancellation))
@@ -34,7 +35,7 @@ static TF_Code begin_run(TF_Session *self, snapshot **out, run_options *out_opti
   refcount_retain(&current->refs);
   *out = current;
 done:
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   snapshot_release(outdated);
   return code;
 }
@@ -86,10 +87,10 @@ TF_DeviceList *TF_SessionListDevices(TF_Session *session, TF_Status *status) {
 void opyard_session_set_timing_handler(TF_Session *session, opyard_timing_handler observer,
                                        void *arg) {
   if (!session) return;
-  pthread_mutex_lock(&session->lock);
+  mutex_lock(&session->lock);
   session->options.observer = observer;
   session->options.observer_arg = arg;
-  pthread_mutex_unlock(&session->lock);
+  mutex_unlock(&session->lock);
 }
 
 /* Runs */

@@ -2,6 +2,7 @@
  * that is. */
 #include <utlist.h>
 
+#include "core/lock.h"
 #include "graph/exec/library.h"
 #include "runtime/eager/packed.h"
 #include "runtime/kernel_api/kernel.h"
@@ -161,13 +162,13 @@ static TF_Code create(stored_function *function, const TFE_Op *call, call_plan *
 }
 
 void call_plan_take_all(stored_function *function, call_leftovers *into) {
-  pthread_mutex_lock(&function->lock);
+  mutex_lock(&function->lock);
   LL_CONCAT(function->plans, into->plans);
   into->plans = function->plans;
   if (function->linker) LL_PREPEND(into->linkers, function->linker);
   function->plans = NULL;
   function->linker = NULL;
-  pthread_mutex_unlock(&function->lock);
+  mutex_unlock(&function->lock);
 }
 
 void call_leftovers_release(call_leftovers self) {
@@ -190,22 +191,22 @@ void call_plan_forget_all(stored_function *function) {
 TF_Code call_plan_get(const TFE_Op *call, cached_plan **out, TF_Status *status) {
   stored_function *function = (stored_function *)call->callee;
   int passed = 0;
-  pthread_mutex_lock(&function->lock);
+  mutex_lock(&function->lock);
   call_plan *found = function->plans;
   for (; found && !serves(found, call); found = found->next) passed++;
   bool starts_afresh = found ? !linker_is_current(found->linker) : passed >= MOST_PLANS;
   if (found && !starts_afresh) refcount_retain(&(*out = found->cached)->refs);
-  pthread_mutex_unlock(&function->lock);
+  mutex_unlock(&function->lock);
   if (found && !starts_afresh) return TF_OK;
 
   if (starts_afresh) call_plan_forget_all(function);
   TF_Code code = create(function, call, &found, status);
   if (code == TF_OK) {
     refcount_retain(&(*out = found->cached)->refs);
-    pthread_mutex_lock(&function->lock);
+    mutex_lock(&function->lock);
     found->next = function->plans;
     function->plans = found;
-    pthread_mutex_unlock(&function->lock);
+    mutex_unlock(&function->lock);
   }
   /* Its removal may have come before this thread gave it a linker and a plan. */
   if (function->is_removed) call_plan_forget_all(function);

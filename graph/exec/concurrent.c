@@ -2,6 +2,8 @@
  * own, so that the members of a collective can meet; the calling thread runs the rest. */
 #include <utlist.h>
 
+#include "core/lock.h"
+#include "core/thread.h"
 #include "graph/exec/interpreter.h"
 #include "runtime/async/activity.h"
 #include "runtime/async/cancellation.h"
@@ -26,15 +28,15 @@ typedef struct scheduler {
   activity *activity; /* of the calling thread, which the workers join */
 
   pthread_mutex_t lock; /* for what follows */
-  pthread_cond_t changed;
+  condition changed;
   worker *finished;
   TF_Status failure;
 } scheduler;
 
 static void fail(scheduler *self, const TF_Status *status) {
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   status_copy(status_if_ok(&self->failure), status);
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   TFE_CancellationManagerStartCancel(self->run.options.cancellation);
 }
 
@@ -51,10 +53,10 @@ static void *work(void *argument) {
   scheduler *owner = self->owner;
   activity_of_this_thread = owner->activity;
   run_step(owner, self->step);
-  pthread_mutex_lock(&owner->lock);
+  mutex_lock(&owner->lock);
   LL_PREPEND(owner->finished, self);
-  pthread_cond_signal(&owner->changed);
-  pthread_mutex_unlock(&owner->lock);
+  condition_wake_all(&owner->changed);
+  mutex_unlock(&owner->lock);
   activity_add_threads(activity_of_this_thread, -1);
   activity_of_this_thread = NULL;
   return NULL;
@@ -77,7 +79,7 @@ static bool start_worker(scheduler *self, uint32_t step) {
   worker *started = ++*self->run.threads <= MOST_THREADS ? mem_alloc(sizeof *started) : NULL;
   activity_add_threads(self->activity, 1);
   if (started) *started = (worker){.owner = self, .step = step};
-  if (started && pthread_create(&started->thread, NULL, work, started) == 0) {
+  if (started && thread_start(&started->thread, "opyard-step", work, started, NULL) == TF_OK) {
     self->worker_count++;
     return true;
   }
@@ -104,23 +106,23 @@ static void start(scheduler *self, uint32_t step) {
 
 static bool has_finished_worker(void *argument) {
   scheduler *self = argument;
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   bool has_one = self->finished;
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   return has_one;
 }
 
 static void join_worker(scheduler *self) {
   activity_wait wait = {has_finished_worker, .argument = self};
   activity_begin_wait(&wait);
-  pthread_mutex_lock(&self->lock);
-  while (!self->finished) pthread_cond_wait(&self->changed, &self->lock);
-  pthread_mutex_unlock(&self->lock);
+  mutex_lock(&self->lock);
+  while (!self->finished) condition_wait(&self->changed, &self->lock);
+  mutex_unlock(&self->lock);
   activity_end_wait(&wait);
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   worker *finished = self->finished;
   self->finished = finished->next;
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   pthread_join(finished->thread, NULL);
   self->worker_count--;
   --*self->run.threads;
@@ -154,8 +156,7 @@ TF_Code concurrent_run(run self, const program *code, slot *slots, TF_Status *st
                      slots,
                      mem_zeroed(2 * (size_t)code->step_count + code->slot_count, sizeof(uint32_t)),
                      .activity = activity_of_this_thread,
-                     .lock = PTHREAD_MUTEX_INITIALIZER,
-                     .changed = PTHREAD_COND_INITIALIZER};
+                     .lock = PTHREAD_MUTEX_INITIALIZER};
   TFE_CancellationToken token = TFE_CancellationManagerGetToken(outer);
   if (inner && steps.awaited &&
       (!outer || TFE_CancellationManagerRegisterCallback(
@@ -171,6 +172,5 @@ TF_Code concurrent_run(run self, const program *code, slot *slots, TF_Status *st
   mem_free(steps.awaited);
   status_destroy(&steps.failure);
   pthread_mutex_destroy(&steps.lock);
-  pthread_cond_destroy(&steps.changed);
   return outcome;
 }

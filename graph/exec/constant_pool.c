@@ -1,5 +1,6 @@
 #include "graph/exec/constant_pool.h"
 
+#include "core/lock.h"
 #include "core/table.h"
 
 /* Smaller constants are not worth sharing. */
@@ -80,9 +81,9 @@ static TF_Code share_locked(constant_pool *self, TF_Tensor *tensor, TF_Status *s
 TF_Code constant_pool_share(constant_pool *self, TF_Tensor *tensor, TF_Status *status) {
   /* Mapped bytes are a variable's own, which every program finds by itself. */
   if (!is_worth_sharing(tensor) || tensor->storage->is_mapped) return TF_OK;
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   TF_Code code = share_locked(self, tensor, status);
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   return code;
 }
 
@@ -104,8 +105,8 @@ static TF_Code upload_locked(constant_pool *self, device *memory, TF_Tensor *out
 TF_Code constant_pool_upload(constant_pool *self, device *memory, TF_Tensor *out,
                              const TF_Tensor *tensor, TF_Status *status) {
   if (!memory || !is_worth_sharing(tensor)) return device_transfer(memory, out, tensor, status);
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   TF_Code code = upload_locked(self, memory, out, tensor, status);
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   return code;
 }

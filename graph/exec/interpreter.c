@@ -1,6 +1,7 @@
 /* Runs steps in order. A call, a branch or a loop pushes a frame instead of recursing. */
 #include "graph/exec/interpreter.h"
 
+#include "core/clock.h"
 #include "core/tstring.h"
 #include "graph/exec/linker.h"
 #include "runtime/async/cancellation.h"
@@ -58,7 +59,7 @@ static NOINLINE TF_Code time_kernel(const run *self, const frame *top, TF_Tensor
   const char *node = top->step->node;
   const plan *kernel = top->step->plan;
   TF_Tensor **outputs = inputs + kernel->input_count;
-  uint64_t start = trace_clock();
+  uint64_t start = clock_now();
   STATUS_RETURN_IF_ERROR(
       trace_is_on()
           ? traced_kernel_run(top->step->function ? "function" : "session", node, kernel, inputs,
@@ -68,7 +69,7 @@ static NOINLINE TF_Code time_kernel(const run *self, const frame *top, TF_Tensor
   const device_driver *driver = kernel->device->driver;
   if (driver) STATUS_RETURN_IF_ERROR(driver->synchronize(kernel->device, status));
   options->observer(options->observer_arg, node, kernel->def->name, kernel->device->name.canonical,
-                    trace_clock() - start);
+                    clock_now() - start);
   return TF_OK;
 }
 

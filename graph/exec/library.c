@@ -1,6 +1,7 @@
 #include "graph/exec/library.h"
 
 #include "core/buffer.h"
+#include "core/lock.h"
 #include "graph/function_def.h"
 #include "proto/model.pb-c.h"
 #include "proto/text_wire.h"
@@ -24,10 +25,10 @@ uint64_t stored_function_removals(const TFE_Context *context) {
 static callee *find(callee_library *base, const char *name) {
   function_library *library = (function_library *)base;
   stored_function *function;
-  pthread_mutex_lock(&library->lock);
+  mutex_lock(&library->lock);
   HASH_FIND_STR(library->functions, name, function);
   if (function) refcount_retain(&function->base.refs);
-  pthread_mutex_unlock(&library->lock);
+  mutex_unlock(&library->lock);
   return (callee *)function;
 }
 
@@ -39,10 +40,10 @@ stored_function *stored_function_find(TFE_Context *context, const char *name) {
 static void forget_plans(callee_library *base) {
   function_library *library = (function_library *)base;
   call_leftovers leftovers = {0};
-  pthread_mutex_lock(&library->lock);
+  mutex_lock(&library->lock);
   for (stored_function *each = library->functions; each; each = each->hh.next)
     call_plan_take_all(each, &leftovers);
-  pthread_mutex_unlock(&library->lock);
+  mutex_unlock(&library->lock);
   call_leftovers_release(leftovers);
 }
 
@@ -70,10 +71,10 @@ static void delete_function(callee *base) {
 static TF_Code serialize(callee_library *base, TF_Buffer *out, TF_Status *status) {
   function_library *library = (function_library *)base;
   text wire = {0};
-  pthread_mutex_lock(&library->lock);
+  mutex_lock(&library->lock);
   for (const stored_function *each = library->functions; each; each = each->hh.next)
     text_wire_add_field(&wire, WIRE_LIBRARY_FUNCTION, each->wire.at, wire_length(each->wire));
-  pthread_mutex_unlock(&library->lock);
+  mutex_unlock(&library->lock);
   TF_Code code =
       wire.failed ? status_no_memory(status) : buffer_fill(out, wire.data, wire.length, status);
   text_destroy(&wire);
@@ -107,13 +108,13 @@ static TF_Code read_function(stored_function *self, opyard_registry *registry, p
 }
 
 static function_library *open_library(TFE_Context *context) {
-  pthread_mutex_lock(&context->lock);
+  mutex_lock(&context->lock);
   function_library *library = library_of(context);
   if (!library && (library = mem_alloc(sizeof *library))) {
     *library = (function_library){{&methods}, .lock = PTHREAD_MUTEX_INITIALIZER};
     context->functions = &library->base;
   }
-  pthread_mutex_unlock(&context->lock);
+  mutex_unlock(&context->lock);
   return library;
 }
 
@@ -143,9 +144,9 @@ static void add(TFE_Context *context, proto_reader wire, TF_Status *status) {
   *function =
       (stored_function){{&methods, .refs = 1}, .additions = 1, .lock = PTHREAD_MUTEX_INITIALIZER};
   if (read_function(function, context->registry, wire, status) == TF_OK) {
-    pthread_mutex_lock(&library->lock);
+    mutex_lock(&library->lock);
     insert_locked(library, function, status);
-    pthread_mutex_unlock(&library->lock);
+    mutex_unlock(&library->lock);
   }
   stored_function_release(function);
 }
@@ -177,14 +178,14 @@ void TFE_ContextRemoveFunction(TFE_Context *ctx, const char *name, TF_Status *st
     return;
   }
   function_library *library = library_of(ctx);
-  pthread_mutex_lock(&library->lock);
+  mutex_lock(&library->lock);
   bool was_last = !function->is_removed && --function->additions == 0;
   if (was_last) {
     HASH_DELETE(hh, library->functions, function);
     function->is_removed = true;
     library->removals++;
   }
-  pthread_mutex_unlock(&library->lock);
+  mutex_unlock(&library->lock);
   if (was_last) {
     call_plan_forget_all(function);
     plan_cache_forget_function(&ctx->plans, name);

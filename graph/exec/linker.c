@@ -1,5 +1,6 @@
 #include "graph/exec/linker.h"
 
+#include "core/lock.h"
 #include "graph/exec/compile.h"
 #include "graph/exec/library.h"
 #include "graph/function_def.h"
@@ -68,10 +69,10 @@ bool linker_is_current(linker *self) {
   uint64_t removals = stored_function_removals(context);
   if (self->removals == removals) return true;
   bool has_all = true;
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   for (linked_function *each = self->functions; each && has_all; each = each->hh.next)
     has_all = !each->stored || !each->stored->is_removed;
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   if (has_all) self->removals = removals;
   return has_all;
 }
@@ -79,14 +80,14 @@ bool linker_is_current(linker *self) {
 linker *linker_renew(linker **current, pthread_mutex_t *lock, TFE_Context *context,
                      TF_Status *status) {
   linker *outdated = NULL;
-  pthread_mutex_lock(lock);
+  mutex_lock(lock);
   if (!*current || !linker_is_current(*current)) {
     outdated = *current;
     *current = linker_new(context, status);
   }
   linker *self = *current;
   if (self) refcount_retain(&self->refs);
-  pthread_mutex_unlock(lock);
+  mutex_unlock(lock);
   linker_release(outdated);
   return self;
 }
@@ -102,7 +103,7 @@ placer_options linker_machine(const linker *self) {
 static linked_function *add_function(linker *self, proto_reader wire, stored_function *stored) {
   proto_reader name = function_def_name(wire);
   linked_function *function;
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   HASH_FIND(hh, self->functions, name.at, wire_length(name), function);
   if (!function && (function = mem_alloc(sizeof *function))) {
     *function = (linked_function){.wire = wire, .stored = stored};
@@ -114,7 +115,7 @@ static linked_function *add_function(linker *self, proto_reader wire, stored_fun
       function = NULL;
     }
   }
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   stored_function_release(stored);
   return function;
 }
@@ -126,9 +127,9 @@ TF_Code linker_add_function(linker *self, proto_reader function, TF_Status *stat
 static TF_Code find_function(void *owner, const char *name, proto_reader *out, TF_Status *status) {
   linker *self = owner;
   linked_function *function;
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   HASH_FIND(hh, self->functions, name, strlen(name), function);
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   stored_function *stored = function ? NULL : stored_function_find(self->context, name);
   if (stored && !(function = add_function(self, stored->wire, stored)))
     return status_no_memory(status);
@@ -142,9 +143,9 @@ function_source linker_functions(linker *self) { return (function_source){find_f
 
 static linked_program *find_program(linker *self, const text *key) {
   linked_program *entry;
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   HASH_FIND(hh, self->programs, key->data, key->length, entry);
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   return entry;
 }
 
@@ -158,13 +159,13 @@ static linked_program *keep_program(linker *self, const text *key, program *prep
   }
   *entry = (linked_program){.prepared = prepared, .function = attr_retain(function)};
   memcpy(entry->key, key->data, key->length);
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   HASH_FIND(hh, self->programs, key->data, key->length, kept);
   if (!kept) {
     HASH_ADD(hh, self->programs, key, key->length, entry);
     if (TABLE_WAS_ADDED(entry)) kept = entry;
   }
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   if (kept != entry) delete_program(entry);
   return kept;
 }
@@ -183,9 +184,9 @@ TF_Code linker_keep(linker *self, const text *key, program *prepared, const prog
 }
 
 size_t linker_program_count(linker *self) {
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   size_t count = HASH_COUNT(self->programs);
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   return count;
 }
 

@@ -1,5 +1,6 @@
 #include "graph/exec/variable_watch.h"
 
+#include "core/lock.h"
 #include "runtime/resource/variable.h"
 
 /* Preparing anew costs as much as a few runs. So the patience doubles whenever constants turn out
@@ -61,9 +62,9 @@ static TF_Code inherit_locked(variable_watch *self, const variable_watch *earlie
 TF_Code variable_watch_init(variable_watch *self, variable_watch *earlier, TF_Status *status) {
   *self = (variable_watch){.lock = PTHREAD_MUTEX_INITIALIZER, .patience = FIRST_PATIENCE};
   if (!earlier) return TF_OK;
-  pthread_mutex_lock(&earlier->lock);
+  mutex_lock(&earlier->lock);
   TF_Code code = inherit_locked(self, earlier, status);
-  pthread_mutex_unlock(&earlier->lock);
+  mutex_unlock(&earlier->lock);
   return code;
 }
 
@@ -79,7 +80,7 @@ void variable_watch_destroy(variable_watch *self) {
 
 bool variable_watch_begin_run(variable_watch *self) {
   bool holds = true;
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   self->runs++;
   self->quiet_runs += self->changing_count > 0;
   for (watched_variable *entry = self->table; entry; entry = entry->hh.next) {
@@ -91,7 +92,7 @@ bool variable_watch_begin_run(variable_watch *self) {
       entry->version = entry->variable->version;
   }
   holds &= self->quiet_runs <= self->patience;
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   return holds;
 }
 
@@ -99,10 +100,10 @@ TF_Code variable_watch_freeze(variable_watch *self, const TF_Tensor *handle, con
                               TF_Status *status) {
   variable *wanted = variable_behind(handle);
   watched_variable *entry;
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   HASH_FIND_PTR(self->table, &wanted, entry);
   TF_Code code = entry ? TF_OK : add(self, handle, false, &entry, status);
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   *out = code == TF_OK && entry->value.storage ? &entry->value : NULL;
   return code;
 }

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/lock.h"
 #include "proto/values.h"
 
 #define INDEX_SUFFIX ".index"
@@ -247,10 +248,10 @@ TF_Code checkpoint_locate(checkpoint *self, const checkpoint_entry *entry,
     return TF_DATA_LOSS;
   }
   checkpoint_shard *shard;
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   HASH_FIND(hh, self->shards, &number, sizeof number, shard);
   TF_Code code = shard ? TF_OK : add_shard_locked(self, number, &shard, status);
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   if (code != TF_OK) {
     status_prefix(status, "tensor %s is in shard %d of the checkpoint: ", WIRE_QUOTED(entry->name),
                   number);

@@ -1,8 +1,8 @@
 #include "runtime/async/backlog.h"
 
-#include <pthread.h>
 #include <utlist.h>
 
+#include "core/lock.h"
 #include "core/mem.h"
 
 typedef struct entry {
@@ -18,7 +18,7 @@ static entry *entries; /* of all backlogs */
 void backlog_add(const void *owner, executor *queue) {
   uint64_t task_count = executor_submitted(queue);
   if (executor_survey(queue, task_count, &(uint64_t){0}) == EXECUTOR_DONE) return;
-  pthread_mutex_lock(&lock);
+  mutex_lock(&lock);
   entry *found = entries;
   while (found && (found->owner != owner || found->queue != queue)) found = found->next;
   if (!found && (found = mem_alloc(sizeof *found))) {
@@ -26,7 +26,7 @@ void backlog_add(const void *owner, executor *queue) {
     entries = found;
   }
   if (found && found->task_count < task_count) found->task_count = task_count;
-  pthread_mutex_unlock(&lock);
+  mutex_unlock(&lock);
 }
 
 static bool is_working(const void *owner, uint64_t *changes) {
@@ -39,19 +39,19 @@ static bool is_working(const void *owner, uint64_t *changes) {
 
 bool backlog_is_stuck(const void *owner) {
   uint64_t before = 0, after = 0;
-  pthread_mutex_lock(&lock);
+  mutex_lock(&lock);
   bool is_stuck = !is_working(owner, &before) && !is_working(owner, &after) && before == after;
-  pthread_mutex_unlock(&lock);
+  mutex_unlock(&lock);
   return is_stuck;
 }
 
 void backlog_forget(const void *owner_or_queue) {
   entry *each, *next;
-  pthread_mutex_lock(&lock);
+  mutex_lock(&lock);
   LL_FOREACH_SAFE(entries, each, next) {
     if (each->owner != owner_or_queue && each->queue != owner_or_queue) continue;
     LL_DELETE(entries, each);
     mem_free(each);
   }
-  pthread_mutex_unlock(&lock);
+  mutex_unlock(&lock);
 }

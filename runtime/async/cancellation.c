@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include "core/fork.h"
+#include "core/lock.h"
 #include "core/refcount.h"
 #include "core/table.h"
 
@@ -18,16 +20,14 @@ struct TFE_CancellationManager {
   _Atomic cancel_phase phase; /* changes under the lock */
   _Atomic TFE_CancellationToken next_token;
   pthread_mutex_t lock;
-  pthread_cond_t cancelled;
+  condition cancelled;
   pthread_t canceller;
   registered_callback *callbacks;
 };
 
 TFE_CancellationManager *TFE_NewCancellationManager(void) {
   TFE_CancellationManager *manager = mem_alloc(sizeof *manager);
-  if (manager)
-    *manager = (TFE_CancellationManager){
-        .refs = 1, .lock = PTHREAD_MUTEX_INITIALIZER, .cancelled = PTHREAD_COND_INITIALIZER};
+  if (manager) *manager = (TFE_CancellationManager){.refs = 1, .lock = PTHREAD_MUTEX_INITIALIZER};
   return manager;
 }
 
@@ -39,32 +39,32 @@ TFE_CancellationManager *cancellation_retain(TFE_CancellationManager *manager) {
 void cancellation_release(TFE_CancellationManager *manager) {
   if (!manager || !refcount_release(&manager->refs)) return;
   pthread_mutex_destroy(&manager->lock);
-  pthread_cond_destroy(&manager->cancelled);
   mem_free(manager);
 }
 
 void TFE_DeleteCancellationManager(TFE_CancellationManager *manager) {
   if (!manager) return;
-  pthread_mutex_lock(&manager->lock);
+  mutex_lock(&manager->lock);
   bool has_callbacks = manager->callbacks;
-  pthread_mutex_unlock(&manager->lock);
+  mutex_unlock(&manager->lock);
   if (has_callbacks) TFE_CancellationManagerStartCancel(manager);
   cancellation_release(manager);
 }
 
 void TFE_CancellationManagerStartCancel(TFE_CancellationManager *manager) {
   if (!manager) return;
-  pthread_mutex_lock(&manager->lock);
+  mutex_lock(&manager->lock);
   if (manager->phase != OPEN) {
-    pthread_mutex_unlock(&manager->lock);
+    mutex_unlock(&manager->lock);
     return;
   }
+  fork_defer(); /* a child would wait for the callbacks for ever */
   manager->phase = CANCELLING;
   manager->canceller = pthread_self();
   registered_callback *callback = manager->callbacks;
   HASH_CLEAR(hh, manager->callbacks); /* leaves the items linked to each other */
   cancellation_retain(manager);       /* a callback may have it deleted */
-  pthread_mutex_unlock(&manager->lock);
+  mutex_unlock(&manager->lock);
 
   for (registered_callback *next; callback; callback = next) {
     next = callback->hh.next;
@@ -72,10 +72,11 @@ void TFE_CancellationManagerStartCancel(TFE_CancellationManager *manager) {
     mem_free(callback);
   }
 
-  pthread_mutex_lock(&manager->lock);
+  mutex_lock(&manager->lock);
   manager->phase = CANCELLED;
-  pthread_cond_broadcast(&manager->cancelled);
-  pthread_mutex_unlock(&manager->lock);
+  condition_wake_all(&manager->cancelled);
+  fork_allow();
+  mutex_unlock(&manager->lock);
   cancellation_release(manager);
 }
 
@@ -117,23 +118,23 @@ bool TFE_CancellationManagerRegisterCallback(TFE_CancellationManager *manager,
                                              const char *callback_name) {
   (void)callback_name;
   if (!manager || !c_callback || !c_callback->callback) return false;
-  pthread_mutex_lock(&manager->lock);
+  mutex_lock(&manager->lock);
   registered_callback *callback = find(manager, token);
   if (!callback && manager->phase == OPEN) callback = add(manager, token);
   if (callback) callback->call = *c_callback;
-  pthread_mutex_unlock(&manager->lock);
+  mutex_unlock(&manager->lock);
   return callback != NULL;
 }
 
 static bool deregister(TFE_CancellationManager *manager, TFE_CancellationToken token, bool wait) {
   if (!manager) return false;
-  pthread_mutex_lock(&manager->lock);
+  mutex_lock(&manager->lock);
   bool in_time = manager->phase == OPEN;
   registered_callback *callback = find(manager, token);
   if (callback) HASH_DELETE(hh, manager->callbacks, callback);
   while (wait && manager->phase == CANCELLING && !pthread_equal(manager->canceller, pthread_self()))
-    pthread_cond_wait(&manager->cancelled, &manager->lock);
-  pthread_mutex_unlock(&manager->lock);
+    condition_wait(&manager->cancelled, &manager->lock);
+  mutex_unlock(&manager->lock);
   mem_free(callback);
   return in_time;
 }

@@ -1,10 +1,12 @@
 #include "runtime/async/deadline.h"
 
+#include "core/clock.h"
+
 THREAD_LOCAL uint64_t deadline_of_this_thread;
 
 uint64_t deadline_after(double milliseconds) {
   const double longest = 1e12; /* 31 years, which cannot overflow */
-  return trace_clock() + (uint64_t)((milliseconds < longest ? milliseconds : longest) * 1e6);
+  return clock_now() + (uint64_t)((milliseconds < longest ? milliseconds : longest) * 1e6);
 }
 
 COLD TF_Code deadline_refuse(TF_Status *status) {

@@ -1,12 +1,12 @@
-/* A deadline is the time, by trace_clock, at which a run gives up; 0 stands for none.
+/* A deadline is the time, by clock_now, at which a run gives up; 0 stands for none.
  *
  * A thread carries the deadline of the run that it works for. So it reaches whatever the run's
  * kernels start or wait for, such as a loop or a collective. */
 #ifndef OPYARD_RUNTIME_ASYNC_DEADLINE_H
 #define OPYARD_RUNTIME_ASYNC_DEADLINE_H
 
+#include "core/clock.h"
 #include "core/status.h"
-#include "core/trace.h"
 
 extern THREAD_LOCAL uint64_t deadline_of_this_thread;
 
@@ -21,7 +21,7 @@ static inline uint64_t deadline_inherit(int64_t timeout_ms) {
 }
 
 static inline bool deadline_has_passed(uint64_t deadline) {
-  return UNLIKELY(deadline) && trace_clock() >= deadline;
+  return UNLIKELY(deadline) && clock_now() >= deadline;
 }
 
 /* Sets and returns TF_DEADLINE_EXCEEDED. */

@@ -1,5 +1,9 @@
 #include "runtime/async/executor.h"
 
+#include <utlist.h>
+
+#include "core/fork.h"
+#include "core/lock.h"
 #include "core/thread.h"
 #include "runtime/async/activity.h"
 #include "runtime/async/backlog.h"
@@ -13,10 +17,12 @@ struct executor {
 
   _Alignas(MEM_ALIGNMENT) _Atomic uint64_t finished;
   _Atomic uint64_t wake_at; /* the lowest value of `finished` that any sleeping thread waits for */
+  task *batch;              /* taken from `incoming` and not yet finished, oldest first */
+  bool is_running;          /* a task of that */
 
   /* These seldom change, and only under the lock. */
   _Alignas(MEM_ALIGNMENT) _Atomic(shared_error *) error;
-  _Atomic bool started;
+  atomic_uint started_in; /* the fork_generation that has its thread; 0 if none does */
   _Atomic bool sleeping;
   bool stopping;
   bool frees_itself; /* the worker itself dropped the last reference, and a thread cannot join
@@ -31,27 +37,36 @@ struct executor {
 
   _Alignas(MEM_ALIGNMENT) refcount refs;
   pthread_mutex_t lock;
-  pthread_cond_t has_work;
-  pthread_cond_t progressed;
+  condition has_work;
+  condition progressed;
   activity activity;
+  executor *prev, *next; /* in `executors` */
 };
 
 THREAD_LOCAL executor *executor_of_this_thread;
 
+/* All of them, for the child of a fork to find. */
+static pthread_mutex_t executors_lock = PTHREAD_MUTEX_INITIALIZER;
+static executor *executors;
+
 executor *executor_new(int in_flight_limit) {
   executor *self = mem_aligned(sizeof *self);
-  if (self)
-    *self = (executor){.wake_at = UINT64_MAX,
-                       .in_flight_limit = in_flight_limit > 0 ? (uint64_t)in_flight_limit : 0,
-                       .refs = 1,
-                       .lock = PTHREAD_MUTEX_INITIALIZER,
-                       .has_work = PTHREAD_COND_INITIALIZER,
-                       .progressed = PTHREAD_COND_INITIALIZER,
-                       .activity = ACTIVITY_INIT};
+  if (!self) return NULL;
+  *self = (executor){.wake_at = UINT64_MAX,
+                     .in_flight_limit = in_flight_limit > 0 ? (uint64_t)in_flight_limit : 0,
+                     .refs = 1,
+                     .lock = PTHREAD_MUTEX_INITIALIZER,
+                     .activity = ACTIVITY_INIT};
+  mutex_lock(&executors_lock);
+  DL_APPEND(executors, self);
+  mutex_unlock(&executors_lock);
   return self;
 }
 
 static void executor_free(executor *self) {
+  mutex_lock(&executors_lock);
+  DL_DELETE(executors, self);
+  mutex_unlock(&executors_lock);
   backlog_forget(self);
   for (executor *lane = self->lanes, *next; lane; lane = next) {
     next = lane->next_lane;
@@ -60,8 +75,6 @@ static void executor_free(executor *self) {
   shared_error_release(self->error);
   pthread_mutex_destroy(&self->lock);
   pthread_mutex_destroy(&self->activity.lock);
-  pthread_cond_destroy(&self->has_work);
-  pthread_cond_destroy(&self->progressed);
   mem_free(self);
 }
 
@@ -71,18 +84,20 @@ executor *executor_retain(executor *self) {
 }
 
 void executor_release(executor *self) {
-  if (!self || !refcount_release(&self->refs)) return;
+  if (!self) return;
+  executor_resume_all();
+  if (!refcount_release(&self->refs)) return;
   bool on_worker = self == executor_of_this_thread;
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   self->stopping = true;
   self->frees_itself = on_worker;
-  pthread_cond_signal(&self->has_work);
-  pthread_mutex_unlock(&self->lock);
+  condition_wake_all(&self->has_work);
+  mutex_unlock(&self->lock);
   if (on_worker) {
     pthread_detach(pthread_self());
     return;
   }
-  if (self->started) pthread_join(self->thread, NULL);
+  if (self->started_in) pthread_join(self->thread, NULL);
   executor_free(self);
 }
 
@@ -105,20 +120,20 @@ static bool wait_for_work(executor *self) {
     sched_yield();
     if (self->incoming) return true;
   }
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   for (self->sleeping = true; !self->incoming && !self->stopping; self->sleeping = true)
-    pthread_cond_wait(&self->has_work, &self->lock);
+    condition_wait(&self->has_work, &self->lock);
   self->sleeping = false;
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   return self->incoming != NULL;
 }
 
 static void count_finished(executor *self) {
   if (UNLIKELY(++self->finished >= self->wake_at)) {
-    pthread_mutex_lock(&self->lock);
+    mutex_lock(&self->lock);
     self->wake_at = UINT64_MAX;
-    pthread_cond_broadcast(&self->progressed);
-    pthread_mutex_unlock(&self->lock);
+    condition_wake_all(&self->progressed);
+    mutex_unlock(&self->lock);
   }
 }
 
@@ -131,19 +146,19 @@ static task *finish(executor *self, task *work, shared_error *error) {
 }
 
 static void keep_first_error(executor *self, shared_error *error) {
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   if (!self->error) self->error = shared_error_retain(error);
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
 }
 
 /* Takes over `error`. It is stored in the executor, and the queue is emptied, before any handle is
  * marked as failed. A thread that sees a failed handle can therefore clear the error, and what it
  * submits next will run. */
 static void fail_all(executor *self, task *batch, shared_error *error) {
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   task *later = take_incoming(self);
   if (!self->error) self->error = shared_error_retain(error);
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   if (self->parent) keep_first_error(self->parent, error);
   while (batch) batch = finish(self, batch, error);
   while (later) later = finish(self, later, error);
@@ -153,9 +168,9 @@ static void fail_all(executor *self, task *batch, shared_error *error) {
 /* A new reference, or NULL. */
 static shared_error *current_error(executor *self) {
   if (LIKELY(!atomic_load_explicit(&self->error, memory_order_relaxed))) return NULL;
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   shared_error *error = shared_error_retain(self->error);
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   return error;
 }
 
@@ -200,30 +215,105 @@ static NOINLINE shared_error *run_remote(executor *self, task **batch) {
   return error;
 }
 
-static void run_batch(executor *self, task *batch) {
+/* Returns early to let a fork happen between two tasks. */
+static void run_batch(executor *self) {
+  task **batch = &self->batch;
+  if (!*batch) *batch = take_incoming(self);
   /* A task can be admitted just before a failure, and arrive just after it. */
   shared_error *error = current_error(self);
   if (error) {
-    while (batch) batch = finish(self, batch, error);
+    while (*batch) *batch = finish(self, *batch, error);
     shared_error_release(error);
+    return;
   }
-  while (batch && !error) {
-    if (UNLIKELY(batch->remote))
-      error = run_remote(self, &batch);
-    else if (!(error = task_run(batch)))
-      batch = finish(self, batch, NULL);
+  while (*batch && !error && !fork_is_waiting) {
+    self->is_running = true;
+    if (UNLIKELY((*batch)->remote))
+      error = run_remote(self, batch);
+    else if (!(error = task_run(*batch)))
+      *batch = finish(self, *batch, NULL);
+    self->is_running = false;
   }
-  if (batch) fail_all(self, batch, error);
+  if (!error) return;
+  task *rest = *batch;
+  *batch = NULL;
+  fail_all(self, rest, error);
 }
 
 static void *work_until_stopped(void *argument) {
   executor *self = executor_of_this_thread = argument;
   activity_of_this_thread = &self->activity;
-  while (wait_for_work(self)) run_batch(self, take_incoming(self));
+  while (self->batch || wait_for_work(self)) {
+    fork_defer();
+    run_batch(self);
+    fork_allow();
+  }
   executor_of_this_thread = NULL;
   activity_of_this_thread = NULL;
   if (self->frees_itself) executor_free(self);
   return NULL;
+}
+
+static TF_Code start(executor *self, TF_Status *status) {
+  TF_Code code = TF_OK;
+  mutex_lock(&self->lock);
+  if (!self->started_in)
+    code = thread_start(&self->thread, "opyard-executor", work_until_stopped, self, status);
+  if (code == TF_OK) self->started_in = fork_generation;
+  mutex_unlock(&self->lock);
+  return code;
+}
+
+/* In the child of a fork. */
+
+/* Makes it an executor that has yet to start, with all unfinished tasks in `incoming`. */
+static void forget_thread(executor *self) {
+  task *oldest = self->batch, **end = &oldest;
+  while (*end) end = &(*end)->next;
+  *end = take_incoming(self);
+  self->submitted = self->finished; /* a submitter may have been cut off after it counted */
+  for (task *next; oldest; oldest = next) {
+    next = oldest->next;
+    oldest->next = self->incoming;
+    self->incoming = oldest;
+    self->submitted++;
+  }
+  if (self->is_running && !self->error) {
+    TF_Status status = {0};
+    status_format(&status, TF_ABORTED,
+                  "an async op was still running when this process was forked");
+    self->error = shared_error_new(&status);
+    status_destroy(&status);
+  }
+  self->batch = NULL;
+  self->is_running = self->stopping = self->frees_itself = false;
+  self->activity = (activity)ACTIVITY_INIT;
+  self->started_in = 0;
+}
+
+/* A new reference to the next one that was left with tasks, or NULL. */
+static executor *find_abandoned(void) {
+  mutex_lock(&executors_lock);
+  executor *found = executors;
+  for (; found; found = found->next) {
+    if (!found->started_in || found->started_in == fork_generation) continue;
+    forget_thread(found);
+    if (found->incoming) break;
+  }
+  executor_retain(found);
+  mutex_unlock(&executors_lock);
+  return found;
+}
+
+void executor_resume_all(void) {
+  static atomic_uint resumed_in = 1;
+  if (LIKELY(resumed_in == fork_generation)) return;
+  for (executor *each; (each = find_abandoned()); executor_release(each)) {
+    TF_Status status = {0};
+    if (start(each, &status) != TF_OK) fail_all(each, NULL, shared_error_new(&status));
+    status_destroy(&status);
+  }
+  resumed_in = fork_generation;
 }
 
 /* The submitters' side. */
@@ -240,14 +330,11 @@ static TF_Code report_error(executor *self, TF_Status *status) {
 }
 
 TF_Code executor_admit(executor *self, TF_Status *status) {
-  if (LIKELY(self->started)) return report_error(self, status);
-  pthread_mutex_lock(&self->lock);
-  TF_Code code = self->started ? TF_OK
-                               : thread_start(&self->thread, "opyard-executor", work_until_stopped,
-                                              self, status);
-  self->started = code == TF_OK;
-  pthread_mutex_unlock(&self->lock);
-  return code;
+  if (UNLIKELY(self->started_in != fork_generation)) {
+    executor_resume_all();
+    STATUS_RETURN_IF_ERROR(start(self, status));
+  }
+  return report_error(self, status);
 }
 
 typedef struct goal {
@@ -267,13 +354,13 @@ static void wait_until_finished(executor *self, uint64_t count) {
   }
   activity_wait wait = {is_reached, .argument = &(goal){self, count}};
   activity_begin_wait(&wait);
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   for (;;) {
     if (count < self->wake_at) self->wake_at = count;
     if (self->finished >= count) break;
-    pthread_cond_wait(&self->progressed, &self->lock);
+    condition_wait(&self->progressed, &self->lock);
   }
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   activity_end_wait(&wait);
 }
 
@@ -282,10 +369,10 @@ void executor_submit(executor *self, task *work) {
   work->next = atomic_load_explicit(&self->incoming, memory_order_relaxed);
   while (!atomic_compare_exchange_weak(&self->incoming, &work->next, work)) continue;
   if (UNLIKELY(self->sleeping)) {
-    pthread_mutex_lock(&self->lock);
+    mutex_lock(&self->lock);
     self->sleeping = false;
-    pthread_cond_signal(&self->has_work);
-    pthread_mutex_unlock(&self->lock);
+    condition_wake_all(&self->has_work);
+    mutex_unlock(&self->lock);
   }
   if (UNLIKELY(self->in_flight_limit) && ticket >= self->in_flight_limit)
     wait_until_finished(self, ticket - self->in_flight_limit + 1);
@@ -296,6 +383,7 @@ TF_Code executor_wait(executor *self, TF_Status *status) {
   if (self == executor_of_this_thread)
     return status_set(status, TF_FAILED_PRECONDITION,
                       "a kernel cannot wait for the executor that is running it");
+  executor_resume_all();
   wait_until_finished(self, self->submitted);
   for (executor *lane = self->lanes; lane; lane = lane->next_lane)
     wait_until_finished(lane, lane->submitted);
@@ -304,14 +392,18 @@ TF_Code executor_wait(executor *self, TF_Status *status) {
 
 void executor_clear_error(executor *self) {
   if (!self) return;
+  executor_resume_all();
   for (executor *lane = self->lanes; lane; lane = lane->next_lane) executor_clear_error(lane);
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   shared_error *error = atomic_exchange(&self->error, NULL);
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   shared_error_release(error);
 }
 
-uint64_t executor_submitted(executor *self) { return self ? self->submitted : 0; }
+uint64_t executor_submitted(executor *self) {
+  executor_resume_all();
+  return self ? self->submitted : 0;
+}
 
 executor_state executor_survey(executor *self, uint64_t count, uint64_t *changes) {
   if (!self) return EXECUTOR_DONE;

@@ -29,6 +29,11 @@ void executor_submit(executor *self, struct task *work);
 TF_Code executor_wait(executor *self, TF_Status *status);
 void executor_clear_error(executor *self);
 
+/* Comes before any wait for a task. In the child of a fork, the first call gives new threads to the
+ * executors that had tasks left. Not sooner, since a child that goes on to exec must run nothing.
+ */
+void executor_resume_all(void);
+
 /* The number of tasks submitted so far. */
 uint64_t executor_submitted(executor *self);
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "core/clock.h"
 #include "core/trace.h"
 
 /* What TensorFlow lists for a CPU. It limits nothing, there or here. */
@@ -156,9 +157,9 @@ static TF_Code copy_bytes(storage *to, const storage *from, size_t size, TF_Stat
 
 static TF_Code copy_and_trace(storage *to, const storage *from, size_t size, TF_Status *status) {
   if (!trace_is_on()) return copy_bytes(to, from, size, status);
-  uint64_t start = trace_clock();
+  uint64_t start = clock_now();
   STATUS_RETURN_IF_ERROR(copy_bytes(to, from, size, status));
-  uint64_t end = trace_clock();
+  uint64_t end = clock_now();
   char bytes[24];
   (void)snprintf(bytes, sizeof bytes, "%zu", size);
   const trace_detail details[] = {

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "core/lock.h"
 #include "runtime/device/family.h"
 
 typedef Pb__Config__GpuOptions gpu_options;
@@ -187,14 +188,14 @@ static TF_Code select_type(device_selection *out, request self, int most) {
   STATUS_RETURN_IF_ERROR(check_options(&self));
   TF_Code code;
   device_selection chosen = {0};
-  pthread_mutex_lock(&numbering_lock);
+  mutex_lock(&numbering_lock);
   STATUS_TRY(self.options->visible_device_list[0] ? read_visible_list(&self, &chosen)
                                                   : list_all(&self, &chosen));
   if (chosen.count > (size_t)most) chosen.count = (size_t)most;
   STATUS_TRY(check_virtual_devices(&self, chosen.count));
   code = give_numbers(&self, &chosen);
 done:
-  pthread_mutex_unlock(&numbering_lock);
+  mutex_unlock(&numbering_lock);
   for (size_t i = 0; i < chosen.count && code == TF_OK; i++)
     if ((code = limit_memory(&self, chosen.items[i])) == TF_OK)
       code = device_select_one(out, chosen.items[i], self.status);

@@ -1,6 +1,7 @@
 #include "runtime/eager/context.h"
 
 #include "core/buffer.h"
+#include "core/lock.h"
 #include "proto/codec.h"
 #include "runtime/device/selection.h"
 #include "runtime/eager/callee.h"
@@ -20,7 +21,7 @@ static _Atomic(TFE_Context *) newest;
 TFE_Context *context_newest(void) { return newest; }
 
 static TFE_Context *take_spare(void) {
-  pthread_mutex_lock(&spares_lock);
+  mutex_lock(&spares_lock);
   TFE_Context *context = spares;
   if (context) spares = context->next_spare;
   if (!context && (context = mem_alloc(sizeof *context))) {
@@ -28,7 +29,7 @@ static TFE_Context *take_spare(void) {
         (TFE_Context){.plans = PLAN_CACHE_INIT, .lock = PTHREAD_MUTEX_INITIALIZER, .older = newest};
     newest = context;
   }
-  pthread_mutex_unlock(&spares_lock);
+  mutex_unlock(&spares_lock);
   return context;
 }
 
@@ -38,10 +39,10 @@ static void make_spare(TFE_Context *context) {
   plan_settings_release(&context->settings);
   context->settings = (plan_settings){0};
   for (device_set *set; (set = context->devices); mem_free(set)) context->devices = set->outgrown;
-  pthread_mutex_lock(&spares_lock);
+  mutex_lock(&spares_lock);
   context->next_spare = spares;
   spares = context;
-  pthread_mutex_unlock(&spares_lock);
+  mutex_unlock(&spares_lock);
 }
 
 static TF_Code set_devices(TFE_Context *context, const device_selection *chosen,
@@ -195,9 +196,9 @@ void TFE_SetLogicalCpuDevices(TFE_Context *ctx, int num_cpus, const char *prefix
                   "CPUs can be added to " DEVICE_LOCAL_TASK " only, not to %s", QUOTED(prefix));
     return;
   }
-  pthread_mutex_lock(&ctx->lock);
+  mutex_lock(&ctx->lock);
   split_cpu_locked(ctx, num_cpus, status);
-  pthread_mutex_unlock(&ctx->lock);
+  mutex_unlock(&ctx->lock);
 }
 
 void TFE_ContextSetLogDevicePlacement(TFE_Context *ctx, unsigned char enable, TF_Status *status) {

@@ -1,6 +1,7 @@
 /* The executors that a context keeps for its threads. */
 #include <utlist.h>
 
+#include "core/lock.h"
 #include "runtime/async/backlog.h"
 #include "runtime/eager/context.h"
 
@@ -15,11 +16,11 @@ bool context_hold_executor(TFE_Context *context, executor *chosen) {
   if (!chosen) return true;
   held_executor *held = mem_alloc(sizeof *held);
   if (!held) return false;
-  pthread_mutex_lock(&context->lock);
+  mutex_lock(&context->lock);
   *held = (held_executor){.queue = executor_retain(chosen), .number = ++last_number};
   LL_APPEND(context->held, held);
   context->detours |= DETOUR_EXECUTORS;
-  pthread_mutex_unlock(&context->lock);
+  mutex_unlock(&context->lock);
   return true;
 }
 
@@ -31,25 +32,25 @@ static void let_go(held_executor *held) {
 void context_drop_executor(TFE_Context *context, uint64_t serial, executor *chosen) {
   if (!chosen) return;
   held_executor *last = NULL;
-  pthread_mutex_lock(&context->lock);
+  mutex_lock(&context->lock);
   for (held_executor *held = context->held; held && context->serial == serial; held = held->next)
     if (held->queue == chosen) last = held;
   if (last) {
     LL_DELETE(context->held, last);
     backlog_add(context->settings.resources, chosen);
   }
-  pthread_mutex_unlock(&context->lock);
+  mutex_unlock(&context->lock);
   if (last) let_go(last);
 }
 
 /* A new reference to the first executor after `*number`. The list can change between calls. */
 static executor *next_held(TFE_Context *context, uint64_t *number) {
-  pthread_mutex_lock(&context->lock);
+  mutex_lock(&context->lock);
   held_executor *held = context->held;
   while (held && held->number <= *number) held = held->next;
   executor *queue = held ? executor_retain(held->queue) : NULL;
   if (held) *number = held->number;
-  pthread_mutex_unlock(&context->lock);
+  mutex_unlock(&context->lock);
   return queue;
 }
 
@@ -68,17 +69,17 @@ TF_Code context_wait(TFE_Context *context, bool clear_errors, TF_Status *status)
 
 void context_complete_backlog(TFE_Context *context) {
   backlog_add(context->settings.resources, context->own_executor);
-  pthread_mutex_lock(&context->lock);
+  mutex_lock(&context->lock);
   for (const held_executor *held = context->held; held; held = held->next)
     backlog_add(context->settings.resources, held->queue);
-  pthread_mutex_unlock(&context->lock);
+  mutex_unlock(&context->lock);
 }
 
 void context_end_executors(TFE_Context *context) {
-  pthread_mutex_lock(&context->lock);
+  mutex_lock(&context->lock);
   held_executor *held = context->held;
   context->held = NULL;
-  pthread_mutex_unlock(&context->lock);
+  mutex_unlock(&context->lock);
   for (held_executor *next; held; held = next) {
     next = held->next;
     let_go(held);

@@ -1,6 +1,8 @@
 /* Registering custom devices, and making their handles. */
 #include "runtime/eager/custom_device.h"
 
+#include "core/lock.h"
+
 const custom_device *custom_device_find(const TFE_Context *context, const char *name) {
   const custom_device *found = context->custom_devices;
   while (found && strcmp(found->named->name.canonical, name) != 0) found = found->next;
@@ -53,9 +55,9 @@ static TF_Code add_device(TFE_Context *context, const TFE_CustomDevice *callback
   if (strcmp(name, added->named->name.canonical) != 0)
     STATUS_TRY(status_invalid(status, "a custom device is registered as %s, not as %s",
                               added->named->name.canonical, QUOTED(name)));
-  pthread_mutex_lock(&context->lock);
+  mutex_lock(&context->lock);
   code = add_locked(context, added, status);
-  pthread_mutex_unlock(&context->lock);
+  mutex_unlock(&context->lock);
 done:
   if (code != TF_OK) free_device(added);
   return code;

@@ -2,6 +2,7 @@
 
 #include <utlist.h>
 
+#include "core/lock.h"
 #include "runtime/plan/jit.h"
 
 THREAD_LOCAL dispatch_memo *dispatch_thread_memo;
@@ -23,9 +24,9 @@ static void empty_slots(dispatch_memo *memo, const kernel_def *kernel, cached_pl
 
 void dispatch_forget_kernel(const kernel_def *kernel) {
   cached_plan *dead = NULL;
-  pthread_mutex_lock(&memos_lock);
+  mutex_lock(&memos_lock);
   for (dispatch_memo *memo = memos; memo; memo = memo->next) empty_slots(memo, kernel, &dead);
-  pthread_mutex_unlock(&memos_lock);
+  mutex_unlock(&memos_lock);
   cached_plan_delete_all(dead);
 }
 
@@ -44,10 +45,10 @@ static void delete_memo(thread_hook *hook UNUSED) {
   dispatch_memo *memo = dispatch_thread_memo;
   cached_plan *dead = NULL;
   dispatch_thread_memo = NULL;
-  pthread_mutex_lock(&memos_lock);
+  mutex_lock(&memos_lock);
   DL_DELETE(memos, memo);
   empty_slots(memo, NULL, &dead);
-  pthread_mutex_unlock(&memos_lock);
+  mutex_unlock(&memos_lock);
   for (int set = 0; set < DISPATCH_SETS; set++)
     for (int way = 0; way < DISPATCH_WAYS; way++)
       device_name_release(memo->sets[set][way].key.request);
@@ -58,9 +59,9 @@ static void delete_memo(thread_hook *hook UNUSED) {
 static dispatch_memo *thread_memo(void) {
   if (!dispatch_thread_memo &&
       (dispatch_thread_memo = thread_state_new(sizeof(dispatch_memo), delete_memo))) {
-    pthread_mutex_lock(&memos_lock);
+    mutex_lock(&memos_lock);
     DL_APPEND(memos, dispatch_thread_memo);
-    pthread_mutex_unlock(&memos_lock);
+    mutex_unlock(&memos_lock);
   }
   return dispatch_thread_memo;
 }

@@ -1,6 +1,8 @@
 /* Handles that are not ready: waiting for them, and their errors. */
+#include "core/lock.h"
 #include "core/thread.h"
 #include "runtime/async/activity.h"
+#include "runtime/async/executor.h"
 #include "runtime/eager/custom_device.h"
 #include "runtime/eager/packed.h"
 
@@ -33,30 +35,31 @@ void handle_free_state(TFE_TensorHandle *handle) {
 /* All handles share one condition variable. A handle has no room for its own, and a thread that
  * sleeps is slow anyway. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t settled = PTHREAD_COND_INITIALIZER;
+static condition settled;
 
 void handle_settle(TFE_TensorHandle *handle, shared_error *error) {
   handle->error = shared_error_retain(error);
   if (!(atomic_exchange(&handle->state, error ? HANDLE_FAILED : HANDLE_READY) & HANDLE_AWAITED))
     return;
-  pthread_mutex_lock(&lock);
-  pthread_cond_broadcast(&settled);
-  pthread_mutex_unlock(&lock);
+  mutex_lock(&lock);
+  condition_wake_all(&settled);
+  mutex_unlock(&lock);
 }
 
 static bool is_settled(void *handle) { return !(handle_state(handle) & HANDLE_PENDING); }
 
 shared_error *handle_wait(TFE_TensorHandle *handle) {
+  executor_resume_all();
   for (int i = 0; i < THREAD_YIELDS_BEFORE_SLEEP && (handle_state(handle) & HANDLE_PENDING); i++)
     sched_yield();
   if (handle_state(handle) & HANDLE_PENDING) {
     activity_wait wait = {is_settled, .argument = handle};
     activity_begin_wait(&wait);
-    pthread_mutex_lock(&lock);
+    mutex_lock(&lock);
     atomic_compare_exchange_strong(&handle->state, &(unsigned){HANDLE_PENDING},
                                    HANDLE_PENDING | HANDLE_AWAITED);
-    while (handle_state(handle) & HANDLE_PENDING) pthread_cond_wait(&settled, &lock);
-    pthread_mutex_unlock(&lock);
+    while (handle_state(handle) & HANDLE_PENDING) condition_wait(&settled, &lock);
+    mutex_unlock(&lock);
     activity_end_wait(&wait);
   }
   return handle_state(handle) == HANDLE_FAILED ? handle->error : NULL;

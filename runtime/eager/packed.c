@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "core/lock.h"
 #include "runtime/eager/custom_device.h"
 
 /* A list of devices that a context has packed. */
@@ -45,9 +46,9 @@ static TF_Code composite_of(TFE_Context *context, TFE_TensorHandle **handles, in
   composite_device *wanted = mem_zeroed(1, sizeof *wanted + size);
   if (!wanted) return status_no_memory(status);
   for (int i = 0; i < count; i++) wanted->members[i] = handles[i]->device;
-  pthread_mutex_lock(&context->lock);
+  mutex_lock(&context->lock);
   TF_Code code = find_or_add_locked(context, wanted, size, out, status);
-  pthread_mutex_unlock(&context->lock);
+  mutex_unlock(&context->lock);
   return code;
 }
 

@@ -1,9 +1,11 @@
 #include "runtime/kernel_api/kernel.h"
 
+#include "core/lock.h"
+
 /* Waiting is rare and slow anyway, so all kernels share one condition. The last decrement happens
  * under the lock, and touches the context no more, so the waiter may then free it. */
 static pthread_mutex_t pending_lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t pending_changed = PTHREAD_COND_INITIALIZER;
+static condition pending_changed;
 
 void TF_IncNumDeferredOps(TF_OpKernelContext *context) {
   if (context) context->pending++;
@@ -11,9 +13,9 @@ void TF_IncNumDeferredOps(TF_OpKernelContext *context) {
 
 void TF_DecNumDeferredOps(TF_OpKernelContext *context) {
   if (!context) return;
-  pthread_mutex_lock(&pending_lock);
-  if (--context->pending <= 0) pthread_cond_broadcast(&pending_changed);
-  pthread_mutex_unlock(&pending_lock);
+  mutex_lock(&pending_lock);
+  if (--context->pending <= 0) condition_wake_all(&pending_changed);
+  mutex_unlock(&pending_lock);
 }
 
 void TF_RunAsyncOpKernelDoneCallback(TF_AsyncOpKernelDoneCallback *done) {
@@ -27,9 +29,9 @@ void kernel_run_async(TF_OpKernelContext *context) {
 }
 
 void kernel_wait(TF_OpKernelContext *context) {
-  pthread_mutex_lock(&pending_lock);
-  while (context->pending > 0) pthread_cond_wait(&pending_changed, &pending_lock);
-  pthread_mutex_unlock(&pending_lock);
+  mutex_lock(&pending_lock);
+  while (context->pending > 0) condition_wait(&pending_changed, &pending_lock);
+  mutex_unlock(&pending_lock);
 }
 
 void kernel_name_in_failure(const plan *self, TF_Status *failure) {

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "attrs/signature.h"
+#include "core/lock.h"
 #include "runtime/resource/variable.h"
 #include "tensorflow/c/kernels_experimental.h"
 
@@ -122,7 +123,7 @@ void TF_MaybeLockVariableInputMutexesInOrder(TF_OpKernelContext *ctx, bool do_lo
   }
   qsort(holder->locked, holder->count, sizeof(variable_access), by_address);
   for (size_t i = 0; i < holder->count; i++) {
-    pthread_mutex_lock(&holder->locked[i].variable->lock);
+    mutex_lock(&holder->locked[i].variable->lock);
     holder->locked[i].variable->holders++;
   }
   *lockHolder = holder;

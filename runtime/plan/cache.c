@@ -1,8 +1,11 @@
 #include "runtime/plan/cache.h"
 
+#include "core/lock.h"
 #include "runtime/plan/decomposition.h"
 
 #include <utlist.h>
+
+#include "core/fork.h"
 
 static bool keys_differ(const plan_key *a, const plan_key *b) {
   return a->entry != b->entry || a->device != b->device || !attr_set_equal(a->attrs, b->attrs);
@@ -135,7 +138,7 @@ static TF_Code find_or_reserve(plan_cache *cache, const plan_key *key, const ker
       return status_set(status, TF_FAILED_PRECONDITION,
                         "%s is executed by its own kernel's create function", key->entry->name);
     if (!cached->ready) {
-      pthread_cond_wait(&cache->created, &cache->lock);
+      condition_wait(&cache->created, &cache->lock);
     } else if (supersedes(kernel, &cached->plan)) {
       retire(cache, cached, dead);
     } else {
@@ -150,7 +153,7 @@ static TF_Code find_or_reserve(plan_cache *cache, const plan_key *key, const ker
 static void publish(plan_cache *cache, cached_plan *cached, bool created, cached_plan **dead) {
   cached->ready = created;
   cached->key.attrs = &cached->plan.attrs;
-  pthread_cond_broadcast(&cache->created);
+  condition_wake_all(&cache->created);
   if (cached->retired) return;
   if (!created) {
     retire(cache, cached, dead);
@@ -166,16 +169,18 @@ TF_Code plan_cache_get(plan_cache *cache, const op_entry *entry, const attr_set 
                        placement where, const plan_settings *settings, cached_plan **out,
                        TF_Status *status) {
   cached_plan *cached = NULL, *dead = NULL;
-  pthread_mutex_lock(&cache->lock);
+  mutex_lock(&cache->lock);
   TF_Code code = find_or_reserve(cache, &(plan_key){entry, where.device, attrs}, where.kernel,
                                  &cached, &dead, status);
   if (code == TF_OK && !cached->ready) {
-    pthread_mutex_unlock(&cache->lock);
+    fork_defer(); /* a child would wait for the placeholder for ever */
+    mutex_unlock(&cache->lock);
     code = plan_init(&cached->plan, op_entry_def(entry), attrs, where, settings, status);
-    pthread_mutex_lock(&cache->lock);
+    mutex_lock(&cache->lock);
     publish(cache, cached, code == TF_OK, &dead);
+    fork_allow();
   }
-  pthread_mutex_unlock(&cache->lock);
+  mutex_unlock(&cache->lock);
   cached_plan_delete_all(dead);
   *out = code == TF_OK ? cached : NULL;
   if (code != TF_OK) cached_plan_release(cached);
@@ -184,30 +189,30 @@ TF_Code plan_cache_get(plan_cache *cache, const op_entry *entry, const attr_set 
 
 void plan_cache_clear(plan_cache *cache) {
   cached_plan *dead = NULL;
-  pthread_mutex_lock(&cache->lock);
+  mutex_lock(&cache->lock);
   while (cache->table) retire(cache, cache->table, &dead);
-  pthread_mutex_unlock(&cache->lock);
+  mutex_unlock(&cache->lock);
   cached_plan_delete_all(dead);
 }
 
 void plan_cache_forget_function(plan_cache *cache, const char *name) {
   cached_plan *cached, *next, *dead = NULL;
-  pthread_mutex_lock(&cache->lock);
+  mutex_lock(&cache->lock);
   HASH_ITER(hh, cache->table, cached, next) {
     const attr_value *owner = attr_set_lookup(cached->key.attrs, PLAN_FUNCTION_ATTR);
     if (owner && owner->kind == ATTR_STRING && strcmp(attr_bytes(*owner), name) == 0)
       retire(cache, cached, &dead);
   }
-  pthread_mutex_unlock(&cache->lock);
+  mutex_unlock(&cache->lock);
   cached_plan_delete_all(dead);
 }
 
 void plan_cache_forget_kernel(plan_cache *cache, const kernel_def *kernel) {
   cached_plan *cached, *next, *dead = NULL;
-  pthread_mutex_lock(&cache->lock);
+  mutex_lock(&cache->lock);
   HASH_ITER(hh, cache->table, cached, next) {
     if (cached->ready && cached->plan.kernel == kernel) retire(cache, cached, &dead);
   }
-  pthread_mutex_unlock(&cache->lock);
+  mutex_unlock(&cache->lock);
   cached_plan_delete_all(dead);
 }

@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 
+#include "core/lock.h"
 #include "runtime/plan/plan.h"
 
 /* Past this many, the least recently used plan goes. Stateful kernels are not counted. */
@@ -35,14 +36,14 @@ typedef struct cached_plan {
 
 typedef struct plan_cache {
   pthread_mutex_t lock;
-  pthread_cond_t created;
+  condition created;
   cached_plan *table;
   cached_plan *evictable; /* oldest first */
   size_t evictable_weight;
 } plan_cache;
 
 #define PLAN_CACHE_INIT \
-  { .lock = PTHREAD_MUTEX_INITIALIZER, .created = PTHREAD_COND_INITIALIZER }
+  { .lock = PTHREAD_MUTEX_INITIALIZER }
 
 /* A new reference to the plan for a placed op, which is created on first need. A plan for a kernel
  * that has since been outranked is replaced. */

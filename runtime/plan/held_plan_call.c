@@ -1,5 +1,6 @@
 /* opyard_plan_call: the caller's buffers go to the kernel's direct entry or, as tensors that borrow
  * them, to its compute function. */
+#include "core/clock.h"
 #include "runtime/dlpack/tensor.h"
 #include "runtime/kernel_api/kernel.h"
 #include "runtime/plan/held_plan.h"
@@ -114,7 +115,7 @@ static NOINLINE TF_Code call_with_tensors(const opyard_plan *self, const DLTenso
   if (!values) return status_no_memory(status);
   TF_Tensor **tensors = (TF_Tensor **)(values + count);
   for (size_t i = 0; i < count; i++) (tensors[i] = &values[i])->storage = NULL;
-  uint64_t start = detours_of(self) & TRACE_FLAG ? trace_clock() : 0;
+  uint64_t start = detours_of(self) & TRACE_FLAG ? clock_now() : 0;
   TF_Code code = compute(self, inputs, outputs, tensors, status);
   if (UNLIKELY(start)) record(self, start, inputs, code, status);
   while (count--) tensor_clear(&values[count]);
@@ -158,7 +159,7 @@ static NOINLINE TF_Code call_in_kernels_mode(const opyard_plan *self, const DLTe
 
 static COLD TF_Code call_and_record(const opyard_plan *self, const DLTensor *inputs,
                                     const DLTensor *outputs, TF_Status *status) {
-  uint64_t start = trace_clock();
+  uint64_t start = clock_now();
   TF_Code code = detours_of(self) & HELD_PLAN_SWITCHES_FLOAT_MODE
                      ? call_in_kernels_mode(self, inputs, outputs, status)
                      : self->direct(self->state, inputs, outputs, status);

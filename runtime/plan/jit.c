@@ -2,6 +2,7 @@
 
 #include "attrs/builder.h"
 #include "attrs/signature.h"
+#include "core/lock.h"
 #include "registry/layer.h"
 #include "registry/match.h"
 #include "runtime/eager/dispatch.h"
@@ -42,7 +43,7 @@ TF_Code jit_offer_miss(TFE_Context *context, const op_entry *entry, const attr_s
   match_query query = match_query_of(entry, attrs);
   const device_set *devices = context->devices;
   if (signature_validate(query.def, attrs, NULL) != TF_OK || !is_miss(&query, devices, request) ||
-      pthread_mutex_lock(&own->miss_lock) != 0)
+      !mutex_lock(&own->miss_lock))
     return TF_OK;
   TF_Code code = TF_OK;
   interned offered = NULL;
@@ -54,7 +55,7 @@ TF_Code jit_offer_miss(TFE_Context *context, const op_entry *entry, const attr_s
     offered = name->type;
     code = call_handler(&query, offered, status);
   }
-  pthread_mutex_unlock(&own->miss_lock);
+  mutex_unlock(&own->miss_lock);
   return code;
 }
 

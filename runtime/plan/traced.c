@@ -1,5 +1,6 @@
 #include "runtime/plan/traced.h"
 
+#include "core/clock.h"
 #include "runtime/kernel_api/kernel.h"
 
 enum { MOST_INPUTS_SHOWN = 8 };
@@ -14,7 +15,7 @@ static void describe_inputs(text *out, const traced_run *run) {
 }
 
 TF_Code traced_finish(const traced_run *run, TF_Code code, const TF_Status *status) {
-  uint64_t end = trace_clock();
+  uint64_t end = clock_now();
   text inputs = {0};
   if (code == TF_OK) describe_inputs(&inputs, run);
   const char *failure = status ? TF_Message(status) : "failed";
@@ -38,7 +39,7 @@ TF_Code traced_kernel_run(const char *category, const char *node, const plan *se
                           TF_Tensor *const *inputs, TF_Tensor *const *outputs,
                           bool (*input_is_spent)(const TF_Tensor *),
                           TFE_CancellationManager *cancellation, TF_Status *status) {
-  traced_run run = {category, node, self, trace_clock(), shape_of_tensor, inputs};
+  traced_run run = {category, node, self, clock_now(), shape_of_tensor, inputs};
   TF_Code code = kernel_run(self, inputs, outputs, input_is_spent, cancellation, status);
   return traced_finish(&run, code, status);
 }

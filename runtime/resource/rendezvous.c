@@ -3,6 +3,8 @@
 #include <time.h>
 #include <utlist.h>
 
+#include "core/fork.h"
+#include "core/lock.h"
 #include "runtime/async/activity.h"
 #include "runtime/async/backlog.h"
 #include "runtime/async/cancellation.h"
@@ -66,7 +68,7 @@ static void spread_failure(resources *owner, rendezvous *self) {
   }
   self->waiting = NULL;
   self->waiting_count = 0;
-  pthread_cond_broadcast(&owner->rendezvous_changed);
+  condition_wake_all(&owner->rendezvous_changed);
   if (!remembers || self->notified_count >= (size_t)self->expected)
     end_rendezvous(owner, self);
   else
@@ -195,23 +197,17 @@ static bool is_cancelled(const resources *owner, TF_OpKernelContext *context) {
 }
 
 static void sleep_until(resources *owner, uint64_t deadline) {
-  enum { BILLION = 1000000000 };
-  if (deadline)
-    pthread_cond_timedwait(
-        &owner->rendezvous_changed, &owner->lock,
-        &(struct timespec){(time_t)(deadline / BILLION), (long)(deadline % BILLION)});
-  else
-    pthread_cond_wait(&owner->rendezvous_changed, &owner->lock);
+  condition_wait_until(&owner->rendezvous_changed, &owner->lock, deadline);
 }
 
 /* This polls, so that executors need not report each wait to a context that is seldom listening. */
 static void close_if_stuck(resources *owner, const member *self) {
-  pthread_mutex_unlock(&owner->lock);
+  mutex_unlock(&owner->lock);
   bool is_stuck = backlog_is_stuck(owner);
-  pthread_mutex_lock(&owner->lock);
+  mutex_lock(&owner->lock);
   if (is_stuck) {
     owner->phase = RESOURCES_CLOSED;
-    pthread_cond_broadcast(&owner->rendezvous_changed);
+    condition_wake_all(&owner->rendezvous_changed);
   } else if (!self->is_done) {
     sleep_until(owner, deadline_after(1));
   }
@@ -260,16 +256,16 @@ static void combine_for(member *all, rendezvous_combiner combine, void *state) {
 
 static void wake_all(void *argument) {
   resources *owner = argument;
-  pthread_mutex_lock(&owner->lock);
-  pthread_cond_broadcast(&owner->rendezvous_changed);
-  pthread_mutex_unlock(&owner->lock);
+  mutex_lock(&owner->lock);
+  condition_wake_all(&owner->rendezvous_changed);
+  mutex_unlock(&owner->lock);
 }
 
 static bool needs_no_others(void *argument) {
   const member *self = argument;
-  pthread_mutex_lock(&self->owner->lock);
+  mutex_lock(&self->owner->lock);
   bool is_over = self->is_done || !self->rendezvous;
-  pthread_mutex_unlock(&self->owner->lock);
+  mutex_unlock(&self->owner->lock);
   return is_over;
 }
 
@@ -291,23 +287,25 @@ TF_Code rendezvous_join(TF_OpKernelContext *context, const rendezvous_params *pa
       !cancellation_has_begun(manager))
     return status_no_memory(&context->status);
 
+  fork_defer(); /* a child would find a member on the stack of a thread that it does not have */
   member self = {params, context->plan->device, value, out, &context->status, .owner = owner};
   activity_wait wait = {needs_no_others, .argument = &self};
   activity_begin_wait(&wait);
-  pthread_mutex_lock(&owner->lock);
+  mutex_lock(&owner->lock);
   /* Even a cancelled member collects a failure, or its next try would find it. */
   self.is_done = !failure_awaits(owner, &self) && is_cancelled(owner, context);
   member *all = self.is_done ? NULL : join(owner, &self);
   if (all) {
-    pthread_mutex_unlock(&owner->lock);
+    mutex_unlock(&owner->lock);
     combine_for(all, combine, state);
-    pthread_mutex_lock(&owner->lock);
+    mutex_lock(&owner->lock);
     for (member *each = all; each; each = each->next) each->is_done = true;
-    pthread_cond_broadcast(&owner->rendezvous_changed);
+    condition_wake_all(&owner->rendezvous_changed);
   }
   wait_for_others(owner, context, &self);
-  pthread_mutex_unlock(&owner->lock);
+  mutex_unlock(&owner->lock);
   activity_end_wait(&wait);
   TFE_CancellationManagerDeregisterCallback(manager, token);
+  fork_allow();
   return context->status.code;
 }

@@ -3,8 +3,7 @@
 #ifndef OPYARD_RUNTIME_RESOURCE_RESOURCES_H
 #define OPYARD_RUNTIME_RESOURCE_RESOURCES_H
 
-#include <pthread.h>
-
+#include "core/lock.h"
 #include "core/refcount.h"
 
 typedef enum resources_phase {
@@ -22,7 +21,7 @@ typedef struct resources {
   _Atomic int device_count;
   struct variable *variables;
   struct rendezvous *rendezvous; /* a list */
-  pthread_cond_t rendezvous_changed;
+  condition rendezvous_changed;
 } resources;
 
 /* NULL if memory ran out. */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "core/lock.h"
 #include "proto/values.h"
 #include "runtime/resource/resources.h"
 
@@ -18,16 +19,16 @@ static void variable_delete(variable *self) {
 
 static void variable_release(variable *self) {
   resources *owner = self->owner;
-  pthread_mutex_lock(&owner->lock);
+  mutex_lock(&owner->lock);
   bool unused = --self->users == 0 && !self->persists;
   if (unused) HASH_DELETE(hh, owner->variables, self);
-  pthread_mutex_unlock(&owner->lock);
+  mutex_unlock(&owner->lock);
   if (unused) variable_delete(self);
 }
 
 void variable_end_persistence(resources *owner) {
   variable *self, *next, *unused = NULL;
-  pthread_mutex_lock(&owner->lock);
+  mutex_lock(&owner->lock);
   owner->persistence_ended = true;
   HASH_ITER(hh, owner->variables, self, next) {
     self->persists = false;
@@ -36,7 +37,7 @@ void variable_end_persistence(resources *owner) {
     self->hh.next = unused;
     unused = self;
   }
-  pthread_mutex_unlock(&owner->lock);
+  mutex_unlock(&owner->lock);
   for (; unused; unused = next) {
     next = unused->hh.next;
     variable_delete(unused);
@@ -79,20 +80,20 @@ static variable *find_or_add(const plan *user, const Pb__ResourceHandle *address
   size_t name_offset = spell_key(&key, address);
   variable *self = NULL;
   if (!key.failed) {
-    pthread_mutex_lock(&owner->lock);
+    mutex_lock(&owner->lock);
     HASH_FIND(hh, owner->variables, key.data, key.length, self);
     if (!self) self = add_locked(owner, user->device, &key, name_offset, declared);
     if (self) self->users++;
-    pthread_mutex_unlock(&owner->lock);
+    mutex_unlock(&owner->lock);
   }
   text_destroy(&key);
   return self;
 }
 
 static void set_persists(variable *self, bool persists) {
-  pthread_mutex_lock(&self->owner->lock);
+  mutex_lock(&self->owner->lock);
   self->persists = persists && !self->owner->persistence_ended;
-  pthread_mutex_unlock(&self->owner->lock);
+  mutex_unlock(&self->owner->lock);
 }
 
 /* Handles. One is an object that refers to the variable. Its label is a serialized
@@ -210,12 +211,12 @@ void variable_close(variable_access access) {
 TF_Code variable_lock(const TF_OpKernelContext *context, int index, variable_access *out,
                       TF_Status *status) {
   STATUS_RETURN_IF_ERROR(open_input(context, index, out, status));
-  pthread_mutex_lock(&out->variable->lock);
+  mutex_lock(&out->variable->lock);
   return TF_OK;
 }
 
 void variable_unlock(variable_access access) {
-  pthread_mutex_unlock(&access.variable->lock);
+  mutex_unlock(&access.variable->lock);
   variable_close(access);
 }
 
@@ -259,11 +260,11 @@ void variable_note_change(variable *self) {
 
 TF_Code variable_snapshot(variable *self, TF_Tensor *out, uint64_t *out_version,
                           TF_Status *status) {
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   TF_Code code = self->value.storage ? tensor_init_shared(out, &self->value, status) : TF_OK;
   *out_version = self->version;
   self->is_lent = false;
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   return code;
 }
 

@@ -104,6 +104,11 @@ class Layering(unittest.TestCase):
         ]
         self.assertFalse(broken, "\n" + "\n".join(broken))
 
+    def test_locks_are_taken_where_a_fork_can_see(self):
+        direct = re.compile(r"pthread_(cond_|create|(mutex|rwlock|spin)_\w*lock)")
+        users = {str(source) for source, name, _ in library_symbols() if direct.match(name)}
+        self.assertEqual(users, {"core/fork.c", "core/lock.c", "core/thread.c"})
+
 
 if __name__ == "__main__":
     unittest.main()

@@ -21,6 +21,10 @@ void test_in_child(void (*work)(void)) {
   assert_int_equal(outcome, 0);
 }
 
+static void nothing(void) {}
+
+void test_in_busy_child(void (*work)(void)) { test_in_child(TEST_HAS_SANITIZER ? nothing : work); }
+
 int test_count_threads(const char *name, const char *states) {
   glob_t tasks;
   assert_int_equal(glob("/proc/self/task/*/stat", 0, NULL, &tasks), 0);

@@ -1,5 +1,7 @@
 #include "devices/gpu/cuda/api.h"
 
+#include "core/fork.h"
+#include "devices/gpu/driver.h"
 #include "devices/gpu/symbols.h"
 
 cuda_api cuda;
@@ -44,6 +46,8 @@ static TF_Code code_of(CUresult error) {
 }
 
 TF_Code cuda_fail(CUresult error, const char *action, TF_Status *status) {
+  if (error == CUDA_ERROR_NOT_INITIALIZED && fork_generation > 1)
+    return gpu_refuse_in_child(status);
   const char *name, *meaning;
   text *message = status_begin(status, code_of(error));
   text_format(message, "CUDA could not %s: ", action);

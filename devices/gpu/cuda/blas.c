@@ -2,6 +2,7 @@
 #include <cublas_v2.h>
 #include <limits.h>
 
+#include "core/lock.h"
 #include "devices/gpu/cuda/device.h"
 #include "devices/gpu/symbols.h"
 
@@ -114,12 +115,12 @@ TF_Code cuda_multiply(gpu_device *gpu, const gpu_product *product, bool *out_que
   bool pushed;
   STATUS_RETURN_IF_ERROR(cuda_check(cuda_enter(self, &pushed), "open the device", status));
   /* One product may be several launches that share the handle's workspace. */
-  pthread_mutex_lock(&self->blas_lock);
+  mutex_lock(&self->blas_lock);
   cublasStatus_t error = self->blas ? CUBLAS_STATUS_SUCCESS : open_handle(self);
   bool has_handle = !error;
   if (has_handle)
     error = GPU_RETRY(&gpu->base, may_lack_memory, queue_product(self->blas, product, type));
-  pthread_mutex_unlock(&self->blas_lock);
+  mutex_unlock(&self->blas_lock);
   cuda_leave(pushed);
 
   *out_queued = !error;

@@ -1,4 +1,5 @@
 /* Opening a device, and making its context current without disturbing the host's own CUDA code. */
+#include "core/lock.h"
 #include "devices/gpu/cuda/device.h"
 
 static CUresult open_locked(cuda_device *self) {
@@ -19,9 +20,9 @@ static CUresult open_locked(cuda_device *self) {
 
 static CUresult open_once(cuda_device *self) {
   if (LIKELY(atomic_load_explicit(&self->is_open, memory_order_acquire))) return CUDA_SUCCESS;
-  pthread_mutex_lock(&self->open_lock);
+  mutex_lock(&self->open_lock);
   CUresult error = self->is_open ? CUDA_SUCCESS : open_locked(self);
-  pthread_mutex_unlock(&self->open_lock);
+  mutex_unlock(&self->open_lock);
   return error;
 }
 

@@ -1,5 +1,6 @@
 #include "devices/gpu/cuda/discover.h"
 
+#include "core/lock.h"
 #include "devices/gpu/cuda/device.h"
 #include "devices/gpu/cuda/images.h"
 
@@ -108,12 +109,12 @@ static TF_Code add_all(TF_Status *status) {
 TF_Code cuda_discover(device *const **out_devices, int *out_count, TF_Status *status) {
   static TF_Status outcome;
   static bool is_settled;
-  pthread_mutex_lock(&lock);
+  mutex_lock(&lock);
   if (!is_settled) is_settled = add_all(&outcome) != TF_RESOURCE_EXHAUSTED;
   while (!is_settled && device_count > 0) delete_device(devices[--device_count]);
   *out_devices = devices;
   *out_count = device_count;
   TF_Code code = outcome.code == TF_OK ? TF_OK : status_copy(status, &outcome);
-  pthread_mutex_unlock(&lock);
+  mutex_unlock(&lock);
   return code;
 }

@@ -1,4 +1,5 @@
 /* Device memory, and copies of it. A block is a CUdeviceptr in the guise of a pointer. */
+#include "core/lock.h"
 #include "devices/gpu/cuda/device.h"
 
 static CUstream stream_of(device *base) { return cuda_device_of(base)->stream; }
@@ -90,9 +91,9 @@ static TF_Code copy_out_locked(device *base, void *to, void *from, size_t size, 
 }
 
 static TF_Code copy_out(device *base, void *to, void *from, size_t size, TF_Status *status) {
-  pthread_mutex_lock(&cuda_device_of(base)->download_lock);
+  mutex_lock(&cuda_device_of(base)->download_lock);
   TF_Code code = copy_out_locked(base, to, from, size, status);
-  pthread_mutex_unlock(&cuda_device_of(base)->download_lock);
+  mutex_unlock(&cuda_device_of(base)->download_lock);
   return code;
 }
 
@@ -104,10 +105,10 @@ static TF_Code queue_wait(device *base, void *fence, TF_Status *status) {
 /* Makes the follower's later work wait for what the leader has queued. The host does not wait. */
 static TF_Code follow(device *follower, device *leader, TF_Status *status) {
   cuda_device *ahead = cuda_device_of(leader);
-  pthread_mutex_lock(&ahead->handoff_lock);
+  mutex_lock(&ahead->handoff_lock);
   TF_Code code = mark(leader, &ahead->handoff, status);
   if (code == TF_OK) code = queue_wait(follower, ahead->handoff, status);
-  pthread_mutex_unlock(&ahead->handoff_lock);
+  mutex_unlock(&ahead->handoff_lock);
   return code;
 }
 

@@ -1,5 +1,7 @@
 #include "devices/gpu/opencl/api.h"
 
+#include "core/fork.h"
+#include "devices/gpu/driver.h"
 #include "devices/gpu/symbols.h"
 
 opencl_api opencl;
@@ -35,6 +37,7 @@ static const struct {
 };
 
 TF_Code opencl_fail(cl_int error, const char *action, TF_Status *status) {
+  if (error == CL_INVALID_COMMAND_QUEUE && fork_generation > 1) return gpu_refuse_in_child(status);
   for (size_t i = 0; i < COUNT_OF(known_errors); i++)
     if (known_errors[i].error == error)
       return status_set(status, known_errors[i].code, "OpenCL could not %s: %s", action,

@@ -4,6 +4,7 @@
 #if OPYARD_HAS_CLBLAST
 #include <clblast_c.h>
 
+#include "core/lock.h"
 #include "devices/gpu/symbols.h"
 
 /* Multiply-adds in one matrix. CLBlast takes seconds to compile its kernels, which a smaller
@@ -65,10 +66,10 @@ static cl_int queue_matrix_safely(opencl_device *self, const gpu_product *p, int
   static pthread_mutex_t first_call_lock = PTHREAD_MUTEX_INITIALIZER;
   _Atomic bool *is_ready = &self->blas_is_ready[p->dtype == TF_DOUBLE];
   if (LIKELY(*is_ready)) return queue_matrix(self->queue, p, i);
-  pthread_mutex_lock(&first_call_lock);
+  mutex_lock(&first_call_lock);
   cl_int error = queue_matrix(self->queue, p, i);
   if (error == CL_SUCCESS) *is_ready = true;
-  pthread_mutex_unlock(&first_call_lock);
+  mutex_unlock(&first_call_lock);
   return error;
 }
 

@@ -16,7 +16,7 @@ typedef struct opencl_device {
   gpu_device gpu;
   opencl_platform *platform;
   cl_device_id id;
-  cl_command_queue queue; /* the device's stream */
+  cl_command_queue queue; /* the device's stream; NULL in the child of a fork */
   cl_mem staging;         /* behind the pinned memory */
   bool is_gpu;
   cl_ulong max_buffer_bytes;

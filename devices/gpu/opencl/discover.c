@@ -2,8 +2,8 @@
 #include "devices/gpu/opencl/discover.h"
 
 #include <signal.h>
-#include <unistd.h>
 
+#include "core/lock.h"
 #include "devices/gpu/opencl/device.h"
 
 enum { MAX_PLATFORMS = 16, MAX_PLATFORM_DEVICES = 64, NAME_SIZE = 1024 };
@@ -145,25 +145,33 @@ static TF_Code open_all_keeping_signals(TF_Status *status) {
 /* glibc's hook for C++ thread_local destructors. exit() runs them before any atexit function. */
 int __cxa_thread_atexit_impl(void (*function)(void *), void *argument, void *address_in_library);
 
-static THREAD_LOCAL pid_t opener; /* the process in which this thread asked for the devices */
-
 static void finish_queues(void *unused UNUSED) {
-  if (opener != getpid()) return; /* a forked child has none of the driver's threads */
   for (int i = 0; i < device_count; i++) opencl.Finish(opencl_device_of(devices[i])->queue);
 }
 
 /* PoCL compiles a queued kernel on its own thread, and crashes if exit() destroys LLVM's static
  * objects meanwhile. atexit would be too late: LLVM makes some of them as it compiles. */
 static void finish_queues_at_exit(void) {
-  if (opener) return;
-  opener = getpid();
+  static THREAD_LOCAL bool is_arranged;
+  if (is_arranged) return;
+  is_arranged = true;
   __cxa_thread_atexit_impl(finish_queues, NULL, &device_count);
+}
+
+/* A child has none of the driver's threads, and would wait for them for ever. Without queues, it
+ * gets an error instead. */
+static void forget_queues(void) {
+  for (int i = 0; i < device_count; i++) opencl_device_of(devices[i])->queue = NULL;
+}
+
+__attribute__((constructor)) static void watch_for_forks(void) {
+  pthread_atfork(NULL, NULL, forget_queues);
 }
 
 TF_Code opencl_discover(device *const **out_devices, int *out_count, TF_Status *status) {
   static int named_count;
   TF_Code code = TF_OK;
-  pthread_mutex_lock(&lock);
+  mutex_lock(&lock);
   if (device_count == 0) STATUS_TRY(open_all_keeping_signals(status));
   for (; named_count < device_count; named_count++)
     STATUS_TRY(device_init(devices[named_count], "GPU", named_count, status));
@@ -171,6 +179,6 @@ TF_Code opencl_discover(device *const **out_devices, int *out_count, TF_Status *
   *out_devices = devices;
   *out_count = device_count;
 done:
-  pthread_mutex_unlock(&lock);
+  mutex_unlock(&lock);
   return code;
 }

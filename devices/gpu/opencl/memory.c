@@ -92,6 +92,7 @@ static TF_Code mark(device *base, void **fence, TF_Status *status) {
 }
 
 static TF_Code await(device *base, void *fence, TF_Status *status) {
+  if (!queue_of(base)) return opencl_fail(CL_INVALID_COMMAND_QUEUE, "finish a copy", status);
   return opencl_check(opencl_without_retry(base, opencl.WaitForEvents(1, &(cl_event){fence})),
                       "finish a copy", status);
 }

@@ -1,4 +1,5 @@
 /* Compiling the kernel sources, and queueing their functions. */
+#include "core/lock.h"
 #include "devices/gpu/opencl/device.h"
 
 extern const gpu_source gpu_source_arguments, gpu_source_prelude;
@@ -89,9 +90,9 @@ static cl_int enqueue(cl_command_queue queue, cl_kernel kernel, const gpu_launch
 static TF_Code launch(gpu_device *gpu, void *handle, const gpu_launch *run, TF_Status *status) {
   cl_command_queue queue = opencl_device_of(&gpu->base)->queue;
   opencl_function *function = handle;
-  pthread_mutex_lock(&function->lock);
+  mutex_lock(&function->lock);
   cl_int error = OPENCL_RETRY(&gpu->base, enqueue(queue, function->kernel, run));
-  pthread_mutex_unlock(&function->lock);
+  mutex_unlock(&function->lock);
   if (error == CL_SUCCESS) error = opencl_submit(opencl_device_of(&gpu->base));
   return opencl_check(error, "launch the kernel", status);
 }

@@ -1,10 +1,10 @@
 /* OpenCL as a guest in the user's process, and the user's own calls to it. */
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "tests/support/gpu.h"
+#include "tests/support/process.h"
 
 #if OPYARD_HAS_OPENCL
 #include "devices/gpu/opencl/api.h"
@@ -34,11 +34,29 @@ static void queue_work_and_exit(void) {
 }
 
 static void test_exit_waits_for_queued_work(void **state UNUSED) {
-  pid_t child = fork();
-  if (child == 0) queue_work_and_exit();
-  int outcome = -1;
-  assert_int_equal(waitpid(child, &outcome, 0), child);
-  assert_int_equal(outcome, 0);
+  test_in_child(queue_work_and_exit);
+}
+
+static TFE_Context *inherited;
+static TFE_TensorHandle *on_gpu;
+
+static void find_only_the_cpu_working(void) {
+  TFE_TensorHandle *two = test_float(2);
+  assert_null(TFE_TensorHandleResolve(on_gpu, test_status));
+  assert_status(test_status, TF_FAILED_PRECONDITION, "forked");
+  assert_null(test_try(test_op(inherited, "Mul", on_gpu, two)));
+  assert_status(test_status, TF_FAILED_PRECONDITION, "forked");
+  assert_true(test_take_float(test_run(test_on(TEST_CPU, test_op(inherited, "Neg", two)))) == -2);
+  TFE_DeleteTensorHandle(on_gpu);
+  TFE_DeleteContext(inherited);
+}
+
+static void test_a_forked_child_is_refused_the_gpu(void **state UNUSED) {
+  inherited = test_gpu_context();
+  on_gpu = test_move(inherited, TEST_GPU, test_float(3));
+  test_in_busy_child(find_only_the_cpu_working);
+  assert_true(test_take_float(on_gpu) == 3);
+  TFE_DeleteContext(inherited);
 }
 
 static void test_signal_handlers_are_left_alone(void **state UNUSED) {
@@ -164,6 +182,7 @@ int main(void) {
       /* These two must start before the process has loaded OpenCL. */
       cmocka_unit_test(test_exit_waits_for_queued_work),
       cmocka_unit_test(test_signal_handlers_are_left_alone),
+      cmocka_unit_test(test_a_forked_child_is_refused_the_gpu),
       cmocka_unit_test(test_a_kernel_reaches_its_queue_and_buffers),
       cmocka_unit_test(test_host_bytes_are_no_gpu_output),
       cmocka_unit_test(test_a_device_pointer_can_be_wrapped_again),

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "tests/devices/remote/remote.h"
+#include "tests/support/process.h"
 
 /* A busy machine may be this late, in seconds. The default time-out is three times as long. */
 enum { LATENESS = 10, START_MS = 120000 };
@@ -119,8 +120,21 @@ static void killed_and_restarted(void **state UNUSED) {
   TFE_DeleteTensorHandle(kept);
 }
 
+static void find_workers_out_of_reach(void) {
+  assert_status(negate_on(CPU_OF(1)), TF_FAILED_PRECONDITION, TASK(1), "forked");
+  assert_ok(negate_on(CPU_OF(0)));
+  TFE_DeleteContext(context);
+}
+
+static void a_child_leaves_its_parents_workers_alone(void **state UNUSED) {
+  assert_others_go_on();
+  test_in_busy_child(find_workers_out_of_reach);
+  assert_others_go_on();
+}
+
 int run_fault_tests(void) {
   const struct CMUnitTest tests[] = {REMOTE_TEST(absent), REMOTE_TEST(silent),
-                                     REMOTE_TEST(killed_and_restarted)};
+                                     REMOTE_TEST(killed_and_restarted),
+                                     REMOTE_TEST(a_child_leaves_its_parents_workers_alone)};
   return cmocka_run_group_tests(tests, NULL, kill_third);
 }

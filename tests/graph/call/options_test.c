@@ -1,4 +1,5 @@
 /* What a ConfigProto and RunOptions do to runs: time-outs, above all. */
+#include "core/clock.h"
 #include "core/trace.h"
 #include "proto/model.pb-c.h"
 #include "tests/graph/call/calling.h"
@@ -80,9 +81,9 @@ static void a_run_times_out_wherever_it_is(void **state UNUSED) {
 
 static void a_runs_own_time_out_replaces_the_sessions(void **state UNUSED) {
   open_session(GRAPH, TWO_CPUS "operation_timeout_in_ms: 1");
-  uint64_t start = trace_clock();
+  uint64_t start = clock_now();
   assert_status(run("alone", run_options("timeout_in_ms: 50")), TF_DEADLINE_EXCEEDED, "");
-  assert_true(trace_clock() - start >= 50000000);
+  assert_true(clock_now() - start >= 50000000);
   TF_DeleteSession(session, test_status);
 }
 
