@@ -104,7 +104,7 @@ static void a_large_groups_sum_does_not_drift(void **state UNUSED) {
   TFE_TensorHandle *input = test_handle(TF_BFLOAT16, DIMS(1), &term), *results[MEMBERS];
   TFE_Executor *executors[MEMBERS];
   for (int i = 0; i < MEMBERS; i++) {
-    char device[16];
+    char device[24];
     (void)snprintf(device, sizeof device, "/cpu:%d", i);
     TFE_ContextSetExecutorForThread(ctx, executors[i] = TFE_NewExecutor(true, true, 0));
     results[i] = test_run(test_reduce_op(ctx, device, input, "Add", MEMBERS, 7));
