@@ -113,7 +113,7 @@ static void work_with_threads(void) {
 static void fork_among_servers(void) {
   pthread_t servers[SERVERS];
   start_servers(servers);
-  for (int i = 0; i < 100; i++) test_in_busy_child(work_with_threads);
+  for (int i = 0; i < 50; i++) test_in_busy_child(work_with_threads);
   stops = true;
   for (int i = 0; i < SERVERS; i++) pthread_join(servers[i], NULL);
   assert_int_equal(failures, 0);

@@ -368,7 +368,8 @@ TF_CAPI_EXPORT void TF_DeleteSessionOptions(TF_SessionOptions *options);
 /* Sessions run in this process: any target but "" makes TF_NewSession fail with TF_NOT_FOUND. */
 TF_CAPI_EXPORT void TF_SetTarget(TF_SessionOptions *options, const char *target);
 /* A serialized ConfigProto; docs/config.md says what each field does. Fields that cannot be
- * followed make TF_NewSession fail, with their names. */
+ * followed make TF_NewSession fail, with their names. Without intra_op_parallelism_threads, the
+ * environment variable TF_NUM_INTRAOP_THREADS sets how many threads an op may use. */
 TF_CAPI_EXPORT void TF_SetConfig(TF_SessionOptions *options, const void *proto, size_t proto_len,
                                  TF_Status *status);
 
