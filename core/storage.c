@@ -1,8 +1,5 @@
 #include "core/storage.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "core/large_pool.h"
 #include "tensorflow/c/tf_tstring.h"
 
@@ -46,38 +43,7 @@ storage *storage_span(storage *parent, size_t offset, size_t size) {
   self->borrowed = parent->borrowed;
   self->read_only = parent->read_only;
   self->expires = parent->expires;
-  self->is_mapped = parent->is_mapped;
   return self;
-}
-
-static storage *whole_of(const storage *self) {
-  while (self->is_span) self = self->deallocator_arg;
-  return (storage *)self;
-}
-
-static void unmap(void *data, size_t size, void *arg UNUSED) { munmap(data, size); }
-
-storage *storage_map_file(int fd, size_t offset, size_t size) {
-  void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, (off_t)offset);
-  storage *self = data == MAP_FAILED ? NULL : storage_wrap(data, size, unmap, NULL);
-  if (self) self->borrowed = self->read_only = self->is_mapped = true;
-  return self;
-}
-
-void storage_page_out(const storage *self) {
-  if (!self->is_mapped || whole_of(self)->may_be_edited) return;
-  size_t page = (size_t)sysconf(_SC_PAGESIZE), skipped = -(uintptr_t)self->data % page;
-  if (self->size >= skipped + page)
-    madvise((char *)self->data + skipped, (self->size - skipped) / page * page, MADV_DONTNEED);
-}
-
-TF_Code storage_allow_edits(storage *self, TF_Status *status) {
-  if (!self->is_mapped || self->size == 0) return TF_OK;
-  whole_of(self)->may_be_edited = true; /* paging out would now lose the edits */
-  size_t before = (uintptr_t)self->data % (size_t)sysconf(_SC_PAGESIZE);
-  return mprotect((char *)self->data - before, before + self->size, PROT_READ | PROT_WRITE) == 0
-             ? TF_OK
-             : status_no_memory(status);
 }
 
 static void leave_alone(void *data UNUSED, size_t size UNUSED, void *arg UNUSED) {}

@@ -51,11 +51,9 @@ typedef struct storage {
   struct device *device; /* whose memory `data` is a handle to; NULL for host memory */
   storage_deallocator deallocator;
   void *deallocator_arg;
-  deferred_checks *checks;    /* that must pass for the bytes to be right; NULL in host memory */
-  uint32_t block_size;        /* of this struct and the bytes after it, if they are there */
-  bool is_span;               /* `deallocator_arg` is the storage that it is a part of */
-  bool is_mapped;             /* the bytes are a file's, and a write to them would crash */
-  _Atomic bool may_be_edited; /* of a whole mapping: see storage_allow_edits */
+  deferred_checks *checks; /* that must pass for the bytes to be right; NULL in host memory */
+  uint32_t block_size;     /* of this struct and the bytes after it, if they are there */
+  bool is_span;            /* `deallocator_arg` is the storage that it is a part of */
 } storage;
 
 _Static_assert(sizeof(storage) <= MEM_ALIGNMENT, "small tensors start one alignment unit in");
@@ -92,18 +90,6 @@ static inline storage *storage_new(size_t size) {
  * A span counts only its own holders. So whoever makes one of bytes that others can still read,
  * through the parent or another span, must set `borrowed`, or a kernel may write over them. */
 storage *storage_span(storage *parent, size_t offset, size_t size);
-
-/* A part of an open file, from the start of a page, mapped as a borrowed, read-only storage; or
- * NULL. The file may then be closed. It must be one that no other program can write to. */
-storage *storage_map_file(int fd, size_t offset, size_t size);
-
-/* A hint that these bytes will not be read soon. If they are a mapped file's, their whole pages
- * leave the process's memory, and come back from the file if they are read after all. */
-void storage_page_out(const storage *self);
-
-/* To be called before a user gets the address of bytes that cannot be replaced by a copy. If they
- * are a mapped file's, a write then changes the process's own pages, and never the file. */
-TF_Code storage_allow_edits(storage *self, TF_Status *status);
 
 /* Replaces `checks`, and takes over the reference. Only for whoever may write to the bytes. */
 void storage_set_checks(storage *self, deferred_checks *checks);

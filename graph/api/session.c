@@ -58,6 +58,7 @@ TF_Session *TF_NewSession(TF_Graph *graph, const TF_SessionOptions *opts, TF_Sta
   refcount_retain(&graph->refs);
   *self = (TF_Session){graph, TFE_NewContext(opts->context, status), PTHREAD_MUTEX_INITIALIZER,
                        .options = {.cancellation = TFE_NewCancellationManager()}};
+  if (self->context) self->context->settings.is_of_session = true;
   if (self->context && self->options.cancellation) return self;
   if (self->context) status_no_memory(status);
   TF_DeleteSession(self, NULL);

@@ -79,8 +79,7 @@ static TF_Code share_locked(constant_pool *self, TF_Tensor *tensor, TF_Status *s
 }
 
 TF_Code constant_pool_share(constant_pool *self, TF_Tensor *tensor, TF_Status *status) {
-  /* Mapped bytes are a variable's own, which every program finds by itself. */
-  if (!is_worth_sharing(tensor) || tensor->storage->is_mapped) return TF_OK;
+  if (!is_worth_sharing(tensor)) return TF_OK;
   mutex_lock(&self->lock);
   TF_Code code = share_locked(self, tensor, status);
   mutex_unlock(&self->lock);

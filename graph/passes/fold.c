@@ -51,9 +51,6 @@ static TF_Code compute(compiler *self, graph_node *node) {
       graph_evaluate_node(node, &self->out->linker->context->settings, false, NULL) != TF_OK)
     return TF_OK;
   if (outgrows_inputs(node)) drop_constants(node);
-  /* Weights that were mapped from a file may not be needed again. */
-  for (uint32_t i = 0; i < node->input_count; i++)
-    storage_page_out(node->inputs[i]->constant->storage);
   return TF_OK;
 }
 

@@ -11,11 +11,13 @@ static TF_Code infer_shapes(compiler *self) {
   return graph_infer_shapes(&self->graph, SHAPES_IF_CERTAIN, self->status);
 }
 
-/* So that the devices' passes find the same bytes in every program of a linker. */
+/* So that the programs of a linker hold each large constant once. A frozen variable's bytes are
+ * that already, and the pool would keep them after it has been assigned others. */
 static TF_Code share_constants(compiler *self) {
   constant_pool *pool = &self->out->linker->constants;
   for (size_t id = 0; id < self->graph.nodes.count; id++) {
     graph_node *node = self->graph.nodes.items[id];
+    if (graph_has_trait(node, OP_READS_VARIABLE)) continue;
     for (int i = 0; node->is_removed && i < graph_output_count(node); i++)
       if (node->outputs[i].readers)
         STATUS_RETURN_IF_ERROR(constant_pool_share(pool, node->outputs[i].constant, self->status));

@@ -129,7 +129,7 @@ static TF_Code read_index(checkpoint *self, const char *prefix, TF_Status *statu
 
 TF_Code checkpoint_open(const char *prefix, checkpoint **out, TF_Status *status) {
   if (!(*out = mem_alloc(sizeof **out))) return status_no_memory(status);
-  **out = (checkpoint){.lock = PTHREAD_MUTEX_INITIALIZER, .swap.descriptor = -1};
+  **out = (checkpoint){.lock = PTHREAD_MUTEX_INITIALIZER};
   TF_Code code = read_index(*out, prefix, status);
   if (code == TF_OK) return TF_OK;
   checkpoint_close(*out);
@@ -152,7 +152,7 @@ void checkpoint_close(checkpoint *self) {
     delete_shard(shard);
   }
   sorted_table_destroy(&self->index);
-  swap_file_close(&self->swap);
+  checkpoint_forget_twins(self);
   text_destroy(&self->index_file);
   text_destroy(&self->index_path);
   pthread_mutex_destroy(&self->lock);
@@ -275,14 +275,6 @@ TF_Code checkpoint_read_shard(const checkpoint_shard *shard, size_t offset, void
   TF_Code code = read_at(file, path, offset, out, size, status);
   if (shard->descriptor < 0) close(file);
   return code;
-}
-
-swap_file *checkpoint_swap_file(checkpoint *self, const checkpoint_shard *shard) {
-  enum { LEAST_SHARD = 8 << 20 }; /* a small model is not worth a file */
-  if (shard->size < LEAST_SHARD) return NULL;
-  if (!self->has_tried_swap) swap_file_open(&self->swap, self->shard_bytes);
-  self->has_tried_swap = true;
-  return self->swap.descriptor >= 0 ? &self->swap : NULL;
 }
 
 TF_Code checkpoint_check_shards(checkpoint *self, TF_Status *status) {

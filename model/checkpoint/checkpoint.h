@@ -8,7 +8,7 @@
  *   checkpoint_open(prefix, &file, status);
  *   checkpoint_find_row(file, name, &row, status);
  *   checkpoint_decode(file, row, &memory, &entry, status);
- *   checkpoint_read(file, &entry, NULL, CHECKPOINT_ON_HEAP, &tensor, status);
+ *   checkpoint_read(file, &entry, NULL, &tensor, status);
  *   checkpoint_close(file); // the tensor stays valid
  *
  * No file is mapped, so one that changes gives an error at worst, and no tensor that has been read
@@ -22,7 +22,6 @@
 #include "core/table.h"
 #include "core/tensor.h"
 #include "model/checkpoint/sorted_table.h"
-#include "model/checkpoint/swap_file.h"
 #include "proto/checkpoint.pb-c.h"
 
 typedef struct checkpoint {
@@ -31,8 +30,8 @@ typedef struct checkpoint {
   sorted_table index;
   int shard_count;
   bool is_big_endian;
-  bool has_tried_swap;
-  swap_file swap;
+  /* NULL, or the large tensors that have been read, by checksum: see checkpoint_share_equals. */
+  struct checkpoint_twins *twins;
   pthread_mutex_t lock;            /* for what follows */
   struct checkpoint_shard *shards; /* those that have been needed, by number */
   _Atomic size_t shard_bytes;      /* their sizes together */
@@ -65,17 +64,15 @@ typedef struct checkpoint_region {
   const int64_t *size;
 } checkpoint_region;
 
-typedef enum checkpoint_backing {
-  CHECKPOINT_ON_HEAP,
-  CHECKPOINT_MAY_SWAP, /* a large tensor may be mapped from a swap_file; one thread at a time */
-} checkpoint_backing;
+/* From now on, large tensors that have the same bytes may get the same storage. Keras 3 saves each
+ * weight twice. Only one thread at a time may then read. */
+TF_Code checkpoint_share_equals(checkpoint *self, TF_Status *status);
 
 /* Initializes an unset tensor with an entry's value or, unless `region` is NULL, that part of it.
  * Errors: TF_NOT_FOUND for a missing shard, and TF_OUT_OF_RANGE for one that is cut off;
  * TF_DATA_LOSS; TF_INVALID_ARGUMENT if slices are missing; TF_UNIMPLEMENTED for variants. */
 TF_Code checkpoint_read(checkpoint *self, const checkpoint_entry *entry,
-                        const checkpoint_region *region, checkpoint_backing backing, TF_Tensor *out,
-                        TF_Status *status);
+                        const checkpoint_region *region, TF_Tensor *out, TF_Status *status);
 
 /* Checks that each entry's bytes are within a shard that exists, without reading them. */
 TF_Code checkpoint_check_shards(checkpoint *self, TF_Status *status);
@@ -98,12 +95,11 @@ TF_Code checkpoint_locate(checkpoint *self, const checkpoint_entry *entry,
 TF_Code checkpoint_read_shard(const checkpoint_shard *shard, size_t offset, void *out, size_t size,
                               TF_Status *status);
 
-/* The swap file for a shard's large tensors, made on first need. NULL if they go on the heap. */
-swap_file *checkpoint_swap_file(checkpoint *self, const checkpoint_shard *shard);
+void checkpoint_forget_twins(checkpoint *self);
 
 /* checkpoint_read for the whole of an entry that has no slices. */
-TF_Code checkpoint_read_bytes(checkpoint *self, const checkpoint_entry *entry,
-                              checkpoint_backing backing, TF_Tensor *out, TF_Status *status);
+TF_Code checkpoint_read_bytes(checkpoint *self, const checkpoint_entry *entry, TF_Tensor *out,
+                              TF_Status *status);
 
 /* Puts "cannot read tensor NAME from PATH: " before a failure's message, and returns `code`. */
 TF_Code checkpoint_blame(const text *path, proto_reader name, TF_Code code, TF_Status *status);

@@ -90,6 +90,5 @@ TF_Tensor *TF_CheckpointReaderGetTensor(TF_CheckpointReader *reader, const char 
   const checkpoint_entry *entry = find(reader, name, status);
   TF_Tensor *tensor = entry ? tensor_new(status) : NULL;
   if (!tensor) return NULL;
-  return tensor_finish(
-      tensor, checkpoint_read(reader->file, entry, NULL, CHECKPOINT_ON_HEAP, tensor, status));
+  return tensor_finish(tensor, checkpoint_read(reader->file, entry, NULL, tensor, status));
 }

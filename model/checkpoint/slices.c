@@ -175,8 +175,7 @@ static TF_Code copy_piece(const assembly *self, const piece *source, TF_Tensor *
   }
   memcpy(position, start, (size_t)self->rank * sizeof *start);
   TF_Tensor from = {0};
-  TF_Code code =
-      checkpoint_read_bytes(self->file, &source->entry, CHECKPOINT_ON_HEAP, &from, self->status);
+  TF_Code code = checkpoint_read_bytes(self->file, &source->entry, &from, self->status);
   for (; code == TF_OK && left > 0; left -= run) {
     code = tensor_copy_elements(element_at(to, self->wanted, position),
                                 element_at(&from, source->region, position), to->dtype, (size_t)run,
@@ -188,13 +187,13 @@ static TF_Code copy_piece(const assembly *self, const piece *source, TF_Tensor *
   return code;
 }
 
-static TF_Code assemble(assembly *self, checkpoint_backing backing, TF_Tensor *out) {
+static TF_Code assemble(assembly *self, TF_Tensor *out) {
   tensor_layout layout;
   STATUS_RETURN_IF_ERROR(tensor_layout_init(&layout, self->whole->layout.dtype,
                                             (shape){self->rank, self->wanted.size}, self->status));
   STATUS_RETURN_IF_ERROR(check_pieces(self, layout.count));
   if (self->piece_count == 1 && shape_equal(self->pieces->entry.layout.shape, layout.shape))
-    return checkpoint_read_bytes(self->file, &self->pieces->entry, backing, out, self->status);
+    return checkpoint_read_bytes(self->file, &self->pieces->entry, out, self->status);
   TF_Code code = tensor_init_host(out, &layout, self->status);
   for (size_t i = 0; code == TF_OK && i < self->piece_count; i++)
     code = copy_piece(self, &self->pieces[i], out);
@@ -203,8 +202,7 @@ static TF_Code assemble(assembly *self, checkpoint_backing backing, TF_Tensor *o
 }
 
 TF_Code checkpoint_read(checkpoint *self, const checkpoint_entry *entry,
-                        const checkpoint_region *region, checkpoint_backing backing, TF_Tensor *out,
-                        TF_Status *status) {
+                        const checkpoint_region *region, TF_Tensor *out, TF_Status *status) {
   static const int64_t origin[SHAPE_MAX_RANK];
   const tensor_layout *layout = &entry->layout;
   checkpoint_region all = {origin, layout->shape.dims};
@@ -213,9 +211,9 @@ TF_Code checkpoint_read(checkpoint *self, const checkpoint_entry *entry,
     return refuse(&job, TF_UNIMPLEMENTED, "it is a %s, and only numbers and strings can be read",
                   dtype_name(layout->dtype));
   if (!region && entry->message->n_slices == 0)
-    return checkpoint_read_bytes(self, entry, backing, out, status);
+    return checkpoint_read_bytes(self, entry, out, status);
   TF_Code code = find_pieces(&job, all);
-  if (code == TF_OK) code = assemble(&job, backing, out);
+  if (code == TF_OK) code = assemble(&job, out);
   arena_destroy(&job.memory);
   return code;
 }

@@ -3,9 +3,6 @@
 #include "model/checkpoint/checkpoint.h"
 #include "model/checkpoint/crc32c.h"
 
-/* A process can have only some 65,000 mappings, so a smaller tensor does not get one. */
-enum { LEAST_SWAPPED = 256 << 10 };
-
 /* Checksums are taken in steps, while the bytes that were read are in the processor's cache. */
 enum { CHECKSUM_STEP = 256 << 10 };
 
@@ -40,63 +37,46 @@ static TF_Code read_summing(const checkpoint_shard *shard, size_t offset, char *
   return TF_OK;
 }
 
-/* A new mapping of an earlier tensor, if that has the entry's very bytes; else NULL. */
-static storage *map_twin(const checkpoint_shard *shard, const Pb__BundleEntry *entry,
-                         const swap_file *swap, const swap_range *earlier, char *buffer) {
+enum { LEAST_SHARED = 16 << 10, TWIN_SLOTS = 4096 };
+
+/* The latest tensor for each remainder of a checksum. */
+typedef struct checkpoint_twins {
+  struct twin {
+    uint32_t checksum;
+    storage *bytes; /* a reference, or NULL */
+  } slots[TWIN_SLOTS];
+  char buffer[CHECKSUM_STEP];
+} checkpoint_twins;
+
+TF_Code checkpoint_share_equals(checkpoint *self, TF_Status *status) {
+  if (!(self->twins = mem_alloc(sizeof *self->twins))) return status_no_memory(status);
+  memset(self->twins->slots, 0, sizeof self->twins->slots);
+  return TF_OK;
+}
+
+void checkpoint_forget_twins(checkpoint *self) {
+  for (size_t i = 0; self->twins && i < TWIN_SLOTS; i++)
+    if (self->twins->slots[i].bytes) storage_release(self->twins->slots[i].bytes);
+  mem_free(self->twins);
+}
+
+static bool has_same_bytes(const checkpoint_shard *shard, const Pb__BundleEntry *entry,
+                           const struct twin *earlier, char *buffer) {
   size_t size = (size_t)entry->size;
-  if (earlier->size != size || earlier->checksum != entry->crc32c) return NULL;
-  storage *twin = storage_map_file(swap->descriptor, earlier->offset, size);
-  bool is_same = twin;
+  bool is_same =
+      earlier->bytes && earlier->bytes->size == size && earlier->checksum == entry->crc32c;
   for (size_t done = 0; is_same && done < size; done += CHECKSUM_STEP) {
     size_t step = step_of(size - done, CHECKSUM_STEP);
     is_same =
         checkpoint_read_shard(shard, (size_t)entry->offset + done, buffer, step, NULL) == TF_OK &&
-        memcmp(buffer, (char *)twin->data + done, step) == 0;
-    if (done + step == size || (done + step) % SWAP_FILE_STEP == 0) storage_page_out(twin);
+        memcmp(buffer, (char *)earlier->bytes->data + done, step) == 0;
   }
-  if (twin && !is_same) storage_release(twin);
-  return is_same ? twin : NULL;
+  return is_same;
 }
 
-/* Gives NULL, and no error, if the swap file cannot take the bytes, as when its disk is full. */
-static TF_Code copy_to_swap(const checkpoint_shard *shard, const Pb__BundleEntry *entry,
-                            swap_file *swap, char *buffer, storage **out, TF_Status *status) {
-  swap_range *remembered = &swap->written[entry->crc32c % SWAP_FILE_REMEMBERED];
-  if ((*out = map_twin(shard, entry, swap, remembered, buffer))) return TF_OK;
-  size_t size = (size_t)entry->size, offset = swap_file_reserve(swap, size);
-  uint32_t crc = 0;
-  for (size_t done = 0; done < size; done += SWAP_FILE_STEP) {
-    size_t step = step_of(size - done, SWAP_FILE_STEP);
-    STATUS_RETURN_IF_ERROR(
-        read_summing(shard, (size_t)entry->offset + done, buffer, step, &crc, status));
-    if (!swap_file_write(swap, offset + done, buffer, step)) return TF_OK;
-  }
-  STATUS_RETURN_IF_ERROR(check_sum(crc, entry->crc32c, status));
-  *remembered = (swap_range){entry->crc32c, offset, size};
-  *out = storage_map_file(swap->descriptor, offset, size);
-  return TF_OK;
-}
-
-static TF_Code read_to_swap(const checkpoint_shard *shard, const Pb__BundleEntry *entry,
-                            swap_file *swap, storage **out, TF_Status *status) {
-  storage *buffer = storage_new(SWAP_FILE_STEP);
-  if (!buffer) return status_no_memory(status);
-  TF_Code code = copy_to_swap(shard, entry, swap, buffer->data, out, status);
-  storage_release(buffer);
-  return code;
-}
-
-static TF_Code read_numbers(checkpoint *self, const checkpoint_shard *shard,
-                            const checkpoint_entry *entry, checkpoint_backing backing,
-                            TF_Tensor *out, TF_Status *status) {
+static TF_Code read_numbers(const checkpoint *self, const checkpoint_shard *shard,
+                            const checkpoint_entry *entry, TF_Tensor *out, TF_Status *status) {
   const tensor_layout *layout = &entry->layout;
-  bool may_swap =
-      backing == CHECKPOINT_MAY_SWAP && layout->bytes >= LEAST_SWAPPED && !self->is_big_endian;
-  swap_file *swap = may_swap ? checkpoint_swap_file(self, shard) : NULL;
-  storage *mapped = NULL;
-  if (swap) STATUS_RETURN_IF_ERROR(read_to_swap(shard, entry->message, swap, &mapped, status));
-  if (mapped) return tensor_init(out, layout, mapped, status);
-
   uint32_t crc = 0;
   STATUS_RETURN_IF_ERROR(tensor_init_host(out, layout, status));
   STATUS_RETURN_IF_ERROR(read_summing(shard, (size_t)entry->message->offset, tensor_data(out),
@@ -106,6 +86,23 @@ static TF_Code read_numbers(checkpoint *self, const checkpoint_shard *shard,
   bool is_complex = layout->dtype == TF_COMPLEX64 || layout->dtype == TF_COMPLEX128;
   if (self->is_big_endian)
     reverse_bytes(tensor_data(out), layout->bytes, is_complex ? width / 2 : width);
+  return TF_OK;
+}
+
+static TF_Code read_or_share_numbers(checkpoint *self, const checkpoint_shard *shard,
+                                     const checkpoint_entry *entry, TF_Tensor *out,
+                                     TF_Status *status) {
+  if (!self->twins || self->is_big_endian || entry->layout.bytes < LEAST_SHARED)
+    return read_numbers(self, shard, entry, out, status);
+  struct twin *slot = &self->twins->slots[entry->message->crc32c % TWIN_SLOTS];
+  if (has_same_bytes(shard, entry->message, slot, self->twins->buffer)) {
+    refcount_retain(&slot->bytes->refs);
+    return tensor_init(out, &entry->layout, slot->bytes, status);
+  }
+  STATUS_RETURN_IF_ERROR(read_numbers(self, shard, entry, out, status));
+  if (slot->bytes) storage_release(slot->bytes);
+  *slot = (struct twin){entry->message->crc32c, out->storage};
+  refcount_retain(&slot->bytes->refs);
   return TF_OK;
 }
 
@@ -162,13 +159,13 @@ static TF_Code read_strings(const checkpoint *self, const checkpoint_shard *shar
   return code;
 }
 
-TF_Code checkpoint_read_bytes(checkpoint *self, const checkpoint_entry *entry,
-                              checkpoint_backing backing, TF_Tensor *out, TF_Status *status) {
+TF_Code checkpoint_read_bytes(checkpoint *self, const checkpoint_entry *entry, TF_Tensor *out,
+                              TF_Status *status) {
   const checkpoint_shard *shard;
   STATUS_RETURN_IF_ERROR(checkpoint_locate(self, entry, &shard, status));
   TF_Code code = entry->layout.dtype == TF_STRING
                      ? read_strings(self, shard, entry, out, status)
-                     : read_numbers(self, shard, entry, backing, out, status);
+                     : read_or_share_numbers(self, shard, entry, out, status);
   if (code != TF_OK) tensor_clear(out);
   return checkpoint_blame(&shard->path, entry->name, code, status);
 }

@@ -110,7 +110,7 @@ static TF_Code restore_one(TF_OpKernelContext *context, checkpoint *file, int in
                              dtype_name(dtype), is_sliced ? SHAPE_STRING(wanted) : "");
   return checkpoint_read(file, &entry,
                          is_sliced ? &(checkpoint_region){slice.start, slice.size} : NULL,
-                         CHECKPOINT_MAY_SWAP, context->outputs[index], status);
+                         context->outputs[index], status);
 }
 
 static void compute_restore(void *state UNUSED, TF_OpKernelContext *context) {
@@ -128,6 +128,9 @@ static void compute_restore(void *state UNUSED, TF_OpKernelContext *context) {
     code = status_invalid(status, "the prefix %s has a NUL byte", WIRE_QUOTED(given));
   else
     code = checkpoint_open(prefix, &file, status);
+  /* Elsewhere a user could write to one result, and so change another. */
+  if (code == TF_OK && context->plan->settings.is_of_session)
+    code = checkpoint_share_equals(file, status);
   for (int i = 0; code == TF_OK && i < context->plan->output_count; i++)
     code = restore_one(context, file, i, &memory);
   checkpoint_close(file);

@@ -54,9 +54,7 @@ static TF_Code lend(const TF_Tensor *tensor, loan **out, DLTensor *out_view, TF_
 void *TFE_HandleToDLPack(TFE_TensorHandle *h, TF_Status *status) {
   const TF_Tensor *tensor = handle_own_tensor(h, TF_INVALID_ARGUMENT, status);
   if (!tensor) return NULL;
-  /* The user did not ask for a file to be mapped, so that must not be a reason to refuse. */
-  if (storage_allow_edits(tensor->storage, status) != TF_OK) return NULL;
-  if (tensor->storage->read_only && !tensor->storage->is_mapped) {
+  if (tensor->storage->read_only) {
     status_format(status, TF_INVALID_ARGUMENT,
                   "the tensor's memory is read-only, which a DLManagedTensor cannot say; use "
                   "opyard_handle_to_dlpack");

@@ -37,10 +37,7 @@ TF_Tensor *TFE_TensorHandleResolve(TFE_TensorHandle *h, TF_Status *status) {
     return NULL;
   const TF_Tensor *source = handle_own_tensor(h, TF_INVALID_ARGUMENT, status);
   TF_Tensor *tensor = source ? tensor_new(status) : NULL;
-  if (tensor) /* The caller may write to the result, which a mapped file does not allow. */
-    tensor = tensor_finish(tensor, UNLIKELY(source->storage->is_mapped)
-                                       ? device_duplicate(tensor, source, status)
-                                       : device_transfer(NULL, tensor, source, status));
+  if (tensor) tensor = tensor_finish(tensor, device_transfer(NULL, tensor, source, status));
   TFE_DeleteTensorHandle(copy);
   return tensor;
 }
@@ -152,8 +149,7 @@ void *TFE_TensorHandleDevicePointer(TFE_TensorHandle *h, TF_Status *status) {
   const TF_Tensor *tensor = handle_own_tensor(h, TF_INVALID_ARGUMENT, status);
   if (!tensor || storage_verify(tensor->storage, status) != TF_OK) return NULL;
   device *memory = tensor->storage->device;
-  TF_Code code = memory ? memory->driver->synchronize(memory, status)
-                        : storage_allow_edits(tensor->storage, status);
+  TF_Code code = memory ? memory->driver->synchronize(memory, status) : TF_OK;
   return code == TF_OK ? tensor_data(tensor) : NULL;
 }
 

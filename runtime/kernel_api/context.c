@@ -62,22 +62,10 @@ bool TF_IsHostMemoryOutput(TF_OpKernelContext *ctx, int i, TF_Status *status) {
   return arg && arg->on_host;
 }
 
-/* A kernel is promised TF_TensorIsAligned, which a part of a mapped tensor need not be. */
-static inline TF_Tensor *share_aligned(const TF_Tensor *input, TF_Status *status) {
-  if (LIKELY(!input->storage->is_mapped) || TF_TensorIsAligned(input))
-    return tensor_new_shared(input, status);
-  TF_Tensor *copy = tensor_new(status);
-  if (!copy) return NULL;
-  tensor_layout layout = tensor_layout_of(input);
-  TF_Code code = tensor_init_host(copy, &layout, status);
-  if (code == TF_OK) memcpy(tensor_data(copy), tensor_data(input), layout.bytes);
-  return tensor_finish(copy, code);
-}
-
 void TF_GetInput(TF_OpKernelContext *ctx, int i, TF_Tensor **tensor, TF_Status *status) {
   if (status_require(tensor, "the place for the tensor", status) &&
       input_arg(ctx, i, TF_OUT_OF_RANGE, status))
-    *tensor = share_aligned(ctx->inputs[i], status);
+    *tensor = tensor_new_shared(ctx->inputs[i], status);
 }
 
 void TF_InputRange(TF_OpKernelContext *ctx, const char *name, TF_InputRange_Args *args) {

@@ -17,6 +17,7 @@ typedef struct plan_arg {
 typedef struct plan_settings {
   attr_value config;    /* the serialized ConfigProto, as a string */
   int intra_op_threads; /* 0 for one per core */
+  bool is_of_session;   /* whose user gets a copy of any result that shares its bytes */
   struct resources *resources;
   struct TFE_Context *context; /* not counted: see context_of_plan */
   opyard_registry *registry;   /* has the op's definition; in options, NULL is the default one */

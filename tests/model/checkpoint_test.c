@@ -3,7 +3,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "model/checkpoint/crc32c.h"
@@ -68,25 +67,15 @@ static TF_Tensor *get(const char *prefix, const char *name) {
   return tensor;
 }
 
-static TF_Code read_from(checkpoint *file, const char *name, checkpoint_backing backing,
-                         TF_Tensor *out) {
+static TF_Code read_from(checkpoint *file, const char *name, TF_Tensor *out) {
   arena memory = {0};
   const sorted_row *row;
   checkpoint_entry entry;
   assert_int_equal(checkpoint_find_row(file, wire_of_string(name), &row, NULL), TF_OK);
   assert_int_equal(checkpoint_decode(file, row, &memory, &entry, NULL), TF_OK);
-  TF_Code code = checkpoint_read(file, &entry, NULL, backing, out, NULL);
+  TF_Code code = checkpoint_read(file, &entry, NULL, out, NULL);
   arena_destroy(&memory);
   return code;
-}
-
-static TF_Tensor *restore(const char *name, checkpoint_backing backing) {
-  checkpoint *file;
-  TF_Tensor *tensor = tensor_new(NULL);
-  assert_int_equal(checkpoint_open("c", &file, NULL), TF_OK);
-  assert_int_equal(read_from(file, name, backing, tensor), TF_OK);
-  checkpoint_close(file);
-  return tensor;
 }
 
 static void store_large_shard(void) {
@@ -98,59 +87,39 @@ static void store_large_shard(void) {
                           {0}});
 }
 
-/* Returns whether the tensor was mapped. */
-static bool restore_and_overwrite(const char *name, checkpoint_backing backing) {
+static void a_tensor_does_not_depend_on_its_file(void **state UNUSED) {
   store_large_shard();
-  TF_Tensor *tensor = restore(name, backing);
+  checkpoint *file;
+  TF_Tensor tensor = {0};
+  assert_int_equal(checkpoint_open("c", &file, NULL), TF_OK);
+  assert_int_equal(read_from(file, "d", &tensor), TF_OK);
+  checkpoint_close(file);
   files_flip_bit(SHARD, -1);
   files_cut(SHARD, 1);
-  storage_page_out(tensor->storage);
-  assert_true(TF_TensorIsAligned(tensor));
-  assert_memory_equal(tensor_data(tensor), ramp, tensor_bytes(tensor));
-  bool is_mapped = tensor->storage->is_mapped;
-  TF_DeleteTensor(tensor);
-  return is_mapped;
+  assert_true(TF_TensorIsAligned(&tensor));
+  assert_memory_equal(tensor_data(&tensor), ramp, sizeof ramp);
+  tensor_clear(&tensor);
 }
 
-static void a_tensor_does_not_depend_on_its_file(void **state UNUSED) {
-  swap_file probe;
-  swap_file_open(&probe, 4 * sizeof ramp);
-  bool can_swap = probe.descriptor >= 0;
-  swap_file_close(&probe);
-  assert_int_equal(restore_and_overwrite("d", CHECKPOINT_MAY_SWAP), can_swap);
-  assert_false(restore_and_overwrite("byte", CHECKPOINT_MAY_SWAP));
-  assert_false(restore_and_overwrite("d", CHECKPOINT_ON_HEAP));
-}
-
-static void equal_weights_are_swapped_once_and_still_checked(void **state UNUSED) {
+static void equal_weights_are_shared_on_request_and_still_checked(void **state UNUSED) {
   store_large_shard();
   files_flip_bit(SHARD, -1);
   checkpoint *file;
-  TF_Tensor first = {0}, second = {0}, damaged = {0};
+  TF_Tensor apart = {0}, first = {0}, second = {0}, damaged = {0};
   assert_int_equal(checkpoint_open("c", &file, NULL), TF_OK);
-  assert_int_equal(read_from(file, "a", CHECKPOINT_MAY_SWAP, &first), TF_OK);
-  size_t used = file->swap.end;
-  assert_int_equal(read_from(file, "b", CHECKPOINT_MAY_SWAP, &second), TF_OK);
-  assert_int_equal(file->swap.end, used);
-  assert_int_equal(read_from(file, "d", CHECKPOINT_MAY_SWAP, &damaged), TF_DATA_LOSS);
+  assert_int_equal(read_from(file, "c", &apart), TF_OK);
+  assert_int_equal(checkpoint_share_equals(file, NULL), TF_OK);
+  assert_int_equal(read_from(file, "a", &first), TF_OK);
+  assert_int_equal(read_from(file, "b", &second), TF_OK);
+  assert_int_equal(read_from(file, "d", &damaged), TF_DATA_LOSS);
   checkpoint_close(file);
-  assert_int_equal(storage_allow_edits(first.storage, NULL), TF_OK);
-  memset(tensor_data(&first), 1, sizeof ramp);
-  assert_memory_equal(tensor_data(&second), ramp, sizeof ramp);
+  assert_ptr_equal(first.storage, second.storage);
+  assert_ptr_not_equal(first.storage, apart.storage);
+  tensor_clear(&apart);
   tensor_clear(&first);
+  assert_memory_equal(tensor_data(&second), ramp, sizeof ramp);
+  assert_true(storage_is_exclusive(second.storage));
   tensor_clear(&second);
-}
-
-static void weights_go_on_the_heap_without_a_swap_file(void **state UNUSED) {
-  struct rlimit usual;
-  getrlimit(RLIMIT_FSIZE, &usual);
-  setrlimit(RLIMIT_FSIZE, &(struct rlimit){5 * sizeof ramp, usual.rlim_max});
-  assert_false(restore_and_overwrite("d", CHECKPOINT_MAY_SWAP));
-  setrlimit(RLIMIT_FSIZE, &usual);
-
-  setenv("TMPDIR", "absent", 1);
-  assert_false(restore_and_overwrite("d", CHECKPOINT_MAY_SWAP));
-  unsetenv("TMPDIR");
 }
 
 static void a_reader_notices_that_its_files_change(void **state UNUSED) {
@@ -297,8 +266,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(checksums_agree),
       cmocka_unit_test(a_tensor_does_not_depend_on_its_file),
-      cmocka_unit_test(equal_weights_are_swapped_once_and_still_checked),
-      cmocka_unit_test(weights_go_on_the_heap_without_a_swap_file),
+      cmocka_unit_test(equal_weights_are_shared_on_request_and_still_checked),
       cmocka_unit_test(a_reader_notices_that_its_files_change),
       cmocka_unit_test(reads_more_shards_than_it_keeps_open),
       cmocka_unit_test(a_readers_tensor_is_the_callers),

@@ -9,6 +9,6 @@
 void convolution_run(TF_OpKernelContext *context, const window_job *job, const epilogue *after);
 
 /* depthwise.c: for floats or doubles with a group for each channel. */
-void depthwise_run(TF_OpKernelContext *context, const window_job *job, const epilogue *after);
+void depthwise_run(TF_OpKernelContext *context, const window_job *window, const epilogue *after);
 
 #endif
