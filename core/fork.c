@@ -6,73 +6,125 @@
 #include "core/compiler.h"
 #include "core/futex.h"
 
-atomic_uint fork_is_waiting;
 unsigned fork_generation = 1;
 
-/* The threads that defer forks are counted on several cache lines, so that they seldom share one.
- */
+/* Threads pass a gate to do something that a fork must not cut short, and a fork closes it. */
+typedef struct gate {
+  atomic_bool is_closed;
+  atomic_uint openings; /* to sleep on */
+} gate;
+
+static gate job_gate, lock_gate;
+static atomic_int jobs, blocked_jobs;
+
+/* Threads past the lock gate are counted on several cache lines, so that they seldom share one. */
 static struct { _Alignas(64) atomic_int threads; } counters[32];
 
 static THREAD_LOCAL atomic_int *own_counter;
-static THREAD_LOCAL int depth;
+static THREAD_LOCAL int depth, job_depth;
 
-static COLD void give_way(void) {
-  --*own_counter;
-  futex_wait(&fork_is_waiting, true, 0);
-  ++*own_counter;
+static void wake_those_at(gate *self) {
+  self->openings++;
+  futex_wake(&self->openings, INT_MAX);
 }
+
+static void open_gate(gate *self) {
+  self->is_closed = false;
+  wake_those_at(self);
+}
+
+/* Sleeps for as long as `must_wait`, and meanwhile does not count in `passed`. */
+static COLD void wait_at(gate *self, bool (*must_wait)(void), atomic_int *passed) {
+  for (unsigned openings = self->openings; must_wait(); openings = self->openings) {
+    --*passed;
+    futex_wait(&self->openings, openings, 0);
+    ++*passed;
+  }
+}
+
+static bool fork_awaits_locks(void) { return lock_gate.is_closed; }
 
 void fork_defer(void) {
   static atomic_uint threads_seen;
   if (depth++ > 0) return;
   if (UNLIKELY(!own_counter)) own_counter = &counters[threads_seen++ % COUNT_OF(counters)].threads;
   ++*own_counter;
-  while (UNLIKELY(fork_is_waiting)) give_way();
+  if (UNLIKELY(fork_awaits_locks())) wait_at(&lock_gate, fork_awaits_locks, own_counter);
 }
 
 void fork_allow(void) {
   if (--depth == 0) --*own_counter;
 }
 
+bool fork_awaits_jobs(void) { return job_gate.is_closed && blocked_jobs <= 0; }
+
+/* A thread that holds a lock goes on, because a running job may need that lock. */
+void fork_begin_job(void) {
+  if (job_depth++ > 0) return;
+  jobs++;
+  if (depth == 0 && UNLIKELY(fork_awaits_jobs())) wait_at(&job_gate, fork_awaits_jobs, &jobs);
+}
+
+void fork_end_job(void) {
+  if (--job_depth == 0) jobs--;
+}
+
+void fork_count_blocked_job(int change) {
+  blocked_jobs += change;
+  if (change > 0 && job_gate.is_closed) wake_those_at(&job_gate);
+}
+
 /* The thread that forks */
 
 static pthread_mutex_t one_fork_at_a_time = PTHREAD_MUTEX_INITIALIZER;
+static THREAD_LOCAL int handlers_entered; /* they may have been installed twice */
 
 static void sleep_for(uint64_t nanoseconds) {
   futex_wait(&(atomic_uint){0}, 0, clock_now() + nanoseconds);
 }
 
-static bool becomes_quiet(uint64_t deadline) {
-  for (;; sleep_for(NS_PER_MS / 20)) {
-    int threads = 0;
-    for (size_t i = 0; i < COUNT_OF(counters); i++) threads += counters[i].threads;
-    if (threads == 1) return true; /* this one */
+/* This thread is the one that remains. */
+static bool others_have_no_job(void) { return jobs == 1; }
+
+static bool others_have_no_lock(void) {
+  int threads = 0;
+  for (size_t i = 0; i < COUNT_OF(counters); i++) threads += counters[i].threads;
+  return threads == 1;
+}
+
+static bool close_and_wait(gate *self, bool (*is_done)(void), uint64_t deadline) {
+  for (self->is_closed = true; !is_done(); sleep_for(NS_PER_MS / 20))
     if (clock_now() >= deadline) return false;
-  }
+  return true;
 }
 
-static void stop_waiting(void) {
-  fork_is_waiting = false;
-  futex_wake(&fork_is_waiting, INT_MAX);
-}
-
-/* A thread that defers the fork may need one that is giving way to it, so those are let through now
- * and then. */
+/* A thread that is past a gate may be waiting for another that has been stopped at it. So after a
+ * try that fails, the gates open for a moment, and the next try gets twice the time. */
 static void before_fork(void) {
-  enum { LONGEST_TRY = 32 * NS_PER_MS };
+  if (handlers_entered++ > 0) return;
   pthread_mutex_lock(&one_fork_at_a_time);
-  fork_defer(); /* the host's own fork handlers may call the library */
+  fork_defer(); /* so that the host's own fork handlers may call the library */
+  fork_begin_job();
   uint64_t end = clock_now() + (uint64_t)FORK_PATIENCE_SECONDS * NS_PER_SECOND;
-  for (uint64_t time = NS_PER_MS;; time = time < LONGEST_TRY ? 2 * time : NS_PER_MS) {
-    fork_is_waiting = true;
-    if (becomes_quiet(clock_now() + time) || clock_now() >= end) return;
-    stop_waiting();
-    sleep_for(time / 4);
+  for (uint64_t time = NS_PER_MS; clock_now() < end; time *= 2) {
+    uint64_t deadline = clock_now() + time < end ? clock_now() + time : end;
+    if (close_and_wait(&job_gate, others_have_no_job, deadline) &&
+        close_and_wait(&lock_gate, others_have_no_lock, deadline) && others_have_no_job())
+      return;
+    open_gate(&lock_gate);
+    open_gate(&job_gate);
+    sleep_for(NS_PER_MS / 2);
   }
+  /* A job does not end, and the child will have to do without it. It still needs the locks. */
+  job_gate.is_closed = true;
+  (void)close_and_wait(&lock_gate, others_have_no_lock, clock_now() + NS_PER_SECOND / 10);
 }
 
 static void after_fork(void) {
-  stop_waiting();
+  if (--handlers_entered > 0) return;
+  open_gate(&lock_gate);
+  open_gate(&job_gate);
+  fork_end_job();
   fork_allow();
   pthread_mutex_unlock(&one_fork_at_a_time);
 }
@@ -80,10 +132,12 @@ static void after_fork(void) {
 static void after_fork_in_child(void) {
   for (size_t i = 0; i < COUNT_OF(counters); i++)
     counters[i].threads = &counters[i].threads == own_counter;
+  jobs = 1;
+  blocked_jobs = 0;
   fork_generation++;
   after_fork();
 }
 
-__attribute__((constructor)) static void watch_for_forks(void) {
+__attribute__((constructor)) void fork_install_handlers(void) {
   pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }

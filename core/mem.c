@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "core/compiler.h"
+#include "core/fork.h"
 #include "opyard/host.h"
 
 /* A block does not say where it came from, so the first one settles that for all. */
@@ -22,6 +23,8 @@ TF_Code opyard_set_allocator(const opyard_allocator *allocator) {
   if (!atomic_compare_exchange_strong(&source, &seen, SOURCE_BEING_SET))
     return TF_FAILED_PRECONDITION;
   host = *allocator;
+  /* The allocator's own handler may lock it, and a thread that a fork waits for may allocate. */
+  fork_install_handlers();
   source = SOURCE_HOST;
   return TF_OK;
 }

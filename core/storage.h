@@ -1,6 +1,6 @@
 /* A storage is the bytes of a tensor, shared by counting references.
  *
- * The bytes are an allocation of its own, memory that a user lent, a file's, or a span of another
+ * The bytes are an allocation of its own, memory that a user lent, or a span of another
  * storage. A span lets many tensors lie in one buffer:
  *
  *   storage *piece = storage_span(whole, offset, bytes);

@@ -94,7 +94,7 @@ void team_delete(team *self) {
   mem_free(self);
 }
 
-TF_Code team_run(team *self, team_share share, void *job, TF_Status *status) {
+static TF_Code take_turn(team *self, team_share share, void *job, TF_Status *status) {
   if (team_of_this_thread == self || !mutex_lock(&self->turn))
     return status_set(status, TF_FAILED_PRECONDITION,
                       "a kernel cannot use the parallel device that is running it");
@@ -107,5 +107,12 @@ TF_Code team_run(team *self, team_share share, void *job, TF_Status *status) {
     wait_for(self, &self->shares_done, self->jobs_started * (uint64_t)self->thread_count);
   }
   mutex_unlock(&self->turn);
+  return code;
+}
+
+TF_Code team_run(team *self, team_share share, void *job, TF_Status *status) {
+  fork_begin_job();
+  TF_Code code = take_turn(self, share, job, status);
+  fork_end_job();
   return code;
 }

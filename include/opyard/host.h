@@ -26,7 +26,8 @@ typedef struct opyard_allocator {
 /* Takes all of opyard's host memory from `allocator`, which is copied and must work until the
  * process ends. The one exception is a long TF_TString's bytes, which TensorFlow's headers free().
  *
- * It must be the first call, and so has no status: even TF_NewStatus allocates.
+ * It must be the first call, and so has no status: even TF_NewStatus allocates. If the
+ * allocator has fork handlers, register those before it.
  * Errors: TF_FAILED_PRECONDITION if opyard has allocated already, or has an allocator;
  * TF_INVALID_ARGUMENT if a function is missing. Nothing changes then. */
 TF_CAPI_EXPORT TF_Code opyard_set_allocator(const opyard_allocator *allocator);

@@ -2,6 +2,7 @@
 
 #include <utlist.h>
 
+#include "core/fork.h"
 #include "core/lock.h"
 
 THREAD_LOCAL activity *activity_of_this_thread;
@@ -9,6 +10,7 @@ THREAD_LOCAL activity *activity_of_this_thread;
 void activity_begin_wait(activity_wait *wait) {
   activity *self = activity_of_this_thread;
   if (!self) return;
+  fork_count_blocked_job(1);
   mutex_lock(&self->lock);
   DL_APPEND(self->waits, wait);
   self->changes++;
@@ -18,6 +20,7 @@ void activity_begin_wait(activity_wait *wait) {
 void activity_end_wait(activity_wait *wait) {
   activity *self = activity_of_this_thread;
   if (!self) return;
+  fork_count_blocked_job(-1);
   mutex_lock(&self->lock);
   DL_DELETE(self->waits, wait);
   self->changes++;

@@ -226,7 +226,7 @@ static void run_batch(executor *self) {
     shared_error_release(error);
     return;
   }
-  while (*batch && !error && !fork_is_waiting) {
+  while (*batch && !error && !fork_awaits_jobs()) {
     self->is_running = true;
     if (UNLIKELY((*batch)->remote))
       error = run_remote(self, batch);
@@ -244,9 +244,9 @@ static void *work_until_stopped(void *argument) {
   executor *self = executor_of_this_thread = argument;
   activity_of_this_thread = &self->activity;
   while (self->batch || wait_for_work(self)) {
-    fork_defer();
+    fork_begin_job();
     run_batch(self);
-    fork_allow();
+    fork_end_job();
   }
   executor_of_this_thread = NULL;
   activity_of_this_thread = NULL;
@@ -308,12 +308,14 @@ static executor *find_abandoned(void) {
 void executor_resume_all(void) {
   static atomic_uint resumed_in = 1;
   if (LIKELY(resumed_in == fork_generation)) return;
+  fork_begin_job();
   for (executor *each; (each = find_abandoned()); executor_release(each)) {
     TF_Status status = {0};
     if (start(each, &status) != TF_OK) fail_all(each, NULL, shared_error_new(&status));
     status_destroy(&status);
   }
   resumed_in = fork_generation;
+  fork_end_job();
 }
 
 /* The submitters' side. */

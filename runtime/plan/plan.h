@@ -16,8 +16,8 @@ typedef struct plan_arg {
 /* What a context's configuration tells its kernels. */
 typedef struct plan_settings {
   attr_value config;    /* the serialized ConfigProto, as a string */
-  int intra_op_threads; /* 0 for one per core */
-  bool is_of_session;   /* whose user gets a copy of any result that shares its bytes */
+  int intra_op_threads; /* 0 for the default */
+  bool is_of_session;   /* results reach its user only as copies, if their bytes are shared */
   struct resources *resources;
   struct TFE_Context *context; /* not counted: see context_of_plan */
   opyard_registry *registry;   /* has the op's definition; in options, NULL is the default one */

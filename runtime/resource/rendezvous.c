@@ -1,6 +1,5 @@
 #include "runtime/resource/rendezvous.h"
 
-#include <time.h>
 #include <utlist.h>
 
 #include "core/fork.h"
@@ -25,8 +24,9 @@ typedef struct member {
 
 typedef struct rendezvous {
   int32_t group_key, instance_key;
-  int32_t expected; /* the largest group size that any member named */
-  member *waiting;  /* in the order of their devices */
+  unsigned generation; /* of the process whose threads are in it; see core/fork.h */
+  int32_t expected;    /* the largest group size that any member named */
+  member *waiting;     /* in the order of their devices */
   int waiting_count;
   TF_Status failure;
   const device **notified; /* the devices whose members have been given the failure */
@@ -84,7 +84,8 @@ static bool was_notified(const rendezvous *self, const device *arriving) {
 static rendezvous *find(const resources *owner, const rendezvous_params *params) {
   rendezvous *self = owner->rendezvous;
   while (self &&
-         (self->group_key != params->group_key || self->instance_key != params->instance_key))
+         (self->group_key != params->group_key || self->instance_key != params->instance_key ||
+          self->generation != fork_generation))
     self = self->next;
   return self;
 }
@@ -100,6 +101,7 @@ static rendezvous *find_or_start(resources *owner, const member *arriving) {
   if (self && !was_notified(self, arriving->device)) return self;
   if (self) end_rendezvous(owner, self);
   if (!(self = mem_zeroed(1, sizeof *self))) return NULL;
+  self->generation = fork_generation;
   self->group_key = params->group_key;
   self->instance_key = params->instance_key;
   DL_APPEND(owner->rendezvous, self);
@@ -287,7 +289,6 @@ TF_Code rendezvous_join(TF_OpKernelContext *context, const rendezvous_params *pa
       !cancellation_has_begun(manager))
     return status_no_memory(&context->status);
 
-  fork_defer(); /* a child would find a member on the stack of a thread that it does not have */
   member self = {params, context->plan->device, value, out, &context->status, .owner = owner};
   activity_wait wait = {needs_no_others, .argument = &self};
   activity_begin_wait(&wait);
@@ -306,6 +307,5 @@ TF_Code rendezvous_join(TF_OpKernelContext *context, const rendezvous_params *pa
   mutex_unlock(&owner->lock);
   activity_end_wait(&wait);
   TFE_CancellationManagerDeregisterCallback(manager, token);
-  fork_allow();
   return context->status.code;
 }

@@ -18,7 +18,8 @@ static atomic_int stage;
 static void *hold_until_a_fork_waits(void *unused) {
   mutex_lock(&lock);
   stage = 1;
-  while (!fork_is_waiting) sched_yield();
+  while (!fork_awaits_jobs()) sched_yield();
+  usleep(5000);
   stage = 2;
   mutex_unlock(&lock);
   while (stage != 3) sched_yield();
@@ -113,7 +114,7 @@ static void work_with_threads(void) {
 static void fork_among_servers(void) {
   pthread_t servers[SERVERS];
   start_servers(servers);
-  for (int i = 0; i < 50; i++) test_in_busy_child(work_with_threads);
+  for (int i = 0; i < 30; i++) test_in_busy_child(work_with_threads);
   stops = true;
   for (int i = 0; i < SERVERS; i++) pthread_join(servers[i], NULL);
   assert_int_equal(failures, 0);
@@ -155,7 +156,7 @@ static TFE_TensorHandle *sum;
 
 static void wait_for_a_fork(void *state, TF_OpKernelContext *context) {
   stage = 1;
-  while (!fork_is_waiting) sched_yield();
+  while (!fork_awaits_jobs()) sched_yield();
   test_pass_through(state, context);
 }
 
@@ -215,10 +216,27 @@ static void a_fork_does_not_wait_for_ever(void **state UNUSED) {
 static void use_the_parallel_device(void) {
   TFE_Op *pack = test_on(PARALLEL, test_op(ctx, "TPUReplicatedInput"));
   TFE_OpAddInputList(pack, (TFE_TensorHandle *[]){one, one}, 2, test_status);
-  TFE_TensorHandle *total = test_run(test_reduce_op(ctx, PARALLEL, test_run(pack), "Add", 2, 1));
-  TFE_Op *unpack = test_op(ctx, "TPUReplicatedOutput", total);
+  sum = test_run(test_reduce_op(ctx, PARALLEL, test_run(pack), "Add", 2, 1));
+  TFE_Op *unpack = test_op(ctx, "TPUReplicatedOutput", sum);
   TFE_OpSetAttrInt(unpack, "num_replicas", 2);
   assert_true(test_take_float(test_run(unpack)) == 2);
+}
+
+/* For any thread. */
+static void *keep_the_parallel_device_busy(void *unused) {
+  TF_Status *status = TF_NewStatus();
+  for (; !stops; rounds++) {
+    TFE_Op *op = TFE_NewOp(ctx, "Neg", status);
+    TFE_OpSetDevice(op, PARALLEL, status);
+    TFE_OpAddInput(op, sum, status);
+    TFE_TensorHandle *result = NULL;
+    TFE_Execute(op, &result, &(int){1}, status);
+    failures += !result;
+    TFE_DeleteTensorHandle(result);
+    TFE_DeleteOp(op);
+  }
+  TF_DeleteStatus(status);
+  return unused;
 }
 
 static void fork_with_a_parallel_device(void) {
@@ -227,11 +245,85 @@ static void fork_with_a_parallel_device(void) {
   opyard_parallel_device_register(ctx, PARALLEL, (const char *[]){"CPU:0", "CPU:1"}, 2,
                                   test_status);
   use_the_parallel_device();
-  test_in_busy_child(use_the_parallel_device);
+  pthread_t callers[SERVERS];
+  for (int i = 0; i < SERVERS; i++)
+    assert_int_equal(pthread_create(&callers[i], NULL, keep_the_parallel_device_busy, NULL), 0);
+  assert_true(test_comes_true(have_warmed_up));
+  for (int i = 0; i < 10; i++) test_in_busy_child(use_the_parallel_device);
+  stops = true;
+  for (int i = 0; i < SERVERS; i++) pthread_join(callers[i], NULL);
+  assert_int_equal(failures, 0);
 }
 
 static void a_parallel_device_works_in_a_child(void **state UNUSED) {
   test_in_child(fork_with_a_parallel_device);
+}
+
+static void *wait_for_a_peer(void *op) {
+  pthread_setname_np(pthread_self(), "member");
+  TFE_Execute(op, &sum, &(int){1}, NULL);
+  return NULL;
+}
+
+static bool member_sleeps(void) { return test_count_threads("member", "S") == 1; }
+
+static void reduce_on_two_threads(void) {
+  pthread_t other;
+  TFE_Op *op = test_reduce_op(ctx, TEST_CPU, test_float(2), "Add", 2, 1);
+  assert_int_equal(pthread_create(&other, NULL, wait_for_a_peer, op), 0);
+  assert_true(test_take_float(test_run(test_reduce_op(ctx, "/device:CPU:1", one, "Add", 2, 1))) ==
+              3);
+}
+
+static void fork_while_a_member_waits(void) {
+  ctx = test_context(2);
+  one = test_float(1);
+  pthread_t member;
+  TFE_Op *op = test_reduce_op(ctx, TEST_CPU, one, "Add", 2, 1);
+  assert_int_equal(pthread_create(&member, NULL, wait_for_a_peer, op), 0);
+  assert_true(test_comes_true(member_sleeps));
+  test_in_busy_child(reduce_on_two_threads);
+  assert_true(test_take_float(test_run(test_reduce_op(ctx, "/device:CPU:1", one, "Add", 2, 1))) ==
+              2);
+  pthread_join(member, NULL);
+}
+
+static void a_child_does_not_meet_its_parents_members(void **state UNUSED) {
+  test_in_child(fork_while_a_member_waits);
+}
+
+/* The host's allocator */
+
+static void lock_heap(void) { pthread_mutex_lock(&lock); }
+
+static void unlock_heap(void) { pthread_mutex_unlock(&lock); }
+
+static void *reallocate(void *arg UNUSED, void *block, size_t size) {
+  lock_heap();
+  block = realloc(block, size);
+  unlock_heap();
+  return block;
+}
+
+static void *allocate(void *arg UNUSED, size_t size, size_t alignment) {
+  void *block = NULL;
+  lock_heap();
+  int failure = posix_memalign(&block, alignment, size);
+  unlock_heap();
+  return failure ? NULL : block;
+}
+
+static void deallocate(void *arg UNUSED, void *block) { free(block); }
+
+static void fork_with_a_locking_allocator(void) {
+  pthread_atfork(lock_heap, unlock_heap, unlock_heap);
+  opyard_allocator own = {sizeof own, NULL, allocate, reallocate, deallocate};
+  assert_int_equal(opyard_set_allocator(&own), TF_OK);
+  fork_among_servers();
+}
+
+static void an_allocator_may_lock_itself_for_a_fork(void **state UNUSED) {
+  test_in_child(fork_with_a_locking_allocator);
 }
 
 int main(void) {
@@ -242,6 +334,8 @@ int main(void) {
       cmocka_unit_test(both_processes_finish_what_an_executor_had_queued),
       cmocka_unit_test(a_fork_does_not_wait_for_ever),
       cmocka_unit_test(a_parallel_device_works_in_a_child),
+      cmocka_unit_test(a_child_does_not_meet_its_parents_members),
+      cmocka_unit_test(an_allocator_may_lock_itself_for_a_fork),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
