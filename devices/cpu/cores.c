@@ -90,7 +90,7 @@ int cores_quota(const char *root) {
 
 /* The count */
 
-/* Read once, so that a server which locks itself in after warming up sees no more files opened. */
+/* Read once, since that takes several files. */
 static atomic_int known_quota = -1;
 
 static THREAD_LOCAL int usable;

@@ -5,7 +5,7 @@
 
 /* Smaller constants are not worth sharing. */
 enum { SMALLEST_SHARED = 4096 };
-/* Bytes are found by a hash of their two ends, so that mapped weights stay unread. Of those that
+/* Bytes are found by a hash of their two ends, which is quick for large weights. Of those that
  * agree there, only the first few are shared. */
 enum { HASHED_BYTES = 256, MOST_COLLISIONS = 8 };
 

@@ -11,8 +11,8 @@ static TF_Code infer_shapes(compiler *self) {
   return graph_infer_shapes(&self->graph, SHAPES_IF_CERTAIN, self->status);
 }
 
-/* So that the programs of a linker hold each large constant once. A frozen variable's bytes are
- * that already, and the pool would keep them after it has been assigned others. */
+/* So that the programs of a linker hold each large constant once. Frozen variables are left out:
+ * all programs share those anyway, and the pool would keep a value that has been replaced. */
 static TF_Code share_constants(compiler *self) {
   constant_pool *pool = &self->out->linker->constants;
   for (size_t id = 0; id < self->graph.nodes.count; id++) {

@@ -39,7 +39,8 @@ static TF_Code read_summing(const checkpoint_shard *shard, size_t offset, char *
 
 enum { LEAST_SHARED = 16 << 10, TWIN_SLOTS = 4096 };
 
-/* The latest tensor for each remainder of a checksum. */
+/* Twins are tensors with the same bytes. This hash table of the tensors that have been read finds
+ * them by their checksums. Where two collide, the later one stays. */
 typedef struct checkpoint_twins {
   struct twin {
     uint32_t checksum;

@@ -128,7 +128,7 @@ static void compute_restore(void *state UNUSED, TF_OpKernelContext *context) {
     code = status_invalid(status, "the prefix %s has a NUL byte", WIRE_QUOTED(given));
   else
     code = checkpoint_open(prefix, &file, status);
-  /* Elsewhere a user could write to one result, and so change another. */
+  /* Outside a session, a user could write to one result, and so change another. */
   if (code == TF_OK && context->plan->settings.is_of_session)
     code = checkpoint_share_equals(file, status);
   for (int i = 0; code == TF_OK && i < context->plan->output_count; i++)

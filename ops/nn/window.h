@@ -68,20 +68,6 @@ static inline int64_t window_source(const window_axis *axis, int64_t output, int
   return output * axis->stride + tap * axis->dilation - axis->before;
 }
 
-static inline int64_t window_extent(const window_axis *axis) {
-  return (axis->taps - 1) * axis->dilation + 1;
-}
-
-/* How far the last window reaches past the input; negative if it stops short. */
-static inline int64_t window_overhang(const window_axis *axis) {
-  return window_source(axis, axis->output - 1, axis->taps - 1) + 1 - axis->input;
-}
-
-static inline bool window_is_padded(const window_geometry *geometry) {
-  return geometry->y.before > 0 || window_overhang(&geometry->y) > 0 || geometry->x.before > 0 ||
-         window_overhang(&geometry->x) > 0;
-}
-
 /* How many inputs one output of a convolution reads. */
 static inline int64_t window_patch_count(const window_geometry *geometry) {
   return geometry->y.taps * geometry->x.taps * (geometry->channels / geometry->groups);

@@ -4,7 +4,8 @@
 #include "devices/cpu/threads.h"
 #include "ops/family.h"
 
-/* Its inputs are the head's two, and then the chain's, with the weights for the head's output. */
+/* Its inputs are the head's two, and then the chain's. Where the chain reads the head's output,
+ * the weights fill the place, and are not read. */
 typedef struct fused_convolution {
   const plan *head;
   const window_attrs *window; /* NULL for a product */

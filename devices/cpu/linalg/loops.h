@@ -10,7 +10,7 @@ typedef void (*product_loop)(const product *self, bool adds);
 
 /* A panel is the few columns of `b` whose sums, for PANEL_STEP_ROWS rows of `a`, fill the vector
  * registers. All rows of `a` pass through one panel while it stays in the cache. */
-enum { PANEL_STEP_ROWS = 6 };
+enum { PANEL_STEP_ROWS = 6, PANEL_PACE_UNIT = 1 << 10 };
 
 /* The rows of `a` and `b` are contiguous, and those of `b` can be read in whole vectors. */
 typedef struct panel_job {
@@ -19,9 +19,11 @@ typedef struct panel_job {
   /* If not NULL, the first step copies the panel to here, with rows of the full width, and the
    * others read that. Rows of `b` that lie far apart would push each other out of the cache. */
   void *copy;
-  /* The next panel, which is fetched from memory meanwhile. It need not exist. */
+  /* The next panel, which need not exist. It is fetched from memory meanwhile, at an even pace,
+   * since a burst would stall the loop: `pace` / PANEL_PACE_UNIT of its rows for every four of this
+   * one's that a step takes. */
   uintptr_t upcoming;
-  int64_t upcoming_row_bytes;
+  uint64_t upcoming_row_bytes, pace;
 } panel_job;
 
 enum { ROWS_LOOP_MAX_COLUMNS = 1024 };

@@ -34,18 +34,23 @@ static VECTOR_TARGET ALWAYS_INLINE VECTOR VECTORED(multiply_add)(VECTOR sum, VEC
 static VECTOR_TARGET ALWAYS_INLINE void VECTORED(add_outer_product)(VECTOR (*sums)[PANEL_VECTORS],
                                                                     const ELEMENT *const *a,
                                                                     int64_t k, const ELEMENT *b_row,
+                                                                    VECTOR *copy, bool copies,
                                                                     int rows, int vectors) {
+  VECTOR row[PANEL_VECTORS];
+  UNROLLED for (int v = 0; v < vectors; v++) {
+    row[v] = ((const VECTOR *)b_row)[v];
+    if (copies) copy[k * PANEL_VECTORS + v] = row[v];
+  }
   UNROLLED for (int i = 0; i < rows; i++) {
     VECTOR repeated = a[i][k] - (VECTOR){0};
     UNROLLED for (int v = 0; v < vectors; v++) {
-      sums[i][v] = VECTORED(multiply_add)(sums[i][v], repeated, ((const VECTOR *)b_row)[v]);
+      sums[i][v] = VECTORED(multiply_add)(sums[i][v], repeated, row[v]);
     }
   }
 }
 
 /* Takes `rows` rows of `a`, from `top` on, through a panel that is `vectors` wide. Those two and
- * `copies` are constants, so the sums stay in registers. Each step fetches one cache line of every
- * row of the upcoming panel. */
+ * `copies` are constants, so the sums stay in registers. */
 static VECTOR_TARGET ALWAYS_INLINE void VECTORED(step)(const panel_job *job, int64_t top, int rows,
                                                        int vectors, bool copies) {
   const product *self = &job->product;
@@ -57,28 +62,21 @@ static VECTOR_TARGET ALWAYS_INLINE void VECTORED(step)(const panel_job *job, int
     a[i] = (const ELEMENT *)self->a + (top + i) * self->a_strides.row;
     UNROLLED for (int v = 0; v < vectors; v++) sums[i][v] = (VECTOR){0};
   }
-  int64_t line = top / PANEL_STEP_ROWS * CACHE_LINE;
-  bool fetches = line <= PANEL_VECTORS * VECTOR_BYTES;
-  uintptr_t upcoming = job->upcoming + (uintptr_t)(fetches ? line : 0);
-  uintptr_t upcoming_stride = fetches ? (uintptr_t)job->upcoming_row_bytes : 0;
 
   /* Four at a time, the loop's own instructions hardly count beside the multiplications. */
   int64_t k = 0, depth = self->sizes.depth;
-  for (; IS_FLOAT && rows == PANEL_STEP_ROWS && !copies && k + 4 <= depth; k += 4) {
-    UNROLLED for (int i = 0; i < 4; i++) {
-      VECTORED(add_outer_product)(sums, a, k + i, b, rows, vectors);
-      __builtin_prefetch((const void *)upcoming, 0, 2);
-      upcoming += upcoming_stride;
-      b += b_stride;
+  uint64_t pace = job->pace, ahead = (uint64_t)(top / PANEL_STEP_ROWS * (depth / 4)) * pace;
+  for (; IS_FLOAT && rows == PANEL_STEP_ROWS && k + 4 <= depth; k += 4, ahead += pace) {
+    uintptr_t row = job->upcoming + ahead / PANEL_PACE_UNIT * job->upcoming_row_bytes;
+    UNROLLED for (int i = 0; i < PANEL_VECTORS * VECTOR_BYTES; i += CACHE_LINE) {
+      __builtin_prefetch((const void *)(row + i), 0, 2);
+    }
+    UNROLLED for (int i = 0; i < 4; i++, b += b_stride) {
+      VECTORED(add_outer_product)(sums, a, k + i, b, copy, copies, rows, vectors);
     }
   }
-  for (; k < depth; k++, b += b_stride, upcoming += upcoming_stride) {
-    VECTORED(add_outer_product)(sums, a, k, b, rows, vectors);
-    __builtin_prefetch((const void *)upcoming, 0, 2);
-    UNROLLED for (int v = 0; v < vectors; v++) {
-      if (copies) copy[k * PANEL_VECTORS + v] = ((const VECTOR *)b)[v];
-    }
-  }
+  for (; k < depth; k++, b += b_stride)
+    VECTORED(add_outer_product)(sums, a, k, b, copy, copies, rows, vectors);
 
   int64_t last_lanes = self->sizes.columns - (vectors - 1) * LANES, c_stride = self->c_row_stride;
   ELEMENT *c = (ELEMENT *)self->c + top * c_stride;
@@ -95,9 +93,10 @@ static VECTOR_TARGET ALWAYS_INLINE void VECTORED(step)(const panel_job *job, int
         to[v] = sums[i][v];
     }
   }
-  for (int i = 0; last_lanes < LANES && i < rows; i++)
-    VECTORED(store)
-    (c + i * c_stride + (vectors - 1) * LANES, (ELEMENT *)&edges[i], last_lanes, adds);
+  for (int i = 0; last_lanes < LANES && i < rows; i++) {
+    ELEMENT *to = c + i * c_stride + (vectors - 1) * LANES;
+    VECTORED(store)(to, (ELEMENT *)&edges[i], last_lanes, adds);
+  }
 }
 
 static VECTOR_TARGET ALWAYS_INLINE void VECTORED(steps)(const panel_job *job, int vectors) {

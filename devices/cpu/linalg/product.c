@@ -72,7 +72,7 @@ static void run_tiles(void *job, int64_t piece, int thread) {
     matrix_block tile = {.top = part_start(&grid->rows, y), .left = part_start(&grid->columns, x)};
     tile.rows = part_start(&grid->rows, y + 1) - tile.top;
     tile.columns = part_start(&grid->columns, x + 1) - tile.left;
-    if (grid->method.source || !tile_run_tiny(&one))
+    if (per_matrix > 1 || grid->method.source || !tile_run_tiny(&one))
       tile_run(&grid->method, &one, number, tile,
                grid->scratch + (size_t)thread * grid->scratch_bytes);
     if (grid->after) finish_tile(grid, &one, tile, thread);
@@ -80,7 +80,8 @@ static void run_tiles(void *job, int64_t piece, int thread) {
 }
 
 /* Cuts the matrices further, until there are enough tiles. A tile reads all of its rows of `a` and
- * its columns of `b`, so square ones read the least. */
+ * its columns of `b`. Those are often weights, which come from memory, so tiles are rather tall
+ * than wide. */
 static void refine(tiling *grid, int64_t matrices, int threads, int64_t wanted) {
   for (;;) {
     division *rows = &grid->rows, *columns = &grid->columns;
@@ -90,13 +91,11 @@ static void refine(tiling *grid, int64_t matrices, int threads, int64_t wanted) 
     if (!rows_can && !columns_can) return;
     /* Below this, a tile spends too much of its time on reading `b`. */
     enum { GOOD_ROWS = 8 * PANEL_STEP_ROWS };
-    bool cuts_rows = rows_can && (!columns_can || largest_part(rows) >= largest_part(columns) / 2);
-    if (cuts_rows && largest_part(rows) < 2 * GOOD_ROWS) {
-      if (columns_can)
-        cuts_rows = false;
-      else if (grid->tiles >= threads && grid->tiles % threads == 0)
-        return;
-    }
+    int64_t height = largest_part(rows), width = largest_part(columns);
+    bool rows_good = rows_can && height >= 2 * GOOD_ROWS;
+    bool columns_good = columns_can && width >= 2 * grid->method.good_columns;
+    if (!rows_good && !columns_good && grid->tiles % threads == 0) return;
+    bool cuts_rows = rows_good ? !columns_good || height >= 2 * width : !columns_can;
     division *longer = cuts_rows ? rows : columns;
     longer->parts = loop_min(2 * longer->parts, longer->units);
   }
@@ -153,6 +152,7 @@ void product_run_with(TF_OpKernelContext *context, const product *first, const p
   int threads = after ? after->threads : threads_wanted(context, work, 1);
   int64_t pieces = threads_pieces(threads, work);
   refine(&grid, matrices, threads, pieces);
+  /* Each tile is a piece, unless they are so many that sharing them out would cost too much. */
   grid.pieces = loop_min(grid.tiles, 4 * pieces);
   if (threads > grid.pieces) threads = (int)grid.pieces;
 

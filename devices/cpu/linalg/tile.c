@@ -7,9 +7,15 @@
  * cache together. */
 enum { BLOCK_DEPTH_BYTES = 1024, MAX_ROWS = 40 * PANEL_STEP_ROWS, MAX_ROW_BYTES = 2048 };
 
-enum { FIRST_CACHE_BYTES = 32 * 1024, FEW_ELEMENTS = 16 };
+enum {
+  FIRST_CACHE_BYTES = 32 * 1024,
+  FEW_ELEMENTS = 16,
+  GOOD_ROW_BYTES = 384,
+  STREAMED_DEPTH = 32
+};
 
-/* A sum of more blocks than this would drift, so each such group is added to a total in double. */
+/* A sum of more blocks than this would drift. So each such group is summed by itself, and then
+ * added to a total, which is a double. */
 enum { FLOAT_SUM_BLOCKS = 64 };
 
 static int64_t round_up(int64_t value, int64_t unit) { return (value + unit - 1) / unit * unit; }
@@ -35,9 +41,18 @@ static void choose_thin_loop(tile_method *self, const product *whole) {
     self->block_depth = DOT_DEPTH;
   } else if (n.rows == 1 && n.columns > 1 && whole->b_strides.column == 1) {
     self->loop = self->loops->rows;
+    self->good_columns = ROWS_LOOP_MAX_COLUMNS / 2;
   } else {
     self->loop = self->loops->elements;
   }
+}
+
+/* With few rows, the time goes into reading a large `b`. The processor's own prefetching does that
+ * best, and it can follow only a few long rows at once. */
+static bool streams_b(const product *whole) {
+  enum { FEW_ROWS = 4 * PANEL_STEP_ROWS, LARGE_BYTES = 256 * 1024 };
+  return whole->sizes.rows < FEW_ROWS && whole->b_strides.column == 1 &&
+         whole->sizes.depth * whole->sizes.columns * element_bytes(whole) > LARGE_BYTES;
 }
 
 tile_method tile_choose_method(const product *whole, const matrix_source *source) {
@@ -56,7 +71,10 @@ tile_method tile_choose_method(const product *whole, const matrix_source *source
        level > SIMD_BASELINE && 2 * n.columns * size <= self.loops->vector_bytes;)
     self.loops = product_loops_for(whole->dtype, --level);
   self.copies_a = source || (whole->a_strides.column != 1 && n.depth > 1);
-  self.block_depth = loop_parts(n.depth, loop_parts(n.depth, BLOCK_DEPTH_BYTES / size));
+  bool streams = streams_b(whole);
+  int64_t most_depth = streams ? STREAMED_DEPTH : BLOCK_DEPTH_BYTES / size;
+  self.block_depth = loop_parts(n.depth, loop_parts(n.depth, most_depth));
+  self.good_columns = (streams ? MAX_ROW_BYTES / 2 : GOOD_ROW_BYTES) / size;
   self.row_unit = PANEL_STEP_ROWS;
   self.column_unit = self.loops->panel_bytes / size;
   self.max_columns = MAX_ROW_BYTES / size;
@@ -137,15 +155,19 @@ static void run_panels(const tile_method *self, const product *block, bool adds,
   const matrix_strides strides = block->b_strides;
   int64_t size = element_bytes(block), width = self->column_unit;
   bool copies = gains_from_copy(self, block, n.rows);
+  int64_t steps = n.rows / PANEL_STEP_ROWS;
+  uint64_t pace =
+      (uint64_t)(steps > 4 ? loop_parts(4 * (int64_t)PANEL_PACE_UNIT, steps) : PANEL_PACE_UNIT);
   for (int64_t j = 0; j < n.columns; j += width) {
-    panel_job job = {.product = *block, .adds = adds, .upcoming = (uintptr_t)block->b};
+    panel_job job = {
+        .product = *block, .adds = adds, .upcoming = (uintptr_t)block->b, .pace = pace};
     job.product.sizes.columns = loop_min(n.columns - j, width);
     job.product.b = (const char *)block->b + j * strides.column * size;
     job.product.c = (char *)block->c + j * size;
     if (strides.column == 1) {
       job.upcoming +=
           (uintptr_t)((j + width < n.columns ? j + width : n.depth * strides.row) * size);
-      job.upcoming_row_bytes = strides.row * size;
+      job.upcoming_row_bytes = (uint64_t)(strides.row * size);
     }
     if (!has_whole_vectors(self, &job.product))
       pack_panel(self, &job.product, scratch);
@@ -155,7 +177,8 @@ static void run_panels(const tile_method *self, const product *block, bool adds,
   }
 }
 
-/* Adds the tile's sums to `totals`, or else sets them to those. */
+/* Adds one group's sums, which are in the tile, to `totals`. After the last group, the tile gets
+ * the totals. */
 static void carry(const product *tile, double *totals, bool is_first, bool is_last) {
   bool is_float = tile->dtype == TF_FLOAT;
   for (int64_t i = 0; i < tile->sizes.rows; i++) {

@@ -14,6 +14,7 @@ typedef struct tile_method {
   int64_t block_depth;
   /* Tiles are best cut at multiples of the units, and must be within the limits. */
   int64_t row_unit, column_unit, max_rows, max_columns;
+  int64_t good_columns; /* a narrower tile reads `b` much more slowly */
 } tile_method;
 
 /* `source` may be NULL. */

@@ -16,14 +16,16 @@ static ALWAYS_INLINE void copy_stretch(const window_job *job, stretch part, wind
                                        int64_t count, char *to, int64_t to_stride) {
   const window_geometry *geometry = &job->geometry;
   int64_t pixel_bytes = geometry->channels * (int64_t)dtype_size(job->dtype);
-  int64_t line_bytes = geometry->x.input * pixel_bytes, step = geometry->x.stride * pixel_bytes;
+  int64_t line_bytes = geometry->x.input * pixel_bytes;
   while (count > 0) {
     int64_t run = loop_min(count, geometry->x.output - at.x);
     int64_t y = window_source(&geometry->y, at.y, part.tap_y);
     bool has_line = y >= 0 && y < geometry->y.input;
-    int64_t line = (at.image * geometry->y.input + y) * line_bytes;
-    int64_t begin = window_source(&geometry->x, at.x, part.tap_x) * pixel_bytes + part.offset;
-    for (int64_t i = 0; i < run; i++, begin += step, to += to_stride) {
+    int64_t line = has_line ? (at.image * geometry->y.input + y) * line_bytes : 0;
+    for (int64_t i = 0; i < run; i++, to += to_stride) {
+      /* Far out in the padding, the distance in bytes could overflow. */
+      int64_t x = loop_min(window_source(&geometry->x, at.x + i, part.tap_x), geometry->x.input);
+      int64_t begin = (x > -geometry->x.taps ? x : -geometry->x.taps) * pixel_bytes + part.offset;
       if (LIKELY(has_line && begin >= 0 && begin + part.bytes <= line_bytes)) {
         plane_move(to, (const char *)job->images + line + begin, part.bytes);
         continue;
@@ -64,7 +66,7 @@ static bool is_pointwise(const window_axis *axis) {
 
 void convolution_run(TF_OpKernelContext *context, const window_job *job, const epilogue *after) {
   const window_geometry *geometry = &job->geometry;
-  if (geometry->groups > 1 && geometry->groups == geometry->channels && job->dtype != TF_INT32) {
+  if (depthwise_suits(job)) {
     depthwise_run(context, job, after);
     return;
   }

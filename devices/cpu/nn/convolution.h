@@ -8,7 +8,8 @@
 
 void convolution_run(TF_OpKernelContext *context, const window_job *job, const epilogue *after);
 
-/* depthwise.c: for floats or doubles with a group for each channel. */
+/* depthwise.c: a faster way for most convolutions that have a group for each channel. */
+bool depthwise_suits(const window_job *job);
 void depthwise_run(TF_OpKernelContext *context, const window_job *window, const epilogue *after);
 
 #endif

@@ -4,7 +4,6 @@
 #include "devices/cpu/loops.h"
 #include "devices/cpu/move/strided.h"
 #include "devices/cpu/nn/convolution.h"
-#include "devices/cpu/reduce/long_sum.h"
 #include "devices/cpu/threads.h"
 #include "devices/cpu/workspace.h"
 
@@ -12,9 +11,6 @@ enum { STEP_PIXELS = 4 };
 
 /* So much of the output stays in the first cache, for the epilogue. */
 enum { CACHED_BYTES = 16 * 1024 };
-
-/* A window of more taps is added up in double, one channel at a time, so that it does not drift. */
-enum { MAX_VECTOR_TAPS = 1024 };
 
 typedef struct depthwise_step {
   const void *(*sources)[STEP_PIXELS]; /* for each tap */
@@ -48,7 +44,7 @@ typedef struct depthwise_job {
   const epilogue *after;
   depthwise_loop loop;
   int64_t pixel_bytes, piece_pixels, most_repeats;
-  const void *zeros; /* as far as those repeats reach */
+  const void *zeros; /* enough for a step that is repeated that often */
   const void *(*tables)[STEP_PIXELS];
   int64_t table_length; /* for each thread */
 } depthwise_job;
@@ -57,14 +53,15 @@ static ALWAYS_INLINE void find_sources(const depthwise_job *job, window_pixel at
                                        const void *(*table)[STEP_PIXELS], int pixel) {
   const window_axis y = job->window.geometry.y, x = job->window.geometry.x;
   const char *images = job->window.images, *zeros = job->zeros;
-  int64_t bytes = job->pixel_bytes, left = window_source(&x, at.x, 0);
+  /* Unsigned, so that a position before the input is past its end, and a far one may wrap. */
+  uint64_t bytes = (uint64_t)job->pixel_bytes, left = (uint64_t)window_source(&x, at.x, 0);
+  uint64_t height = (uint64_t)y.input, width = (uint64_t)x.input, step = (uint64_t)x.dilation;
   for (int64_t tap_y = 0; tap_y < y.taps; tap_y++) {
-    int64_t row = window_source(&y, at.y, tap_y), column = left;
-    int64_t offset = ((at.image * y.input + row) * x.input + left) * bytes;
-    uint64_t width = (uint64_t)row < (uint64_t)y.input ? (uint64_t)x.input : 0;
-    for (int64_t tap_x = 0; tap_x < x.taps;
-         tap_x++, column += x.dilation, offset += x.dilation * bytes)
-      (*table++)[pixel] = (uint64_t)column < width ? images + offset : zeros;
+    uint64_t row = (uint64_t)window_source(&y, at.y, tap_y), column = left;
+    uint64_t offset = (((uint64_t)at.image * height + row) * width + left) * bytes;
+    uint64_t end = row < height ? width : 0;
+    for (int64_t tap_x = 0; tap_x < x.taps; tap_x++, column += step, offset += step * bytes)
+      (*table++)[pixel] = column < end ? images + offset : zeros;
   }
 }
 
@@ -97,7 +94,7 @@ static void run_piece(void *data, int64_t piece, int thread) {
       find_sources(job, at, step.sources, i);
       step.outputs[i] =
           (char *)job->window.output + loop_min(pixel + i, end - 1) * job->pixel_bytes;
-      if (i == STEP_PIXELS - 1) at.x += (step.repeats - 1) * STEP_PIXELS;
+      if (i == STEP_PIXELS - 1) at.x += (step.repeats - 1) * STEP_PIXELS; /* the repeats do these */
       if (pixel + i + 1 < end) window_advance(geometry, &at);
     }
     job->loop(&step);
@@ -125,6 +122,18 @@ static bool repeat_channels(workspace *space, window_job *job) {
   job->images = repeated;
   geometry->channels = geometry->output_channels;
   return true;
+}
+
+bool depthwise_suits(const window_job *job) {
+  /* The sum over a larger window would drift, and a larger copy would waste memory. */
+  enum { MOST_TAPS = 1024, MOST_COPIED_PER_OUTPUT = 8 };
+  const window_geometry *geometry = &job->geometry;
+  const window_axis *y = &geometry->y, *x = &geometry->x;
+  if (geometry->groups == 1 || geometry->groups != geometry->channels || job->dtype == TF_INT32 ||
+      y->taps * x->taps > MOST_TAPS)
+    return false;
+  return geometry->output_channels == geometry->channels ||
+         y->input * x->input / MOST_COPIED_PER_OUTPUT <= y->output * x->output;
 }
 
 void depthwise_run(TF_OpKernelContext *context, const window_job *window, const epilogue *after) {

@@ -34,17 +34,13 @@ static VECTOR_TARGET void VECTORED(one_by_one)(const depthwise_step *step, int64
   const ELEMENT *weights = step->weights;
   int64_t from = repeat * step->source_advance, to = repeat * STEP_PIXELS * step->channels;
   for (int64_t channel = 0; channel < step->channels; channel++) {
-    double sums[STEP_PIXELS] = {0}, high[STEP_PIXELS] = {0}; /* see long_sum.h */
-    for (int64_t tap = 0; tap < step->taps; tap++) {
-      double weight = weights[tap * step->channels + channel];
-      UNROLLED for (int i = 0; i < STEP_PIXELS; i++) {
-        sums[i] += ((const ELEMENT *)step->sources[tap][i])[from + channel] * weight;
-      }
-      if ((tap + 1) % SUM_BLOCK != 0) continue;
-      UNROLLED for (int i = 0; i < STEP_PIXELS; i++) compensate_double(&high[i], &sums[i]);
+    for (int i = 0; i < STEP_PIXELS; i++) {
+      ELEMENT sum = 0;
+      for (int64_t tap = 0; tap < step->taps; tap++)
+        sum += ((const ELEMENT *)step->sources[tap][i])[from + channel] *
+               weights[tap * step->channels + channel];
+      ((ELEMENT *)step->outputs[i])[to + channel] = sum;
     }
-    for (int i = 0; i < STEP_PIXELS; i++)
-      ((ELEMENT *)step->outputs[i])[to + channel] = (ELEMENT)(high[i] + sums[i]);
   }
 }
 
@@ -52,7 +48,7 @@ static VECTOR_TARGET void VECTORED(one_by_one)(const depthwise_step *step, int64
 static VECTOR_TARGET void VECTORED(depthwise)(const depthwise_step *given) {
   const depthwise_step step = *given; /* which no store can change */
   for (int64_t repeat = 0; repeat < step.repeats; repeat++) {
-    if (step.channels < LANES || step.taps > MAX_VECTOR_TAPS) {
+    if (step.channels < LANES) {
       VECTORED(one_by_one)(given, repeat);
       continue;
     }

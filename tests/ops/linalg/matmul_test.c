@@ -85,6 +85,7 @@ static const struct size_row {
     {"wide", 20, 40, 401, 0, 0},
     {"several tiles each way, over a few blocks of depth", 250, 300, 530, 0, 0},
     {"so deep that sums are carried in double", 13, 17000, 17, 0, 0},
+    {"a few rows through a large right matrix", 7, 300, 1100, 0, 0},
     {"many small", 5, 6, 7, 101, 101},
     {"an odd batch for two threads", 40, 50, 60, 3, 3},
     {"one right matrix", 9, 130, 70, 13, 0},

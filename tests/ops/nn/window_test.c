@@ -246,6 +246,28 @@ static void test_several_blocks_of_patches(void **state UNUSED) {
   check(three_by_three, TF_DOUBLE, images, numbers_random(DIMS(3, 3, 40, 2), &seed));
 }
 
+static void test_depthwise_with_sparse_or_large_windows(void **state UNUSED) {
+  uint64_t seed = 1;
+  call sparse = {WINDOW_DEPTHWISE_CONV, "SAME", {2, 2}, {7, 7}, .dilations = {1, 1}};
+  numbers images = numbers_random(DIMS(2, 20, 20, 3), &seed);
+  check(sparse, TF_DOUBLE, images, numbers_random(DIMS(2, 2, 3, 20), &seed));
+  call large = {WINDOW_DEPTHWISE_CONV, "VALID", {33, 33}, {1, 1}, .dilations = {1, 1}};
+  images = numbers_random(DIMS(1, 34, 35, 9), &seed);
+  check(large, TF_DOUBLE, images, numbers_random(DIMS(33, 33, 9, 1), &seed));
+}
+
+static void test_padding_whose_size_in_bytes_would_overflow(void **state UNUSED) {
+  enum { CHANNELS = 32768 };
+  uint64_t seed = 1;
+  call far = {WINDOW_CONV, "EXPLICIT", {1, 1}, {1, INT32_MAX}, .dilations = {1, 1}};
+  far.pads[1][0] = INT64_C(1) << 47;
+  numbers images = numbers_random(DIMS(1, 1, 1, CHANNELS), &seed);
+  TFE_TensorHandle *result =
+      slide(far, TF_FLOAT, images, (numbers){4, {1, 1, CHANNELS, 1}, CHANNELS, images.values});
+  assert_true(test_take_float(result) == 0);
+  numbers_delete(images);
+}
+
 static void test_infinite_weight_meets_the_padding(void **state UNUSED) {
   uint64_t seed = 1;
   for (int op = WINDOW_CONV; op <= WINDOW_DEPTHWISE_CONV; op++) {
@@ -276,6 +298,8 @@ int main(void) {
       cmocka_unit_test(test_empty),
       cmocka_unit_test(test_refusals),
       cmocka_unit_test(test_several_blocks_of_patches),
+      cmocka_unit_test(test_depthwise_with_sparse_or_large_windows),
+      cmocka_unit_test(test_padding_whose_size_in_bytes_would_overflow),
       cmocka_unit_test(test_infinite_weight_meets_the_padding),
       cmocka_unit_test(test_max_pool_invents_no_number),
   };
