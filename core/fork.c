@@ -80,7 +80,8 @@ static pthread_mutex_t one_fork_at_a_time = PTHREAD_MUTEX_INITIALIZER;
 static THREAD_LOCAL int handlers_entered; /* they may have been installed twice */
 
 static void sleep_for(uint64_t nanoseconds) {
-  futex_wait(&(atomic_uint){0}, 0, clock_now() + nanoseconds);
+  static atomic_uint never_changed;
+  futex_wait(&never_changed, 0, clock_now() + nanoseconds);
 }
 
 /* This thread is the one that remains. */

@@ -186,7 +186,8 @@ static void withdraw(loop_slot *slot) {
   if (atomic_fetch_and(&slot->state, ~(unsigned)FREE_SEATS) & ~(unsigned)FREE_SEATS) {
     uint64_t since = clock_now();
     while (slot->state && clock_now() - since < SPIN_NS) continue;
-    for (unsigned state = slot->state |= CALLER_SLEEPS; state != CALLER_SLEEPS; state = slot->state)
+    slot->state |= CALLER_SLEEPS;
+    for (unsigned state; (state = slot->state) != CALLER_SLEEPS;)
       futex_wait(&slot->state, state, 0);
   }
   pool.used_slots &= ~(1U << (slot - pool.slots));

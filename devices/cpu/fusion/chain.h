@@ -42,7 +42,7 @@ typedef struct chain_job {
 bool chain_begin(chain_job *job, const chain *self, int threads, TF_Tensor *const *inputs,
                  shape result);
 /* Computes elements `begin` to `end - 1` of a chain_job, as one of its threads. */
-void chain_apply(void *job, int64_t begin, int64_t end, int thread);
+void chain_apply(void *argument, int64_t begin, int64_t end, int thread);
 void chain_end(chain_job *job);
 
 /* Sets output 0 from inputs of any shapes, by running each link's own kernel. */

@@ -92,7 +92,7 @@ static void refine(tiling *grid, int64_t matrices, int threads, int64_t wanted) 
     /* Below this, a tile spends too much of its time on reading `b`. */
     enum { GOOD_ROWS = 8 * PANEL_STEP_ROWS };
     int64_t height = largest_part(rows), width = largest_part(columns);
-    bool rows_good = rows_can && height >= 2 * GOOD_ROWS;
+    bool rows_good = rows_can && height / 2 >= GOOD_ROWS;
     bool columns_good = columns_can && width >= 2 * grid->method.good_columns;
     if (!rows_good && !columns_good && grid->tiles % threads == 0) return;
     bool cuts_rows = rows_good ? !columns_good || height >= 2 * width : !columns_can;
