@@ -23,7 +23,8 @@ typedef struct emitter {
   bool needs_schedule;
   graph_copies copies;
   location *values, *copied;            /* by value, and by copy */
-  uint32_t *steps;                      /* by node */
+  uint32_t *steps, *last_steps;         /* by node; the second may be its STEP_VERIFY */
+  bool *passes_checks_on;               /* by value: some reader will report its errors */
   const char *function, *kept_function; /* the last function's name, and the program's copy */
   size_t operand_count, operand_capacity, step_capacity, constant_capacity;
   precedence *precedences;
@@ -113,6 +114,48 @@ static TF_Code locate(emitter *self, const graph_node *node, uint32_t input, con
   return TF_OK;
 }
 
+/* Late errors. A GPU's error travels with the values that depend on it, until one is read. A
+ * control edge carries no value, and a target has no reader, so in such places the program asks
+ * itself. */
+
+static void find_who_passes_checks_on(emitter *self) {
+  const node_list *nodes = &self->compiler->graph.nodes;
+  for (size_t id = 0; id < nodes->count; id++) {
+    const graph_node *reader = nodes->items[id];
+    /* A function need not use its arguments. */
+    if (graph_has_trait(reader, OP_READS_ONLY_SHAPES) || (reader->has_site && reader->is_awaited))
+      continue;
+    for (uint32_t i = 0; i < reader->input_count; i++)
+      self->passes_checks_on[graph_value_id(reader->inputs[i])] = true;
+  }
+}
+
+static bool may_carry_checks(const emitter *self, const graph_node *node) {
+  if (self->out->linker->has_one_memory || node->is_removed) return false;
+  return node->has_site || !node->where.device || node->where.device->driver;
+}
+
+/* Adds a step for the outputs of a node that is awaited, or whose errors no reader would report. */
+static void verify_outputs(emitter *self, const graph_node *node) {
+  self->last_steps[node->id] = self->steps[node->id];
+  if (!may_carry_checks(self, node)) return;
+  const bool *is_passed_on = self->passes_checks_on + node->first_value;
+  int outputs = graph_output_count(node);
+  /* An argument's errors are its caller's, and all of a kernel's outputs have the same ones. */
+  bool is_covered = node->signature->role != GRAPH_OP;
+  for (int i = 0; i < outputs && !node->has_site; i++) is_covered |= is_passed_on[i];
+  uint32_t count = 0;
+  for (int i = 0; i < outputs; i++) {
+    if (!node->is_awaited && (is_covered || is_passed_on[i])) continue;
+    add_operand(self, self->values[graph_value_id(&node->outputs[i])].where);
+    count++;
+  }
+  if (count == 0) return;
+  follow(self, self->steps[node->id]);
+  self->last_steps[node->id] = self->out->step_count;
+  add_step(self, (program_step){.kind = STEP_VERIFY, .input_count = count}, node);
+}
+
 /* Steps */
 
 /* A body is compiled for the weights and the read-only variables that it is given. A call that is
@@ -165,7 +208,7 @@ static TF_Code emit_node(emitter *self, graph_node *node) {
     }
   }
   for (uint32_t i = 0; i < node->control_count; i++)
-    follow(self, self->steps[graph_controls(node)[i]->id]);
+    follow(self, self->last_steps[graph_controls(node)[i]->id]);
 
   uint32_t index = self->steps[node->id] = self->out->step_count;
   for (uint32_t i = 0; i < step.output_count; i++) {
@@ -174,6 +217,7 @@ static TF_Code emit_node(emitter *self, graph_node *node) {
     add_operand(self, at->where);
   }
   if (step.kind != STEP_NOTHING || self->needs_schedule) add_step(self, step, node);
+  verify_outputs(self, node);
   return self->failed ? status_no_memory(self->status) : TF_OK;
 }
 
@@ -222,6 +266,8 @@ static TF_Code emit_all(emitter *self) {
     self->values[graph_value_id(parameter)] =
         (location){!compiler_constant(parameter), out->slot_count++, NO_STEP};
   }
+  if (!out->linker->has_one_memory) find_who_passes_checks_on(self);
+  for (uint32_t i = 0; i < out->parameter_count; i++) verify_outputs(self, of->nodes.items[i]);
   for (size_t id = out->parameter_count; id < from->results->id; id++)
     STATUS_RETURN_IF_ERROR(emit_node(self, of->nodes.items[id]));
   for (uint32_t i = 0; i < out->result_count; i++) {
@@ -244,6 +290,8 @@ TF_Code compiler_emit(compiler *self, bool needs_schedule) {
   emit.values = arena_zeroed(&of->memory, of->value_count, sizeof(location));
   emit.copied = arena_zeroed(&of->memory, HASH_COUNT(emit.copies.table), sizeof(location));
   emit.steps = arena_alloc(&of->memory, of->nodes.count * sizeof(uint32_t));
+  emit.last_steps = arena_alloc(&of->memory, of->nodes.count * sizeof(uint32_t));
+  emit.passes_checks_on = arena_zeroed(&of->memory, of->value_count, sizeof(bool));
   out->parameter_dtypes = arena_alloc(&out->memory, out->parameter_count * sizeof(TF_DataType));
   out->results = arena_alloc(&out->memory, out->result_count * sizeof *out->results);
   code = of->memory.failed || out->memory.failed ? status_no_memory(self->status) : emit_all(&emit);

@@ -239,6 +239,10 @@ static inline TF_Code advance(run *self, frame **top, TF_Status *status) {
     const operand *operands = program_operands(current->code, step);
     STATUS_RETURN_IF_ERROR(device_transfer(step->memory, tensor_of(current, operands[1]),
                                            tensor_of(current, operands[0]), status));
+  } else if (step->kind == STEP_VERIFY) {
+    const operand *operands = program_operands(current->code, step);
+    for (uint32_t i = 0; i < step->input_count; i++)
+      STATUS_RETURN_IF_ERROR(storage_verify(tensor_of(current, operands[i])->storage, status));
   }
   finish_step(current);
   return TF_OK;

@@ -59,6 +59,7 @@ typedef enum step_kind {
   STEP_KERNEL,
   STEP_COPY,
   STEP_SITE,
+  STEP_VERIFY, /* fails if one of its inputs depends on an op that failed on a GPU */
 } step_kind;
 
 typedef struct program_step {

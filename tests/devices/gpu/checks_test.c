@@ -237,6 +237,98 @@ static void a_run_that_fetches_nothing_reports_a_bad_update(void **state UNUSED)
   TF_DeleteSession(session, test_status);
 }
 
+#define QUOTIENT FEED("x", INT32) NODE("quotient", "Div", IN("x") IN("x") INT32S ON_GPU)
+#define LAST(op, rest) NODE("last", op, rest ON_GPU)
+#define SAME(name, input) NODE(name, "Identity", IN(input) INT32S ON_GPU)
+#define MEMBER(name, device)                                                                     \
+  NODE(name, "CollectiveReduce",                                                                 \
+       IN("x") IN("^quotient") INT32S ATTR("group_size", "i: 2") ATTR("group_key", "i: 7")       \
+           ATTR("instance_key", "i: 7") ATTR("merge_op", "s: 'Add'") ATTR("final_op", "s: 'Id'") \
+               ATTR("subdiv_offsets", "list {}") ON(device))
+#define MINUS_ONE      \
+  TYPE("dtype", INT32) \
+  ATTR("value", "tensor { dtype: DT_INT32 tensor_shape { dim { size: 1 } } int_val: -1 }")
+#define IGNORES FUNCTION("Ignores", INT32, INT32, "six:output:0", INNER("six", "Const", SIX))
+#define CONTROL_RESULT(name, node) \
+  FUNCTION(name, INT32, INT32, "x",                                                            \
+           INNER("quotient", "Div", IN("x") IN("x") INT32S ON_GPU)                             \
+               INNER("same", "Identity", IN("quotient:z:0") INT32S ON_GPU) "control_ret { key: " \
+               "'done' value: '" node "' }")
+
+/* Each graph divides x by itself, and no result holds the quotient. */
+static void a_target_or_a_control_edge_reports(void **state UNUSED) {
+  const struct {
+    const char *name, *graph;
+  } rows[] = {
+      {"a target", FEED("x", INT32) LAST("Div", IN("x") IN("x") INT32S)},
+      {"a target that depends on it", QUOTIENT LAST("Neg", IN("quotient") INT32S)},
+      {"a target that is forwarded", QUOTIENT SAME("last", "quotient")},
+      {"a control edge", QUOTIENT LAST("Neg", IN("x") IN("^quotient") INT32S)},
+      {"a control edge from a node that is forwarded",
+       QUOTIENT SAME("same", "quotient") LAST("NoOp", IN("^same"))},
+      {"a control edge to a constant", QUOTIENT LAST("Const", IN("^quotient") SIX)},
+      {"only its shape",
+       QUOTIENT NODE("size", "Reshape", IN("x") IN("flat") INT32S) NODE("flat", "Const", MINUS_ONE)
+           NODE("many", "Fill", IN("more") IN("quotient") INT32S ON_GPU)
+               NODE("more", "Sub", IN("size") IN("flat") INT32S) LAST("Shape", IN("many") INT32S)},
+      {"a call",
+       FEED("x", INT32) LAST("PartitionedCall", IN("x") CALL("SixOver", "DT_INT32", "DT_INT32"))
+           LIBRARY(SIX_OVER)},
+      {"a branch that ignores it",
+       QUOTIENT LAST("If", IN("x") IN("quotient") TYPE("Tcond", INT32) TYPES("Tin", "DT_INT32")
+                               TYPES("Tout", "DT_INT32") FUNC("then_branch", "Ignores")
+                                   FUNC("else_branch", "Ignores")) LIBRARY(IGNORES)},
+      {"a program with a schedule", QUOTIENT MEMBER("a", "/device:GPU:0") MEMBER(
+                                        "b", "/device:GPU:1") LAST("NoOp", IN("^a") IN("^b"))},
+  };
+  ctx = test_gpu_context();
+  for (size_t i = 0; i < COUNT_OF(rows); i++) {
+    TF_Graph *graph = test_import(rows[i].graph);
+    TF_Session *session = test_session(graph);
+    TF_Output x = {TF_GraphOperationByName(graph, "x"), 0};
+    const TF_Operation *last = TF_GraphOperationByName(graph, "last");
+    for (int32_t divisor = 0; divisor < 2; divisor++) {
+      TF_Tensor *fed = test_tensor(TF_INT32, SCALAR, &divisor);
+      TF_SessionRun(session, NULL, &x, &fed, 1, NULL, NULL, 0, &last, 1, NULL, test_status);
+      if (divisor ? TF_GetCode(test_status) != TF_OK : !strstr(TF_Message(test_status), BY_ZERO))
+        fail_msg("%s, with %d: '%s'", rows[i].name, divisor, TF_Message(test_status));
+      TF_DeleteTensor(fed);
+    }
+    TF_DeleteSession(session, test_status);
+  }
+}
+
+static void a_control_result_reports(void **state UNUSED) {
+  ctx = test_gpu_context();
+  test_add_functions(
+      ctx, LIBRARY(CONTROL_RESULT("Direct", "quotient") CONTROL_RESULT("Forwarded", "same")));
+  const char *functions[] = {"Direct", "Forwarded"};
+  for (size_t i = 0; i < COUNT_OF(functions); i++) {
+    assert_refused(test_try(GPU_OP(functions[i], INTS(0))));
+    assert_ints(RUN(functions[i], good()), 2, 4);
+  }
+}
+
+static void an_update_does_not_follow_a_failed_control_input(void **state UNUSED) {
+  ctx = test_gpu_context();
+  TF_Graph *graph = test_import(
+      QUOTIENT NODE("v", "VarHandleOp", TYPE("dtype", INT32) ATTR("shape", "shape {}") ON_GPU)
+          NODE("set", "AssignVariableOp", IN("v") IN("x") IN("^quotient") TYPE("dtype", INT32))
+              NODE("update", "Neg", IN("x") IN("^set") INT32S)
+                  NODE("get", "ReadVariableOp", IN("v") TYPE("dtype", INT32)));
+  TF_Session *session = test_session(graph);
+  for (int32_t x = 2; x >= 0; x -= 2) {
+    TF_Tensor *fed = test_tensor(TF_INT32, SCALAR, &x);
+    TF_DeleteTensor(test_fetch(session, graph, fed, "update"));
+    assert_status(test_status, x ? TF_OK : TF_INVALID_ARGUMENT, x ? "" : BY_ZERO);
+    TF_DeleteTensor(fed);
+  }
+  TF_Tensor *value = test_fetch(session, graph, NULL, "get");
+  assert_int_equal(*(int32_t *)TF_TensorData(value), 2);
+  TF_DeleteTensor(value);
+  TF_DeleteSession(session, test_status);
+}
+
 /* With the zero that the kernel leaves, this loop would never end. */
 static void a_loop_stops_at_the_error(void **state UNUSED) {
   ctx = test_gpu_context();
@@ -421,6 +513,9 @@ int main(void) {
       TEST(a_collective_fails_for_all_its_members),
       TEST(a_session_and_a_function_report),
       TEST(a_run_that_fetches_nothing_reports_a_bad_update),
+      TEST(a_target_or_a_control_edge_reports),
+      TEST(a_control_result_reports),
+      TEST(an_update_does_not_follow_a_failed_control_input),
       TEST(a_loop_stops_at_the_error),
       TEST(a_plan_reports_before_its_buffer_is_read),
       TEST(a_users_kernel_cannot_hide_the_error),
