@@ -3,6 +3,7 @@
 #include "devices/gpu/gpu.h"
 
 GPU_FUNCTION(reduce, reduce_lines);
+GPU_FUNCTION(reduce, multiply_lines);
 GPU_FUNCTION(reduce, scan_lines);
 GPU_FUNCTION(reduce, softmax_lines);
 
@@ -52,6 +53,30 @@ static void run_pass(TF_OpKernelContext *context, TF_DataType number, gpu_reduce
           GPU_LAUNCH(gpu_lines_groups(&args.lines), args, results.buffer, x.buffer));
 }
 
+/* What one pass hands to the next. Only a product of floats has `lows`: see long_product. */
+typedef struct partial_results {
+  gpu_array values, lows;
+} partial_results;
+
+static bool is_long_product(gpu_index op, TF_DataType number) {
+  return op == GPU_MULTIPLY && (number == TF_FLOAT || number == TF_DOUBLE);
+}
+
+/* Runs a pass, and releases `x`. */
+static void pass_on(TF_OpKernelContext *context, TF_DataType number, gpu_reduce_args args,
+                    partial_results results, partial_results x) {
+  if (is_long_product(args.op, number)) {
+    args.lines.result_dtype = results.values.dtype;
+    gpu_run(context, &multiply_lines, number,
+            GPU_LAUNCH(gpu_lines_groups(&args.lines), args.lines, results.values.buffer,
+                       results.lows.buffer, x.values.buffer, x.lows.buffer));
+  } else {
+    run_pass(context, number, args, results.values, x.values);
+  }
+  gpu_array_release(x.values);
+  gpu_array_release(x.lows);
+}
+
 void gpu_reduce_array(TF_OpKernelContext *context, reduction how, gpu_array results, gpu_array x,
                       shape dims, const bool *is_reduced) {
   TF_DataType number = gpu_number_of(x.dtype);
@@ -66,21 +91,21 @@ void gpu_reduce_array(TF_OpKernelContext *context, reduction how, gpu_array resu
   merged_axes axes;
   merge_axes(&axes, dims, is_reduced);
   x.owned = NULL;
+  partial_results rest = {.values = x};
   for (int axis; (axis = longest_reduced_axis(&axes)) >= 0;) {
     shape merged = {axes.rank, axes.sizes};
     axis_view view = axis_view_of(merged, axis);
-    last.lines = gpu_lines_of(view, true, x.dtype);
+    last.lines = gpu_lines_of(view, true, rest.values.dtype);
     int64_t count = view.outer * last.lines.chunks.value * view.inner;
     if (count == results.count) break;
-    gpu_array partial = gpu_array_new(context, number, count);
-    run_pass(context, number, (gpu_reduce_args){.lines = last.lines, .op = how.op}, partial, x);
-    gpu_array_release(x);
-    x = partial;
+    partial_results partial = {.values = gpu_array_new(context, number, count)};
+    if (is_long_product(how.op, number)) partial.lows = gpu_array_new(context, number, count);
+    pass_on(context, number, (gpu_reduce_args){.lines = last.lines, .op = how.op}, partial, rest);
+    rest = partial;
     axes.sizes[axis] = last.lines.chunks.value;
     merge_axes(&axes, merged, axes.is_reduced);
   }
-  run_pass(context, number, last, results, x);
-  gpu_array_release(x);
+  pass_on(context, number, last, (partial_results){.values = results}, rest);
 }
 
 reduction *gpu_reduction_new(TF_OpKernelConstruction *construction, reduction how) {

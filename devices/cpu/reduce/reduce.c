@@ -4,6 +4,7 @@
  * result does not change with the number of threads. */
 #include "devices/cpu/cast.h"
 #include "devices/cpu/cpu.h"
+#include "devices/cpu/reduce/long_product.h"
 #include "devices/cpu/reduce/reducers.h"
 #include "devices/cpu/threads.h"
 #include "ops/family.h"
@@ -19,8 +20,8 @@ enum {
 typedef struct reduction_kernel {
   reduction how;
   reducer reducer;
-  TF_DataType accumulator;
-  cast load, store; /* to the accumulator and back */
+  TF_DataType accumulator; /* DTYPE_NONE for a long_product */
+  cast load, store;        /* to the accumulator and back */
 } reduction_kernel;
 
 /* Its tasks are [outer, chunks, panels], and its results [outer, chunks, inner]. */
@@ -158,7 +159,7 @@ static void finish(const reduction_kernel *kernel, void *results, int64_t terms,
 
 /* Every result is that of an empty row. */
 static void reduce_nothing(const reduction_kernel *kernel, TF_Tensor *output) {
-  _Alignas(int64_t) char result[sizeof(int64_t)] = {0};
+  _Alignas(int64_t) char result[sizeof(long_product)] = {0};
   kernel->reducer.rows(result, result, 1, 0);
   if (kernel->how.averages) average(kernel->accumulator, result, 1, 0);
   char *bytes = tensor_data(output);
@@ -175,7 +176,7 @@ static TF_Code reduce(const reduction_kernel *kernel, TF_OpKernelContext *contex
                          .load = converts ? &kernel->load : NULL,
                          .input = tensor_data(input),
                          .input_size = (int64_t)dtype_size(input->dtype),
-                         .size = (int64_t)dtype_size(kernel->accumulator)};
+                         .size = kernel->load.to_size};
   merged_axes axes;
   merge_axes(&axes, tensor_shape(input), is_reduced);
   storage *partial = NULL;
@@ -224,8 +225,14 @@ reduction *cpu_reduction_new(TF_OpKernelConstruction *construction, reduction ho
   if (!kernel) return NULL;
   const reducer *reducers = by_op[how.op];
   TF_DataType dtype = construction->plan->inputs[0].dtype;
+  if (how.op == REDUCE_PRODUCT && dtype == TF_DOUBLE) {
+    *kernel = (reduction_kernel){how, long_product_reducer, DTYPE_NONE, long_product_from_double,
+                                 long_product_to_double};
+    return &kernel->how;
+  }
   TF_DataType accumulator = reducers[dtype].rows ? dtype : cast_wide_dtype(dtype);
   if (how.averages && accumulator == TF_INT32) accumulator = TF_INT64;
+  if (how.op == REDUCE_PRODUCT && accumulator == TF_FLOAT) accumulator = TF_DOUBLE;
   *kernel = (reduction_kernel){.how = how,
                                .reducer = reducers[accumulator],
                                .accumulator = accumulator,

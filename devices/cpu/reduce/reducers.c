@@ -60,11 +60,11 @@
 
 /* Integers are computed unsigned, so that overflow wraps. */
 #define RING_REDUCERS(name, identity, expression)              \
-  DEFINE_REDUCER(name##_float, float, identity, expression)    \
   DEFINE_REDUCER(name##_double, double, identity, expression)  \
   DEFINE_REDUCER(name##_int32, uint32_t, identity, expression) \
   DEFINE_REDUCER(name##_int64, uint64_t, identity, expression)
 
+DEFINE_REDUCER(sum_float, float, 0, x + y)
 RING_REDUCERS(sum, 0, x + y)
 RING_REDUCERS(product, 1, (x) * (y))
 
@@ -105,7 +105,9 @@ DEFINE_REDUCER(any, uint8_t, 0, (x | y) != 0)
 #define BYTE_REDUCERS(name) [TF_INT8] = REDUCER(name##_int8), [TF_UINT8] = REDUCER(name##_uint8)
 
 const reducer sum_reducers[LOOP_DTYPES] = {WIDE_REDUCERS(sum)};
-const reducer product_reducers[LOOP_DTYPES] = {WIDE_REDUCERS(product)};
+const reducer product_reducers[LOOP_DTYPES] = {[TF_DOUBLE] = REDUCER(product_double),
+                                               [TF_INT32] = REDUCER(product_int32),
+                                               [TF_INT64] = REDUCER(product_int64)};
 const reducer max_reducers[LOOP_DTYPES] = {WIDE_REDUCERS(max),
                                            BYTE_REDUCERS(max), [TF_BOOL] = REDUCER(any)};
 const reducer min_reducers[LOOP_DTYPES] = {WIDE_REDUCERS(min),

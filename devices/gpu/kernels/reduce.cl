@@ -64,6 +64,56 @@ KERNEL reduce_lines(output results, input x, ARGS gpu_reduce_args args) {
   }
 }
 
+#if NUMBER_IS_REAL
+/* A product of any length, as `high + low`. Each plain multiplication would add a rounding error
+ * that no order can cancel, so `low` keeps what `high` has rounded off. */
+typedef struct long_product {
+  number high, low;
+} long_product;
+
+/* A zero, an infinity and a NaN have no remainder. */
+FUNCTION long_product long_times(long_product x, long_product y) {
+  long_product z = {x.high * y.high, 0};
+  if (z.high == 0 || !isfinite(z.high)) return z;
+  number cross = x.high * y.low + x.low * y.high;
+  z.high = fma(x.high, y.high, cross);
+  z.low = fma(x.high, y.high, -z.high) + cross;
+  return z;
+}
+
+/* reduce_lines for products. The low parts go from one pass to the next in `lows` and `x_lows`,
+ * which the last and the first pass are not given. */
+KERNEL multiply_lines(output results, output lows, input x, input x_lows, ARGS gpu_lines lines) {
+  SHARED long_product cells[GPU_GROUP_SIZE];
+  line self = find_line(&lines);
+  long_product total = {1, 0};
+  number xs[GPU_BATCH];
+  FOR_BATCHES(first, self, &lines) {
+    load_positions(xs, x, &lines, self, first);
+    FOR_BATCH(k) {
+      gpu_index position = POSITION(&lines, first, k);
+      if (position >= self.end) continue;
+      long_product factor = {xs[k], 0};
+      if (x_lows) factor.low = READ(number, x_lows, self.origin + position * lines.inner);
+      total = long_times(total, factor);
+    }
+  }
+
+  int item = ITEM_IN_GROUP, along = lane_along(lines.lanes);
+  cells[item] = total;
+  GROUP_BARRIER();
+  for (int reach = 1 << lines.lanes.along >> 1; reach > 0; reach >>= 1) {
+    if (along < reach)
+      cells[item] = long_times(cells[item], cells[item + (reach << lines.lanes.across)]);
+    GROUP_BARRIER();
+  }
+  if (self.has_task && along == 0) {
+    store(results, lines.result_dtype, self.result, cells[item].high);
+    if (lows) WRITE(number, lows, self.result, cells[item].low);
+  }
+}
+#endif
+
 /* Of keys, the largest is best. A NaN ranks with the worst infinity. */
 FUNCTION number key_of(number x, bool wants_least) {
 #if NUMBER_IS_REAL

@@ -48,6 +48,16 @@ static void sum(long_call *c, int64_t width) { c->start = add_columns(c, width) 
 
 static void mean(long_call *c, int64_t width) { c->start = add_columns(c, width); }
 
+/* A 16-bit float has no factor so close to 1, and gets fewer of them. */
+static void product(long_call *c, int64_t width) {
+  bool is_narrow = types[c->draft.dtype].size == 2;
+  int64_t count = is_narrow ? SIDE : TERMS_IN_ALL;
+  long double factor =
+      add_equal(&c->draft, c->draft.dtype, SHAPE(count, width), is_narrow ? 1.008 : 1.00001);
+  add_scalar(&c->draft, TF_INT32, 0, INDEX);
+  c->start = powl(factor, (long double)count);
+}
+
 static void cumsum(long_call *c, int64_t width) {
   c->start = c->step = add_columns(c, width);
   c->run = width;
@@ -163,7 +173,7 @@ enum { SUM_ERROR = 32, PRODUCT_ERROR = 512 };
 
 static const struct {
   const char *op;
-  void (*draft)(long_call *c, int64_t width); /* NULL if there is nothing to try */
+  void (*draft)(long_call *c, int64_t width);
   double epsilons;
 } rows[] = {
     {"Sum", sum, SUM_ERROR},
@@ -184,8 +194,7 @@ static const struct {
     {"BatchMatMulV2", batch_matmul, PRODUCT_ERROR},
     {"Conv2D", convolution, PRODUCT_ERROR},
     {"DepthwiseConv2dNative", depthwise, PRODUCT_ERROR},
-    /* In any order, each factor brings one rounding, as much as its own last digit is worth. */
-    {"Prod", NULL, 0},
+    {"Prod", product, SUM_ERROR},
 };
 
 static long try_row(const char *device, int row, TF_DataType dtype, int64_t width) {
@@ -223,7 +232,7 @@ long sweep_drift(const char *device, const subject *op, TF_DataType dtype) {
   for (int row = 0; row < COUNT(rows); row++) {
     if (strcmp(rows[row].op, op->op) != 0) continue;
     has_row = true;
-    for (int64_t width = 1; rows[row].draft && width <= 4; width *= 4) {
+    for (int64_t width = 1; width <= 4; width *= 4) {
       failures += try_row(device, row, dtype, width);
       scratch_release();
     }
