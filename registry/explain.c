@@ -33,7 +33,7 @@ void explanation_of_unknown_op(explanation *out, opyard_registry *registry, cons
                        .op_name = op_name,
                        .close_name = search.closest,
                        .has_kernels = named && named->kernel_count,
-                       .failure = failures_find(registry, op_name, NULL)};
+                       .failure = failures_find(registry, op_name, "")};
   registry_unlock(registry);
   if (registry->knows_tensorflow_ops) out->close_name = closest_known_op(search);
 }
@@ -115,6 +115,17 @@ const char *explain_close_device_type(opyard_registry *registry, const char *giv
   return has_kernels ? NULL : search.closest;
 }
 
+/* The failure of a kernel that might have matched. For an op that is left with no kernel at all,
+ * any of its failures may be why: a plug-in often stops at the first. */
+static const failed_registration *find_cause(const op_entry *entry, const char *device_type,
+                                             interned stand_in) {
+  const opyard_registry *registry = entry->registry;
+  const failed_registration *found =
+      device_type[0] ? failures_find(registry, entry->name, device_type) : NULL;
+  if (!found && stand_in) found = failures_find(registry, entry->name, stand_in);
+  return found || op_entry_kernel(entry, 0) ? found : failures_find(registry, entry->name, NULL);
+}
+
 void explanation_of_miss(explanation *out, const match_query *query, const char *device_type) {
   const op_entry *entry = query->entry;
   interned wanted = intern_existing(device_type), any = entry->registry->any_device_type;
@@ -130,6 +141,7 @@ void explanation_of_miss(explanation *out, const match_query *query, const char 
     if (kernel_def_is_conditional(entry->kernels[k])) continue;
     interned type = entry->kernels[k]->device_type;
     if (type == wanted || type == stand_in) {
+      out->has_own_kernels |= type == wanted;
       survey_kernel(out, entry->kernels[k], &fewest);
       continue;
     }
@@ -142,7 +154,7 @@ void explanation_of_miss(explanation *out, const match_query *query, const char 
   find_other_devices(out, others, other_count);
   registry_unlock(entry->registry);
   if (out->remedies && query->def) drop_forbidden_remedies(out);
-  out->failure = failures_find(entry->registry, entry->name, device_type);
+  out->failure = find_cause(entry, device_type, stand_in);
   bool was_meant = out->failure && strcmp(out->failure->device_type, device_type) == 0;
   if (out->cause == EXPLAIN_DEVICE && !was_meant)
     out->close_name = explain_close_device_type(entry->registry, device_type);
@@ -210,9 +222,10 @@ void explain_problem(text *out, const explanation *why) {
 }
 
 static void describe_remedy(text *out, const explanation *why) {
+  if (!why->has_own_kernels) text_add(out, "Only the DEFAULT kernel serves ");
   text_add_name(out, why->device_type);
-  text_add(out, " has ");
-  text_add_name(out, why->op_name);
+  text_add(out, why->has_own_kernels ? " has " : ",");
+  if (why->has_own_kernels) text_add_name(out, why->op_name);
   if (why->cause == EXPLAIN_LABEL) {
     text_add(out, why->nearest->label ? " for _kernel=" : " without a label");
     if (why->nearest->label) text_add_quoted(out, why->nearest->label);

@@ -1,5 +1,6 @@
 #include "registry/failures.h"
 
+#include "core/hash.h"
 #include "core/lock.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for writers */
@@ -7,6 +8,22 @@ static failed_registration kept[FAILURES_MAX];
 static _Atomic size_t kept_count, not_kept_count;
 static failed_registration overflow; /* stands for all that were not kept */
 static THREAD_LOCAL const failed_registration *latest;
+
+/* A Bloom filter of what the failures that were not kept were about. */
+enum { FILTER_BITS = 1 << 16 };
+static _Atomic uint8_t not_kept[FILTER_BITS / 8];
+
+/* The arguments are those of failures_find. */
+static uint32_t filter_bit(const char *op, const char *device_type) {
+  uint64_t hash = hash_bytes(op, strnlen(op, sizeof overflow.op - 1));
+  if (device_type) hash = hash_mix(hash, hash_bytes(device_type, strlen(device_type)) + 1);
+  return (uint32_t)(hash % FILTER_BITS);
+}
+
+static void note_not_kept(const char *op, const char *device_type) {
+  uint32_t bit = filter_bit(op, device_type);
+  not_kept[bit / 8] |= (uint8_t)(1 << bit % 8);
+}
 
 /* Never cuts within a UTF-8 character. */
 static void copy_cut(char *out, size_t capacity, const char *string) {
@@ -25,6 +42,8 @@ static const failed_registration *keep_locked(const failed_registration *failure
     if (not_kept_count == 0)
       copy_cut(overflow.message, sizeof overflow.message,
                "it is one of too many to keep, and may not be the cause. The audit has others");
+    note_not_kept(failure->op, failure->device_type);
+    note_not_kept(failure->op, NULL);
     not_kept_count++;
     return &overflow;
   }
@@ -68,15 +87,13 @@ size_t failures_not_kept(const opyard_registry *registry) {
 
 const failed_registration *failures_find(const opyard_registry *registry, const char *op,
                                          const char *device_type) {
-  const failed_registration *each, *best = NULL;
-  for (size_t i = 0; (each = failures_at(registry, i)); i++) {
-    if (each->kind == FAILURE_OF_DEVICES || strncmp(each->op, op, sizeof each->op - 1) != 0)
-      continue;
-    if (device_type ? strcmp(each->device_type, device_type) == 0 : each->kind == FAILURE_OF_OP)
+  const failed_registration *each;
+  for (size_t i = 0; (each = failures_at(registry, i)); i++)
+    if (each->kind != FAILURE_OF_DEVICES && strncmp(each->op, op, sizeof each->op - 1) == 0 &&
+        (!device_type || strcmp(each->device_type, device_type) == 0))
       return each;
-    if (!best) best = each;
-  }
-  return best || !failures_not_kept(registry) ? best : &overflow;
+  uint32_t bit = filter_bit(op, device_type);
+  return failures_not_kept(registry) && not_kept[bit / 8] >> bit % 8 & 1 ? &overflow : NULL;
 }
 
 const failed_registration *failures_find_devices(const opyard_registry *registry) {

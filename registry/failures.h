@@ -32,8 +32,8 @@ const failed_registration *failures_take_latest(void);
 const failed_registration *failures_at(const opyard_registry *registry, size_t index);
 size_t failures_not_kept(const opyard_registry *registry);
 
-/* The failure that best explains why the op is unknown or, with a `device_type`, has no kernel for
- * it; or NULL. Where there may be one that was not kept, the result says so. */
+/* The first failure of the op's kernels for `device_type`, of its definition if that is empty, or
+ * of either if it is NULL. NULL if there is none. Of one that was not kept, the result says so. */
 const failed_registration *failures_find(const opyard_registry *registry, const char *op,
                                          const char *device_type);
 /* The first failure of a plug-in to add its devices, or NULL. */

@@ -60,17 +60,28 @@ void placer_explain_miss(explanation *out, const match_query *query, interned ty
   }
 }
 
-static void describe_absence(text *message, const op_entry *entry, const device_name *request,
+/* What there is instead of a device of this type, which may be NULL, and why. */
+static void describe_machine(text *message, const op_entry *entry, interned type,
                              const placer_options *options) {
-  text_format(message, "%s was asked to run on %s, but there is no such device. ", entry->name,
-              QUOTED(request->canonical));
+  text_add(message, ", but there is no such device. ");
   device_describe_all(message, options->devices, options->device_count);
+  if (!type || has_type(options, type)) return;
   const failed_registration *failure = failures_find_devices(entry->registry);
   if (failure) text_format(message, " A registration failed: %s.", failure->message);
-  const char *meant = placer_close_device_type(entry->registry, request, options);
+  const char *meant = explain_close_device_type(entry->registry, type);
   if (meant) text_format(message, " The closest type is %s.", QUOTED(meant));
-  if (request->type && strcmp(request->type, "GPU") == 0)
+  if (strcmp(type, "GPU") == 0)
     device_suggest_gpu(message, options->devices, options->device_count);
+}
+
+/* An absent type of device that could run the op, if no present one has any kernel for it. */
+static interned find_only_home(const match_query *query, const placer_options *options) {
+  explanation why = {0};
+  for (int i = 0; i < options->device_count; i++) {
+    placer_explain_miss(&why, query, options->devices[i]->name.type, options);
+    if (why.has_own_kernels) return NULL;
+  }
+  return why.absent;
 }
 
 static COLD TF_Code refuse(const match_query *query, const device_name *request,
@@ -79,18 +90,25 @@ static COLD TF_Code refuse(const match_query *query, const device_name *request,
   text *message = status_begin(status, code);
   if (!message) return code;
   bool is_absent = !placer_best_device(request, options->devices, options->device_count);
-  if (is_absent) describe_absence(message, query->entry, request, options);
+  interned home = request->type || is_absent ? NULL : find_only_home(query, options);
+  const char *op = query->entry->name;
+  if (is_absent) text_format(message, "%s was asked to run on %s", op, QUOTED(request->canonical));
+  if (home) text_format(message, "%s runs on %s", op, QUOTED(home));
+  if (is_absent || home)
+    describe_machine(message, query->entry, home ? home : request->type, options);
   /* Other devices matter if the op could have gone to them. */
   bool explains_all = !runs_elsewhere && (!is_absent || options->soft);
   interned explained = NULL;
   for (int i = 0; i < options->device_count; i++) {
     const device_name *name = &options->devices[i]->name;
     if (name->type == explained || !(explains_all || device_name_fits(request, name))) continue;
-    if (explained || is_absent) text_add(message, " ");
+    if (explained || is_absent || home) text_add(message, " ");
     explanation why;
     placer_explain_miss(&why, query, explained = name->type, options);
-    if (is_absent) why.absent = NULL;
+    if (is_absent || home) why.absent = NULL;
     explain_whole(message, &why);
+    if (why.absent && strcmp(why.absent, "GPU") == 0)
+      device_suggest_gpu(message, options->devices, options->device_count);
   }
   if (request->is_pin)
     text_format(message, " A resource input ties it to %s.", request->canonical);

@@ -55,7 +55,11 @@ static const struct row {
     {"an absent device", "OnNpu", "/device:NPU:0",
      "asked to run on '/device:NPU:0', but there is no such device", "no kernel"},
     {"an absent device that was not asked for", "OnNpu", "",
-     "It would run on NPU, but there is no such device", "Run it on"},
+     "OnNpu runs on 'NPU', but there is no such device. The devices are", "It would run"},
+    {"an absent GPU that was not asked for", "OnGpu", "",
+     "CPU:0. `opyard devices` says why there is no GPU", "It would run"},
+    {"a device that was asked for in its place", "OnGpu", "/device:CPU:0",
+     "`opyard devices` says why there is no GPU", "Run it on"},
     {"a type that has kernels for other ops", "OnCpu", "/device:NPU:0", "no such device",
      "closest"},
     {"a slip for that type", "OnCpu", "/device:npu:0", "The closest type is 'NPU'", "no kernel"},
@@ -85,6 +89,26 @@ static void a_builders_check_says_the_same(void **state UNUSED) {
   test_can_run("Refused", 0, "CPU");
   assert_says("bfloat", "closest");
   test_can_run("Bare", 0, "CPU");
+  assert_says("dtype number 99", "closest");
+}
+
+static void the_default_kernel_is_not_called_the_devices_own(void **state UNUSED) {
+  test_can_run("Neg", TF_FLOAT, "TPU");
+  assert_says("Only the DEFAULT kernel serves TPU, for T in {int32}", "TPU has");
+}
+
+static void a_failure_that_cannot_be_the_cause_is_left_out(void **state UNUSED) {
+  test_try_register_op(&(test_op_spec){.name = "Neg"});
+  test_try_register_kernel(&(test_kernel_spec){"Neg", "NPU", .T = (TF_DataType)99});
+  test_can_run("Neg", TF_INT16, "CPU");
+  assert_says("no CPU kernel for T=int16", "failed");
+  test_can_run("Neg", TF_INT16, "NPU");
+  assert_says("dtype number 99", "already");
+  test_try_register_kernel(&(test_kernel_spec){"Undefined", .T = (TF_DataType)99});
+  test_can_run("Undefined", 0, "CPU");
+  assert_says("no op named", "failed");
+  test_try_register_kernel(&(test_kernel_spec){"Sqrt", "DEFAULT", .T = (TF_DataType)99});
+  test_can_run("Sqrt", TF_INT16, "CPU");
   assert_says("dtype number 99", "closest");
 }
 
@@ -136,6 +160,10 @@ static void failures_are_bounded(void **state UNUSED) {
   assert_int_equal(audited_failures(NULL), FAILURES_MAX);
   test_can_run(name, 0, "CPU");
   assert_says("too many to keep", "closest");
+  test_can_run("Abs", TF_INT16, "CPU");
+  assert_says("no CPU kernel", "failed");
+  test_can_run("Frobnicate", 0, "CPU");
+  assert_says("no op named", "failed");
 
   opyard_registry *target = opyard_registry_from_target("\x08\x01", 2, test_status);
   assert_int_equal(audited_failures(target), 0);
@@ -149,11 +177,15 @@ int main(void) {
   test_register_kernel("OnCpu");
   test_register_op("OnNpu", .stateful = true);
   test_register_kernel("OnNpu", "NPU");
+  test_register_op("OnGpu", .stateful = true);
+  test_register_kernel("OnGpu", "GPU");
   test_try_register_op(&(test_op_spec){"Refused", .attrs = {"T: {float, bfloat}"}});
   test_register_op("Bare", .stateful = true);
   test_try_register_kernel(&(test_kernel_spec){"Bare", .T = (TF_DataType)99});
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_builders_check_says_the_same),
+      cmocka_unit_test(the_default_kernel_is_not_called_the_devices_own),
+      cmocka_unit_test(a_failure_that_cannot_be_the_cause_is_left_out),
       cmocka_unit_test(only_the_default_registry_remembers),
       cmocka_unit_test(failures_are_bounded),
   };
