@@ -1,5 +1,6 @@
 #include "cli/overwrite.h"
 
+#include <fnmatch.h>
 #include <fts.h>
 #include <libgen.h>
 #include <stdlib.h>
@@ -67,6 +68,16 @@ static char *resolve(const char *path) {
   return whole;
 }
 
+/* A loader looks for these by name, so even a new one can hide a model or break it. */
+static bool is_name_in_saved_model(const char *name) {
+  static const char *const patterns[] = {"saved_model.pb",  "saved_model.pbtxt",
+                                         "fingerprint.pb",  "keras_metadata.pb",
+                                         "variables.index", "variables.data-*-of-*"};
+  for (size_t i = 0; i < sizeof patterns / sizeof *patterns; i++)
+    if (fnmatch(patterns[i], name, 0) == 0) return true;
+  return false;
+}
+
 static void require_unique(const char *path) {
   char *real = resolve(path);
   bool is_unique = true;
@@ -75,11 +86,10 @@ static void require_unique(const char *path) {
     is_unique = strcmp(real, other) != 0;
     free(other);
   }
-  /* Such a file would be read in place of a saved_model.pbtxt beside it. */
-  bool hides_model = strcmp(strrchr(real, '/'), "/saved_model.pb") == 0;
+  bool hides_model = is_name_in_saved_model(strrchr(real, '/') + 1);
   free(real);
   if (!is_unique) cli_fail("two outputs cannot both go to '%s'", path);
-  if (hides_model) cli_fail("will not write '%s', which is the name of a model", path);
+  if (hides_model) cli_fail("will not write '%s', which is the name of a model's file", path);
 }
 
 static void require_replaceable(const char *path, cli_output_kind kind) {

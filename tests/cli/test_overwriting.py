@@ -68,6 +68,13 @@ class OverwritingTest(CommandTest):
         self.assertIn("table.npy", self.refusal("run", "classifier", "-o", "scores=x.npy"))
         self.assertIn("of a model", self.refusal("check", "dense.pbtxt", "--dot=saved_model.pb"))
 
+    def test_a_new_file_under_a_name_that_a_loader_looks_for(self):
+        shard = "variables.data-00001-of-00002"
+        for name in ("saved_model.pbtxt", "keras_metadata.pb", f"variables/{shard}"):
+            with self.subTest(name):
+                message = self.refusal(*RUN, "--output", f"y=classifier/{name}")
+                self.assertIn("the name of a model's file", message)
+
     def test_two_outputs_in_one_file(self):
         self.assertIn("two outputs", self.refusal(*RUN, "-o", "y=out.npy", "-o", "x=./out.npy"))
 
