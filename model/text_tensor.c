@@ -15,6 +15,43 @@ static size_t count_values(const ProtobufCFieldDescriptor *field, proto_reader b
   return count;
 }
 
+typedef struct value_range {
+  int64_t lowest, highest;
+} value_range;
+
+/* Of a type that is narrower than its field; both are 0 for any other. A 16-bit float is given by
+ * its bits, which some of TensorFlow's converters write as a signed number. */
+static value_range range_of(TF_DataType dtype) {
+  switch (dtype) {
+    case TF_INT4: return (value_range){-8, 7};
+    case TF_UINT4: return (value_range){0, 15};
+    case TF_INT8:
+    case TF_QINT8: return (value_range){INT8_MIN, INT8_MAX};
+    case TF_UINT8:
+    case TF_QUINT8: return (value_range){0, UINT8_MAX};
+    case TF_INT16:
+    case TF_QINT16: return (value_range){INT16_MIN, INT16_MAX};
+    case TF_UINT16:
+    case TF_QUINT16: return (value_range){0, UINT16_MAX};
+    case TF_HALF:
+    case TF_BFLOAT16: return (value_range){INT16_MIN, UINT16_MAX};
+    default: return (value_range){0, 0};
+  }
+}
+
+static TF_Code check_range(TF_DataType dtype, const char *field, proto_reader bytes,
+                           TF_Status *status) {
+  value_range range = range_of(dtype);
+  for (uint64_t bits; range.highest && proto_read_varint(&bytes, &bits);) {
+    int64_t value = (int64_t)bits;
+    if (value < range.lowest || value > range.highest)
+      return status_invalid(status, "'%s' has %lld, but for %s it takes %lld to %lld", field,
+                            (long long)value, dtype_name(dtype), (long long)range.lowest,
+                            (long long)range.highest);
+  }
+  return TF_OK;
+}
+
 static TF_Code check_count(const constant_header *tensor, const char *field, size_t count,
                            TF_Status *status) {
   if (count && wire_length(tensor->content))
@@ -44,6 +81,7 @@ TF_Code model_check_text_tensor(const ProtobufCMessageDescriptor *type, proto_re
       return status_invalid(status, "a tensor of %s has its values in '%s', not in '%s'",
                             dtype_name(tensor.dtype), wanted->name,
                             protobuf_c_message_descriptor_get_field(type, field.number)->name);
+    STATUS_RETURN_IF_ERROR(check_range(tensor.dtype, wanted->name, field.bytes, status));
     count += count_values(wanted, field.bytes);
   }
   return check_count(&tensor, wanted->name, count, status);

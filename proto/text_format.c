@@ -8,11 +8,20 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "core/mem.h"
 #include "core/spelling.h"
 #include "proto/text_lexer.h"
 #include "proto/text_wire.h"
+#include "proto/wire.h"
 
 enum { MAX_FIELDS = 64 }; /* the bits of open_message.given */
+
+/* Where an entry of a map is, in the output and in the text. */
+typedef struct map_entry {
+  const ProtobufCFieldDescriptor *map;
+  size_t start, end;
+  const char *opening;
+} map_entry;
 
 typedef struct parser {
   lexer input;
@@ -20,6 +29,8 @@ typedef struct parser {
   size_t wire_start;
   int depth;
   proto_text_check check; /* may be NULL */
+  map_entry *entries;     /* of the open messages, the innermost's last */
+  size_t entry_count, entry_capacity;
   TF_Status *status;
 } parser;
 
@@ -312,6 +323,68 @@ static TF_Code skip_scalar(parser *self) {
   return TF_OK;
 }
 
+/* Maps. In protobuf the last value of a key wins, but no program writes a key twice. A person who
+ * does has overlooked one of the values. */
+
+/* protobuf-c describes a map as a list of messages. */
+static bool is_map(const ProtobufCFieldDescriptor *field) {
+  const ProtobufCMessageDescriptor *type = field->descriptor;
+  return type->n_fields == 2 && strcmp(type->fields[0].name, "key") == 0 &&
+         strstr(type->short_name, "Entry");
+}
+
+static TF_Code note_entry(parser *self, map_entry entry) {
+  map_entry *entries =
+      mem_grow(self->entries, self->entry_count, &self->entry_capacity, sizeof entry);
+  if (!entries) return status_no_memory(self->status);
+  (self->entries = entries)[self->entry_count++] = entry;
+  return TF_OK;
+}
+
+/* The bytes of an entry's WIRE_KEY or WIRE_VALUE, of any type, with their tag. */
+static proto_reader part_of(const map_entry *entry, uint32_t number, const text *wire) {
+  proto_reader rest = wire_of(wire->data + entry->start, entry->end - entry->start);
+  const uint8_t *start = rest.at;
+  for (proto_field field; proto_read_field(&rest, &field); start = rest.at)
+    if (field.number == number) break;
+  return (proto_reader){start, rest.at};
+}
+
+static int compare_keys(const map_entry *a, const map_entry *b, const text *wire) {
+  if (a->map != b->map) return a->map < b->map ? -1 : 1;
+  proto_reader x = part_of(a, WIRE_KEY, wire), y = part_of(b, WIRE_KEY, wire);
+  if (wire_length(x) != wire_length(y)) return wire_length(x) < wire_length(y) ? -1 : 1;
+  return memcmp(x.at, y.at, wire_length(x));
+}
+
+static int compare_entries(const void *left, const void *right, void *wire) {
+  const map_entry *a = left, *b = right;
+  int order = compare_keys(a, b, wire);
+  return order ? order : (a->start > b->start) - (a->start < b->start);
+}
+
+/* Checks and forgets the entries from `first` on, which are those of one message. */
+static TF_Code check_entries(parser *self, size_t first) {
+  size_t count = self->entry_count - first;
+  self->entry_count = first;
+  if (count < 2) return TF_OK;
+  text *wire = self->wire;
+  map_entry *entries = self->entries + first;
+  qsort_r(entries, count, sizeof *entries, compare_entries, wire);
+  for (const map_entry *later = entries + 1; later < entries + count; later++) {
+    if (compare_keys(later - 1, later, wire) != 0 ||
+        wire_equal(part_of(later - 1, WIRE_VALUE, wire), part_of(later, WIRE_VALUE, wire)))
+      continue;
+    proto_reader name = wire_get(part_of(later, WIRE_KEY, wire), WIRE_KEY);
+    return fail_at(self, later->opening, "'%s' has %s twice, and with another value on line %zu",
+                   later->map->name, wire_length(name) ? WIRE_QUOTED(name) : "a key",
+                   lexer_locate(&self->input, later[-1].opening).line);
+  }
+  return TF_OK;
+}
+
+/* Messages */
+
 static TF_Code parse_fields(parser *self, const ProtobufCMessageDescriptor *descriptor,
                             const char *opening);
 
@@ -339,8 +412,10 @@ static TF_Code parse_message(parser *self, const ProtobufCFieldDescriptor *field
   if (!field) return TF_OK;
   if (self->check)
     STATUS_RETURN_IF_ERROR(check_message(self, field->descriptor, contents, opening));
+  size_t length = self->wire->length - contents;
   text_wire_close(self->wire, contents);
-  return TF_OK;
+  size_t end = self->wire->length;
+  return is_map(field) ? note_entry(self, (map_entry){field, end - length, end, opening}) : TF_OK;
 }
 
 static bool takes_messages(const ProtobufCFieldDescriptor *field) {
@@ -498,6 +573,7 @@ static TF_Code parse_fields(parser *self, const ProtobufCMessageDescriptor *desc
   }
   const lexer_token *token = &self->input.token;
   open_message message = {.descriptor = descriptor};
+  size_t first_entry = self->entry_count;
   while (token->kind == LEXER_NAME || at_symbol(self, '[')) {
     STATUS_RETURN_IF_ERROR(parse_field(self, &message));
     if (!take_symbol(self, ',')) take_symbol(self, ';');
@@ -505,7 +581,9 @@ static TF_Code parse_fields(parser *self, const ProtobufCMessageDescriptor *desc
   end_packing(self, &message);
   bool is_closed =
       opening ? take_symbol(self, *opening == '{' ? '}' : '>') : token->kind == LEXER_END;
-  return is_closed ? check_output(self) : expected_field(self, opening);
+  if (!is_closed) return expected_field(self, opening);
+  STATUS_RETURN_IF_ERROR(check_output(self));
+  return check_entries(self, first_entry);
 }
 
 static bool has_utf16_mark(const char *source, size_t length) {
@@ -532,6 +610,7 @@ TF_Code proto_text_to_checked_wire(const ProtobufCMessageDescriptor *descriptor,
   if (has_utf16_mark(source, length))
     return fail_at(&self, source, "the text has a UTF-16 byte-order mark; save it as UTF-8");
   TF_Code code = parse_fields(&self, descriptor, NULL);
+  mem_free(self.entries);
   if (code != TF_OK) text_wire_rewind(wire, self.wire_start);
   return code;
 }

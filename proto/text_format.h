@@ -6,8 +6,8 @@
 #include "proto/codec.h"
 
 /* Appends the wire form of a message in text form to `wire`, ready for proto_decode. A field
- * that the descriptor lacks is an error. Errors: TF_INVALID_ARGUMENT, with line and column;
- * TF_RESOURCE_EXHAUSTED. */
+ * that the descriptor lacks is an error, and so are two values for one key of a map. Errors:
+ * TF_INVALID_ARGUMENT, with line and column; TF_RESOURCE_EXHAUSTED. */
 TF_Code proto_text_to_wire(const ProtobufCMessageDescriptor *descriptor, const char *source,
                            size_t length, text *wire, TF_Status *status);
 

@@ -6,6 +6,7 @@
 #include "core/trace.h"
 #include "devices/remote/cluster.h"
 #include "proto/text_format.h"
+#include "proto/text_server.pb-c.h"
 
 enum { MOST_TASKS = 4096 };
 
@@ -104,7 +105,7 @@ TF_Buffer *TFE_GetServerDef(const char *text_proto, TF_Status *status) {
   if (!status_require(text_proto, "the text", status)) return NULL;
   text wire = {0};
   TF_Buffer *buffer = NULL;
-  if (proto_text_to_wire(&pb__server_def__descriptor, text_proto, strlen(text_proto), &wire,
+  if (proto_text_to_wire(&pb_text__server_def__descriptor, text_proto, strlen(text_proto), &wire,
                          status) == TF_OK &&
       !(buffer = TF_NewBufferFromString(text_string(&wire), wire.length)))
     status_no_memory(status);

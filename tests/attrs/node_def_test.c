@@ -113,9 +113,16 @@ static void defaults_are_filled_in_and_the_first_value_wins(void **state UNUSED)
   assert_node(node, "op: 'Defaulted' name: 'last'" ATTR("a", "i: 2") ATTR("b", "i: 5"));
 }
 
+/* Text cannot have a key twice, so the second gets its name in the bytes. */
 static void the_last_of_duplicate_map_keys_wins(void **state UNUSED) {
-  assert_node(from_text("op: 'Own'" ATTR("a", "i: 1") ATTR("b", "i: 2") ATTR("a", "s: 'last'")),
-              "name: 'Own' op: 'Own'" ATTR("a", "s: 'last'") ATTR("b", "i: 2"));
+  TF_Buffer *bytes =
+      test_message(&pb__node_def__descriptor,
+                   "op: 'Own'" ATTR("a", "i: 1") ATTR("b", "i: 2") ATTR("z", "s: 'last'"));
+  *(char *)memchr(bytes->data, 'z', bytes->length) = 'a';
+  TF_AttrBuilder *node =
+      opyard_attr_builder_from_node_def(NULL, bytes->data, bytes->length, test_status);
+  TF_DeleteBuffer(bytes);
+  assert_node(node, "name: 'Own' op: 'Own'" ATTR("a", "s: 'last'") ATTR("b", "i: 2"));
 }
 
 static void a_node_from_a_node_def_can_be_checked(void **state UNUSED) {

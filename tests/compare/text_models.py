@@ -1,8 +1,8 @@
-"""Holds the text parser and proto/text_model.proto to TensorFlow's own messages.
+"""Holds the text parser and proto/text_*.proto to TensorFlow's own messages.
 
 For every field and enum value that a SavedModel can hold, a model that has it must load, and give
 the MetaGraphDef that TensorFlow's parser gives. With the name misspelt, the error must name it and
-its line.
+its line. The same goes for a ServerDef. And what TensorFlow itself writes must never be refused.
 """
 
 import ctypes
@@ -12,8 +12,10 @@ from collections import deque
 from ctypes import c_char_p, c_size_t, c_void_p
 from pathlib import Path
 
+import numpy as np
+import tensorflow as tf
 from google.protobuf import text_format
-from tensorflow.core.protobuf import meta_graph_pb2, saved_model_pb2
+from tensorflow.core.protobuf import meta_graph_pb2, saved_model_pb2, tensorflow_server_pb2
 
 library = ctypes.CDLL(sys.argv[1])
 NODE = 'node { name: "n" op: "NoOp" }'
@@ -30,9 +32,9 @@ def call(name, *arguments, result=c_void_p):
     return c_void_p(value) if result is c_void_p else value
 
 
-def all_fields():
-    """Each field of each message once, with the names that lead to it from a SavedModel."""
-    queue = deque([(saved_model_pb2.SavedModel.DESCRIPTOR, ())])
+def all_fields(root):
+    """Each field of each message once, with the names that lead to it from the root."""
+    queue = deque([(root.DESCRIPTOR, ())])
     seen = set()
     while queue:
         message, path = queue.popleft()
@@ -112,8 +114,48 @@ def misspell(path, name, value, wrong, right):
     assert f"'{wrong}'" in message and right in message.partition(f"'{wrong}'")[2], message
 
 
+def compare_server_def(path, field, value):
+    text = "".join(f"{step} {{ " for step in path) + f"{field.name}: {value}" + "}" * len(path)
+    status = call("TF_NewStatus")
+    address = call("TFE_GetServerDef", text.encode(), status).value
+    assert address, call("TF_Message", status, result=c_char_p)
+    buffer, message = Buffer.from_address(address), tensorflow_server_pb2.ServerDef
+    ours = message.FromString(ctypes.string_at(buffer.data, buffer.length))
+    assert ours == text_format.Parse(text, message()), text
+
+
+def extreme_tensors():
+    """Of each type that is narrower than its field."""
+    signed = (tf.int8, tf.int16, tf.qint8, tf.qint16, tf.dtypes.experimental.int4)
+    unsigned = (tf.uint8, tf.uint16, tf.quint8, tf.quint16, tf.dtypes.experimental.uint4)
+    for dtype in (*signed, *unsigned, tf.half, tf.bfloat16):
+        plain = dtype.name.removeprefix("q") if dtype.is_quantized else dtype.as_numpy_dtype
+        limits = tf.as_dtype(plain)
+        for value in (limits.min, limits.max):
+            array = np.array(value, plain).view(dtype.as_numpy_dtype)
+            yield tf.make_tensor_proto(array, dtype)
+
+
+def load_what_tensorflow_writes():
+    for tensor in extreme_tensors():
+        graph = tf.compat.v1.GraphDef()
+        node = graph.node.add(name="n", op="Const")
+        node.attr["dtype"].type = tensor.dtype
+        node.attr["value"].tensor.CopyFrom(tensor)
+        # Even where the bytes had a key twice, the text has it once.
+        node.MergeFromString(type(node)(attr={"_a": {"i": 1}}).SerializeToString())
+        node.MergeFromString(type(node)(attr={"_a": {"i": 2}}).SerializeToString())
+        text = text_format.MessageToString(graph)
+        assert not error_of(text), f"{text}\n{error_of(text)}"
+
+
+load_what_tensorflow_writes()
+for path, field in all_fields(tensorflow_server_pb2.ServerDef):
+    for value in values_of(field):
+        compare_server_def(path, field, value)
+
 count = 0
-for path, field in all_fields():
+for path, field in all_fields(saved_model_pb2.SavedModel):
     values = values_of(field)
     for value in values:
         compare(path, field, value)

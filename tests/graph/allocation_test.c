@@ -437,7 +437,7 @@ static void call_in_queue(void) {
 #define FLAWED                                                                            \
   FEED("x", FLOAT)                                                                        \
   NODE("call", "PartitionedCall",                                                         \
-       IN("x") TYPES("Tin", ONE_FLOAT) TYPES("Tout", ONE_FLOAT) WITH("x") WITH("gone")    \
+       IN("x") TYPES("Tin", ONE_FLOAT) TYPES("Tout", ONE_FLOAT) WITH("gone")              \
            ATTR("f", "func { name: 'f' " FLOATS " }") ON("/job:localhost"))               \
   NODE("text", "AsString", IN("call:0") IN("^x") FLOATS ON("/gpu:1") ATTR("fil", "i: 1")) \
   NODE("typo", "Mull", IN("x")) NODE("bare", "Neg", IN("x"))                                  \

@@ -1,6 +1,8 @@
 /* Which nodes are refused, and why. */
 #include "core/text.h"
+#include "proto/model.pb-c.h"
 #include "tests/support/graphs.h"
+#include "tests/support/messages.h"
 
 #define NEG(name, input) NODE(name, "Neg", IN(input) TYPE("T", FLOAT))
 #define FLOAT_CALL(function, input) IN(input) CALL(function, "DT_FLOAT", "DT_FLOAT")
@@ -53,8 +55,6 @@ static const struct row {
     {"a missing attribute", NODE("x", "Placeholder", ""), 1, "x", "'dtype'"},
     {"a type that the op forbids", FEED("x", BOOL) NODE("y", "Neg", IN("x") TYPE("T", BOOL)), 2,
      "y", "bool"},
-    {"the last of two attributes wins",
-     FEED("x", FLOAT) NODE("y", "Neg", IN("x") TYPE("T", BOOL) TYPE("T", FLOAT)), 2, "", NULL},
     {"too few inputs", FEED("x", FLOAT) NODE("y", "Mul", IN("x") TYPE("T", FLOAT)), 2, "y",
      "Mul takes 2 inputs, but was given 1"},
     {"a file without any inputs is a sketch, and gets a warning",
@@ -180,6 +180,19 @@ static void the_order_of_attributes_does_not_matter(void **state UNUSED) {
   }
 }
 
+/* Text cannot have a key twice, so the second gets its name in the bytes. */
+static void the_last_of_two_attributes_wins(void **state UNUSED) {
+  TF_Buffer *bytes =
+      test_message(&pb__graph_def__descriptor,
+                   FEED("x", FLOAT) NODE("y", "Neg", IN("x") TYPE("T", BOOL) TYPE("U", FLOAT)));
+  *(char *)memchr(bytes->data, 'U', bytes->length) = 'T';
+  opyard_report *report = test_try_check(bytes->data, bytes->length, "GPU");
+  assert_ok(test_status);
+  assert_null(opyard_report_finding_at(report, 0));
+  opyard_report_delete(report);
+  TF_DeleteBuffer(bytes);
+}
+
 static void a_report_outlives_its_model_and_registry(void **state UNUSED) {
   static const char source[] = CALLER("g") LIBRARY(PRINTING("g"));
   opyard_registry *target = opyard_registry_load("tensorflow-cuda", test_status);
@@ -199,6 +212,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(nodes_with_one_cause_share_a_finding),
       cmocka_unit_test(the_order_of_attributes_does_not_matter),
+      cmocka_unit_test(the_last_of_two_attributes_wins),
       cmocka_unit_test(a_report_outlives_its_model_and_registry),
   };
   return test_run_rows(rows, test_row) + cmocka_run_group_tests(tests, NULL, NULL);

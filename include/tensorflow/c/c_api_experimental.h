@@ -68,8 +68,8 @@ TF_CAPI_EXPORT TF_Buffer *TF_CreateConfig(unsigned char enable_xla_compilation,
                                           unsigned char gpu_memory_allow_growth,
                                           unsigned int num_cpu_devices);
 
-/* Serializes a ServerDef in the text format. Its default_session_config can have only the fields
- * that opyard itself reads. Errors: TF_INVALID_ARGUMENT, with the line and column. */
+/* Serializes a ServerDef in the text format. It can have any of TensorFlow's fields.
+ * Errors: TF_INVALID_ARGUMENT, with the line and column. */
 TF_CAPI_EXPORT TF_Buffer *TFE_GetServerDef(const char *text_proto, TF_Status *status);
 
 /* A scalar handle on the CPU, with a copy of the `len` bytes at `data`. */

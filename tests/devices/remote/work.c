@@ -258,7 +258,7 @@ static void bad_definitions_change_nothing(void **state UNUSED) {
                 TF_INVALID_ARGUMENT, "a/task:1");
   assert_status(set_cluster(SERVER_DEF(TWO_WORKERS) "task_index: 5", 0), TF_INVALID_ARGUMENT,
                 TASK(0));
-  assert_status(set_cluster(SERVER_DEF(TWO_WORKERS LISTED_AT(1, 2224)), 0), TF_INVALID_ARGUMENT,
+  assert_status(set_cluster(SERVER_DEF(TWO_WORKERS LISTED_AT(1, 2223)), 0), TF_INVALID_ARGUMENT,
                 "twice");
   assert_status(set_cluster(SERVER_DEF("tasks { key: 1 }"), 0), TF_INVALID_ARGUMENT, "no address");
   TFE_TensorHandle *one = test_float(1);
