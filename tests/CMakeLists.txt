@@ -9,8 +9,9 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(opyard_for_tests STATIC ${support_sources}
   $<TARGET_OBJECTS:opyard_core_objects> $<TARGET_OBJECTS:opyard_standard_objects>)
 target_link_libraries(opyard_for_tests PUBLIC opyard_standard_objects PkgConfig::CMOCKA)
+string(REPLACE "," "_" sanitizers "${OPYARD_SANITIZE}") # a comma would split the expression
 set_property(SOURCE support/process.c
-  PROPERTY COMPILE_DEFINITIONS TEST_HAS_SANITIZER=$<BOOL:${OPYARD_SANITIZE}>)
+  PROPERTY COMPILE_DEFINITIONS TEST_HAS_SANITIZER=$<BOOL:${sanitizers}>)
 
 # PoCL stands in for GPUs.
 find_package(OpenCL QUIET)
