@@ -1,5 +1,6 @@
 #include "core/tensor.h"
 
+#include "core/string_ledger.h"
 #include "core/tstring.h"
 
 TF_Code tensor_init_high_rank(TF_Tensor *tensor, shape dims, storage *bytes, TF_Status *status) {
@@ -77,33 +78,9 @@ TF_Tensor *TF_NewTensor(TF_DataType dtype, const int64_t *dims, int num_dims, vo
   return new_on_storage(dtype, (shape){num_dims, dims}, bytes);
 }
 
-/* `elements` has the same bytes, but ends with the last element: what follows is the user's, and
- * may be the text of TF_TSTR_OFFSET strings. An object gets into such a tensor only by a plain copy
- * of another tensor's bytes, which takes no reference, so none is dropped. */
-static void free_users_strings(void *data, size_t size UNUSED, void *elements) {
-  TF_TString *strings = data;
-  for (size_t i = 0; i < ((storage *)elements)->size / sizeof *strings; i++)
-    if (TF_StringGetType(&strings[i]) == TF_TSTR_LARGE) TF_StringDealloc(&strings[i]);
-  storage_release(elements);
-}
-
-/* After a user's tensor has got its shape, or a new one. */
-static void note_users_strings(const TF_Tensor *tensor) {
-  if (!tensor || tensor->storage->deallocator != free_users_strings) return;
-  storage *elements = tensor->storage->deallocator_arg;
-  if (elements->size < tensor_bytes(tensor)) elements->size = tensor_bytes(tensor);
-}
-
 TF_Tensor *TF_AllocateTensor(TF_DataType dtype, const int64_t *dims, int num_dims, size_t len) {
-  storage *bytes = storage_new(len);
-  if (!bytes || !dtype_is_boxed(dtype))
-    return new_on_storage(dtype, (shape){num_dims, dims}, bytes);
-  memset(bytes->data, 0, len);
-  bytes->size = 0;
-  TF_Tensor *tensor = new_on_storage(dtype, (shape){num_dims, dims},
-                                     storage_wrap(bytes->data, len, free_users_strings, bytes));
-  note_users_strings(tensor);
-  return tensor;
+  storage *bytes = dtype_is_boxed(dtype) ? string_ledger_new_storage(len) : storage_new(len);
+  return new_on_storage(dtype, (shape){num_dims, dims}, bytes);
 }
 
 void TF_DeleteTensor(TF_Tensor *tensor) {
@@ -153,7 +130,6 @@ void TF_SetShape(TF_Tensor *tensor, const int64_t *dims, int num_dims) {
       tensor_layout_init(&layout, tensor->dtype, (shape){num_dims, dims}, NULL) == TF_OK &&
       layout.bytes <= tensor->storage->size)
     replace_with_view(tensor, &layout, tensor, NULL);
-  note_users_strings(tensor);
 }
 
 static TF_Code bitcast(const TF_Tensor *from, TF_DataType type, TF_Tensor *to, shape dims,

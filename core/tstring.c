@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/object.h"
+#include "core/string_ledger.h"
 
 /* Programs built on TensorFlow's headers work on these bytes with inline code, malloc and free, so
  * neither the layout nor the allocator is ours to choose. The low two bits of the first byte hold
@@ -34,6 +35,17 @@ typedef union __attribute__((may_alias)) layout {
 
 _Static_assert(sizeof(layout) == sizeof(TF_TString), "the public struct only reserves the space");
 
+/* Heap bytes that are noted in a ledger (see string_ledger.h) are followed by the address of their
+ * element, so that freeing them through a copy of it can reach the ledger too. An even capacity
+ * marks them: TensorFlow's code and ours otherwise make only odd ones, so a noted string adds 1. */
+static bool is_noted(const layout *string) { return string->large.capacity % 2 == 0; }
+
+static const TF_TString *noted_element(const layout *string) {
+  const TF_TString *element;
+  memcpy(&element, string->large.bytes + string->large.capacity + 1, sizeof(void *));
+  return element;
+}
+
 void TF_StringInit(TF_TString *tstr) {
   if (tstr) *tstr = (TF_TString){0};
 }
@@ -57,7 +69,8 @@ size_t TF_StringGetCapacity(const TF_TString *tstr) {
   if (!tstr) return 0;
   switch (TF_StringGetType(tstr)) {
     case TF_TSTR_SMALL: return SMALL_CAPACITY;
-    case TF_TSTR_LARGE: return ((const layout *)tstr)->large.capacity;
+    case TF_TSTR_LARGE:
+      return ((const layout *)tstr)->large.capacity - is_noted((const layout *)tstr);
     default: return 0;
   }
 }
@@ -75,7 +88,9 @@ const char *TF_StringGetDataPointer(const TF_TString *tstr) {
 
 void TF_StringDealloc(TF_TString *tstr) {
   if (TF_StringGetType(tstr) == TF_TSTR_LARGE) {
-    free(((layout *)tstr)->large.bytes);
+    const layout *string = (const layout *)tstr;
+    if (is_noted(string)) string_ledger_forget(noted_element(string), string->large.bytes);
+    free(string->large.bytes);
     TF_StringInit(tstr);
     return;
   }
@@ -83,6 +98,13 @@ void TF_StringDealloc(TF_TString *tstr) {
   if (!object) return;
   TF_StringInit(tstr);
   object_release(object);
+}
+
+void tstring_free_noted(TF_TString *element, const char *bytes) {
+  const layout *string = (const layout *)element;
+  if (TF_StringGetType(element) == TF_TSTR_LARGE && string->large.bytes == bytes &&
+      is_noted(string) && noted_element(string) == element)
+    free(string->large.bytes);
 }
 
 /* A heap string keeps its capacity while the bytes fit, and halves it when they need less than
@@ -94,20 +116,31 @@ static size_t capacity_for(const TF_TString *string, size_t size) {
   return size > capacity ? size | (HEAP_GRAIN - 1) : capacity;
 }
 
+/* Makes `fresh` a heap string of `size` undefined bytes, which is to replace `element`. Returns
+ * those bytes, or NULL if memory ran out. */
+static char *make_large(layout *fresh, const TF_TString *element, size_t size) {
+  if (size > SIZE_MAX >> TYPE_BITS) return NULL;
+  _Atomic(const char *) *entry = string_ledger_entry(element);
+  size_t capacity = capacity_for(element, size) + (entry != NULL);
+  char *bytes = malloc(capacity + 1 + (entry ? sizeof(void *) : 0));
+  if (!bytes) return NULL;
+  fresh->large.tagged_size = size << TYPE_BITS | TF_TSTR_LARGE;
+  fresh->large.capacity = capacity;
+  fresh->large.bytes = bytes;
+  if (entry) {
+    memcpy(bytes + capacity + 1, &element, sizeof(void *));
+    atomic_store_explicit(entry, bytes, memory_order_relaxed);
+  }
+  return bytes;
+}
+
 bool tstring_assign(TF_TString *string, const char *bytes, size_t size) {
   layout fresh = {0};
   char *copy = fresh.small.bytes;
-  if (size <= SMALL_CAPACITY) {
+  if (size <= SMALL_CAPACITY)
     fresh.small.tagged_size = (uint8_t)(size << TYPE_BITS);
-  } else {
-    size_t capacity = capacity_for(string, size);
-    copy = size <= SIZE_MAX >> TYPE_BITS ? malloc(capacity + 1) : NULL;
-    if (copy) {
-      fresh.large.tagged_size = size << TYPE_BITS | TF_TSTR_LARGE;
-      fresh.large.capacity = capacity;
-      fresh.large.bytes = copy;
-    }
-  }
+  else
+    copy = make_large(&fresh, string, size);
   if (copy && size) {
     memcpy(copy, bytes, size);
     copy[size] = '\0';

@@ -12,4 +12,7 @@ bool tstring_assign(TF_TString *string, const char *bytes, size_t size);
 /* The same with another element's bytes or, if that holds an object, with that object. */
 bool tstring_copy(TF_TString *to, const TF_TString *from);
 
+/* Frees `bytes`, which a ledger noted for `element`, if that still holds them. */
+void tstring_free_noted(TF_TString *element, const char *bytes);
+
 #endif

@@ -1,6 +1,7 @@
 /* Who frees the long strings of a tensor. They come from malloc, whose own count shows a leak;
  * under AddressSanitizer, that does instead. */
 #include <malloc.h>
+#include <pthread.h>
 #include <string.h>
 
 #include "tests/support/state.h"
@@ -28,6 +29,90 @@ static void free_strings_first(void) {
   TF_Tensor *tensor = fill(allocate(1, 1));
   TF_StringDealloc(TF_TensorData(tensor));
   TF_DeleteTensor(tensor);
+}
+
+static TF_TString *element_of(const TF_Tensor *tensor) { return TF_TensorData(tensor); }
+
+static void assert_intact_and_free(TF_TString *string) {
+  assert_memory_equal(TF_StringGetDataPointer(string), long_text, LONG);
+  TF_StringDealloc(string);
+}
+
+static void free_through_a_copy(void) {
+  TF_Tensor *tensor = fill(allocate(1, 1));
+  TF_TString copy = *element_of(tensor);
+  TF_StringDealloc(&copy);
+  TF_DeleteTensor(tensor);
+}
+
+/* The second string is likely to get the address that the first had. */
+static void copy_in(void) {
+  for (int frees_first = 0; frees_first < 2; frees_first++) {
+    TF_Tensor *tensor = fill(allocate(1, 1));
+    TF_StringDealloc(element_of(tensor));
+    TF_TString own = {0};
+    TF_StringCopy(&own, long_text, LONG);
+    *element_of(tensor) = own;
+    if (frees_first) TF_StringDealloc(&own);
+    TF_DeleteTensor(tensor);
+    if (!frees_first) assert_intact_and_free(&own);
+  }
+}
+
+static void clone_bytes(void) {
+  for (int last = 0; last < 2; last++) {
+    TF_Tensor *tensors[] = {fill(allocate(2, 2)), allocate(2, 2)};
+    memcpy(element_of(tensors[1]), element_of(tensors[0]), 2 * sizeof(TF_TString));
+    TF_DeleteTensor(tensors[!last]);
+    if (last == 0) assert_intact_and_free(element_of(tensors[0]));
+    TF_DeleteTensor(tensors[last]);
+  }
+}
+
+static void repeat_an_element(void) {
+  TF_Tensor *tensor = fill(allocate(1, 2));
+  element_of(tensor)[1] = element_of(tensor)[0];
+  TF_SetShape(tensor, DIMS(2));
+  TF_DeleteTensor(tensor);
+}
+
+static void take_out(void) {
+  TF_Tensor *tensor = fill(allocate(1, 1));
+  TF_TString taken = *element_of(tensor);
+  TF_StringInit(element_of(tensor));
+  TF_DeleteTensor(tensor);
+  tensor = fill(allocate(1, 1));
+  assert_intact_and_free(&taken);
+  TF_DeleteTensor(tensor);
+}
+
+static void overwrite(void) {
+  TF_Tensor *tensor = fill(fill(allocate(2, 2)));
+  assert_int_equal(TF_StringGetCapacity(element_of(tensor)), LONG | 15);
+  TF_StringCopy(element_of(tensor), "short", 5);
+  TF_DeleteTensor(tensor);
+}
+
+static void fill_here_and_there(void) {
+  enum { COUNT = 20000, STEP = 997 };
+  TF_Tensor *tensor = allocate(COUNT, COUNT);
+  for (int i = COUNT - 1; i >= 0; i -= STEP) TF_StringCopy(element_of(tensor) + i, long_text, LONG);
+  TF_DeleteTensor(tensor);
+}
+
+static void *fill_many(void *unused UNUSED) {
+  TF_Tensor *tensors[50];
+  for (size_t i = 0; i < COUNT_OF(tensors); i++) tensors[i] = allocate(2, 2);
+  for (size_t i = 0; i < COUNT_OF(tensors); i++) TF_DeleteTensor(fill(tensors[i]));
+  free_through_a_copy();
+  return NULL;
+}
+
+static void fill_on_threads(void) {
+  pthread_t threads[4];
+  for (size_t i = 0; i < COUNT_OF(threads); i++)
+    assert_int_equal(pthread_create(&threads[i], NULL, fill_many, NULL), 0);
+  for (size_t i = 0; i < COUNT_OF(threads); i++) pthread_join(threads[i], NULL);
 }
 
 static void keep_in_a_handle(void) {
@@ -106,6 +191,14 @@ static const struct use_row {
     {"filled", delete_filled},
     {"never initialized", delete_untouched},
     {"freed by the caller", free_strings_first},
+    {"freed through a plain copy", free_through_a_copy},
+    {"copied in", copy_in},
+    {"cloned with memcpy", clone_bytes},
+    {"one string in two elements", repeat_an_element},
+    {"taken out", take_out},
+    {"overwritten", overwrite},
+    {"a large tensor", fill_here_and_there},
+    {"many tensors on many threads", fill_on_threads},
     {"outlived by a handle", keep_in_a_handle},
     {"other bytes after the elements", use_the_spare_room},
     {"reshaped", grow_and_shrink},
@@ -124,6 +217,7 @@ static void test_use(void **state) {
 }
 
 int main(void) {
+  mallopt(M_ARENA_MAX, 1); /* so that threads add no arenas to the count */
   ctx = test_context(1);
   test_register_op("MakeStrings", .outputs = {"a: string", "b: string"});
   test_register_kernel("MakeStrings", .compute = make_strings);

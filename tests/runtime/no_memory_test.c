@@ -418,7 +418,16 @@ static void trace_an_op(void) {
   TFE_DeleteContext(ctx);
 }
 
+static void allocate_strings(void) {
+  enum { COUNT = 1000 };
+  TF_Tensor *tensor;
+  RETRY_IF_NULL(tensor = TF_AllocateTensor(TF_STRING, DIMS(COUNT), COUNT * sizeof(TF_TString)));
+  TF_StringCopy(TF_TensorData(tensor), CUSTOM, sizeof CUSTOM);
+  TF_DeleteTensor(tensor);
+}
+
 static const test_scenario scenarios[] = {
+    {"a tensor of strings", allocate_strings},
     {"ops, copies and variables", compute_at_once},
     {"the same, async", compute_later},
     {"a thread's settings", change_the_threads_settings},

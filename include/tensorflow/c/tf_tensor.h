@@ -33,8 +33,13 @@ TF_CAPI_EXPORT TF_Tensor *TF_NewTensor(TF_DataType dtype, const int64_t *dims, i
                                        void *data, size_t len,
                                        void (*deallocator)(void *data, size_t len, void *arg),
                                        void *deallocator_arg);
-/* Like TF_NewTensor, on `len` new aligned bytes. Numbers start undefined and strings empty. The
- * tensor owns its strings, and frees those that are left when its last reference goes. */
+/* Like TF_NewTensor, on `len` new aligned bytes. Numbers start undefined and strings empty.
+ *
+ * When its last reference goes, the tensor frees each string that TF_StringCopy wrote in place and
+ * that the element still holds. You may TF_StringDealloc it earlier, also through a plain copy of
+ * the element. To keep it for longer, copy the element out and TF_StringInit the original.
+ * A string that got there otherwise, by memcpy or by TensorFlow's inline TF_TString functions,
+ * stays its maker's to free. */
 TF_CAPI_EXPORT TF_Tensor *TF_AllocateTensor(TF_DataType dtype, const int64_t *dims, int num_dims,
                                             size_t len);
 TF_CAPI_EXPORT void TF_DeleteTensor(TF_Tensor *tensor);
