@@ -7,6 +7,7 @@
 #include "devices/remote/cluster.h"
 #include "proto/text_format.h"
 #include "proto/text_server.pb-c.h"
+#include "runtime/device/selection.h"
 
 enum { MOST_TASKS = 4096 };
 
@@ -101,6 +102,29 @@ static TF_Code read_definition(definition *self, const void *bytes, size_t lengt
   return list_tasks(self, message->cluster, status);
 }
 
+/* Leaves out the tasks that none of a ConfigProto's device_filters allows, if it has any. */
+static TF_Code apply_filters(definition *self, attr_value config_bytes, TF_Status *status) {
+  Pb__Config *config;
+  STATUS_RETURN_IF_ERROR(proto_decode(&pb__config__descriptor, attr_bytes(config_bytes),
+                                      attr_length(config_bytes), &self->memory, &config, status));
+  int kept = 0;
+  for (int i = 0; i < self->other_count; i++) {
+    bool is_allowed = config->n_device_filters == 0;
+    for (size_t f = 0; f < config->n_device_filters && !is_allowed; f++) {
+      const device_name *filter;
+      STATUS_RETURN_IF_ERROR(
+          device_filter_parse(&self->names, config->device_filters[f], &filter, status));
+      device_name tasks = *filter;
+      tasks.type = NULL;
+      tasks.id = DEVICE_ANY;
+      is_allowed = device_name_fits(&tasks, self->others[i].name);
+    }
+    if (is_allowed) self->others[kept++] = self->others[i];
+  }
+  self->other_count = kept;
+  return TF_OK;
+}
+
 TF_Buffer *TFE_GetServerDef(const char *text_proto, TF_Status *status) {
   if (!status_require(text_proto, "the text", status)) return NULL;
   text wire = {0};
@@ -193,14 +217,9 @@ static TF_Code connect_with_retries(cluster *self, const definition *wanted, con
 
 static void apply(TFE_Context *context, const void *bytes, size_t length, change how,
                   TF_Status *status) {
-  if (context->has_device_filters) {
-    status_format(status, TF_UNIMPLEMENTED,
-                  "the context's ConfigProto has device_filters, which cannot be applied to a "
-                  "cluster. List only the wanted tasks in the ServerDef");
-    return;
-  }
   definition wanted = {0};
-  cluster *self = read_definition(&wanted, bytes, length, status) == TF_OK
+  cluster *self = read_definition(&wanted, bytes, length, status) == TF_OK &&
+                          apply_filters(&wanted, context->settings.config, status) == TF_OK
                       ? cluster_open(context, status)
                       : NULL;
   if (self) {

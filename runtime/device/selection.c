@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "core/lock.h"
 #include "runtime/device/family.h"
@@ -41,10 +42,25 @@ TF_Code device_select_cpus(device_selection *self, int count, TF_Status *status)
   return TF_OK;
 }
 
-static int count_for(const Pb__Config *config, const char *type, int otherwise) {
-  for (size_t i = config->n_device_count; i-- > 0;)
-    if (strcmp(config->device_count[i]->key, type) == 0) return config->device_count[i]->value;
-  return otherwise;
+static bool is_known_type(const char *name) {
+  if (strcmp(name, "CPU") == 0 || strcmp(name, "GPU") == 0) return true;
+  for (const device_family *family = device_family_first(); family; family = family->next)
+    if (strcmp(name, family->type) == 0) return true;
+  return false;
+}
+
+/* Leaves `*count` as it is if device_count has no entry for the type. */
+static TF_Code read_count(const Pb__Config *config, const char *type, int *count,
+                          TF_Status *status) {
+  for (size_t i = 0; i < config->n_device_count; i++) {
+    const char *key = config->device_count[i]->key;
+    if (strcmp(key, type) == 0)
+      *count = config->device_count[i]->value;
+    else if (strcasecmp(key, type) == 0 && !is_known_type(key))
+      return status_invalid(status, "device_count has the key %s, but the type is written %s",
+                            QUOTED(key), QUOTED(type));
+  }
+  return TF_OK;
 }
 
 /* Options that cannot be followed */
@@ -203,40 +219,50 @@ done:
   return code;
 }
 
-/* CPU:0 stays in any case, because host memory is its. */
-static TF_Code apply_filters(device_selection *self, const Pb__Config *config, TF_Status *status) {
-  TF_Code code = TF_OK;
-  size_t kept = 0;
-  bool any_fits = false;
-  bool *fits = mem_zeroed(self->count, sizeof *fits);
-  if (!fits) return status_no_memory(status);
-  for (size_t f = 0; f < config->n_device_filters && code == TF_OK; f++) {
-    intern_refs names = {0};
-    const device_name *filter;
-    code = device_name_parse(&names, config->device_filters[f], &filter, status);
-    for (size_t i = 0; i < self->count && code == TF_OK; i++)
-      any_fits |= fits[i] |= device_name_fits(filter, &self->items[i]->name);
-    intern_refs_destroy(&names);
-  }
-  if (code == TF_OK && !any_fits) {
-    code = status_invalid(status, "no device fits any of them. ");
-    device_describe_all(status_text(status), self->items, (int)self->count);
-  }
+/* Filters */
+
+TF_Code device_filter_parse(intern_refs *holder, const char *filter, const device_name **out,
+                            TF_Status *status) {
+  const char *colon = strchr(filter, ':');
+  bool is_short = filter[0] != '/' && colon && colon[1] >= '0' && colon[1] <= '9';
+  text full = {0};
+  text_format(&full, "%s%s", is_short ? "/device:" : "", filter);
+  TF_Code code =
+      full.failed ? status_no_memory(status) : device_name_parse(holder, full.data, out, status);
+  text_destroy(&full);
   if (code != TF_OK) status_prefix(status, "device_filters: ");
-  for (size_t i = 0; i < self->count; i++)
-    if (i == 0 || fits[i]) self->items[kept++] = self->items[i];
-  self->count = kept;
-  mem_free(fits);
+  return code;
+}
+
+/* How many devices of a type other than CPU there may be. Filters that name types leave out the
+ * others. Their jobs, tasks and numbers do not bear on local devices. */
+static TF_Code most_of_type(const Pb__Config *config, const char *type, int *out,
+                            TF_Status *status) {
+  TF_Code code = TF_OK;
+  bool names_any = false, names_this = false;
+  intern_refs names = {0};
+  for (size_t i = 0; i < config->n_device_filters; i++) {
+    const device_name *filter;
+    STATUS_TRY(device_filter_parse(&names, config->device_filters[i], &filter, status));
+    names_any |= filter->type != NULL;
+    names_this |= filter->type && strcmp(filter->type, type) == 0;
+  }
+  *out = INT_MAX;
+  code = read_count(config, type, out, status);
+  if (names_any && !names_this) *out = 0;
+done:
+  intern_refs_destroy(&names);
   return code;
 }
 
 TF_Code device_select(device_selection *self, const Pb__Config *config, TF_Status *status) {
-  STATUS_RETURN_IF_ERROR(device_select_cpus(self, count_for(config, "CPU", 1), status));
+  int cpus = 1, most;
+  STATUS_RETURN_IF_ERROR(read_count(config, "CPU", &cpus, status));
+  STATUS_RETURN_IF_ERROR(device_select_cpus(self, cpus, status));
   request gpus = {"GPU", .field = "gpu_options", .options = config->gpu_options, .status = status};
-  int most_gpus = count_for(config, "GPU", INT_MAX);
-  if (most_gpus > 0)
-    STATUS_RETURN_IF_ERROR(device_builtin_gpus(&gpus.devices, &gpus.count, status));
-  STATUS_RETURN_IF_ERROR(select_type(self, gpus, most_gpus));
+  STATUS_RETURN_IF_ERROR(most_of_type(config, "GPU", &most, status));
+  if (most > 0) STATUS_RETURN_IF_ERROR(device_builtin_gpus(&gpus.devices, &gpus.count, status));
+  STATUS_RETURN_IF_ERROR(select_type(self, gpus, most));
   for (const device_family *family = device_family_first(); family; family = family->next) {
     request plugged = {family->type,
                        family->devices,
@@ -244,7 +270,8 @@ TF_Code device_select(device_selection *self, const Pb__Config *config, TF_Statu
                        "pluggable_device_options",
                        config->pluggable_device_options,
                        .status = status};
-    STATUS_RETURN_IF_ERROR(select_type(self, plugged, count_for(config, family->type, INT_MAX)));
+    STATUS_RETURN_IF_ERROR(most_of_type(config, family->type, &most, status));
+    STATUS_RETURN_IF_ERROR(select_type(self, plugged, most));
   }
-  return config->n_device_filters ? apply_filters(self, config, status) : TF_OK;
+  return TF_OK;
 }

@@ -24,4 +24,8 @@ TF_Code device_select_one(device_selection *self, device *added, TF_Status *stat
  * and unified memory; TF_ALREADY_EXISTS if a device has another number already. */
 TF_Code device_select(device_selection *self, const Pb__Config *config, TF_Status *status);
 
+/* An entry of device_filters: a whole or partial name, or a short one such as "GPU:0". */
+TF_Code device_filter_parse(intern_refs *holder, const char *filter, const device_name **out,
+                            TF_Status *status);
+
 #endif

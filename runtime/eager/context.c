@@ -67,6 +67,17 @@ static const char *find_unsupported_field(const Pb__Config *config) {
   return experimental->target_tpu ? "experimental.target_tpu" : NULL;
 }
 
+/* TensorFlow's executors give the same results, so opyard's one stands in for each. */
+static TF_Code check_executor_type(const Pb__Config *config, TF_Status *status) {
+  const char *type = config->experimental ? config->experimental->executor_type : "";
+  if (!type[0] || strcmp(type, "DEFAULT") == 0 || strcmp(type, "SINGLE_THREADED_EXECUTOR") == 0)
+    return TF_OK;
+  return status_set(status, TF_NOT_FOUND,
+                    "experimental.executor_type is %s, but must be empty, 'DEFAULT' or "
+                    "'SINGLE_THREADED_EXECUTOR'",
+                    QUOTED(type));
+}
+
 static TF_Code configure(TFE_Context *context, const Pb__Config *config, bool is_host_only,
                          TF_Status *status) {
   const char *unsupported = find_unsupported_field(config);
@@ -75,6 +86,7 @@ static TF_Code configure(TFE_Context *context, const Pb__Config *config, bool is
                       "the ConfigProto sets %s, but a session or a new context has only this "
                       "process's devices. TFE_ContextSetServerDef adds others to a context",
                       unsupported);
+  STATUS_RETURN_IF_ERROR(check_executor_type(config, status));
   device_selection chosen = {0};
   TF_Code code = is_host_only ? device_select_cpus(&chosen, 1, status)
                               : device_select(&chosen, config, status);
@@ -84,7 +96,6 @@ static TF_Code configure(TFE_Context *context, const Pb__Config *config, bool is
   context->detours = config->log_device_placement ? DETOUR_LOG : 0;
   context->soft_placement = config->allow_soft_placement;
   context->places_pruned_graph = config->graph_options && config->graph_options->place_pruned_graph;
-  context->has_device_filters = config->n_device_filters > 0;
   context->settings.resources =
       resources_new(context->devices->count, config->operation_timeout_in_ms);
   return context->settings.resources ? TF_OK : status_no_memory(status);

@@ -45,7 +45,6 @@ struct TFE_Context {
   _Atomic(struct remote_cluster *) cluster;       /* NULL until one is described */
   _Atomic bool soft_placement;
   bool places_pruned_graph; /* a run is not refused for the nodes that it does not need */
-  bool has_device_filters;
   TFE_ContextDevicePlacementPolicy policy;
   plan_settings settings;
   plan_cache plans;

@@ -128,13 +128,6 @@ static void tuning_fields_pass(void **state UNUSED) {
   TFE_DeleteContext(ctx);
 }
 
-static void filters_are_refused_for_a_cluster(void **state UNUSED) {
-  TFE_Context *ctx = open_context(NO_GPU "device_filters: '/job:localhost'");
-  TFE_ContextSetServerDef(ctx, 0, "", 0, test_status);
-  assert_status(test_status, TF_UNIMPLEMENTED, "device_filters");
-  TFE_DeleteContext(ctx);
-}
-
 static const struct config_row {
   const char *name;
   const char *config;
@@ -167,12 +160,22 @@ static const struct config_row {
      "num_virtual_devices_per_gpu"},
     {"too few limits", XPU("experimental { virtual_devices { memory_limit_mb: 1 } }"),
      TF_INVALID_ARGUMENT, "each of the 2"},
-    {"filters", NO_GPU CPUS(3) "device_filters: ['/cpu:2', '/device:XPU:1']", TF_OK,
-     "CPU:0 CPU:2 XPU:1"},
-    {"a filter for the task", NO_GPU "device_filters: ['/job:ps', '/task:0']", TF_OK,
+    {"filters for a type", NO_GPU CPUS(2) "device_filters: ['/cpu:1', '/device:XPU:1']", TF_OK,
+     "CPU:0 CPU:1 XPU:0 XPU:1"},
+    {"a filter for the CPU", "device_filters: '/device:CPU:*'", TF_OK, "CPU:0"},
+    {"a short filter", "device_filters: 'XPU:0'", TF_OK, "CPU:0 XPU:0 XPU:1"},
+    {"a filter for an absent type", CPUS(2) "device_filters: 'NPU:0'", TF_OK, "CPU:0 CPU:1"},
+    {"filters for other tasks", NO_GPU "device_filters: ['/job:ps', '/job:worker/task:0']", TF_OK,
      "CPU:0 XPU:0 XPU:1"},
-    {"filters that leave nothing", NO_GPU "device_filters: '/job:ps'", TF_INVALID_ARGUMENT,
-     "device_filters: no device fits"},
+    {"a count for 'gpu'", "device_count { key: 'gpu' value: 0 }", TF_INVALID_ARGUMENT,
+     "key 'gpu', but the type is written 'GPU'"},
+    {"a count for 'Cpu'", "device_count { key: 'Cpu' value: 2 }", TF_INVALID_ARGUMENT, "'Cpu'"},
+    {"a count for 'xpu'", NO_GPU "device_count { key: 'xpu' }", TF_INVALID_ARGUMENT, "'XPU'"},
+    {"a count for an absent type", NO_GPU NO_XPU "device_count { key: 'TPU' }", TF_OK, "CPU:0"},
+    {"an unknown executor", "experimental { executor_type: 'NOPE' }", TF_NOT_FOUND,
+     "executor_type is 'NOPE'"},
+    {"TensorFlow's other executor",
+     NO_GPU NO_XPU "experimental { executor_type: 'SINGLE_THREADED_EXECUTOR' }", TF_OK, "CPU:0"},
     {"a filter that is no name", NO_GPU "device_filters: 'CPU'", TF_INVALID_ARGUMENT,
      "device_filters: 'CPU' is not"},
     {"a cluster", "cluster_def { job { name: 'worker' } }", TF_UNIMPLEMENTED, "cluster_def"},
@@ -203,7 +206,6 @@ int main(void) {
       cmocka_unit_test(a_fraction_limits_a_gpus_memory),
       cmocka_unit_test(each_way_of_limiting_memory_counts),
       cmocka_unit_test(tuning_fields_pass),
-      cmocka_unit_test(filters_are_refused_for_a_cluster),
   };
   int failures = cmocka_run_group_tests(tests, NULL, NULL);
   return failures + test_run_rows(config_rows, test_config);

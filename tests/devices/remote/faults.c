@@ -4,7 +4,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "proto/framework.pb-c.h"
 #include "tests/devices/remote/remote.h"
+#include "tests/support/messages.h"
 #include "tests/support/process.h"
 
 /* A busy machine may be this late, in seconds. The default time-out is three times as long. */
@@ -120,6 +122,20 @@ static void killed_and_restarted(void **state UNUSED) {
   TFE_DeleteTensorHandle(kept);
 }
 
+static void filters_leave_out_an_absent_task(void **state UNUSED) {
+  TF_Buffer *config =
+      test_message(&pb__config__descriptor, "device_filters: ['/job:ps', '" CPU_OF(1) "']");
+  TFE_ContextOptions *options = TFE_NewContextOptions();
+  TFE_ContextOptionsSetConfig(options, config->data, config->length, test_status);
+  TFE_DeleteContext(context);
+  context = TFE_NewContext(options, test_status);
+  assert_ok(set_cluster(SERVER_DEF(THREE_WORKERS), 60));
+  assert_others_go_on();
+  assert_status(negate_on(CPU_OF(2)), TF_INVALID_ARGUMENT, TASK(2));
+  TFE_DeleteContextOptions(options);
+  TF_DeleteBuffer(config);
+}
+
 static void find_workers_out_of_reach(void) {
   assert_status(negate_on(CPU_OF(1)), TF_FAILED_PRECONDITION, TASK(1), "forked");
   assert_ok(negate_on(CPU_OF(0)));
@@ -133,8 +149,8 @@ static void a_child_leaves_its_parents_workers_alone(void **state UNUSED) {
 }
 
 int run_fault_tests(void) {
-  const struct CMUnitTest tests[] = {REMOTE_TEST(absent), REMOTE_TEST(silent),
-                                     REMOTE_TEST(killed_and_restarted),
-                                     REMOTE_TEST(a_child_leaves_its_parents_workers_alone)};
+  const struct CMUnitTest tests[] = {
+      REMOTE_TEST(absent), REMOTE_TEST(filters_leave_out_an_absent_task), REMOTE_TEST(silent),
+      REMOTE_TEST(killed_and_restarted), REMOTE_TEST(a_child_leaves_its_parents_workers_alone)};
   return cmocka_run_group_tests(tests, NULL, kill_third);
 }
