@@ -178,6 +178,18 @@ static void deleting_the_context_does_not_wait_for_missing_members(void **state 
   assert_status(test_outcome(result), TF_CANCELLED, "being deleted");
 }
 
+static void deleting_the_context_cancels_a_member_behind_an_incomplete_collective(
+    void **state UNUSED) {
+  TFE_TensorHandle *results[3];
+  results[0] = start(0, test_reduce_op(ctx, "/cpu:0", two, "Add", 2, 9));
+  results[1] = start(0, sum_op(0, 2));
+  results[2] = start(1, sum_op(1, 2));
+  TFE_DeleteContext(ctx);
+  ctx = NULL;
+  for (size_t i = 0; i < COUNT_OF(results); i++)
+    assert_status(test_outcome(results[i]), TF_CANCELLED, "being deleted");
+}
+
 static void pass_slowly(void *state, TF_OpKernelContext *kernel) {
   usleep(30000);
   test_pass_through(state, kernel);
@@ -261,6 +273,7 @@ int main(void) {
       TEST(a_time_out_reaches_late_members_and_can_be_retried),
       TEST(cancelling_withdraws_one_member),
       TEST(deleting_the_context_does_not_wait_for_missing_members),
+      TEST(deleting_the_context_cancels_a_member_behind_an_incomplete_collective),
       TEST(deleting_the_context_finishes_members_that_are_all_queued),
       TEST(members_outlive_the_context_on_executors_that_it_does_not_wait_for),
       TEST(deleting_the_context_ends_members_that_wait_for_each_other),
