@@ -5,6 +5,15 @@
 #include "runtime/kernel_api/kernel.h"
 #include "tensorflow/c/kernels_experimental.h"
 
+/* The attributes, for a kernel that is about to look for `name` in them. */
+static const attr_set *attrs_for(TF_OpKernelConstruction *ctx, const char *name) {
+  for (uint32_t i = 0; i < ctx->attrs.count; i++) {
+    interned each = ctx->attrs.entries[i].name;
+    ctx->saw_undeclared |= strcmp(each, name) == 0 && !op_def_find_attr(ctx->plan->def, each);
+  }
+  return &ctx->attrs;
+}
+
 void TF_OpKernelConstruction_Failure(TF_OpKernelConstruction *ctx, TF_Status *status) {
   if (ctx && status && ctx->status.code == TF_OK) status_copy(&ctx->status, status);
 }
@@ -16,6 +25,7 @@ TF_StringView TF_OpKernelConstruction_GetName(TF_OpKernelConstruction *ctx) {
 TF_Buffer *TF_OpKernelConstruction_GetNodeDef(TF_OpKernelConstruction *ctx, TF_Status *status) {
   if (!status_require(ctx, "the context", status)) return NULL;
   const plan *self = ctx->plan;
+  ctx->saw_undeclared = true;
   builder_node node = {.name = (char *)plan_name(self), .input_count = (size_t)self->input_count};
   if (!(node.inputs = mem_zeroed(node.input_count, sizeof *node.inputs))) {
     status_no_memory(status);
@@ -30,7 +40,7 @@ TF_Buffer *TF_OpKernelConstruction_GetNodeDef(TF_OpKernelConstruction *ctx, TF_S
 bool TF_OpKernelConstruction_HasAttr(TF_OpKernelConstruction *ctx, const char *attr_name,
                                      TF_Status *status) {
   return status_require(ctx && attr_name, "the context or the name", status) &&
-         attr_set_lookup(&ctx->attrs, attr_name);
+         attr_set_lookup(attrs_for(ctx, attr_name), attr_name);
 }
 
 /* The bytes of a string or the rank of a shape, else -1. */
@@ -51,7 +61,7 @@ static int64_t total_size_of(attr_value value) {
 /* Some of TensorFlow's getters report a missing attribute as invalid, and others as not found. */
 static const attr_value *find_or_invalid(TF_OpKernelConstruction *ctx, const char *name,
                                          TF_Status *status) {
-  const attr_value *value = attr_set_lookup(&ctx->attrs, name);
+  const attr_value *value = attr_set_lookup(attrs_for(ctx, name), name);
   if (!value) status_format(status, TF_INVALID_ARGUMENT, "there is no attribute %s", QUOTED(name));
   return value;
 }
@@ -75,7 +85,7 @@ static bool get(TF_OpKernelConstruction *ctx, const char *name, attr_kind kind, 
                 bool has_room, attr_value *out, TF_Status *status) {
   status_clear(status);
   if (ctx && name && has_room)
-    return attr_set_get(&ctx->attrs, name, kind, is_list, out, status) == TF_OK;
+    return attr_set_get(attrs_for(ctx, name), name, kind, is_list, out, status) == TF_OK;
   status_format(status, TF_INVALID_ARGUMENT,
                 "to get an attribute, no pointer may be NULL and no size negative");
   return false;
@@ -247,7 +257,8 @@ void TF_OpKernelConstruction_GetAttrTensorShape(TF_OpKernelConstruction *ctx, co
   attr_value value;
   int64_t count;
   if (!status_require(ctx && attr_name && (dims || num_dims == 0), "an argument", status) ||
-      attr_set_get(&ctx->attrs, attr_name, ATTR_SHAPE, false, &value, status) != TF_OK ||
+      attr_set_get(attrs_for(ctx, attr_name), attr_name, ATTR_SHAPE, false, &value, status) !=
+          TF_OK ||
       shape_count(attr_as_shape(value), &count, status) != TF_OK)
     return;
   shape whole = attr_as_shape(value);

@@ -7,7 +7,8 @@
 
 struct TF_OpKernelConstruction {
   const plan *plan;
-  attr_set attrs; /* with defaults */
+  attr_set attrs;      /* with defaults */
+  bool saw_undeclared; /* the kernel may have read an attribute that its op lacks */
   TF_Status status;
 };
 

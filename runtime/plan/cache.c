@@ -48,16 +48,33 @@ void cached_plan_delete(cached_plan *self) {
   mem_free(self);
 }
 
-static bool is_evictable(const cached_plan *cached) {
+/* Whether an eager op has an attribute that its op lacks and its kernel did not read. Such
+ * attributes make instances without end if their names or values are made up. */
+static bool has_ignored_attr(const cached_plan *cached) {
   const plan *self = &cached->plan;
-  return cached->ready && (!(self->def->flags & OP_STATEFUL) || self->code.is_disposable);
+  if (self->saw_undeclared || attr_set_lookup(&self->attrs, PLAN_NODE_ATTR)) return false;
+  for (uint32_t i = 0; i < self->attrs.count; i++) {
+    interned name = self->attrs.entries[i].name;
+    if (!op_def_find_attr(self->def, name) && name != cached->key.entry->registry->label_attr)
+      return true;
+  }
+  return false;
+}
+
+static plan_tenure choose_tenure(const plan_cache *cache, const cached_plan *cached) {
+  const plan *self = &cached->plan;
+  if (!(self->def->flags & OP_STATEFUL) || self->code.is_disposable) return PLAN_EVICTABLE;
+  if (!has_ignored_attr(cached)) return PLAN_KEPT;
+  return cache->rationed_weight + cached->weight <= PLAN_CACHE_LIMIT ? PLAN_KEPT_RATIONED
+                                                                     : PLAN_EVICTABLE;
 }
 
 /* Drops the cache's reference. If that is the last, the plan joins `dead`, to be deleted
  * once the lock is released. */
 static void retire(plan_cache *cache, cached_plan *cached, cached_plan **dead) {
   HASH_DELETE(hh, cache->table, cached);
-  if (is_evictable(cached)) {
+  if (cached->tenure == PLAN_KEPT_RATIONED) cache->rationed_weight -= cached->weight;
+  if (cached->tenure == PLAN_EVICTABLE) {
     DL_DELETE(cache->evictable, cached);
     cache->evictable_weight -= cached->weight;
   }
@@ -155,14 +172,14 @@ static void publish(plan_cache *cache, cached_plan *cached, bool created, cached
   cached->key.attrs = &cached->plan.attrs;
   condition_wake_all(&cache->created);
   if (cached->retired) return;
-  if (!created) {
-    retire(cache, cached, dead);
-  } else if (is_evictable(cached)) {
+  if (created) cached->tenure = choose_tenure(cache, cached);
+  if (cached->tenure == PLAN_KEPT_RATIONED) cache->rationed_weight += cached->weight;
+  if (cached->tenure == PLAN_EVICTABLE) {
     while (cache->evictable_weight + cached->weight > PLAN_CACHE_LIMIT) evict_one(cache, dead);
     DL_APPEND(cache->evictable, cached);
     cache->evictable_weight += cached->weight;
   }
-  if (created && kernel_def_is_removed(cached->plan.kernel)) retire(cache, cached, dead);
+  if (!created || kernel_def_is_removed(cached->plan.kernel)) retire(cache, cached, dead);
 }
 
 TF_Code plan_cache_get(plan_cache *cache, const op_entry *entry, const attr_set *attrs,

@@ -15,6 +15,14 @@ enum { PLAN_CACHE_LIMIT = 4096 };
  * many bytes, up to a quarter of the limit. That number is its weight. */
 enum { PLAN_WEIGHT_BYTES = 16 << 10 };
 
+typedef enum plan_tenure {
+  PLAN_KEPT, /* stateful, or still being created */
+  /* Stateful, with an attribute that nothing reads. These have a limit of their own, of the same
+   * size, and those that come after it is reached are evictable. */
+  PLAN_KEPT_RATIONED,
+  PLAN_EVICTABLE,
+} plan_tenure;
+
 typedef struct plan_key {
   const op_entry *entry;
   const device *device;
@@ -25,6 +33,7 @@ typedef struct cached_plan {
   _Atomic bool retired; /* no longer in the cache: do not start using it */
   _Atomic bool used;    /* since eviction last passed it */
   bool ready;           /* false while `creator` is in plan_init */
+  plan_tenure tenure;
   plan_key key;
   size_t weight;
   plan plan;
@@ -39,7 +48,7 @@ typedef struct plan_cache {
   condition created;
   cached_plan *table;
   cached_plan *evictable; /* oldest first */
-  size_t evictable_weight;
+  size_t evictable_weight, rationed_weight;
 } plan_cache;
 
 #define PLAN_CACHE_INIT \

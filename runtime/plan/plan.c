@@ -108,6 +108,7 @@ static TF_Code create_kernel(plan *self, TF_Status *status) {
   if (code == TF_OK && driver) code = driver->enter(self->device, status);
   if (code == TF_OK) {
     self->state = self->code.create(&construction);
+    self->saw_undeclared = construction.saw_undeclared;
     if (driver) driver->leave(self->device);
     if (construction.status.code != TF_OK) kernel_name_in_failure(self, &construction.status);
     code = status_finish(&construction.status, status);

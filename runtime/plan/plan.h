@@ -42,7 +42,8 @@ typedef struct plan {
   const op_def *def;
   const kernel_def *kernel;
   plan_settings settings;
-  attr_set attrs; /* as they were given, without defaults */
+  attr_set attrs;      /* as they were given, without defaults */
+  bool saw_undeclared; /* the kernel may have read one that its op lacks */
 } plan;
 
 /* What its kernel is told that it is called. */

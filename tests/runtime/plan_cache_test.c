@@ -1,4 +1,5 @@
 /* When kernel instances are created, kept, replaced and deleted. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "runtime/eager/dispatch.h"
@@ -51,6 +52,47 @@ static void the_cache_is_bounded_and_keeps_stateful_kernels(void **state UNUSED)
   for (int id = 0; id < STATEFUL; id++) assert_int_equal(run(ctx, "Stateful", id), 2);
   TFE_DeleteContext(ctx);
   assert_int_equal(alive, 0);
+}
+
+/* Runs with one more attribute, which the op lacks. Its name is made up unless one is given. */
+static int run_with_extra(TFE_Context *ctx, const char *name, const char *extra, int number) {
+  char made_up[32];
+  (void)snprintf(made_up, sizeof made_up, "%sextra%d", number % 2 ? "_" : "", number);
+  TFE_Op *op = test_op(ctx, name);
+  TFE_OpSetAttrInt(op, "id", 0);
+  TFE_OpSetAttrInt(op, extra ? extra : made_up, number);
+  return (int)test_take_float(test_run(op));
+}
+
+static void attributes_that_nothing_reads_make_a_bounded_number_of_instances(void **state UNUSED) {
+  register_counter("Deaf", true);
+  TFE_Context *ctx = test_context(1);
+  for (int round = 0; round < 2; round++) {
+    for (int i = 0; i < 4 * PLAN_CACHE_LIMIT; i++) run_with_extra(ctx, "Deaf", NULL, i);
+    assert_true(alive <= 2 * PLAN_CACHE_LIMIT + DISPATCH_SETS * DISPATCH_WAYS);
+    for (int i = 0; i < PLAN_CACHE_LIMIT; i++)
+      assert_int_equal(run_with_extra(ctx, "Deaf", NULL, i), 2);
+    TFE_ContextClearCaches(ctx);
+  }
+  TFE_DeleteContext(ctx);
+}
+
+static void *create_from_undeclared(TF_OpKernelConstruction *kernel) {
+  int64_t value;
+  TF_OpKernelConstruction_GetAttrInt64(kernel, "undeclared", &value, test_status);
+  assert_ok(test_status);
+  return create_counter(kernel);
+}
+
+static void a_stateful_kernel_that_reads_an_undeclared_attribute_is_kept(void **state UNUSED) {
+  test_register_op("Reader", .outputs = {"runs: float"}, .attrs = {"id: int"}, .stateful = true);
+  test_register_kernel("Reader", .create = create_from_undeclared, .compute = count_runs,
+                       .destroy = delete_counter);
+  TFE_Context *ctx = test_context(1);
+  for (int runs = 1; runs <= 2; runs++)
+    for (int i = 0; i < 3 * PLAN_CACHE_LIMIT; i++)
+      assert_int_equal(run_with_extra(ctx, "Reader", "undeclared", i), runs);
+  TFE_DeleteContext(ctx);
 }
 
 static void large_attributes_count_toward_the_bound(void **state UNUSED) {
@@ -217,6 +259,8 @@ static void a_running_kernel_outlasts_the_clearing_of_the_cache(void **state UNU
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(the_cache_is_bounded_and_keeps_stateful_kernels),
+      cmocka_unit_test(attributes_that_nothing_reads_make_a_bounded_number_of_instances),
+      cmocka_unit_test(a_stateful_kernel_that_reads_an_undeclared_attribute_is_kept),
       cmocka_unit_test(large_attributes_count_toward_the_bound),
       cmocka_unit_test(a_kernel_in_regular_use_is_not_evicted),
       cmocka_unit_test(each_context_and_device_has_its_own_instance),

@@ -43,7 +43,8 @@ TF_CAPI_EXPORT void TF_OpDefinitionBuilderSetIsCommutative(TF_OpDefinitionBuilde
                                                            bool is_commutative);
 TF_CAPI_EXPORT void TF_OpDefinitionBuilderSetIsAggregate(TF_OpDefinitionBuilder *builder,
                                                          bool is_aggregate);
-/* The kernels of a stateful op are never evicted from a context's cache. */
+/* The kernels of a stateful op are never evicted from a context's cache. The exception: past
+ * 4,096 instances that have attributes which the op lacks and the kernel does not read. */
 TF_CAPI_EXPORT void TF_OpDefinitionBuilderSetIsStateful(TF_OpDefinitionBuilder *builder,
                                                         bool is_stateful);
 TF_CAPI_EXPORT void TF_OpDefinitionBuilderSetAllowsUninitializedInput(
