@@ -1,6 +1,7 @@
 /* The life of a TF_AttrBuilder, and its check. */
 #include "attrs/builder.h"
 
+#include "attrs/signature.h"
 #include "core/pool.h"
 #include "registry/explain.h"
 
@@ -103,6 +104,9 @@ void TF_AttrBuilderCheckCanRunOnDevice(TF_AttrBuilder *builder, const char *devi
     return;
   }
   match_query query = match_query_of(entry, &builder->attrs);
+  if (query.def && UNLIKELY(!signature_declares_all(query.def, query.attrs)) &&
+      signature_check_spelling(query.def, query.attrs, status) != TF_OK)
+    return;
   const kernel_def *kernel;
   if (match_kernel(&query, device_type, &kernel, status) != TF_OK || kernel) return;
   int pin = registry_pin(builder->registry);

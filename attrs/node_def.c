@@ -7,7 +7,7 @@ TF_Buffer *node_def_serialize(const char *op_name, const op_def *def, const attr
                               const builder_node *node, TF_Status *status) {
   TF_Buffer *buffer = NULL;
   attr_set complete;
-  if (signature_complete(def, attrs, &complete, status) == TF_OK) {
+  if (signature_complete_unchecked(def, attrs, &complete, status) == TF_OK) {
     arena memory = {0};
     Pb__NodeDef message = PB__NODE_DEF__INIT;
     message.op = op_name;

@@ -63,8 +63,8 @@ TF_Code builder_as_func(const TF_AttrBuilder *builder, attr_value *out, TF_Statu
   STATUS_RETURN_IF_ERROR(builder_check_error(builder, status));
   const char *name = builder_op_name(builder);
   attr_set complete;
-  TF_Code code = signature_complete(builder->entry ? op_entry_def(builder->entry) : NULL,
-                                    &builder->attrs, &complete, status);
+  TF_Code code = signature_complete_unchecked(builder->entry ? op_entry_def(builder->entry) : NULL,
+                                              &builder->attrs, &complete, status);
   if (code == TF_OK) code = attr_make_func(out, name, strlen(name), &complete, status);
   attr_set_destroy(&complete);
   return code;

@@ -14,6 +14,21 @@ static bool is_needed(const op_def *def, const op_attr *attr) {
          shapes_an_argument(def->outputs, def->output_count, attr->name);
 }
 
+static const op_attr *find_misspelt(const op_def *def, const attr_set *attrs) {
+  if (signature_declares_all(def, attrs)) return NULL;
+  for (const op_attr *attr = def->attrs; attr < def->attrs + def->attr_count; attr++)
+    if (spelling_misspelling_of(def, attrs, attr)) return attr;
+  return NULL;
+}
+
+TF_Code signature_check_spelling(const op_def *def, const attr_set *attrs, TF_Status *status) {
+  const op_attr *meant = find_misspelt(def, attrs);
+  if (!meant) return TF_OK;
+  return status_invalid(status, "%s has no attribute %s. The closest name is %s, which is not set",
+                        def->name, QUOTED(spelling_misspelling_of(def, attrs, meant)),
+                        QUOTED(meant->name));
+}
+
 const op_attr *signature_invalid_attr(const op_def *def, const attr_set *attrs) {
   const op_attr *first = NULL;
   for (const op_attr *attr = def->attrs; attr < def->attrs + def->attr_count; attr++) {
@@ -24,7 +39,7 @@ const op_attr *signature_invalid_attr(const op_def *def, const attr_set *attrs) 
     if (!value && is_needed(def, attr)) return attr;
     if (!first) first = attr;
   }
-  return first;
+  return first ? first : find_misspelt(def, attrs);
 }
 
 static TF_Code refuse_missing(const op_def *def, const attr_set *attrs, const op_attr *attr,
@@ -40,21 +55,36 @@ TF_Code signature_validate(const op_def *def, const attr_set *attrs, TF_Status *
   const op_attr *attr = signature_invalid_attr(def, attrs);
   if (!attr) return TF_OK;
   const attr_value *value = attr_set_find(attrs, attr->name);
+  if (!value && attr->default_value.kind != ATTR_NONE)
+    return signature_check_spelling(def, attrs, status);
   TF_Code code =
       value ? op_attr_check_value(attr, *value, status) : refuse_missing(def, attrs, attr, status);
   status_prefix(status, "%s: ", def->name);
   return code;
 }
 
-TF_Code signature_complete(const op_def *def, const attr_set *attrs, attr_set *out,
-                           TF_Status *status) {
+static TF_Code add_defaults(const op_def *def, const attr_set *attrs, bool skips_misspelt,
+                            attr_set *out, TF_Status *status) {
   attr_set_init(out);
   STATUS_RETURN_IF_ERROR(attr_set_merge(out, attrs, status));
-  for (int i = 0; def && i < def->attr_count; i++)
-    if (def->attrs[i].default_value.kind != ATTR_NONE)
+  for (int i = 0; def && i < def->attr_count; i++) {
+    const op_attr *attr = &def->attrs[i];
+    if (attr->default_value.kind != ATTR_NONE &&
+        !(skips_misspelt && spelling_misspelling_of(def, attrs, attr)))
       STATUS_RETURN_IF_ERROR(
-          attr_set_add(out, def->attrs[i].name, attr_retain(def->attrs[i].default_value), status));
+          attr_set_add(out, attr->name, attr_retain(attr->default_value), status));
+  }
   return TF_OK;
+}
+
+TF_Code signature_complete(const op_def *def, const attr_set *attrs, attr_set *out,
+                           TF_Status *status) {
+  return add_defaults(def, attrs, false, out, status);
+}
+
+TF_Code signature_complete_unchecked(const op_def *def, const attr_set *attrs, attr_set *out,
+                                     TF_Status *status) {
+  return add_defaults(def, attrs, def && !signature_declares_all(def, attrs), out, status);
 }
 
 static TF_Code arg_length(const op_def *def, const attr_set *attrs, const op_arg *arg, int64_t *out,

@@ -8,9 +8,20 @@
 /* On each side of one op. */
 enum { SIGNATURE_MAX_TENSORS = 1 << 20 };
 
-/* Checks that each attribute of the definition has a fitting value or a default. Others are
- * ignored. Errors: TF_NOT_FOUND if one that an argument depends on is missing; else
- * TF_INVALID_ARGUMENT. */
+/* Whether each attribute is one of the op's, or an internal one, whose name starts with "_". */
+static inline bool signature_declares_all(const op_def *def, const attr_set *attrs) {
+  for (uint32_t i = 0; i < attrs->count; i++)
+    if (!op_def_find_attr(def, attrs->entries[i].name) && attrs->entries[i].name[0] != '_')
+      return false;
+  return true;
+}
+
+/* TF_INVALID_ARGUMENT if an attribute would get its default only because its name was misspelt. */
+TF_Code signature_check_spelling(const op_def *def, const attr_set *attrs, TF_Status *status);
+
+/* Checks that each attribute of the definition has a fitting value or a default, and then the
+ * spelling. Others are ignored. Errors: TF_NOT_FOUND if one that an argument depends on is missing;
+ * else TF_INVALID_ARGUMENT. */
 TF_Code signature_validate(const op_def *def, const attr_set *attrs, TF_Status *status);
 /* The attribute that it blames, or NULL. A missing one that an argument depends on comes first. */
 const op_attr *signature_invalid_attr(const op_def *def, const attr_set *attrs);
@@ -19,6 +30,10 @@ const op_attr *signature_invalid_attr(const op_def *def, const attr_set *attrs);
  * that they lack. `def` may be NULL. */
 TF_Code signature_complete(const op_def *def, const attr_set *attrs, attr_set *out,
                            TF_Status *status);
+/* The same for attributes that have yet to be validated. One that is misspelt stays unset, since
+ * its default would hide the mistake. */
+TF_Code signature_complete_unchecked(const op_def *def, const attr_set *attrs, attr_set *out,
+                                     TF_Status *status);
 
 /* How many tensors `count` consecutive arguments stand for.
  * Errors: TF_NOT_FOUND if an attribute that decides this is missing; TF_INVALID_ARGUMENT. */

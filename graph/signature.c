@@ -261,7 +261,7 @@ static TF_Code fill_attrs(graph_signature *self, proto_reader key, const attr_se
   attr_set given;
   attr_set_init(&given);
   TF_Code code = graph_decode_attrs(key, bindings, &given, status);
-  if (code == TF_OK) code = signature_complete(self->def, &given, &self->attrs, status);
+  if (code == TF_OK) code = signature_complete_unchecked(self->def, &given, &self->attrs, status);
   attr_set_destroy(&given);
   /* A map is written in any order, which must not decide that of the functions. */
   qsort(self->attrs.entries, self->attrs.count, sizeof(attr_entry), by_name);

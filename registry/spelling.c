@@ -29,3 +29,18 @@ void spelling_point_out_stray(text *out, const op_def *def, const attr_set *attr
   const char *stray = spelling_stray_attr(def, attrs, missing);
   if (stray) text_format(out, ". Is %s a slip for %s?", QUOTED(stray), QUOTED(missing));
 }
+
+const char *spelling_misspelling_of(const op_def *def, const attr_set *attrs, const op_attr *attr) {
+  enum { SHORTEST_WITH_EDIT = 4 };
+  if (attr->default_value.kind == ATTR_NONE || attr_set_find(attrs, attr->name)) return NULL;
+  spelling search = spelling_of(attr->name);
+  for (const attr_entry *given = attrs->entries; given < attrs->entries + attrs->count; given++) {
+    if (given->name[0] == '_' || op_def_find_attr(def, given->name)) continue;
+    /* A string may be the text of any value, as on a command line. */
+    search.distance = search.length >= SHORTEST_WITH_EDIT &&
+                      (given->value.kind == ATTR_STRING ||
+                       op_attr_check_value(attr, given->value, NULL) == TF_OK);
+    if (spelling_is_close(&search, given->name, strlen(given->name))) return given->name;
+  }
+  return NULL;
+}

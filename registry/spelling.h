@@ -15,4 +15,10 @@ const char *spelling_stray_attr(const op_def *def, const attr_set *attrs, intern
 void spelling_point_out_stray(text *out, const op_def *def, const attr_set *attrs,
                               interned missing);
 
+/* The name in `attrs` that is so plainly a misspelling of `attr` that ignoring it, and computing
+ * with the default, would be a wrong result; or NULL. `attr` must be unset and have a default. The
+ * name must be none of the op's, and differ only in case. One edit counts too if `attr`'s name is
+ * not short and the value would fit it, which tells a "shape" from a "Tshape". */
+const char *spelling_misspelling_of(const op_def *def, const attr_set *attrs, const op_attr *attr);
+
 #endif

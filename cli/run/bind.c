@@ -145,8 +145,11 @@ static void import_graph(run_job *job) {
    * if the import fails with them. */
   TF_Code code = try_import(job, options);
   if (code != TF_OK && job->inputs.count) {
+    char *flaw = code == TF_INVALID_ARGUMENT ? cli_format("%s", TF_Message(cli_status())) : NULL;
     for (int i = 0; i < job->inputs.count; i++) add_stand_in(job, i, options);
     code = try_import(job, options);
+    if (code == TF_OK && flaw) cli_warn("warning: the inputs replace an invalid node: %s", flaw);
+    free(flaw);
   }
   TF_DeleteImportGraphDefOptions(options);
   if (code == TF_OK) return;
@@ -246,7 +249,7 @@ static bool has_attr(const opyard_op_def *op, const char *name) {
   return false;
 }
 
-/* A session ignores such an attribute, as TensorFlow's does, though it may be a misspelt one. */
+/* A session ignores such an attribute, as TensorFlow's does, unless it is a plain misspelling. */
 static void warn_of_unknown_attrs(TF_Graph *graph) {
   int warned = 0;
   TF_Operation *node;

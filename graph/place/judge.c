@@ -128,10 +128,16 @@ static graph_finding *judge_signature(graph_judge *self, const graph_signature *
   return judge_kernel(self, signature, demand == DEMAND_DEVICE_TYPE ? self->device_type : NULL);
 }
 
-static graph_finding *judge_attr(graph_judge *self, const op_def *def, interned name) {
+static graph_finding *judge_attr(graph_judge *self, const graph_signature *signature,
+                                 interned name) {
+  const op_def *def = signature->def;
   if (name[0] == '_' || op_def_find_attr(def, name)) return NULL;
-  text_format(&self->problem, "%s has no attribute %s", def->name, QUOTED(name));
   const char *close_name = spelling_closest_attr(def, name);
+  /* A plain misspelling is the signature's defect, and needs no warning besides. */
+  if (close_name &&
+      spelling_misspelling_of(def, &signature->attrs, op_def_find_attr(def, close_name)) == name)
+    return NULL;
+  text_format(&self->problem, "%s has no attribute %s", def->name, QUOTED(name));
   if (close_name)
     text_format(&self->fix, "The closest name is %s", QUOTED(close_name));
   else
@@ -145,7 +151,7 @@ static void judge_attrs(graph_judge *self, const graph_signature *signature,
                         signature_findings *known) {
   known->has_judged_attrs = true;
   for (uint32_t i = 0; signature->entry && i < signature->attrs.count; i++) {
-    graph_finding *found = judge_attr(self, signature->def, signature->attrs.entries[i].name);
+    graph_finding *found = judge_attr(self, signature, signature->attrs.entries[i].name);
     struct attr_finding *link = found ? arena_alloc(&self->scratch, sizeof *link) : NULL;
     self->memory->failed |= self->scratch.failed;
     if (!link) continue;

@@ -19,6 +19,7 @@ TF_CAPI_EXPORT TF_AttrBuilder *opyard_attr_builder_from_node_def(opyard_registry
                                                                  size_t proto_len,
                                                                  TF_Status *status);
 /* The serialized NodeDef, with defaults filled in if the op is known and attributes sorted by name.
+ * An attribute whose name was misspelt gets no default, so the node is still refused.
  * An unnamed node takes the op's name. The caller deletes the buffer. */
 TF_CAPI_EXPORT TF_Buffer *opyard_attr_builder_to_node_def(TF_AttrBuilder *builder,
                                                           TF_Status *status);

@@ -63,7 +63,7 @@ TF_CAPI_EXPORT const char *opyard_verdict_culprit(const opyard_verdict *verdict)
 TF_CAPI_EXPORT const char *opyard_verdict_close_name(const opyard_verdict *verdict);
 /* What would work, such as "GPU has MatMul for T in {float, half}; or run it on CPU"; or NULL. */
 TF_CAPI_EXPORT const char *opyard_verdict_fix(const opyard_verdict *verdict);
-/* What execution would ignore, such as a misspelt attribute. From index 0; NULL after the last. */
+/* What execution would ignore, such as an unknown attribute. From index 0; NULL after the last. */
 TF_CAPI_EXPORT const char *opyard_verdict_warning(const opyard_verdict *verdict, int index);
 
 /* The full name of the chosen device, and the kernel; NULL if none could be chosen. */

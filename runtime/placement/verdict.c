@@ -58,7 +58,8 @@ static bool blame_invalid_attr(opyard_verdict *self, const match_query *query) {
   const op_attr *attr = signature_invalid_attr(def, query->attrs);
   if (!attr) return false;
   bool is_set = attr_set_find(query->attrs, attr->name);
-  const char *stray = is_set ? NULL : spelling_stray_attr(def, query->attrs, attr->name);
+  const char *stray = spelling_misspelling_of(def, query->attrs, attr);
+  if (!stray && !is_set) stray = spelling_stray_attr(def, query->attrs, attr->name);
   blame(self, OPYARD_CAUSE_ATTR, stray ? stray : attr->name);
   self->close_name = stray ? attr->name : NULL;
   char *spec = opyard_op_def_part_spec((const opyard_op_def *)def, OPYARD_PART_ATTR,
@@ -136,7 +137,9 @@ static void add_warnings(opyard_verdict *self, const match_query *query) {
   self->warnings = arena_zeroed(&self->memory, query->attrs->count + 1, sizeof(char *));
   for (uint32_t i = 0; self->warnings && i < query->attrs->count; i++) {
     interned name = query->attrs->entries[i].name;
-    if (name[0] == '_' || op_def_find_attr(query->def, name)) continue;
+    if (name[0] == '_' || op_def_find_attr(query->def, name) ||
+        (self->culprit && strcmp(name, self->culprit) == 0))
+      continue;
     text_format(&self->sentence, "%s has no attribute %s, so it is ignored", query->def->name,
                 QUOTED(name));
     spelling_suggest(&self->sentence, spelling_closest_attr(query->def, name));

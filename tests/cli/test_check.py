@@ -166,9 +166,9 @@ class Reports(CheckTest):
         self.assertEqual(report.count("--target tensorflow-cpu or --target tensorflow-cuda"), 1)
 
     def test_strict(self):
-        model = self.save(node("x", "Placeholder", dtype=FLOAT, shap=field(7, b"")))
+        model = self.save(node("x", "Placeholder", dtype=FLOAT, shapely=field(7, b"")))
         self.assertIn(
-            "warning: Placeholder has no attribute 'shap'", self.output("check", model, *CUDA)
+            "warning: Placeholder has no attribute 'shapely'", self.output("check", model, *CUDA)
         )
         refusal = self.json("check", model, *CUDA, "--strict", expect=1)["unplaceable"][0]
         self.assertIn("The closest name is 'shape'", refusal["reason"])

@@ -56,8 +56,10 @@ class Explain(CommandTest):
     def test_slips_get_close_names(self):
         self.assertEqual(self.json("explain", "tf.matmul", expect=1)["close_name"], "MatMul")
         self.assertIn("a slip for 'T'", self.output("explain", "MatMul", "t=float", expect=1))
-        done = self.run_opyard("explain", "MatMul", "T=float", "transposea=true")
-        self.assertIn(b"The closest name is 'transpose_a'", done.stderr)
+        verdict = self.json("explain", "MatMul", "T=float", "transposea=true", expect=1)
+        self.assertEqual(verdict["close_name"], "transpose_a")
+        done = self.run_opyard("explain", "MatMul", "T=float", "transa_a=true")
+        self.assertIn(b"no attribute 'transa_a', so it is ignored", done.stderr)
         done = self.run_opyard("explain", "StringLower", expect=1)
         self.assertIn(b"--target tensorflow-cpu", done.stderr)
 

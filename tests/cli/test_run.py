@@ -232,6 +232,8 @@ class Strings(CommandTest):
         model = self.scratch / "m.pbtxt"
         model.write_text(model.read_text().replace('"shape"', '"shap"'))
         self.assertIn(b"Placeholder has no attribute 'shap'", self.run_opyard(*arguments).stderr)
+        model.write_text(model.read_text().replace('"shap"', '"novel"'))
+        self.assertIn(b"Placeholder has no attribute 'novel'", self.run_opyard(*arguments).stderr)
 
     def test_mistakes(self):
         self.assertIn("missing: --text x=", self.error(*self.arguments([1])))

@@ -203,12 +203,12 @@ static void reads_the_nodes_own_device_and_inputs(void **state UNUSED) {
 
 static void warns_of_attributes_that_execution_ignores(void **state UNUSED) {
   TF_AttrBuilder *builder = node("Scale", "T", TF_FLOAT);
-  opyard_attr_builder_set_bool(builder, "keepdims", true);
+  opyard_attr_builder_set_bool(builder, "keepdim", true);
   opyard_attr_builder_set_bool(builder, "_private", true);
   opyard_verdict *verdict = check(builder, "", NULL, NULL, 0);
   assert_string_equal(
       opyard_verdict_warning(verdict, 0),
-      "Scale has no attribute 'keepdims', so it is ignored. The closest name is 'keep_dims'");
+      "Scale has no attribute 'keepdim', so it is ignored. The closest name is 'keep_dims'");
   assert_null(opyard_verdict_warning(verdict, 1));
   assert_goes_to(verdict, TEST_CPU);
 }

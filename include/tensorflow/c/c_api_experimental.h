@@ -28,7 +28,8 @@ TF_CAPI_EXPORT void TF_AttrBuilderSetTypeList(TF_AttrBuilder *builder, const cha
 /* Whether one kernel of `device_type` ("CPU", "GPU") fits the attributes, with defaults filled in.
  * The device need not be present, and the attributes are not validated against the op.
  * Errors: TF_NOT_FOUND for an unknown op or no fitting kernel; TF_INVALID_ARGUMENT if a constrained
- * attribute is missing or the best two kernels tie. */
+ * attribute is missing, the best two kernels tie, or a name is plainly a misspelling of an
+ * attribute that is not set. */
 TF_CAPI_EXPORT void TF_AttrBuilderCheckCanRunOnDevice(TF_AttrBuilder *builder,
                                                       const char *device_type, TF_Status *status);
 
