@@ -49,6 +49,7 @@ def report(figures: Figures) -> None:
     header = ["Model", "Load", "opyard, requests/s", "libtensorflow", "Ratio", "Goal"]
     header += ["opyard, p99", "libtensorflow"]
     print_table(header, [cells(case, figures) for case in CASES if any(medians(figures, case))])
+    print("\nThese are the median round's figures, not the best's.")
     if len(MODELS) == 1:
         command = "scripts/make-models --frozen FOLDER mobilenet_v2"
         print(f"\nNot timed: what `{command}` writes, for OPYARD_BENCH_MODELS=FOLDER.")

@@ -48,6 +48,8 @@ static struct {
   atomic_int sleeping; /* and not yet called on to wake */
   atomic_uint wake_ups;
   _Atomic uint64_t next_start; /* when to try again, after a worker could not be started */
+  _Atomic int64_t credit;      /* see weigh_help */
+  _Atomic uint64_t rests_until;
   loop_slot slots[SLOTS];
 } pool;
 
@@ -67,15 +69,20 @@ static void wake_workers(int free_seats) {
   }
 }
 
-static void do_pieces(shared_loop *loop, int thread) {
+/* Returns how many this thread did. */
+static int64_t do_pieces(shared_loop *loop, int thread) {
+  int64_t done = 0;
   for (int i = 0; i < loop->range_count; i++) {
     piece_range *range = &loop->ranges[(thread + i) % loop->range_count];
     while (atomic_load_explicit(&range->next, memory_order_relaxed) < range->end) {
-      if (thread > 0 && pool.working > loop->cores) return;
+      if (thread > 0 && pool.working > loop->cores) return done;
       int64_t piece = atomic_fetch_add_explicit(&range->next, 1, memory_order_relaxed);
-      if (piece < range->end) loop->task(loop->job, piece, thread);
+      if (piece >= range->end) break;
+      loop->task(loop->job, piece, thread);
+      done++;
     }
   }
+  return done;
 }
 
 /* Workers */
@@ -182,15 +189,32 @@ static loop_slot *post(shared_loop *loop, int seats) {
   return NULL;
 }
 
-static void withdraw(loop_slot *slot) {
+/* Takes the time, and returns it as it is once the workers have left. */
+static uint64_t withdraw(loop_slot *slot, uint64_t now) {
   if (atomic_fetch_and(&slot->state, ~(unsigned)FREE_SEATS) & ~(unsigned)FREE_SEATS) {
-    uint64_t since = clock_now();
-    while (slot->state && clock_now() - since < SPIN_NS) continue;
+    for (uint64_t since = now; slot->state && now - since < SPIN_NS;) now = clock_now();
     slot->state |= CALLER_SLEEPS;
-    for (unsigned state; (state = slot->state) != CALLER_SLEEPS;)
+    for (unsigned state; (state = slot->state) != CALLER_SLEEPS; now = clock_now())
       futex_wait(&slot->state, state, 0);
   }
   pool.used_slots &= ~(1U << (slot - pool.slots));
+  return now;
+}
+
+/* Where other processes have the cores, a worker often loses its own in the middle of a piece, and
+ * the caller waits milliseconds for it. So the pool keeps an account of the time that workers have
+ * saved and cost. When that is overdrawn, callers work alone for a multiple of the debt. One loop
+ * earns only so much, since its estimate is far too high if the caller lost its core meanwhile. */
+static void weigh_help(uint64_t now, int64_t saved) {
+  enum { MOST_EARNED = NS_PER_MS / 10, MOST_CREDIT = 10 * NS_PER_MS };
+  enum { REST_PER_DEBT = 32, LONGEST_REST = 200 * NS_PER_MS };
+  int64_t credit = pool.credit + (saved < MOST_EARNED ? saved : MOST_EARNED);
+  if (credit < -NS_PER_MS) {
+    int64_t rest = -credit * REST_PER_DEBT;
+    pool.rests_until = now + (uint64_t)(rest < LONGEST_REST ? rest : LONGEST_REST);
+    credit = 0;
+  }
+  if (credit <= MOST_CREDIT) atomic_store_explicit(&pool.credit, credit, memory_order_relaxed);
 }
 
 void thread_pool_run(int threads, int64_t pieces, threads_task task, void *job) {
@@ -206,10 +230,15 @@ void thread_pool_run(int threads, int64_t pieces, threads_task task, void *job) 
   }
   int idle_cores = loop.cores - ++pool.working;
   int seats = idle_cores < threads - 1 ? idle_cores : threads - 1;
-  loop_slot *slot = seats > 0 ? post(&loop, seats) : NULL;
+  uint64_t start = seats > 0 ? clock_now() : 0;
+  loop_slot *slot = seats > 0 && start >= pool.rests_until ? post(&loop, seats) : NULL;
   float_mode outer_mode = float_mode_enter();
-  do_pieces(&loop, 0);
+  int64_t done = do_pieces(&loop, 0);
   float_mode_set(outer_mode);
-  if (slot) withdraw(slot);
+  if (slot) {
+    uint64_t finished = clock_now(), end = withdraw(slot, finished);
+    int64_t piece_time = done ? (int64_t)(finished - start) / done : 0;
+    weigh_help(end, (pieces - done) * piece_time - (int64_t)(end - finished));
+  }
   pool.working--;
 }
