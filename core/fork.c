@@ -15,7 +15,12 @@ typedef struct gate {
 } gate;
 
 static gate job_gate, lock_gate;
-static atomic_int jobs, blocked_jobs;
+
+/* These change often, so they have a cache line to themselves. */
+static struct {
+  _Alignas(64) atomic_int begun;
+  atomic_int blocked;
+} jobs;
 
 /* Threads past the lock gate are counted on several cache lines, so that they seldom share one. */
 static struct { _Alignas(64) atomic_int threads; } counters[32];
@@ -56,21 +61,21 @@ void fork_allow(void) {
   if (--depth == 0) --*own_counter;
 }
 
-bool fork_awaits_jobs(void) { return job_gate.is_closed && blocked_jobs <= 0; }
+bool fork_awaits_jobs(void) { return job_gate.is_closed && jobs.blocked <= 0; }
 
 /* A thread that holds a lock goes on, because a running job may need that lock. */
 void fork_begin_job(void) {
   if (job_depth++ > 0) return;
-  jobs++;
-  if (depth == 0 && UNLIKELY(fork_awaits_jobs())) wait_at(&job_gate, fork_awaits_jobs, &jobs);
+  jobs.begun++;
+  if (depth == 0 && UNLIKELY(fork_awaits_jobs())) wait_at(&job_gate, fork_awaits_jobs, &jobs.begun);
 }
 
 void fork_end_job(void) {
-  if (--job_depth == 0) jobs--;
+  if (--job_depth == 0) jobs.begun--;
 }
 
 void fork_count_blocked_job(int change) {
-  blocked_jobs += change;
+  jobs.blocked += change;
   if (change > 0 && job_gate.is_closed) wake_those_at(&job_gate);
 }
 
@@ -85,7 +90,7 @@ static void sleep_for(uint64_t nanoseconds) {
 }
 
 /* This thread is the one that remains. */
-static bool others_have_no_job(void) { return jobs == 1; }
+static bool others_have_no_job(void) { return jobs.begun == 1; }
 
 static bool others_have_no_lock(void) {
   int threads = 0;
@@ -133,8 +138,8 @@ static void after_fork(void) {
 static void after_fork_in_child(void) {
   for (size_t i = 0; i < COUNT_OF(counters); i++)
     counters[i].threads = &counters[i].threads == own_counter;
-  jobs = 1;
-  blocked_jobs = 0;
+  jobs.begun = 1;
+  jobs.blocked = 0;
   fork_generation++;
   after_fork();
 }
