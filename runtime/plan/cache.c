@@ -22,7 +22,7 @@ static unsigned key_hash(const plan_key *key) {
 cached_plan *cached_plan_new(const op_def *def, device *where, const plan_settings *settings,
                              size_t input_count, size_t output_count) {
   static const kernel_def unregistered = {.op = "", .device_type = "DEFAULT"};
-  cached_plan *self = mem_alloc(sizeof *self);
+  cached_plan *self = mem_aligned(sizeof *self);
   plan_arg *args = self ? mem_zeroed(input_count + output_count, sizeof *args) : NULL;
   if (!args) {
     mem_free(self);
@@ -118,7 +118,7 @@ static size_t weight_of(const attr_set *attrs) {
  * it and do not create it too. Until it is ready, its key borrows the creator's attributes. */
 static TF_Code reserve(plan_cache *cache, const plan_key *key, cached_plan **out,
                        TF_Status *status) {
-  cached_plan *cached = mem_alloc(sizeof *cached);
+  cached_plan *cached = mem_aligned(sizeof *cached);
   if (!cached) return status_no_memory(status);
   *cached = (cached_plan){
       .refs = 2, .key = *key, .weight = weight_of(key->attrs), .creator = pthread_self()};

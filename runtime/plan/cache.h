@@ -40,7 +40,8 @@ typedef struct cached_plan {
   pthread_t creator;
   struct cached_plan *prev, *next; /* in the eviction queue, then in a list to be deleted */
   UT_hash_handle hh;
-  refcount refs; /* last, away from what a run reads: each async op changes it, from two threads */
+  /* On a cache line of its own, since each async op changes it from two threads. */
+  _Alignas(MEM_ALIGNMENT) refcount refs;
 } cached_plan;
 
 typedef struct plan_cache {
