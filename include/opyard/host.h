@@ -24,7 +24,8 @@ typedef struct opyard_allocator {
 } opyard_allocator;
 
 /* Takes all of opyard's host memory from `allocator`, which is copied and must work until the
- * process ends. The one exception is a long TF_TString's bytes, which TensorFlow's headers free().
+ * process ends. The exceptions are a long TF_TString's bytes, which TensorFlow's headers free(),
+ * and what libc and drivers allocate themselves.
  *
  * It must be the first call, and so has no status: even TF_NewStatus allocates. If the
  * allocator has fork handlers, register those before it.
