@@ -41,7 +41,9 @@ typedef struct cached_plan {
   struct cached_plan *prev, *next; /* in the eviction queue, then in a list to be deleted */
   UT_hash_handle hh;
   /* On a cache line of its own, since each async op changes it from two threads. */
-  _Alignas(MEM_ALIGNMENT) refcount refs;
+  struct {
+    _Alignas(MEM_ALIGNMENT) refcount refs;
+  };
 } cached_plan;
 
 typedef struct plan_cache {
