@@ -1,6 +1,7 @@
 """Each folder includes only from itself, the folders before it and the public headers, and links
 only to itself and the folders before it."""
 
+import functools
 import json
 import os
 import re
@@ -44,14 +45,17 @@ def is_of_the_example(folder, path, spelling):
     return folder == "examples" and "/" not in spelling and path.with_name(spelling[1:-1]).exists()
 
 
+@functools.cache
 def library_symbols():
-    """Yields the source, the name and nm's letter of each external symbol in the library."""
+    """The source, the name and nm's letter of each external symbol in the library."""
     commands = json.loads(Path(os.environ["BUILD_DIR"], "compile_commands.json").read_text())
+    sources = {}
     for entry in commands:
         found = re.search(r" -o (CMakeFiles/opyard_\w+_objects\.dir/(\S+)\.o)", entry["command"])
         if found and Path(found[2]).parts[0] in LAYERS:
-            for line in run("nm", "-gP", Path(entry["directory"], found[1])).splitlines():
-                yield Path(found[2]), *line.split()[:2]
+            sources[str(Path(entry["directory"], found[1]))] = Path(found[2])
+    lines = (line.rpartition(": ") for line in run("nm", "-gPA", *sources).splitlines())
+    return [(sources[file], *symbol.split()[:2]) for file, _, symbol in lines]
 
 
 class Layering(unittest.TestCase):
@@ -91,7 +95,7 @@ class Layering(unittest.TestCase):
         self.assertFalse(broken, "\n" + "\n".join(broken))
 
     def test_symbols(self):
-        symbols = list(library_symbols())
+        symbols = library_symbols()
         defined = [(source, name) for source, name, letter in symbols if letter not in "Uw"]
         # The core asks for its built-ins by these names, which each library defines its own way.
         built_ins = {name for source, name in defined if source.parent == Path("runtime/bare")}

@@ -118,6 +118,7 @@ static void test_sizes(void **state) {
   const struct size_row *n = *state;
   uint64_t seed = 1;
   simd_level best = simd_in_use;
+  bool is_costly = TEST_BUILD_IS_SLOW && n->rows * n->depth * n->columns > 10000000;
   for (int form = 0; form < 4; form++) {
     bool turn_a = form & 1, turn_b = form & 2;
     numbers a = random_matrices(n->a_batch, n->rows, n->depth, turn_a, &seed);
@@ -126,7 +127,7 @@ static void test_sizes(void **state) {
     for (int level = SIMD_BASELINE; level <= (int)best; level++) {
       simd_in_use = (simd_level)level;
       for (size_t i = 0; i < COUNT_OF(dtypes); i++)
-        if (level == (int)best || !dtype_is_half(dtypes[i]))
+        if (is_costly ? dtypes[i] == TF_FLOAT : level == (int)best || !dtype_is_half(dtypes[i]))
           assert_numbers(test_run(product_op(dtypes[i], a, b, turn_a, turn_b)), c, 0);
     }
     numbers_delete(a);
