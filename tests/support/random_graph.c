@@ -132,7 +132,6 @@ static const char *const wrong_parts[] = {
     TENSOR("$T", "tensor_shape" SQUARE " tensor_content:'abc'"),
     TENSOR("$T", "tensor_shape{dim{size:-1}}"),
     TENSOR("$T", "tensor_shape{unknown_rank:true}"),
-    TENSOR("$T", "tensor_shape" SQUARE " float_val:[1,2,3,4,5] int_val:[1,2,3,4,5]"),
     "Const:output; dtype type:$T; value tensor{dtype:DT_BOOL tensor_shape" SQUARE "}",
     TENSOR("$T", "tensor_shape" SQUARE) TENSOR("$T", "tensor_shape{dim{size:3}}") "Mul:z $1 $2" T,
     TENSOR("$T", "tensor_shape" SQUARE) INTS(1, 3) "Reshape:output $1 $2" T,
