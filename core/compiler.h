@@ -16,4 +16,6 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
+enum { CACHE_LINE = 64 }; /* bytes */
+
 #endif

@@ -18,12 +18,12 @@ static gate job_gate, lock_gate;
 
 /* These change often, so they have a cache line to themselves. */
 static struct {
-  _Alignas(64) atomic_int begun;
+  _Alignas(CACHE_LINE) atomic_int begun;
   atomic_int blocked;
 } jobs;
 
 /* Threads past the lock gate are counted on several cache lines, so that they seldom share one. */
-static struct { _Alignas(64) atomic_int threads; } counters[32];
+static struct { _Alignas(CACHE_LINE) atomic_int threads; } counters[32];
 
 static THREAD_LOCAL atomic_int *own_counter;
 static THREAD_LOCAL int depth, job_depth;

@@ -18,7 +18,7 @@ typedef struct ledger {
 enum { REGION_BITS = 14, SHARD_COUNT = 64 };
 
 typedef struct shard {
-  _Alignas(64) pthread_mutex_t lock;
+  _Alignas(CACHE_LINE) pthread_mutex_t lock;
   void *tree;
   atomic_bool is_used; /* whether there is a tree, for reading without the lock */
 } shard;

@@ -8,7 +8,7 @@
 #include "core/thread.h"
 #include "devices/cpu/cores.h"
 
-enum { CACHE_LINE = 64, SLOTS = 32, MAX_RANGES = 16 };
+enum { SLOTS = 32, MAX_RANGES = 16 };
 
 /* A thread stays awake this long, which bridges the gap between two ops of a model. Waking it from
  * sleep would take about as long again. */

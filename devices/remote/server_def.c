@@ -148,7 +148,7 @@ typedef struct change {
 } change;
 
 static int64_t ms_until(uint64_t deadline) {
-  int64_t left = (int64_t)(deadline - clock_now()) / 1000000;
+  int64_t left = (int64_t)(deadline - clock_now()) / NS_PER_MS;
   return left > 0 ? left : 1;
 }
 
@@ -186,7 +186,7 @@ static TF_Code connect_all(cluster *self, const definition *wanted, const change
                             .timeout_ms = self->timeout_ms};
   int64_t timeout_ms = how->timeout_ms > 0 ? how->timeout_ms : self->timeout_ms;
   uint64_t deadline =
-      clock_now() + (uint64_t)(timeout_ms < INT32_MAX ? timeout_ms : INT32_MAX) * 1000000;
+      clock_now() + (uint64_t)(timeout_ms < INT32_MAX ? timeout_ms : INT32_MAX) * NS_PER_MS;
   TF_Code code = TF_OK;
   while (code == TF_OK && members->count < wanted->other_count) {
     code = join(&wanted->others[members->count], how->is_update ? self->members : NULL, options,

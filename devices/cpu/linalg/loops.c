@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-enum { CACHE_LINE = 64 };
-
 #define UNROLLED _Pragma("GCC unroll 8")
 #define NOT_UNROLLED _Pragma("GCC unroll 1")
 

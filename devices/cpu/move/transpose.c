@@ -47,8 +47,6 @@ static ALWAYS_INLINE void transpose_square(char *to, int64_t to_stride, const ch
   for (int64_t i = 0; i < side; i++) memcpy(to + i * to_stride, &rows[i], VECTOR_BYTES);
 }
 
-enum { CACHE_LINE = 64 };
-
 /* Takes integers, because the addresses may lie outside the arrays. */
 static ALWAYS_INLINE void prefetch_rows(uintptr_t first, int64_t stride, int64_t rows,
                                         int64_t row_bytes) {
