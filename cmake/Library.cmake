@@ -58,7 +58,8 @@ set_property(SOURCE
   proto/text_format.c proto/text_lexer.c proto/text_maps.c proto/text_numbers.c proto/text_wire.c
   registry/adding.c registry/audit.c registry/def_proto.c registry/explain.c registry/failures.c
   registry/kernel_builder.c registry/layer.c registry/library.c registry/listing.c
-  registry/op_builder.c registry/query.c registry/query_defs.c registry/recipe.c registry/spelling.c
+  registry/op_builder.c registry/op_spec.c
+  registry/query.c registry/query_defs.c registry/recipe.c registry/spelling.c
   registry/target.c registry/target_plugins.c registry/target_write.c runtime/async/activity.c
   runtime/async/backlog.c runtime/async/cancellation.c runtime/device/list.c
   runtime/device/selection.c runtime/dlpack/export.c runtime/dlpack/import.c runtime/eager/context.c
@@ -81,7 +82,17 @@ file(GLOB target_files CONFIGURE_DEPENDS targets/*.target)
 set(target_sources targets/known.c targets/shipped.c)
 set_source_files_properties(${target_sources} PROPERTIES OBJECT_DEPENDS "${target_files}"
   COMPILE_DEFINITIONS OPYARD_TARGETS_DIR="${PROJECT_SOURCE_DIR}/targets")
-opyard_add_objects(opyard_standard_objects ${target_sources} ${standard_sources})
+file(GLOB_RECURSE op_sources ops/*.c)
+set(op_tables ${OPYARD_GENERATED_DIR}/op_tables.inc)
+add_custom_command(
+  OUTPUT ${op_tables}.stamp
+  BYPRODUCTS ${op_tables}
+  COMMAND ${CMAKE_COMMAND} -DOPS=${PROJECT_SOURCE_DIR}/ops -DOUTPUT=${op_tables}
+          -P ${CMAKE_CURRENT_LIST_DIR}/OpTables.cmake
+  COMMAND ${CMAKE_COMMAND} -E touch ${op_tables}.stamp
+  DEPENDS ${op_sources})
+set_property(SOURCE ops/family.c APPEND PROPERTY OBJECT_DEPENDS ${op_tables}.stamp)
+opyard_add_objects(opyard_standard_objects ${target_sources} ${standard_sources} ${op_tables}.stamp)
 
 function(opyard_publish target alias file_name)
   add_library(opyard::${alias} ALIAS ${target})

@@ -215,7 +215,8 @@ static inline const graph_defect *graph_defect_of(const graph_node *node) {
 }
 
 static inline bool graph_is_stateful(const graph_node *node) {
-  return node->signature->def && (node->signature->def->flags & OP_STATEFUL);
+  const op_def *def = node->signature->def;
+  return def && ((def->flags & OP_STATEFUL) || (def->traits & OP_TOUCHES_FILES));
 }
 
 /* Whether the node does what opyard's own kernel for its op does, and so can be reasoned about. */

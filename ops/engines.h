@@ -167,6 +167,7 @@ typedef void batch_norm_engine(TF_OpKernelContext *context, const struct batch_n
 
 typedef struct engines {
   FOR_EACH_ENGINE(ENGINE_MEMBER, )
+  const struct host_engines *host; /* the CPU's alone: see ops/host.h */
 } engines;
 
 /* A device defines a function DEVICE_NAME for each engine, such as cpu_copy. These declare them all

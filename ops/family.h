@@ -1,22 +1,22 @@
-/* How a built-in op is written: one row that holds its definition and its kernel.
+/* How a built-in op is written: one row that holds its shape function and its kernel.
  *
  *   static const builtin_op ops[] = {
- *       OP("Tile",
- *          DEF(.inputs = SPECS("input: T", "multiples: Tmultiples"), .outputs = SPECS("output: T"),
- *              .attrs = SPECS("T: type", "Tmultiples: " INDEX_TYPE), .shape_fn = infer_tile),
+ *       OP("Tile", infer_tile,
  *          KERNEL(ANY_TYPE("T"), .index_attr = "Tmultiples", .host_memory = {"multiples"},
  *                 KERNEL_MOVES(compute_tile))),
  *   };
  *   OP_TABLE(array_tile_ops, ops);
  *
- * The table is then named in ops/tables.inc. A kernel is written once, over the engines of
- * ops/engines.h, and is registered for every device that has engines. */
+ * The build finds the table. The op's arguments and attributes are TensorFlow's, from the shipped
+ * data of registry/known.h, and `opyard ops Tile` prints them. A kernel is written once, over the
+ * engines of ops/engines.h, and is registered for every device that has engines. */
 #ifndef OPYARD_OPS_FAMILY_H
 #define OPYARD_OPS_FAMILY_H
 
 #include "attrs/rules.h"
 #include "ops/engines.h"
 #include "ops/kept.h"
+#include "registry/known.h"
 #include "registry/registry.h"
 
 /* ON_DEFAULT is the device type "DEFAULT", which serves any device that has no kernel of its own.
@@ -34,8 +34,9 @@ typedef struct builtin_kernel {
   } constraints[3];
   const char *index_attr; /* one more to constrain, AS_DEFINED */
   const char *host_memory[4];
-  /* The ops that it runs as parts of its own work, such as "AddV2 Sub". A build with OPYARD_OPS
-   * keeps them too, and finds them by reading this text in the row. */
+  /* The ops that it runs as parts of its own work, such as "AddV2 Sub". A decomposition must list
+   * all its parts. A build with OPYARD_OPS keeps them too, and finds them by reading this text in
+   * the row. */
   const char *uses;
   kernel_code code;
   /* Instead of code and constraints: a row of ops/elementwise/, whose code the device supplies. */
@@ -44,7 +45,8 @@ typedef struct builtin_kernel {
 
 typedef struct builtin_op {
   const char *name;
-  op_spec def;                          /* without the name */
+  op_shape_fn shape_fn;
+  unsigned traits;                      /* op_traits */
   const builtin_kernel *const *kernels; /* NULL, or ends with NULL */
 } builtin_op;
 
@@ -53,13 +55,12 @@ typedef struct builtin_table {
   size_t count;
 } builtin_table;
 
-/* The arguments after the definition are KERNELs, or NULL for an op that has none. */
-#define OP(name, def, ...) \
-  { (name), def, KEPT_KERNELS(name, __VA_ARGS__) }
+/* The arguments after the shape function are KERNELs, or NULL for an op that has none. */
+#define OP(name, shape_fn, ...) OP_WITH_TRAITS(name, 0, shape_fn, __VA_ARGS__)
+#define OP_WITH_TRAITS(name, traits, shape_fn, ...) \
+  { (name), (shape_fn), (traits), KEPT_KERNELS(name, __VA_ARGS__) }
 #define KEPT_KERNELS(name, ...) \
   (KEPT_OP(name) ? (const builtin_kernel *const[]){__VA_ARGS__, NULL} : NULL)
-#define DEF(...) \
-  { __VA_ARGS__ }
 #define KERNEL(...) (&(const builtin_kernel){__VA_ARGS__})
 #define OP_TABLE(name, ops) const builtin_table name = {ops, COUNT_OF(ops)}
 
@@ -67,8 +68,6 @@ typedef struct builtin_table {
 #define ANY_TYPE(attr) TYPES(attr, DTYPES_ALL)
 /* For types: all that the definition allows, whether or not the device can hold them. */
 #define AS_DEFINED ((dtype_set)0)
-
-#define INDEX_TYPE "{int32, int64} = DT_INT32"
 
 /* Defines the shape function of an op whose rule is a shape_rule. */
 #define SHAPE_FUNCTION(name, rule)                                         \
@@ -85,9 +84,9 @@ typedef struct builtin_device {
   bool computes_on_host; /* otherwise its kernels need not switch the floating-point mode */
 } builtin_device;
 
-/* Registers every op of ops/tables.inc, with its kernels. The first of the devices is the CPU. */
-TF_Code builtin_ops_add(opyard_registry *registry, const builtin_device *devices, size_t count,
-                        TF_Status *status);
+/* Does builtin_op_implement's work for these devices, of which the first is the CPU. */
+TF_Code builtin_op_implement_on(known_op *op, const builtin_device *devices, size_t count,
+                                TF_Status *status);
 
 /* What kernels share. */
 

@@ -34,44 +34,78 @@ static op_entry *entry_of(opyard_registry *registry, const char *name) {
   return registry_find_locked(registry, name, strlen(name));
 }
 
-/* An entry without a definition gets `known`, which may be NULL. */
-static op_entry *find_or_add_locked(opyard_registry *registry, const char *name,
-                                    const op_def *known) {
-  op_entry *entry = entry_of(registry, name);
-  if (!entry && (entry = entry_new(registry, name))) {
+static void mark_decomposed(op_entry *entry) {
+  if (entry->is_decomposed) return;
+  entry->is_decomposed = true;
+  entry->next_decomposed = entry->registry->decomposed;
+  entry->registry->decomposed = entry;
+}
+
+/* Adds an entry that starts with these kernels. `def` may be NULL. */
+static op_entry *add_entry(opyard_registry *registry, const char *name, const op_def *def,
+                           kernel_def *const *kernels, size_t count) {
+  op_entry *entry = entry_new(registry, name);
+  if (!entry) return NULL;
+  entry->def = def;
+  entry->is_taken = def && !def->is_merely_known;
+  entry->kernel_count = entry->kernel_capacity = count;
+  entry->kernels = mem_zeroed(count, sizeof(void *));
+  rwlock_write(&registry->lock);
+  if (entry->kernels)
     HASH_ADD_KEYPTR(hh, registry->entries, entry->name, entry->name_length, entry);
-    if (!TABLE_WAS_ADDED(entry)) {
-      mem_free(entry);
-      return NULL;
+  bool was_added = TABLE_WAS_ADDED(entry);
+  for (size_t i = 0; was_added && i < count; i++)
+    if ((entry->kernels[i] = kernels[i])->code.decompose) mark_decomposed(entry);
+  registry_unlock(registry);
+  if (was_added) return entry;
+  mem_free(entry->kernels);
+  mem_free(entry);
+  return NULL;
+}
+
+/* A decomposition is matched under the registry's lock, when no entry can be added. So the entries
+ * of its parts are added before its own. */
+static op_entry *find_or_add_known(opyard_registry *registry, const known_op *known) {
+  op_entry *entry = entry_of(registry, known->def->name);
+  if (entry) {
+    if (!entry->def) entry->def = known->def;
+    return entry;
+  }
+  for (size_t i = 0; i < known->kernel_count; i++) {
+    const kernel_code *code = &known->kernels[i]->code;
+    for (const char *name = code->uses; code->decompose && *name; name += *name == ' ') {
+      size_t length = strcspn(name, " ");
+      const known_op *part;
+      known_op_find(name, length, &part, NULL);
+      if (!part || !find_or_add_known(registry, part)) return NULL;
+      name += length;
     }
   }
-  if (entry && !entry->def) entry->def = known;
-  return entry;
+  return add_entry(registry, known->def->name, known->def, known->kernels, known->kernel_count);
 }
 
 op_entry *registry_add_known(opyard_registry *registry, const char *name, size_t length) {
-  const op_def *known = NULL;
+  const known_op *known = NULL;
   if (registry->knows_tensorflow_ops) known_op_find(name, length, &known, NULL);
   if (!known) return NULL;
   mutex_lock(&adding_lock);
-  rwlock_write(&registry->lock);
-  op_entry *entry = find_or_add_locked(registry, name, known);
-  registry_unlock(registry);
+  op_entry *entry = find_or_add_known(registry, known);
   mutex_unlock(&adding_lock);
   return entry;
 }
 
-static bool make_room(opyard_registry *registry, const char *name, const op_def *known,
+static bool make_room(opyard_registry *registry, const char *name, const known_op *known,
                       bool for_kernel) {
+  op_entry *entry = known ? find_or_add_known(registry, known) : entry_of(registry, name);
+  if (!entry && (known || !(entry = add_entry(registry, name, NULL, NULL, 0)))) return false;
+  bool has_room = true;
   rwlock_write(&registry->lock);
-  op_entry *entry = find_or_add_locked(registry, name, known);
-  bool has_room = entry;
-  if (entry && for_kernel) {
+  if (for_kernel) {
     kernel_def **kernels =
         mem_grow(entry->kernels, entry->kernel_count, &entry->kernel_capacity, sizeof(void *));
     if (kernels) entry->kernels = kernels;
     has_room = kernels;
-  } else if (entry && entry->def && !entry->is_taken && !entry->successor) {
+  } else if (entry->def && !entry->is_taken && !entry->successor) {
     has_room = (entry->successor = entry_new(registry, name));
   }
   registry_unlock(registry);
@@ -80,9 +114,12 @@ static bool make_room(opyard_registry *registry, const char *name, const op_def 
 
 static TF_Code make_room_in_all(opyard_registry *target, const char *name, bool for_kernel,
                                 TF_Status *status) {
-  const op_def *known = NULL;
-  if (for_kernel && target->knows_tensorflow_ops && !op_entry_is_taken(entry_of(target, name)))
+  const known_op *known = NULL;
+  if (target->knows_tensorflow_ops)
     STATUS_RETURN_IF_ERROR(known_op_find(name, strlen(name), &known, status));
+  if (known && known->def->is_merely_known &&
+      (!for_kernel || op_entry_is_taken(entry_of(target, name))))
+    known = NULL; /* the program's own op has the name */
   for (opyard_registry *each = target; each; each = next_reached(target, each))
     if (!make_room(each, name, known, for_kernel)) return status_no_memory(status);
   return TF_OK;
@@ -131,13 +168,6 @@ TF_Code registry_add_op(opyard_registry *registry, op_def *def, TF_Status *statu
   return code;
 }
 
-static void mark_decomposed(op_entry *entry) {
-  if (entry->is_decomposed) return;
-  entry->is_decomposed = true;
-  entry->next_decomposed = entry->registry->decomposed;
-  entry->registry->decomposed = entry;
-}
-
 static TF_Code list_kernel(opyard_registry *registry, kernel_def *kernel, bool is_own,
                            uint64_t *out_id, TF_Status *status) {
   op_entry *entry = entry_of(registry, kernel->op);
@@ -175,14 +205,10 @@ static bool inherit_all(opyard_registry *self, const opyard_registry *parent) {
   self->knows_tensorflow_ops = parent->knows_tensorflow_ops;
   for (op_entry *each = parent->entries; each; each = each->hh.next) {
     const op_entry *source = op_entry_current(each);
-    op_entry *entry = find_or_add_locked(self, source->name, source->def);
-    if (!entry || !(entry->kernels = mem_zeroed(source->kernel_count, sizeof(void *))))
-      return false;
-    entry->is_taken = source->is_taken;
+    op_entry *entry =
+        add_entry(self, source->name, source->def, source->kernels, source->kernel_count);
+    if (!entry) return false;
     entry->revision = source->revision;
-    entry->kernel_count = entry->kernel_capacity = source->kernel_count;
-    for (size_t i = 0; i < source->kernel_count; i++) entry->kernels[i] = source->kernels[i];
-    if (source->is_decomposed) mark_decomposed(entry);
   }
   return true;
 }

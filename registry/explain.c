@@ -11,12 +11,12 @@ static const char *closest_known_op(spelling search) {
   if (closest && search.distance-- == 0) return closest;
   proto_reader name;
   for (size_t i = 0; known_op_name(i, &name); i++) {
-    const op_def *def;
+    const known_op *op;
     if (!spelling_is_close(&search, wire_chars(name), wire_length(name)) ||
-        known_op_find(wire_chars(name), wire_length(name), &def, NULL) != TF_OK || !def)
+        known_op_find(wire_chars(name), wire_length(name), &op, NULL) != TF_OK || !op)
       continue;
     if (search.closest == closest) search.closest = NULL;
-    spelling_consider(&search, def->name, wire_length(name));
+    spelling_consider(&search, op->def->name, wire_length(name));
   }
   return search.closest;
 }
@@ -25,6 +25,9 @@ void explanation_of_unknown_op(explanation *out, opyard_registry *registry, cons
   const op_entry *named = registry_find(registry, op_name);
   const char *dot = strrchr(op_name, '.'); /* as in tf.raw_ops.MatMul */
   spelling search = spelling_of(dot ? dot + 1 : op_name);
+  const char *name;
+  for (size_t i = 0; registry->knows_tensorflow_ops && (name = builtin_op_name(i)); i++)
+    spelling_consider(&search, name, strlen(name));
   registry_lock_shared(registry);
   for (op_entry *entry = registry->entries; entry; entry = entry->hh.next)
     if (op_entry_current(entry)->is_taken)
@@ -297,7 +300,7 @@ void explain_miss(text *out, const match_query *query, const char *device_type) 
 }
 
 TF_Code registry_refuse_op(opyard_registry *registry, const char *op_name, TF_Status *status) {
-  const op_def *known = NULL;
+  const known_op *known = NULL;
   if (registry->knows_tensorflow_ops &&
       (known_op_find(op_name, strlen(op_name), &known, NULL) != TF_OK || known))
     return status_no_memory(status);

@@ -161,3 +161,9 @@ void kernel_def_describe(text *out, const kernel_def *kernel) {
     text_format(out, ", priority %d", (int)kernel->priority);
   text_add(out, ")");
 }
+
+TF_Code kernel_def_require(const kernel_def *kernel, const attr_set *attrs, TF_Status *status) {
+  TF_Code code = kernel->code.require ? kernel->code.require(attrs, status) : TF_OK;
+  if (code != TF_OK) status_prefix(status, "%s cannot run: ", kernel->op);
+  return code;
+}

@@ -33,7 +33,11 @@ typedef struct kernel_code {
   bool (*suits_direct)(const void *state, const DLTensor *inputs);
   /* A built-in's table row, or a user's data. It is the state if there is no `create`. */
   const void *data;
+  /* Optional. Opens the library that the code needs for these attributes, which lack defaults. A
+   * check calls it as a run does, with no lock held. */
+  TF_Code (*require)(const attr_set *attrs, TF_Status *status);
   decomposition decompose;       /* NULL for a real kernel */
+  const char *uses;              /* a built-in decomposition's parts, as in "Mul Sum" */
   const struct engines *engines; /* of a built-in's device: see ops/engines.h */
   /* Does no floating-point arithmetic on the host, so the rounding mode need not be switched. */
   bool ignores_float_mode;
@@ -89,6 +93,9 @@ static inline void kernel_def_release(const kernel_def *kernel) {
 static inline bool kernel_def_is_removed(const kernel_def *kernel) {
   return kernel->life && kernel->life->is_removed;
 }
+
+/* Fails if the kernel's code cannot run on this machine. */
+TF_Code kernel_def_require(const kernel_def *kernel, const attr_set *attrs, TF_Status *status);
 
 /* Orders the kernels of one type of device: by priority, and then a private registry's first. */
 static inline int64_t kernel_def_rank(const kernel_def *kernel) {

@@ -1,21 +1,39 @@
-/* The ops that TensorFlow defines and this build does not: the "merely known" ones.
+/* TensorFlow's ops, which the default registry and those that derive from it find by name.
  *
- * A model may hold such an op, as every SavedModel holds those that save it, and a plug-in may have
- * a kernel for one. So the default registry, and those that derive from it, find their definitions
- * by name. A definition is decoded from shipped data when it is first asked for. It has no kernel,
- * its outputs have unknown shapes, and it gives way to a program's own op or function.
+ * A definition is decoded from shipped data when it is first asked for, and so are the kernels made
+ * that this build has for it. So an op that a program does not use costs it nothing.
  *
- * libopyard and libopyard_core each link one definition of these functions. The core knows none. */
+ * An op that this build does not implement is "merely known". A model may hold one, and a plug-in
+ * may have a kernel for it. Its outputs have unknown shapes, and it gives way to a program's own op
+ * or function.
+ *
+ * libopyard and libopyard_core each link one definition of these functions. The core knows no op.
+ */
 #ifndef OPYARD_REGISTRY_KNOWN_H
 #define OPYARD_REGISTRY_KNOWN_H
 
 #include "proto/codec.h"
+#include "registry/kernel_def.h"
 #include "registry/op_def.h"
 
-/* The definition, which lasts for good. NULL, and no error, if TensorFlow has no such op. */
-TF_Code known_op_find(const char *name, size_t length, const op_def **out, TF_Status *status);
+enum { KNOWN_MAX_KERNELS = 12 };
+
+typedef struct known_op {
+  op_def *def;
+  size_t kernel_count;
+  kernel_def *kernels[KNOWN_MAX_KERNELS];
+} known_op;
+
+/* The op, which lasts for good. NULL, and no error, if TensorFlow has no such op. */
+TF_Code known_op_find(const char *name, size_t length, const known_op **out, TF_Status *status);
 
 /* The name of op number `index`, in alphabetical order and without a NUL. False after the last. */
 bool known_op_name(size_t index, proto_reader *out);
+
+/* The name of op number `index` among those that this build implements; NULL after the last. */
+const char *builtin_op_name(size_t index);
+
+/* Gives a newly decoded op what this build has for it. After a failure it may have some kernels. */
+TF_Code builtin_op_implement(known_op *op, TF_Status *status);
 
 #endif

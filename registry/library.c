@@ -48,7 +48,7 @@ static bool lies_in(void *library, const void *address) {
 static TF_Code has_registered(opyard_registry *registry, void *library, bool *out,
                               TF_Status *status) {
   arena memory = {0};
-  op_entry **entries = registry_list(registry, &memory);
+  op_entry **entries = registry_list_found(registry, &memory);
   *out = false;
   if (!entries) return status_no_memory(status);
   for (op_entry **entry = entries; *entry && !*out; entry++) {
@@ -89,7 +89,7 @@ static TF_Code run_entry_points(void *library, const char *path, const char *alt
 static TF_Code list_ops(opyard_registry *registry, void *library, TF_Buffer *out,
                         TF_Status *status) {
   arena memory = {0};
-  op_entry **entries = registry_list(registry, &memory);
+  op_entry **entries = registry_list_found(registry, &memory);
   size_t kept = 0;
   for (size_t i = 0; entries && entries[i]; i++) {
     const op_def *def = op_entry_def(entries[i]);

@@ -14,7 +14,7 @@ static op_entry **list_with_known_ops(opyard_registry *registry, arena *memory) 
       return NULL;
     }
   }
-  return registry_list_all(registry, memory);
+  return registry_list_found(registry, memory);
 }
 
 TF_Buffer *TF_GetAllOpList(void) {

@@ -1,5 +1,6 @@
 /* TF_OpDefinitionBuilder: collects spec strings, which are parsed when it is registered. */
 #include "registry/failures.h"
+#include "registry/op_spec.h"
 
 typedef struct spec_list {
   const char **specs; /* ends with NULL */

@@ -226,27 +226,11 @@ static TF_Code name_the_spec(TF_Code code, const char *role, const char *spec, T
   return code;
 }
 
-static TF_Code recall_or_parse_attr(const char *spec, op_spec_memo *memo, op_def *def,
-                                    op_attr *attr, TF_Status *status) {
-  struct op_spec_memo_slot *slot =
-      memo ? &memo->slots[(uintptr_t)spec % COUNT_OF(memo->slots)] : NULL;
-  if (slot && slot->spec == spec) {
-    *attr = slot->attr;
-    attr_retain(attr->default_value);
-    attr_retain(attr->allowed);
-    return intern_hold(&def->names, intern_record_of(attr->name)) ? TF_OK
-                                                                  : status_no_memory(status);
-  }
-  STATUS_RETURN_IF_ERROR(
-      name_the_spec(parse_attr(spec, &def->names, attr, status), "attribute", spec, status));
-  if (slot) *slot = (struct op_spec_memo_slot){spec, *attr};
-  return TF_OK;
-}
-
-static TF_Code parse_parts(const op_spec *spec, op_spec_memo *memo, op_def *def,
-                           TF_Status *status) {
+static TF_Code parse_parts(const op_spec *spec, op_def *def, TF_Status *status) {
   for (int i = 0; spec->attrs && spec->attrs[i]; i++)
-    STATUS_RETURN_IF_ERROR(recall_or_parse_attr(spec->attrs[i], memo, def, &def->attrs[i], status));
+    STATUS_RETURN_IF_ERROR(
+        name_the_spec(parse_attr(spec->attrs[i], &def->names, &def->attrs[i], status), "attribute",
+                      spec->attrs[i], status));
   for (int i = 0; spec->inputs && spec->inputs[i]; i++)
     STATUS_RETURN_IF_ERROR(name_the_spec(parse_arg(spec->inputs[i], def, &def->inputs[i], status),
                                          "input", spec->inputs[i], status));
@@ -257,22 +241,16 @@ static TF_Code parse_parts(const op_spec *spec, op_spec_memo *memo, op_def *def,
 }
 
 TF_Code op_spec_parse(const op_spec *spec, op_def **out, TF_Status *status) {
-  return op_spec_parse_with(spec, NULL, out, status);
-}
-
-TF_Code op_spec_parse_with(const op_spec *spec, op_spec_memo *memo, op_def **out,
-                           TF_Status *status) {
   TF_Code code;
   op_def *def = NULL;
   *out = NULL;
   STATUS_TRY(op_def_new(spec->name, count_specs(spec->inputs), count_specs(spec->outputs),
                         count_specs(spec->attrs), &def, status));
   def->flags = spec->flags;
-  def->traits = spec->traits;
   def->shape_fn = spec->shape_fn;
   if (spec->deprecation)
     STATUS_TRY(op_def_deprecate(def, spec->deprecated_version, spec->deprecation, status));
-  STATUS_TRY(parse_parts(spec, memo, def, status));
+  STATUS_TRY(parse_parts(spec, def, status));
   STATUS_TRY(op_def_validate(def, status));
   *out = def;
   return TF_OK;

@@ -4,6 +4,7 @@
 
 #include "core/lock.h"
 #include "core/thread.h"
+#include "registry/known.h"
 #include "registry/layer.h"
 
 uint64_t registry_next_serial(void) {
@@ -60,13 +61,8 @@ static COLD opyard_registry *create_default(TF_Status *status) {
   mutex_lock(&lock);
   opyard_registry *registry = default_registry;
   if (!registry && registry_new(&registry, status) == TF_OK) {
-    if (registry_add_builtins(registry, status) == TF_OK) {
-      registry->is_default = registry->knows_tensorflow_ops = true;
-      default_registry = registry;
-    } else {
-      opyard_registry_release(registry);
-      registry = NULL;
-    }
+    registry->is_default = registry->knows_tensorflow_ops = true;
+    default_registry = registry;
   }
   mutex_unlock(&lock);
   return registry;
@@ -153,9 +149,15 @@ static op_entry **list(opyard_registry *registry, bool all, arena *memory) {
 }
 
 op_entry **registry_list(opyard_registry *registry, arena *memory) {
+  const char *name;
+  for (size_t i = 0; registry->knows_tensorflow_ops && (name = builtin_op_name(i)); i++) {
+    if (registry_find(registry, name)) continue;
+    memory->failed = true;
+    return NULL;
+  }
   return list(registry, false, memory);
 }
 
-op_entry **registry_list_all(opyard_registry *registry, arena *memory) {
+op_entry **registry_list_found(opyard_registry *registry, arena *memory) {
   return list(registry, true, memory);
 }

@@ -11,7 +11,7 @@
 #include "core/table.h"
 #include "opyard/opyard.h"
 #include "registry/kernel_def.h"
-#include "registry/op_spec.h"
+#include "registry/op_def.h"
 
 /* Everything under one op name. The definition and the kernels arrive in any order.
  *
@@ -52,9 +52,6 @@ struct opyard_registry {
   op_entry *decomposed; /* the first of those entries */
 };
 
-/* Adds this build's own ops and kernels. libopyard and libopyard_core each link one definition. */
-TF_Code registry_add_builtins(opyard_registry *registry, TF_Status *status);
-
 TF_Code registry_new(opyard_registry **out, TF_Status *status);
 uint64_t registry_next_serial(void);
 
@@ -94,13 +91,13 @@ static inline void registry_unpin(opyard_registry *registry, int pin) {
 /* How many ops and kernels the calling thread has added, to any registry. */
 uint64_t registry_thread_additions(void);
 
-/* NULL if neither an op nor a kernel has the name, or if there is no memory for the first use of a
- * merely known op; registry_require_op tells the two apart. A name that the thread has found lately
- * is found again without the lock. */
+/* NULL if neither an op nor a kernel has the name, or if there is no memory for the first use of
+ * one of TensorFlow's ops; registry_require_op tells the two apart. A name that the thread has
+ * found lately is found again without the lock. */
 op_entry *registry_find(opyard_registry *registry, const char *op_name);
-/* Does not find a merely known op before its first use. */
+/* Does not find one of TensorFlow's ops before its first use. */
 op_entry *registry_find_locked(opyard_registry *registry, const char *name, size_t length);
-/* The entry of a merely known op, which is added on first need; NULL for any other name. */
+/* The entry of one of TensorFlow's ops, which is added on first need; NULL for any other name. */
 op_entry *registry_add_known(opyard_registry *registry, const char *name, size_t length);
 
 /* Whether an op has the name, so that no function or other op can. `entry` may be NULL. */
@@ -148,7 +145,7 @@ static inline const kernel_def *op_entry_kernel(const op_entry *entry, size_t in
  * ops are among them only if they have kernels, so the list does not depend on what was looked up.
  */
 op_entry **registry_list(opyard_registry *registry, arena *memory);
-/* The same with every merely known op that has been looked up. */
-op_entry **registry_list_all(opyard_registry *registry, arena *memory);
+/* The same with those of TensorFlow's ops, built in or not, that have been looked up. */
+op_entry **registry_list_found(opyard_registry *registry, arena *memory);
 
 #endif

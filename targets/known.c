@@ -13,17 +13,17 @@ EMBED(known_ops, "tensorflow-cuda.target", ", 0, 320000");
 enum { MOST_OPS = 2048, SLOT_COUNT = 4 * MOST_OPS };
 
 /* The index is static, so that making it cannot fail, and its pages are untouched until then. */
-static struct known_op {
+static struct listed_op {
   uint32_t start; /* of its OpDef, in the data */
   uint16_t length;
   uint8_t name_offset; /* in the OpDef */
   uint8_t name_length;
-  _Atomic(op_def *) def;
+  _Atomic(known_op *) decoded;
 } ops[MOST_OPS];
 static size_t op_count;
 static uint16_t slots[SLOT_COUNT]; /* a hash table of 1 + an index into `ops`; 0 is empty */
 
-static proto_reader name_of(const struct known_op *op) {
+static proto_reader name_of(const struct listed_op *op) {
   return wire_of(known_ops_start + op->start + op->name_offset, op->name_length);
 }
 
@@ -39,7 +39,7 @@ static void make_index(void) {
   proto_reader list = wire_get(file, TARGET_FIELD_OPS), message, name;
   while (op_count < MOST_OPS && wire_next(&list, TARGET_FIELD_ITEM, &message)) {
     if (!wire_next(&(proto_reader){message.at, message.end}, WIRE_NAME, &name)) continue;
-    struct known_op *op = &ops[op_count];
+    struct listed_op *op = &ops[op_count];
     op->start = (uint32_t)(message.at - file.at);
     op->length = (uint16_t)wire_length(message);
     op->name_offset = (uint8_t)(name.at - message.at);
@@ -57,24 +57,30 @@ static void require_index(void) {
 static void leave_shapes_unknown(TF_ShapeInferenceContext *context UNUSED,
                                  TF_Status *status UNUSED) {}
 
-static COLD TF_Code decode(struct known_op *op, TF_Status *status) {
+static COLD TF_Code decode(struct listed_op *listed, TF_Status *status) {
   TF_Code code;
   arena memory = {0};
   Pb__OpDef *message;
-  op_def *def, *none = NULL;
-  STATUS_TRY(proto_decode(&pb__op_def__descriptor, known_ops_start + op->start, op->length, &memory,
-                          &message, status));
-  STATUS_TRY(op_def_from_proto(message, &def, status));
-  def->is_merely_known = true;
-  def->shape_fn = leave_shapes_unknown;
-  intern_refs_keep(&def->names);
-  if (!atomic_compare_exchange_strong(&op->def, &none, def)) op_def_delete(def);
+  known_op *op = mem_zeroed(1, sizeof *op), *none = NULL;
+  if (!op) return status_no_memory(status);
+  STATUS_TRY(proto_decode(&pb__op_def__descriptor, known_ops_start + listed->start, listed->length,
+                          &memory, &message, status));
+  STATUS_TRY(op_def_from_proto(message, &op->def, status));
+  op->def->is_merely_known = true;
+  op->def->shape_fn = leave_shapes_unknown;
+  STATUS_TRY(builtin_op_implement(op, status));
+  intern_refs_keep(&op->def->names);
+  for (size_t i = 0; i < op->kernel_count; i++) intern_refs_keep(&op->kernels[i]->names);
+  if (atomic_compare_exchange_strong(&listed->decoded, &none, op)) op = NULL;
 done:
+  for (size_t i = 0; op && i < op->kernel_count; i++) kernel_def_delete(op->kernels[i]);
+  if (op) op_def_delete(op->def);
+  mem_free(op);
   arena_destroy(&memory);
   return code;
 }
 
-TF_Code known_op_find(const char *name, size_t length, const op_def **out, TF_Status *status) {
+TF_Code known_op_find(const char *name, size_t length, const known_op **out, TF_Status *status) {
   *out = NULL;
   /* Most misses are functions, whose names, unlike ops', start as "main" or "__inference" do. */
   if (length < 2 || name[0] >= 'a' || (length > 2 && name[1] == '_' && name[2] >= 'a'))
@@ -82,9 +88,9 @@ TF_Code known_op_find(const char *name, size_t length, const op_def **out, TF_St
   require_index();
   uint16_t number = *slot_for(wire_of(name, length));
   if (!number) return TF_OK;
-  struct known_op *op = &ops[number - 1];
-  if (!op->def) STATUS_RETURN_IF_ERROR(decode(op, status));
-  *out = op->def;
+  struct listed_op *op = &ops[number - 1];
+  if (!op->decoded) STATUS_RETURN_IF_ERROR(decode(op, status));
+  *out = op->decoded;
   return TF_OK;
 }
 

@@ -6,15 +6,7 @@
 #ifndef OPYARD_DEVICES_CPU_THREADS_H
 #define OPYARD_DEVICES_CPU_THREADS_H
 
-#include "runtime/kernel_api/kernel.h"
-
-/* Does items `begin` to `end - 1`, in the kernels' floating-point mode. It must leave the kernel's
- * context and status alone: report a failure through an atomic in `job`. */
-typedef void (*threads_body)(void *job, int64_t begin, int64_t end);
-
-/* Does one piece, on the same terms. `thread` is below the number that threads_run was given, and
- * differs between pieces that run at the same time, so it can select scratch memory. */
-typedef void (*threads_task)(void *job, int64_t piece, int thread);
+#include "ops/host.h"
 
 /* Work is counted in the bytes that a vector loop reads and writes in the same time, about 50 to a
  * nanosecond. A thread that gets less than this costs more than it saves. */

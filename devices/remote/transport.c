@@ -2,37 +2,20 @@
 
 #include <dlfcn.h>
 #include <stdatomic.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 #include "core/fork.h"
-#include "core/status.h"
+#include "ops/library.h"
 
 static _Atomic(const transport *) loaded;
 static atomic_uint loaded_in; /* a fork_generation */
 
 bool transport_is_inherited(void) { return loaded && loaded_in != fork_generation; }
 
-/* The module lies beside the shared library, which may have been reached through a link. A program
- * with the static library leaves the search to the loader. */
-static void *open_module(void) {
-  Dl_info info;
-  char *library = dladdr((const void *)&loaded, &info) ? realpath(info.dli_fname, NULL) : NULL;
-  text path = {0};
-  if (library)
-    text_format(&path, "%.*s/" OPYARD_GRPC_MODULE, (int)(strrchr(library, '/') - library), library);
-  free(library);
-  bool is_beside = !path.failed && access(text_string(&path), F_OK) == 0;
-  void *module = dlopen(is_beside ? path.data : OPYARD_GRPC_MODULE, RTLD_LAZY | RTLD_LOCAL);
-  text_destroy(&path);
-  return module;
-}
-
 const transport *transport_get(TF_Status *status) {
   if (loaded) return loaded;
-  void *module = open_module();
-  const transport *found = module ? dlsym(module, "opyard_grpc_transport") : NULL;
-  if (found) {
+  const transport *found;
+  if (library_load_module(OPYARD_GRPC_MODULE, &(library_symbol){"opyard_grpc_transport", 0}, 1,
+                          (void *)&found)) {
     loaded_in = fork_generation;
     loaded = found;
     return found;

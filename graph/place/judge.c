@@ -93,14 +93,16 @@ static graph_finding *judge_kernel(graph_judge *self, const graph_signature *sig
   placement where;
   if (!device_type && has_kernels(entry)) {
     if (placer_choose(entry, &signature->attrs, &device_name_any, self->machine, &where,
-                      &failure) == TF_OK)
+                      &failure) == TF_OK &&
+        kernel_def_require(where.kernel, &signature->attrs, &failure) == TF_OK)
       return NULL;
     write_failure(self, &failure);
   } else if (match_kernel(&query, device_type ? device_type : "CPU", &where.kernel, &failure) !=
              TF_OK) {
     write_failure(self, &failure);
   } else if (where.kernel) {
-    return NULL;
+    if (kernel_def_require(where.kernel, &signature->attrs, &failure) == TF_OK) return NULL;
+    write_failure(self, &failure);
   } else {
     explanation why;
     explanation_of_miss(&why, &query, device_type ? device_type : "CPU");

@@ -38,11 +38,7 @@ static void compute_band_part(void *state UNUSED, TF_OpKernelContext *context) {
 }
 
 static const builtin_op ops[] = {
-    OP("MatrixBandPart",
-       DEF(.inputs = SPECS("input: T", "num_lower: Tindex", "num_upper: Tindex"),
-           .outputs = SPECS("band: T"),
-           .attrs = SPECS("T: type", "Tindex: {int32, int64} = DT_INT64"),
-           .shape_fn = rule_infer_unchanged),
+    OP("MatrixBandPart", rule_infer_unchanged,
        KERNEL(TYPES("T", DTYPES_WITH_ZERO), .host_memory = {"num_lower", "num_upper"},
               KERNEL_MOVES(compute_band_part))),
 };

@@ -208,40 +208,19 @@ static void compute_one_hot(void *state, TF_OpKernelContext *context) {
 }
 
 static const builtin_op ops[] = {
-    OP("Fill",
-       DEF(.traits = OP_SHAPED_BY_INPUT_0 | OP_COMPUTES_SHAPES,
-           .inputs = SPECS("dims: index_type", "value: T"), .outputs = SPECS("output: T"),
-           .attrs = SPECS("T: type", "index_type: " INDEX_TYPE), .shape_fn = infer_fill),
-       KERNEL(ANY_TYPE("T"), .index_attr = "index_type", .host_memory = {"dims"},
-              KERNEL_MOVES(compute_fill))),
-    OP("ZerosLike",
-       DEF(.traits = OP_COMPUTES_SHAPES, .inputs = SPECS("x: T"), .outputs = SPECS("y: T"),
-           .attrs = SPECS("T: type"), .shape_fn = rule_infer_unchanged),
-       KERNEL(TYPES("T", DTYPES_WITH_ZERO), KERNEL_MOVES(compute_zeros_like)),
-       KERNEL(FOR_LISTS, KERNEL_MOVES(list_compute_zeros_like))),
-    OP("OnesLike",
-       DEF(.traits = OP_COMPUTES_SHAPES, .inputs = SPECS("x: T"), .outputs = SPECS("y: T"),
-           .attrs = SPECS(
-               "T: {bfloat16, half, float, double, int8, uint8, int16, uint16, int32, uint32, "
-               "int64, uint64, complex64, complex128, bool}"),
-           .shape_fn = rule_infer_unchanged),
-       KERNEL(TYPES("T", DTYPES_WITH_ONE), KERNEL_MOVES(compute_ones_like))),
-    OP("Range",
-       DEF(.traits = OP_COMPUTES_SHAPES,
-           .inputs = SPECS("start: Tidx", "limit: Tidx", "delta: Tidx"),
-           .outputs = SPECS("output: Tidx"),
-           .attrs =
-               SPECS("Tidx: {bfloat16, half, float, double, int8, int16, int32, int64, uint16, "
-                     "uint32} = DT_INT32"),
-           .shape_fn = infer_range),
-       KERNEL(TYPES("Tidx", ENGINE_WIDE_NUMBERS), .host_memory = {"start", "limit", "delta"},
-              .code = {.compute = compute_range})),
-    OP("OneHot",
-       DEF(.inputs = SPECS("indices: TI", "depth: int32", "on_value: T", "off_value: T"),
-           .outputs = SPECS("output: T"),
-           .attrs =
-               SPECS("axis: int = -1", "T: type", "TI: {uint8, int8, int32, int64} = DT_INT64"),
-           .shape_fn = infer_one_hot),
+    OP_WITH_TRAITS("Fill", OP_SHAPED_BY_INPUT_0 | OP_COMPUTES_SHAPES, infer_fill,
+                   KERNEL(ANY_TYPE("T"), .index_attr = "index_type", .host_memory = {"dims"},
+                          KERNEL_MOVES(compute_fill))),
+    OP_WITH_TRAITS("ZerosLike", OP_COMPUTES_SHAPES, rule_infer_unchanged,
+                   KERNEL(TYPES("T", DTYPES_WITH_ZERO), KERNEL_MOVES(compute_zeros_like)),
+                   KERNEL(FOR_LISTS, KERNEL_MOVES(list_compute_zeros_like))),
+    OP_WITH_TRAITS("OnesLike", OP_COMPUTES_SHAPES, rule_infer_unchanged,
+                   KERNEL(TYPES("T", DTYPES_WITH_ONE), KERNEL_MOVES(compute_ones_like))),
+    OP_WITH_TRAITS(
+        "Range", OP_COMPUTES_SHAPES, infer_range,
+        KERNEL(TYPES("Tidx", ENGINE_WIDE_NUMBERS), .host_memory = {"start", "limit", "delta"},
+               .code = {.compute = compute_range})),
+    OP("OneHot", infer_one_hot,
        KERNEL(ANY_TYPE("T"), .index_attr = "TI", .host_memory = {"depth"},
               KERNEL_MOVES_WITH(compute_one_hot, "axis"))),
 };

@@ -70,12 +70,7 @@ static void compute_gather(void *state, TF_OpKernelContext *context) {
 }
 
 static const builtin_op ops[] = {
-    OP("GatherV2",
-       DEF(.inputs = SPECS("params: Tparams", "indices: Tindices", "axis: Taxis"),
-           .outputs = SPECS("output: Tparams"),
-           .attrs = SPECS("batch_dims: int = 0", "Tparams: type", "Tindices: {int16, int32, int64}",
-                          "Taxis: {int32, int64}"),
-           .shape_fn = infer_gather),
+    OP("GatherV2", infer_gather,
        KERNEL(ANY_TYPE("Tparams"), .index_attr = "Tindices", .host_memory = {"axis"},
               KERNEL_MOVES_WITH(compute_gather, "batch_dims"))),
 };

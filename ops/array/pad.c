@@ -84,15 +84,10 @@ static void compute_pad(void *state UNUSED, TF_OpKernelContext *context) {
 }
 
 static const builtin_op ops[] = {
-    OP("Pad",
-       DEF(.inputs = SPECS("input: T", "paddings: Tpaddings"), .outputs = SPECS("output: T"),
-           .attrs = SPECS("T: type", "Tpaddings: " INDEX_TYPE), .shape_fn = infer_pad),
+    OP("Pad", infer_pad,
        KERNEL(TYPES("T", DTYPES_WITH_ZERO), .index_attr = "Tpaddings", .host_memory = {"paddings"},
               KERNEL_MOVES(compute_pad))),
-    OP("PadV2",
-       DEF(.inputs = SPECS("input: T", "paddings: Tpaddings", "constant_values: T"),
-           .outputs = SPECS("output: T"), .attrs = SPECS("T: type", "Tpaddings: " INDEX_TYPE),
-           .shape_fn = infer_pad),
+    OP("PadV2", infer_pad,
        KERNEL(ANY_TYPE("T"), .index_attr = "Tpaddings",
               .host_memory = {"paddings", "constant_values"}, KERNEL_MOVES(compute_pad))),
 };

@@ -138,27 +138,16 @@ static void compute_broadcast_to(void *state UNUSED, TF_OpKernelContext *context
 #define TILES .index_attr = "Tmultiples", .host_memory = {"multiples"}, KERNEL_MOVES(compute_tile)
 
 static const builtin_op ops[] = {
-    OP("Transpose",
-       DEF(.inputs = SPECS("x: T", "perm: Tperm"), .outputs = SPECS("y: T"),
-           .attrs = SPECS("T: type", "Tperm: " INDEX_TYPE), .shape_fn = infer_transpose),
+    OP("Transpose", infer_transpose,
        KERNEL(ANY_TYPE("T"), .host_memory = {"perm"}, KERNEL_MOVES(compute_transpose))),
-    OP("ReverseV2",
-       DEF(.inputs = SPECS("tensor: T", "axis: Tidx"), .outputs = SPECS("output: T"),
-           .attrs = SPECS("Tidx: " INDEX_TYPE,
-                          "T: {uint8, int8, uint16, int16, int32, uint32, int64, uint64, bool, "
-                          "bfloat16, half, float, double, complex64, complex128, string}"),
-           .shape_fn = infer_reverse),
+    OP("ReverseV2", infer_reverse,
        KERNEL(ANY_TYPE("T"), .index_attr = "Tidx", .host_memory = {"axis"},
               KERNEL_MOVES(compute_reverse))),
-    OP("Tile",
-       DEF(.inputs = SPECS("input: T", "multiples: Tmultiples"), .outputs = SPECS("output: T"),
-           .attrs = SPECS("T: type", "Tmultiples: " INDEX_TYPE), .shape_fn = infer_tile),
-       KERNEL(.devices = ON_CPU, TILES), KERNEL(.devices = ON_GPU, ANY_TYPE("T"), TILES)),
-    OP("BroadcastTo",
-       DEF(.traits = OP_SHAPED_BY_INPUT_1, .inputs = SPECS("input: T", "shape: Tidx"),
-           .outputs = SPECS("output: T"), .attrs = SPECS("T: type", "Tidx: " INDEX_TYPE),
-           .shape_fn = infer_broadcast_to),
-       KERNEL(ANY_TYPE("T"), .host_memory = {"shape"}, KERNEL_MOVES(compute_broadcast_to))),
+    OP("Tile", infer_tile, KERNEL(.devices = ON_CPU, TILES),
+       KERNEL(.devices = ON_GPU, ANY_TYPE("T"), TILES)),
+    OP_WITH_TRAITS(
+        "BroadcastTo", OP_SHAPED_BY_INPUT_1, infer_broadcast_to,
+        KERNEL(ANY_TYPE("T"), .host_memory = {"shape"}, KERNEL_MOVES(compute_broadcast_to))),
 };
 
 OP_TABLE(array_rearrange_ops, ops);

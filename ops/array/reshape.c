@@ -130,23 +130,15 @@ static void compute_squeeze(void *state, TF_OpKernelContext *context) {
 }
 
 static const builtin_op ops[] = {
-    OP("Reshape",
-       DEF(.traits = OP_SHAPED_BY_INPUT_1 | OP_COMPUTES_SHAPES,
-           .inputs = SPECS("tensor: T", "shape: Tshape"), .outputs = SPECS("output: T"),
-           .attrs = SPECS("T: type", "Tshape: " INDEX_TYPE), .shape_fn = infer_reshape),
-       METADATA_KERNELS("T", METADATA_TYPES, .index_attr = "Tshape", .host_memory = {"shape"},
-                        KERNEL_MOVES(compute_reshape))),
-    OP("ExpandDims",
-       DEF(.traits = OP_COMPUTES_SHAPES, .inputs = SPECS("input: T", "dim: Tdim"),
-           .outputs = SPECS("output: T"), .attrs = SPECS("T: type", "Tdim: " INDEX_TYPE),
-           .shape_fn = infer_expand_dims),
-       METADATA_KERNELS("T", METADATA_TYPES, .index_attr = "Tdim", .host_memory = {"dim"},
-                        KERNEL_MOVES(compute_expand_dims))),
-    OP("Squeeze",
-       DEF(.traits = OP_COMPUTES_SHAPES, .inputs = SPECS("input: T"), .outputs = SPECS("output: T"),
-           .attrs = SPECS("T: type", "squeeze_dims: list(int) >= 0 = []"),
-           .shape_fn = infer_squeeze),
-       METADATA_KERNELS("T", METADATA_TYPES, KERNEL_MOVES_WITH(compute_squeeze, "squeeze_dims"))),
+    OP_WITH_TRAITS("Reshape", OP_SHAPED_BY_INPUT_1 | OP_COMPUTES_SHAPES, infer_reshape,
+                   METADATA_KERNELS("T", METADATA_TYPES, .index_attr = "Tshape",
+                                    .host_memory = {"shape"}, KERNEL_MOVES(compute_reshape))),
+    OP_WITH_TRAITS("ExpandDims", OP_COMPUTES_SHAPES, infer_expand_dims,
+                   METADATA_KERNELS("T", METADATA_TYPES, .index_attr = "Tdim",
+                                    .host_memory = {"dim"}, KERNEL_MOVES(compute_expand_dims))),
+    OP_WITH_TRAITS(
+        "Squeeze", OP_COMPUTES_SHAPES, infer_squeeze,
+        METADATA_KERNELS("T", METADATA_TYPES, KERNEL_MOVES_WITH(compute_squeeze, "squeeze_dims"))),
 };
 
 OP_TABLE(array_reshape_ops, ops);

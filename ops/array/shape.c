@@ -23,30 +23,20 @@ static void compute_rank(void *state UNUSED, TF_OpKernelContext *context) {
 }
 
 static const builtin_op ops[] = {
-    OP("Shape",
-       DEF(.traits = OP_READS_ONLY_SHAPES | OP_COMPUTES_SHAPES, .inputs = SPECS("input: T"),
-           .outputs = SPECS("output: out_type"), .attrs = SPECS("T: type", "out_type: " INDEX_TYPE),
-           .shape_fn = infer_shapes),
-       METADATA_KERNELS("T", METADATA_TYPES | DTYPE_BIT(TF_VARIANT), .index_attr = "out_type",
-                        .host_memory = {"output"}, KERNEL_MOVES(compute_shapes))),
-    OP("ShapeN",
-       DEF(.traits = OP_READS_ONLY_SHAPES | OP_COMPUTES_SHAPES, .inputs = SPECS("input: N * T"),
-           .outputs = SPECS("output: N * out_type"),
-           .attrs = SPECS("N: int", "T: type", "out_type: " INDEX_TYPE), .shape_fn = infer_shapes),
-       METADATA_KERNELS("T", METADATA_TYPES, .index_attr = "out_type", .host_memory = {"output"},
-                        KERNEL_MOVES(compute_shapes))),
-    OP("Size",
-       DEF(.traits = OP_READS_ONLY_SHAPES | OP_COMPUTES_SHAPES, .inputs = SPECS("input: T"),
-           .outputs = SPECS("output: out_type"), .attrs = SPECS("T: type", "out_type: " INDEX_TYPE),
-           .shape_fn = rule_infer_scalar),
-       METADATA_KERNELS("T", METADATA_TYPES | DTYPE_BIT(TF_VARIANT), .index_attr = "out_type",
-                        .host_memory = {"output"}, KERNEL_MOVES(compute_size))),
-    OP("Rank",
-       DEF(.traits = OP_READS_ONLY_SHAPES | OP_COMPUTES_SHAPES, .inputs = SPECS("input: T"),
-           .outputs = SPECS("output: int32"), .attrs = SPECS("T: type"),
-           .shape_fn = rule_infer_scalar),
-       METADATA_KERNELS("T", METADATA_TYPES | DTYPE_BIT(TF_VARIANT), .host_memory = {"output"},
-                        KERNEL_MOVES(compute_rank))),
+    OP_WITH_TRAITS(
+        "Shape", OP_READS_ONLY_SHAPES | OP_COMPUTES_SHAPES, infer_shapes,
+        METADATA_KERNELS("T", METADATA_TYPES | DTYPE_BIT(TF_VARIANT), .index_attr = "out_type",
+                         .host_memory = {"output"}, KERNEL_MOVES(compute_shapes))),
+    OP_WITH_TRAITS("ShapeN", OP_READS_ONLY_SHAPES | OP_COMPUTES_SHAPES, infer_shapes,
+                   METADATA_KERNELS("T", METADATA_TYPES, .index_attr = "out_type",
+                                    .host_memory = {"output"}, KERNEL_MOVES(compute_shapes))),
+    OP_WITH_TRAITS(
+        "Size", OP_READS_ONLY_SHAPES | OP_COMPUTES_SHAPES, rule_infer_scalar,
+        METADATA_KERNELS("T", METADATA_TYPES | DTYPE_BIT(TF_VARIANT), .index_attr = "out_type",
+                         .host_memory = {"output"}, KERNEL_MOVES(compute_size))),
+    OP_WITH_TRAITS("Rank", OP_READS_ONLY_SHAPES | OP_COMPUTES_SHAPES, rule_infer_scalar,
+                   METADATA_KERNELS("T", METADATA_TYPES | DTYPE_BIT(TF_VARIANT),
+                                    .host_memory = {"output"}, KERNEL_MOVES(compute_rank))),
 };
 
 OP_TABLE(array_shape_ops, ops);

@@ -234,18 +234,10 @@ static void compute_strided_slice(void *masks, TF_OpKernelContext *context) {
 }
 
 static const builtin_op ops[] = {
-    OP("Slice",
-       DEF(.traits = OP_COMPUTES_SHAPES, .inputs = SPECS("input: T", "begin: Index", "size: Index"),
-           .outputs = SPECS("output: T"), .attrs = SPECS("T: type", "Index: {int32, int64}"),
-           .shape_fn = infer_slice),
-       KERNEL(ANY_TYPE("T"), .host_memory = {"begin", "size"}, KERNEL_MOVES(compute_slice))),
-    OP("StridedSlice",
-       DEF(.inputs = SPECS("input: T", "begin: Index", "end: Index", "strides: Index"),
-           .outputs = SPECS("output: T"),
-           .attrs = SPECS("T: type", "Index: {int16, int32, int64}", "begin_mask: int = 0",
-                          "end_mask: int = 0", "ellipsis_mask: int = 0", "new_axis_mask: int = 0",
-                          "shrink_axis_mask: int = 0"),
-           .shape_fn = infer_strided_slice),
+    OP_WITH_TRAITS(
+        "Slice", OP_COMPUTES_SHAPES, infer_slice,
+        KERNEL(ANY_TYPE("T"), .host_memory = {"begin", "size"}, KERNEL_MOVES(compute_slice))),
+    OP("StridedSlice", infer_strided_slice,
        KERNEL(ANY_TYPE("T"), .host_memory = {"begin", "end", "strides"},
               .code = {.create = create_strided_slice,
                        .compute = compute_strided_slice,

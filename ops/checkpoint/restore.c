@@ -138,10 +138,7 @@ static void compute_restore(void *state UNUSED, TF_OpKernelContext *context) {
 }
 
 static const builtin_op ops[] = {
-    OP("RestoreV2",
-       DEF(.inputs = SPECS("prefix: string", "tensor_names: string", "shape_and_slices: string"),
-           .outputs = SPECS("tensors: dtypes"), .attrs = SPECS("dtypes: list(type)"),
-           .flags = OP_STATEFUL, .traits = OP_CHANGES_NO_STATE, .shape_fn = infer_restore),
-       KERNEL(.devices = ON_CPU, KERNEL_MOVES(compute_restore))),
+    OP_WITH_TRAITS("RestoreV2", OP_CHANGES_NO_STATE, infer_restore,
+                   KERNEL(.devices = ON_CPU, KERNEL_MOVES(compute_restore))),
 };
 OP_TABLE(checkpoint_restore_ops, ops);

@@ -23,22 +23,6 @@ static void infer_loop(TF_ShapeInferenceContext *context, TF_Status *status) {
   take_declared(context, true, status);
 }
 
-#define CALL                                                                                      \
-  .inputs = SPECS("args: Tin"), .outputs = SPECS("output: Tout"), .shape_fn = rule_infer_unknown, \
-  .attrs = SPECS("Tin: list(type) >= 0", "Tout: list(type) >= 0", "f: func",                      \
-                 "config: string = ''", "config_proto: string = ''", "executor_type: string = ''")
-
-#define BRANCH                                                                    \
-  .inputs = SPECS("cond: Tcond", "input: Tin"), .outputs = SPECS("output: Tout"), \
-  .shape_fn = infer_branch,                                                       \
-  .attrs = SPECS("Tcond: type", "Tin: list(type) >= 0", "Tout: list(type) >= 0",  \
-                 "then_branch: func", "else_branch: func", "output_shapes: list(shape) = []")
-
-#define LOOP                                                                          \
-  .inputs = SPECS("input: T"), .outputs = SPECS("output: T"), .shape_fn = infer_loop, \
-  .attrs = SPECS("T: list(type) >= 0", "cond: func", "body: func",                    \
-                 "output_shapes: list(shape) = []", "parallel_iterations: int = 10")
-
 #define RUNS_FUNCTIONS                                                        \
   .devices = ON_CPU | ON_DEFAULT, .code = {.create = control_kernel_create,   \
                                            .compute = control_kernel_compute, \
@@ -47,12 +31,11 @@ static void infer_loop(TF_ShapeInferenceContext *context, TF_Status *status) {
                                            .is_disposable = true}
 
 static const builtin_op ops[] = {
-    OP("PartitionedCall", DEF(CALL), KERNEL(RUNS_FUNCTIONS)),
-    OP("StatefulPartitionedCall", DEF(CALL, .flags = OP_STATEFUL | OP_DISTRIBUTED_COMMUNICATION),
-       KERNEL(RUNS_FUNCTIONS)),
-    OP("StatelessIf", DEF(BRANCH), KERNEL(RUNS_FUNCTIONS, .host_memory = {"cond"})),
-    OP("If", DEF(BRANCH, .flags = OP_STATEFUL), KERNEL(RUNS_FUNCTIONS, .host_memory = {"cond"})),
-    OP("StatelessWhile", DEF(LOOP), KERNEL(RUNS_FUNCTIONS)),
-    OP("While", DEF(LOOP, .flags = OP_STATEFUL), KERNEL(RUNS_FUNCTIONS)),
+    OP("PartitionedCall", rule_infer_unknown, KERNEL(RUNS_FUNCTIONS)),
+    OP("StatefulPartitionedCall", rule_infer_unknown, KERNEL(RUNS_FUNCTIONS)),
+    OP("StatelessIf", infer_branch, KERNEL(RUNS_FUNCTIONS, .host_memory = {"cond"})),
+    OP("If", infer_branch, KERNEL(RUNS_FUNCTIONS, .host_memory = {"cond"})),
+    OP("StatelessWhile", infer_loop, KERNEL(RUNS_FUNCTIONS)),
+    OP("While", infer_loop, KERNEL(RUNS_FUNCTIONS)),
 };
 OP_TABLE(control_function_ops, ops);

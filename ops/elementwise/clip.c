@@ -24,12 +24,9 @@ static void decompose_clip(recipe *r) {
 
 /* The check makes the result's shape that of the first input, which the parts cannot know. */
 static const builtin_op ops[] = {
-    OP("ClipByValue",
-       DEF(.traits = OP_IS_ELEMENTWISE,
-           .inputs = SPECS("t: T", "clip_value_min: T", "clip_value_max: T"),
-           .outputs = SPECS("output: T"), .attrs = SPECS("T: numbertype"),
-           .shape_fn = rule_infer_unchanged),
-       DECOMPOSITION(decompose_clip, TYPES("T", ENGINE_NUMBERS), .uses = "Minimum Maximum")),
+    OP_WITH_TRAITS(
+        "ClipByValue", OP_IS_ELEMENTWISE, rule_infer_unchanged,
+        DECOMPOSITION(decompose_clip, TYPES("T", ENGINE_NUMBERS), .uses = "Minimum Maximum")),
 };
 
 OP_TABLE(elementwise_clip_ops, ops);

@@ -53,48 +53,15 @@ void map_handle_mismatch(TF_OpKernelContext *context) {
   if (answer) kernel_fill(context, answer, &(bool){op->function == MAP_NotEqual});
 }
 
-/* Definitions. A list of types keeps TensorFlow's order, and these are its common stretches. */
+/* The kinds of row. */
 
-#define FLOATS "bfloat16, half, float, double"
-#define SIGNED ", int8, int16, int32, int64"
-#define UNSIGNED ", uint8, uint16, uint32, uint64"
-#define COMPLEX ", complex64, complex128"
-#define PRODUCT_TYPES FLOATS ", uint8, int8, uint16, int16, int32, uint32, uint64, int64" COMPLEX
-#define EXTREME_TYPES FLOATS ", int8, uint8, int16, uint16, int32, uint32, int64, uint64"
-#define ACTIVATION_FLOATS "T: {half, bfloat16, float, double}"
-
-/* One of these follows the types. */
-#define PLAIN .traits = OP_IS_ELEMENTWISE
-#define FOR_SHAPES .traits = (OP_IS_ELEMENTWISE | OP_COMPUTES_SHAPES)
-
-static const char *const one_operand[] = {"x: T", NULL};
-static const char *const two_operands[] = {"x: T", "y: T", NULL};
-static const char *const features[] = {"features: T", NULL};
-static const char *const activations[] = {"activations: T", NULL};
-static const char *const unary_result[] = {"y: T", NULL};
-static const char *const binary_result[] = {"z: T", NULL};
-static const char *const unary_bool[] = {"y: bool", NULL};
-static const char *const binary_bool[] = {"z: bool", NULL};
-
-#define OF_ONE(operand, result, ...) \
-  DEF(.inputs = (operand), .outputs = (result), .shape_fn = rule_infer_unchanged, __VA_ARGS__)
-#define OF_TWO(operands, result, ...) \
-  DEF(.inputs = (operands), .outputs = (result), .shape_fn = infer_broadcast, __VA_ARGS__)
-
-#define UNARY(types, ...) \
-  OF_ONE(one_operand, unary_result, .attrs = SPECS("T: {" types "}"), __VA_ARGS__)
-#define PREDICATE(types) OF_ONE(one_operand, unary_bool, .attrs = SPECS("T: {" types "}"), PLAIN)
-#define ACTIVATION(...) OF_ONE(features, activations, .attrs = SPECS(__VA_ARGS__), PLAIN)
-#define OF_ONE_BOOL OF_ONE(SPECS("x: bool"), unary_bool, PLAIN)
-#define BINARY(types, ...) \
-  OF_TWO(two_operands, binary_result, .attrs = SPECS("T: {" types "}"), __VA_ARGS__)
-#define ORDERING OF_TWO(two_operands, binary_bool, .attrs = SPECS("T: realnumbertype"), FOR_SHAPES)
-#define OF_TWO_BOOLS \
-  OF_TWO(SPECS("x: bool", "y: bool"), binary_bool, .flags = OP_COMMUTATIVE, PLAIN)
-#define EQUALITY                                                          \
-  DEF(.inputs = two_operands, .outputs = binary_bool,                     \
-      .attrs = SPECS("T: type", "incompatible_shape_error: bool = true"), \
-      .shape_fn = infer_equality, .flags = OP_COMMUTATIVE, FOR_SHAPES)
+#define KIND(function, more_traits) \
+  .shape_fn = (function), .traits = OP_IS_ELEMENTWISE | (more_traits)
+#define UNARY KIND(rule_infer_unchanged, 0)
+#define UNARY_FOR_SHAPES KIND(rule_infer_unchanged, OP_COMPUTES_SHAPES)
+#define BINARY KIND(infer_broadcast, 0)
+#define BINARY_FOR_SHAPES KIND(infer_broadcast, OP_COMPUTES_SHAPES)
+#define EQUALITY KIND(infer_equality, OP_COMPUTES_SHAPES)
 
 /* Formulas, as a map_formula's members. */
 
@@ -110,10 +77,11 @@ static const char *const binary_bool[] = {"z: bool", NULL};
 
 #define DIVISION_BY_ZERO "integer division by zero"
 
-#define ELEMENTWISE(name, definition, real, integer, cost) \
-  {#name, definition,                                      \
-   KEPT_KERNELS(#name,                                     \
-                KERNEL(.map = &(const elementwise_op){MAP_##name, {real}, {integer}, cost}))},
+#define ELEMENTWISE(op, kind, real, integer, cost) \
+  {.name = #op,                                    \
+   kind,                                           \
+   .kernels = KEPT_KERNELS(                        \
+       #op, KERNEL(.map = &(const elementwise_op){MAP_##op, {real}, {integer}, cost}))},
 
 static const builtin_op ops[] = {
 #include "ops/elementwise/binary.inc"

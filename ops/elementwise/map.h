@@ -1,8 +1,8 @@
 /* An elementwise op is one row of unary.inc or binary.inc:
  *
- *   ELEMENTWISE(Square, UNARY(FLOATS SIGNED, PLAIN), EXPRESSION(x * x), WRAPPING(x * x), 0)
+ *   ELEMENTWISE(Square, UNARY, EXPRESSION(x * x), WRAPPING(x * x), 0)
  *
- * These are its name, its definition (see map.c), its formulas for floats and for integers, and its
+ * These are its name, its kind (see map.c), its formulas for floats and for integers, and its
  * cost. Each device includes the rows to make its own code, so no device can lack one. The op has
  * kernels for those of ENGINE_NUMBERS and bool that it is defined for and has a formula for.
  *

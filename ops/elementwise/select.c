@@ -51,14 +51,9 @@ static void compute_select(void *state UNUSED, TF_OpKernelContext *context) {
 }
 
 static const builtin_op ops[] = {
-    OP("Select",
-       DEF(.inputs = SPECS("condition: bool", "t: T", "e: T"), .outputs = SPECS("output: T"),
-           .attrs = SPECS("T: type"), .shape_fn = infer_select),
-       KERNEL(ANY_TYPE("T"), KERNEL_MOVES(compute_select))),
-    OP("SelectV2",
-       DEF(.traits = OP_IS_ELEMENTWISE, .inputs = SPECS("condition: bool", "t: T", "e: T"),
-           .outputs = SPECS("output: T"), .attrs = SPECS("T: type"), .shape_fn = infer_select_v2),
-       KERNEL(ANY_TYPE("T"), KERNEL_MOVES(compute_select_v2))),
+    OP("Select", infer_select, KERNEL(ANY_TYPE("T"), KERNEL_MOVES(compute_select))),
+    OP_WITH_TRAITS("SelectV2", OP_IS_ELEMENTWISE, infer_select_v2,
+                   KERNEL(ANY_TYPE("T"), KERNEL_MOVES(compute_select_v2))),
 };
 
 OP_TABLE(elementwise_select_ops, ops);

@@ -130,9 +130,7 @@ static void compute_einsum(void *equation, TF_OpKernelContext *context) {
 }
 
 static const builtin_op ops[] = {
-    OP("Einsum",
-       DEF(.inputs = SPECS("inputs: N * T"), .outputs = SPECS("output: T"),
-           .attrs = SPECS("equation: string", "N: int >= 1", "T: type"), .shape_fn = infer_einsum),
+    OP("Einsum", infer_einsum,
        KERNEL(TYPES("T", ENGINE_WIDE_NUMBERS),
               .code = {.create = create_einsum, .compute = compute_einsum, .destroy = mem_free})),
 };

@@ -127,27 +127,16 @@ static void compute_batch(void *state, TF_OpKernelContext *context) {
 }
 
 static const builtin_op ops[] = {
-    OP("MatMul",
-       DEF(.inputs = SPECS("a: T", "b: T"), .outputs = SPECS("product: T"),
-           .attrs = SPECS("transpose_a: bool = false", "transpose_b: bool = false",
-                          "T: {bfloat16, half, float, double, int32, int64, uint8, uint16, uint32, "
-                          "uint64, complex64, complex128}",
-                          "grad_a: bool = false", "grad_b: bool = false"),
-           .shape_fn = infer_matmul),
+    OP("MatMul", infer_matmul,
        KERNEL(TYPES("T", ENGINE_WIDE_NUMBERS),
               .code = {.create = create,
                        .compute = compute,
-                       .data = SPECS("transpose_a", "transpose_b")})),
-    OP("BatchMatMulV2",
-       DEF(.inputs = SPECS("x: T", "y: T"), .outputs = SPECS("output: T"),
-           .attrs = SPECS("T: {bfloat16, half, float, double, int16, int32, int64, uint8, uint16, "
-                          "uint32, uint64, complex64, complex128}",
-                          "adj_x: bool = false", "adj_y: bool = false", "grad_x: bool = false",
-                          "grad_y: bool = false"),
-           .shape_fn = infer_batch_matmul),
-       KERNEL(
-           TYPES("T", ENGINE_WIDE_NUMBERS),
-           .code = {.create = create, .compute = compute_batch, .data = SPECS("adj_x", "adj_y")})),
+                       .data = (const char *const[]){"transpose_a", "transpose_b"}})),
+    OP("BatchMatMulV2", infer_batch_matmul,
+       KERNEL(TYPES("T", ENGINE_WIDE_NUMBERS),
+              .code = {.create = create,
+                       .compute = compute_batch,
+                       .data = (const char *const[]){"adj_x", "adj_y"}})),
 };
 
 OP_TABLE(linalg_matmul_ops, ops);

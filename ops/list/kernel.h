@@ -2,7 +2,7 @@
  *
  *   static TF_Code length(list_call *call) { ... call->list->count ... }
  *
- *   OP("TensorListLength", DEF(...), LIST_KERNEL(length, .takes_list = true)) */
+ *   OP("TensorListLength", infer_length, LIST_KERNEL(length, .takes_list = true)) */
 #ifndef OPYARD_OPS_LIST_KERNEL_H
 #define OPYARD_OPS_LIST_KERNEL_H
 

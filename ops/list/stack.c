@@ -183,28 +183,12 @@ static TF_Code concat_v2(list_call *call) {
 }
 
 static const builtin_op ops[] = {
-    OP("TensorListStack",
-       DEF(.inputs = SPECS("input_handle: variant", "element_shape: int32"),
-           .outputs = SPECS("tensor: element_dtype"),
-           .attrs = SPECS(LIST_DTYPE, "num_elements: int = -1"), .shape_fn = infer_stack),
+    OP("TensorListStack", infer_stack,
        TYPED_LIST_KERNEL(stack, .takes_list = true, .attr = "num_elements")),
-    OP("TensorListGather",
-       DEF(.inputs = SPECS("input_handle: variant", "indices: int32", "element_shape: int32"),
-           .outputs = SPECS("values: element_dtype"), .attrs = SPECS(LIST_DTYPE),
-           .shape_fn = infer_gather),
-       TYPED_LIST_KERNEL(gather, .takes_list = true)),
-    OP("TensorListConcat",
-       DEF(.inputs = SPECS("input_handle: variant"),
-           .outputs = SPECS("tensor: element_dtype", "lengths: int64"),
-           .attrs = SPECS(LIST_DTYPE, "element_shape: shape = { unknown_rank: true }"),
-           .shape_fn = infer_concat),
+    OP("TensorListGather", infer_gather, TYPED_LIST_KERNEL(gather, .takes_list = true)),
+    OP("TensorListConcat", infer_concat,
        TYPED_LIST_KERNEL(concat, .takes_list = true, .attr = "element_shape")),
-    OP("TensorListConcatV2",
-       DEF(.inputs =
-               SPECS("input_handle: variant", "element_shape: shape_type", "leading_dims: int64"),
-           .outputs = SPECS("tensor: element_dtype", "lengths: int64"),
-           .attrs = SPECS(LIST_DTYPE, LIST_SHAPE_TYPE), .shape_fn = infer_concat_v2),
-       TYPED_LIST_KERNEL(concat_v2, .takes_list = true)),
+    OP("TensorListConcatV2", infer_concat_v2, TYPED_LIST_KERNEL(concat_v2, .takes_list = true)),
 };
 
 OP_TABLE(list_stack_ops, ops);

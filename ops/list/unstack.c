@@ -164,32 +164,12 @@ static TF_Code split(list_call *call) {
 }
 
 static const builtin_op ops[] = {
-    OP("TensorListFromTensor",
-       DEF(.inputs = SPECS("tensor: element_dtype", "element_shape: shape_type"),
-           .outputs = SPECS("output_handle: variant"), .attrs = SPECS(LIST_DTYPE, LIST_SHAPE_TYPE),
-           .shape_fn = infer_from_tensor),
-       TYPED_LIST_KERNEL(from_tensor)),
-    OP("TensorListScatter",
-       DEF(.inputs = SPECS("tensor: element_dtype", "indices: int32", "element_shape: shape_type"),
-           .outputs = SPECS("output_handle: variant"), .attrs = SPECS(LIST_DTYPE, LIST_SHAPE_TYPE),
-           .shape_fn = infer_scatter),
-       TYPED_LIST_KERNEL(scatter)),
-    OP("TensorListScatterV2",
-       DEF(.inputs = SPECS("tensor: element_dtype", "indices: int32", "element_shape: shape_type",
-                           "num_elements: int32"),
-           .outputs = SPECS("output_handle: variant"), .attrs = SPECS(LIST_DTYPE, LIST_SHAPE_TYPE),
-           .shape_fn = infer_scatter),
-       TYPED_LIST_KERNEL(scatter)),
-    OP("TensorListScatterIntoExistingList",
-       DEF(.inputs = SPECS("input_handle: variant", "tensor: element_dtype", "indices: int32"),
-           .outputs = SPECS("output_handle: variant"), .attrs = SPECS(LIST_DTYPE),
-           .shape_fn = infer_scatter_into),
+    OP("TensorListFromTensor", infer_from_tensor, TYPED_LIST_KERNEL(from_tensor)),
+    OP("TensorListScatter", infer_scatter, TYPED_LIST_KERNEL(scatter)),
+    OP("TensorListScatterV2", infer_scatter, TYPED_LIST_KERNEL(scatter)),
+    OP("TensorListScatterIntoExistingList", infer_scatter_into,
        TYPED_LIST_KERNEL(scatter_into, .takes_list = true)),
-    OP("TensorListSplit",
-       DEF(.inputs = SPECS("tensor: element_dtype", "element_shape: shape_type", "lengths: int64"),
-           .outputs = SPECS("output_handle: variant"), .attrs = SPECS(LIST_DTYPE, LIST_SHAPE_TYPE),
-           .shape_fn = infer_split),
-       TYPED_LIST_KERNEL(split)),
+    OP("TensorListSplit", infer_split, TYPED_LIST_KERNEL(split)),
 };
 
 OP_TABLE(list_unstack_ops, ops);

@@ -100,15 +100,7 @@ static void compute(void *state, TF_OpKernelContext *context) {
 }
 
 static const builtin_op ops[] = {
-    OP("FusedBatchNormV3",
-       DEF(.inputs = SPECS("x: T", "scale: U", "offset: U", "mean: U", "variance: U"),
-           .outputs = SPECS("y: T", "batch_mean: U", "batch_variance: U", "reserve_space_1: U",
-                            "reserve_space_2: U", "reserve_space_3: U"),
-           .attrs = SPECS("T: {half, bfloat16, float}", "U: {bfloat16, float}",
-                          "epsilon: float = 0.0001", "exponential_avg_factor: float = 1",
-                          "data_format: {'NHWC', 'NCHW', 'NDHWC', 'NCDHW'} = 'NHWC'",
-                          "is_training: bool = true"),
-           .shape_fn = infer_batch_norm),
+    OP("FusedBatchNormV3", infer_batch_norm,
        KERNEL(.constraints = {{"T", DTYPE_BIT(TF_FLOAT) | DTYPES_HALVES},
                               {"U", DTYPE_BIT(TF_FLOAT)}},
               .code = {.create = create, .compute = compute, .destroy = mem_free})),

@@ -14,9 +14,7 @@ static void decompose_l2_loss(recipe *r) {
 SHAPES_FROM_PARTS(infer_l2_loss, decompose_l2_loss)
 
 static const builtin_op ops[] = {
-    OP("L2Loss",
-       DEF(.inputs = SPECS("t: T"), .outputs = SPECS("output: T"),
-           .attrs = SPECS("T: {half, bfloat16, float, double}"), .shape_fn = infer_l2_loss),
+    OP("L2Loss", infer_l2_loss,
        DECOMPOSITION(decompose_l2_loss, TYPES("T", DTYPES_FLOATING),
                      .uses = "Const Reshape Square Mul Sum")),
 };

@@ -17,16 +17,14 @@ static void compute_softmax(void *takes_log, TF_OpKernelContext *context) {
     kernel_engines(context)->softmax(context, *(const bool *)takes_log, output, context->inputs[0]);
 }
 
-#define SOFTMAX(name, output, takes_log)                                                   \
-  OP(name,                                                                                 \
-     DEF(.inputs = SPECS("logits: T"), .outputs = SPECS(output),                           \
-         .attrs = SPECS("T: {half, bfloat16, float, double}"), .shape_fn = infer_softmax), \
-     KERNEL(TYPES("T", DTYPES_FLOATING),                                                   \
+#define SOFTMAX(name, takes_log)         \
+  OP(name, infer_softmax,                \
+     KERNEL(TYPES("T", DTYPES_FLOATING), \
             .code = {.compute = compute_softmax, .data = &(const bool){takes_log}}))
 
 static const builtin_op ops[] = {
-    SOFTMAX("Softmax", "softmax: T", false),
-    SOFTMAX("LogSoftmax", "logsoftmax: T", true),
+    SOFTMAX("Softmax", false),
+    SOFTMAX("LogSoftmax", true),
 };
 
 OP_TABLE(nn_softmax_ops, ops);

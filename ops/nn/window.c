@@ -324,42 +324,16 @@ static void compute(void *state, TF_OpKernelContext *context) {
     kernel_engines(context)->slide(context, attrs, &geometry);
 }
 
-#define ANY_PADDING "padding: {'SAME', 'VALID', 'EXPLICIT'}", "explicit_paddings: list(int) = []"
-#define DATA_FORMAT "data_format: {'NHWC', 'NCHW'} = 'NHWC'"
-#define DILATIONS "dilations: list(int) = [1, 1, 1, 1]"
-#define POOLING_WINDOW "ksize: list(int) >= 4", "strides: list(int) >= 4"
 #define SLIDES(op) \
   .code = {        \
       .create = create, .compute = compute, .destroy = mem_free, .data = &(const window_op){op}}
 
 static const builtin_op ops[] = {
-    OP("Conv2D",
-       DEF(.inputs = SPECS("input: T", "filter: T"), .outputs = SPECS("output: T"),
-           .attrs = SPECS("T: {half, bfloat16, float, double, int32}", "strides: list(int)",
-                          "use_cudnn_on_gpu: bool = true", ANY_PADDING, DATA_FORMAT, DILATIONS),
-           .shape_fn = infer_conv),
-       KERNEL(TYPES("T", ENGINE_NUMBERS), SLIDES(WINDOW_CONV))),
-    OP("DepthwiseConv2dNative",
-       DEF(.inputs = SPECS("input: T", "filter: T"), .outputs = SPECS("output: T"),
-           .attrs = SPECS("T: {half, bfloat16, float, double}", "strides: list(int)", ANY_PADDING,
-                          DATA_FORMAT, DILATIONS),
-           .shape_fn = infer_depthwise_conv),
+    OP("Conv2D", infer_conv, KERNEL(TYPES("T", ENGINE_NUMBERS), SLIDES(WINDOW_CONV))),
+    OP("DepthwiseConv2dNative", infer_depthwise_conv,
        KERNEL(TYPES("T", DTYPES_FLOATING), SLIDES(WINDOW_DEPTHWISE_CONV))),
-    OP("MaxPool",
-       DEF(.inputs = SPECS("input: T"), .outputs = SPECS("output: T"),
-           .attrs =
-               SPECS("T: {half, bfloat16, float, double, int32, int64, uint8, int16, int8, uint16, "
-                     "qint8} = DT_FLOAT",
-                     POOLING_WINDOW, ANY_PADDING,
-                     "data_format: {'NHWC', 'NCHW', 'NCHW_VECT_C'} = 'NHWC'"),
-           .shape_fn = infer_max_pool),
-       KERNEL(TYPES("T", ENGINE_NUMBERS), SLIDES(WINDOW_MAX_POOL))),
-    OP("AvgPool",
-       DEF(.inputs = SPECS("value: T"), .outputs = SPECS("output: T"),
-           .attrs = SPECS(POOLING_WINDOW, "padding: {'SAME', 'VALID'}", DATA_FORMAT,
-                          "T: {half, bfloat16, float, double}"),
-           .shape_fn = infer_avg_pool),
-       KERNEL(TYPES("T", DTYPES_FLOATING), SLIDES(WINDOW_AVG_POOL))),
+    OP("MaxPool", infer_max_pool, KERNEL(TYPES("T", ENGINE_NUMBERS), SLIDES(WINDOW_MAX_POOL))),
+    OP("AvgPool", infer_avg_pool, KERNEL(TYPES("T", DTYPES_FLOATING), SLIDES(WINDOW_AVG_POOL))),
 };
 
 OP_TABLE(nn_window_ops, ops);

@@ -89,27 +89,16 @@ static void compute_top_k(void *state UNUSED, TF_OpKernelContext *context) {
   .index_attr = "output_type", .host_memory = {"dimension"}, \
   .code = {.compute = compute_arg_extreme, .data = &(const bool){wants_least}}
 
-#define ARG_EXTREME(name, wants_least, ...)                                                       \
-  OP(name,                                                                                        \
-     DEF(.inputs = SPECS("input: T", "dimension: Tidx"), .outputs = SPECS("output: output_type"), \
-         .attrs = SPECS("T: {realnumbertype, qint8, quint8, qint32, qint16, quint16, bool}",      \
-                        __VA_ARGS__),                                                             \
-         .shape_fn = infer_arg_extreme),                                                          \
-     KERNEL(.devices = ON_CPU, TYPES("T", RANKED_TYPES), SEARCHES(wants_least)),                  \
-     KERNEL(.devices = ON_GPU, .constraints = {{"T", RANKED_TYPES}, {"Tidx", AS_DEFINED}},        \
+#define ARG_EXTREME(name, wants_least)                                                     \
+  OP(name, infer_arg_extreme,                                                              \
+     KERNEL(.devices = ON_CPU, TYPES("T", RANKED_TYPES), SEARCHES(wants_least)),           \
+     KERNEL(.devices = ON_GPU, .constraints = {{"T", RANKED_TYPES}, {"Tidx", AS_DEFINED}}, \
             SEARCHES(wants_least)))
 
 static const builtin_op ops[] = {
-    ARG_EXTREME("ArgMax", false, "Tidx: {int16, int32, int64} = DT_INT32",
-                "output_type: {int16, uint16, int32, int64} = DT_INT64"),
-    ARG_EXTREME("ArgMin", true, "Tidx: " INDEX_TYPE, "output_type: {int32, int64} = DT_INT64"),
-    OP("TopKV2",
-       DEF(.inputs = SPECS("input: T", "k: Tk"),
-           .outputs = SPECS("values: T", "indices: index_type"),
-           .attrs = SPECS("sorted: bool = true", "T: realnumbertype",
-                          "Tk: {int16, int32, int64} = DT_INT32",
-                          "index_type: {int16, int32, int64} = DT_INT32"),
-           .shape_fn = infer_top_k),
+    ARG_EXTREME("ArgMax", false),
+    ARG_EXTREME("ArgMin", true),
+    OP("TopKV2", infer_top_k,
        KERNEL(TYPES("T", ENGINE_NUMBERS), .index_attr = "index_type", .host_memory = {"k"},
               .code = {.compute = compute_top_k})),
 };

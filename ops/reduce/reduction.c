@@ -65,30 +65,18 @@ static void compute_reduction(void *state, TF_OpKernelContext *context) {
            .destroy = mem_free,                               \
            .data = &(const reduction){__VA_ARGS__}}
 
-#define REDUCTION(name, type_attr, op_traits, ...)                                      \
-  OP(name,                                                                              \
-     DEF(.traits = (op_traits), .inputs = SPECS("input: T", "reduction_indices: Tidx"), \
-         .outputs = SPECS("output: T"),                                                 \
-         .attrs = SPECS("keep_dims: bool = false", type_attr, "Tidx: " INDEX_TYPE),     \
-         .shape_fn = infer_reduce),                                                     \
-     KERNEL(TYPES("T", ENGINE_NUMBERS), REDUCES(__VA_ARGS__)))
+#define REDUCTION(name, op_traits, ...)           \
+  OP_WITH_TRAITS(name, (op_traits), infer_reduce, \
+                 KERNEL(TYPES("T", ENGINE_NUMBERS), REDUCES(__VA_ARGS__)))
 
-#define LOGICAL_REDUCTION(name, ...)                                     \
-  OP(name,                                                               \
-     DEF(.inputs = SPECS("input: bool", "reduction_indices: Tidx"),      \
-         .outputs = SPECS("output: bool"),                               \
-         .attrs = SPECS("keep_dims: bool = false", "Tidx: " INDEX_TYPE), \
-         .shape_fn = infer_reduce),                                      \
-     KERNEL(REDUCES(__VA_ARGS__)))
-
-#define ORDERED "T: {realnumbertype, qint8, quint8, qint32, qint16, quint16}"
+#define LOGICAL_REDUCTION(name, ...) OP(name, infer_reduce, KERNEL(REDUCES(__VA_ARGS__)))
 
 static const builtin_op ops[] = {
-    REDUCTION("Sum", "T: numbertype", 0, .op = REDUCE_SUM),
-    REDUCTION("Mean", "T: numbertype", 0, .op = REDUCE_SUM, .averages = true),
-    REDUCTION("Prod", "T: numbertype", 0, .op = REDUCE_PRODUCT),
-    REDUCTION("Max", ORDERED, OP_COMPUTES_SHAPES, .op = REDUCE_MAX),
-    REDUCTION("Min", ORDERED, OP_COMPUTES_SHAPES, .op = REDUCE_MIN),
+    REDUCTION("Sum", 0, .op = REDUCE_SUM),
+    REDUCTION("Mean", 0, .op = REDUCE_SUM, .averages = true),
+    REDUCTION("Prod", 0, .op = REDUCE_PRODUCT),
+    REDUCTION("Max", OP_COMPUTES_SHAPES, .op = REDUCE_MAX),
+    REDUCTION("Min", OP_COMPUTES_SHAPES, .op = REDUCE_MIN),
     LOGICAL_REDUCTION("All", .op = REDUCE_MIN),
     LOGICAL_REDUCTION("Any", .op = REDUCE_MAX),
 };

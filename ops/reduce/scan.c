@@ -23,11 +23,7 @@ static void compute_cumsum(void *how, TF_OpKernelContext *context) {
 }
 
 static const builtin_op ops[] = {
-    OP("Cumsum",
-       DEF(.inputs = SPECS("x: T", "axis: Tidx"), .outputs = SPECS("out: T"),
-           .attrs = SPECS("exclusive: bool = false", "reverse: bool = false", "T: numbertype",
-                          "Tidx: " INDEX_TYPE),
-           .shape_fn = rule_infer_unchanged),
+    OP("Cumsum", rule_infer_unchanged,
        KERNEL(TYPES("T", ENGINE_NUMBERS), .index_attr = "Tidx", .host_memory = {"axis"},
               .code = {.create = create_cumsum, .compute = compute_cumsum, .destroy = mem_free})),
 };

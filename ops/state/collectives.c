@@ -159,10 +159,6 @@ static TF_Code merge_replicas(const rule_inputs *inputs, shape_buffer *out, TF_S
 
 SHAPE_FUNCTION(infer_merged, merge_replicas)
 
-#define COLLECTIVE_TYPE "T: {bfloat16, float, half, double, int32, int64}"
-#define COLLECTIVE_OPS "merge_op: {'Min', 'Max', 'Mul', 'Add'}", "final_op: {'Id', 'Div'}"
-#define COLLECTIVE_OPTIONS "communication_hint: string = 'auto'", "timeout_seconds: float = 0"
-
 #define REDUCER                                                        \
   .devices = ON_CPU | ON_DEFAULT, .code = {.create = create_reducer,   \
                                            .compute = compute_reduce,  \
@@ -171,35 +167,15 @@ SHAPE_FUNCTION(infer_merged, merge_replicas)
                                            .is_disposable = true}
 
 static const builtin_op ops[] = {
-    OP("CollectiveReduce",
-       DEF(.inputs = SPECS("input: T"), .outputs = SPECS("data: T"),
-           .attrs = SPECS(COLLECTIVE_TYPE, "group_size: int", "group_key: int", "instance_key: int",
-                          COLLECTIVE_OPS, "subdiv_offsets: list(int)", "wait_for: list(int) = []",
-                          COLLECTIVE_OPTIONS),
-           .shape_fn = infer_like_first, .flags = OP_STATEFUL | OP_DISTRIBUTED_COMMUNICATION),
+    OP("CollectiveReduce", infer_like_first,
        KERNEL(REDUCER, .uses = "AddV2 Div Maximum Minimum Mul")),
-    OP("CollectiveReduceV2",
-       DEF(.inputs = SPECS("input: T", "group_size: int32", "group_key: int32",
-                           "instance_key: int32", "ordering_token: Nordering_token * resource"),
-           .outputs = SPECS("data: T"),
-           .attrs = SPECS(COLLECTIVE_TYPE, COLLECTIVE_OPS, COLLECTIVE_OPTIONS,
-                          "is_stateless: bool = false", "Nordering_token: int >= 0 = 0",
-                          "max_subdivs_per_device: int = -1"),
-           .shape_fn = infer_like_first, .flags = OP_STATEFUL | OP_DISTRIBUTED_COMMUNICATION),
+    OP("CollectiveReduceV2", infer_like_first,
        KERNEL(REDUCER, .uses = "AddV2 Div Maximum Minimum Mul",
               .host_memory = {"group_size", "group_key", "instance_key"})),
 
     /* These go on and off a parallel device. Only that runs them, so they have no kernels. */
-    OP("TPUReplicatedInput",
-       DEF(.inputs = SPECS("inputs: N * T"), .outputs = SPECS("output: T"),
-           .attrs = SPECS("N: int >= 1", "T: type", "is_mirrored_variable: bool = false",
-                          "index: int = -1", "is_packed: bool = false"),
-           .shape_fn = infer_merged),
-       NULL),
-    OP("TPUReplicatedOutput",
-       DEF(.inputs = SPECS("input: T"), .outputs = SPECS("outputs: num_replicas * T"),
-           .attrs = SPECS("num_replicas: int >= 1", "T: type"), .shape_fn = infer_like_first),
-       NULL),
+    OP("TPUReplicatedInput", infer_merged, NULL),
+    OP("TPUReplicatedOutput", infer_like_first, NULL),
 };
 
 OP_TABLE(state_collective_ops, ops);

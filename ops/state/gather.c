@@ -40,17 +40,11 @@ static void compute_gather(void *state, TF_OpKernelContext *context) {
 
 static const builtin_op ops[] = {
     /* Indices are checked whatever validate_indices says, as in TensorFlow. */
-    OP("ResourceGather",
-       DEF(.traits = OP_CHANGES_NO_STATE,
-           .inputs = SPECS("resource: resource", "indices: Tindices"),
-           .outputs = SPECS("output: dtype"),
-           .attrs = SPECS("batch_dims: int = 0", "validate_indices: bool = true", "dtype: type",
-                          "Tindices: {int32, int64}"),
-           .shape_fn = rule_infer_unknown),
-       KERNEL(ANY_TYPE("dtype"), .index_attr = "Tindices", .uses = "GatherV2", GATHER),
-       /* Any device's variable has these in host memory. */
-       KERNEL(.devices = ON_DEFAULT, TYPES("dtype", DTYPES_BOXED), .index_attr = "Tindices",
-              .host_memory = {"indices"}, GATHER)),
+    OP_WITH_TRAITS("ResourceGather", OP_CHANGES_NO_STATE, rule_infer_unknown,
+                   KERNEL(ANY_TYPE("dtype"), .index_attr = "Tindices", .uses = "GatherV2", GATHER),
+                   /* Any device's variable has these in host memory. */
+                   KERNEL(.devices = ON_DEFAULT, TYPES("dtype", DTYPES_BOXED),
+                          .index_attr = "Tindices", .host_memory = {"indices"}, GATHER)),
 };
 
 OP_TABLE(state_gather_ops, ops);

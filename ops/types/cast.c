@@ -73,22 +73,13 @@ static void compute_bitcast(void *state UNUSED, TF_OpKernelContext *context) {
 }
 
 #define CAST_TYPES (ENGINE_NUMBERS | DTYPE_BIT(TF_BOOL))
-#define BITCAST_TYPES                                                                          \
-  "{bfloat16, half, float, double, int64, int32, uint8, uint16, uint32, uint64, int8, int16, " \
-  "complex64, complex128, qint8, quint8, qint16, quint16, qint32}"
 
 static const builtin_op ops[] = {
-    OP("Cast",
-       DEF(.traits = OP_IS_ELEMENTWISE | OP_CONSTRAINS_MORE, .inputs = SPECS("x: SrcT"),
-           .outputs = SPECS("y: DstT"),
-           .attrs = SPECS("SrcT: type", "DstT: type", "Truncate: bool = false"),
-           .shape_fn = rule_infer_unchanged),
-       KERNEL(.constraints = {{"SrcT", CAST_TYPES}, {"DstT", CAST_TYPES}},
-              .code = {.create = create_cast, .compute = compute_cast, .destroy = mem_free})),
-    OP("Bitcast",
-       DEF(.inputs = SPECS("input: T"), .outputs = SPECS("output: type"),
-           .attrs = SPECS("T: " BITCAST_TYPES, "type: " BITCAST_TYPES), .shape_fn = infer_bitcast),
-       KERNEL(KERNEL_MOVES(compute_bitcast))),
+    OP_WITH_TRAITS(
+        "Cast", OP_IS_ELEMENTWISE | OP_CONSTRAINS_MORE, rule_infer_unchanged,
+        KERNEL(.constraints = {{"SrcT", CAST_TYPES}, {"DstT", CAST_TYPES}},
+               .code = {.create = create_cast, .compute = compute_cast, .destroy = mem_free})),
+    OP("Bitcast", infer_bitcast, KERNEL(KERNEL_MOVES(compute_bitcast))),
 };
 
 OP_TABLE(types_cast_ops, ops);

@@ -6,7 +6,7 @@
 
 const shipped_target shipped_targets[] = {{0}};
 
-TF_Code known_op_find(const char *name UNUSED, size_t length UNUSED, const op_def **out,
+TF_Code known_op_find(const char *name UNUSED, size_t length UNUSED, const known_op **out,
                       TF_Status *status UNUSED) {
   *out = NULL;
   return TF_OK;
@@ -14,9 +14,7 @@ TF_Code known_op_find(const char *name UNUSED, size_t length UNUSED, const op_de
 
 bool known_op_name(size_t index UNUSED, proto_reader *out UNUSED) { return false; }
 
-TF_Code registry_add_builtins(opyard_registry *registry UNUSED, TF_Status *status UNUSED) {
-  return TF_OK;
-}
+const char *builtin_op_name(size_t index UNUSED) { return NULL; }
 
 TF_Code device_builtin_gpus(device *const **out_devices, int *out_count, TF_Status *status UNUSED) {
   *out_devices = NULL;

@@ -41,6 +41,7 @@ static TF_Code expand(const op_def *def, const attr_set *attrs, const op_arg *ar
 TF_Code plan_arguments(const op_def *def, const attr_set *attrs, placement where,
                        plan_arg **out_args, int *out_inputs, int *out_outputs, TF_Status *status) {
   *out_args = NULL;
+  STATUS_RETURN_IF_ERROR(kernel_def_require(where.kernel, attrs, status));
   STATUS_RETURN_IF_ERROR(check_host_memory_names(def, where.kernel, status));
   STATUS_RETURN_IF_ERROR(
       signature_count(def, attrs, def->inputs, def->input_count, out_inputs, status));

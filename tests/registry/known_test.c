@@ -34,7 +34,7 @@ static void knows_every_op_of_the_shipped_targets(void **state UNUSED) {
     for (; *op; op++) {
       const char *name = opyard_op_def_name(*op);
       const op_def *def;
-      assert_int_equal(known_op_find(name, strlen(name), &def, test_status), TF_OK);
+      assert_int_equal(known_op_find(name, strlen(name), &op, test_status), TF_OK);
       if (!def) fail_msg("%s is not known: see the limits in targets/known.c", name);
       assert_int_equal(def->attr_count, ((const op_def *)*op)->attr_count);
     }

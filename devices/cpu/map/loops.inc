@@ -3,9 +3,11 @@
 
 #define DEFINE_LOOP(name) SIMD_FUNCTION(name, (loop_run * run), (run))
 #if NUMBER_IS_REAL
-#define ELEMENTWISE(name, definition, real, integer, cost) DEFINE_LOOP(TYPED(name)) { real }
+#define ELEMENTWISE(name, kind, real, integer, cost) \
+  DEFINE_LOOP(TYPED(name)) { real }
 #else
-#define ELEMENTWISE(name, definition, real, integer, cost) DEFINE_LOOP(TYPED(name)) { integer }
+#define ELEMENTWISE(name, kind, real, integer, cost) \
+  DEFINE_LOOP(TYPED(name)) { integer }
 #endif
 
 #define LAST_OPERAND 0
@@ -16,11 +18,11 @@
 #undef LAST_OPERAND
 #undef ELEMENTWISE
 
-#define ELEMENTWISE(name, definition, real, integer, cost) \
+#define ELEMENTWISE(name, kind, real, integer, cost) \
   [MAP_##name] = KEPT_OP(#name) ? TYPED(name) : NULL,
 const loop_fn TYPED(map_loops)[MAP_FUNCTION_COUNT] = {
-#include "ops/elementwise/unary.inc"
 #include "ops/elementwise/binary.inc"
+#include "ops/elementwise/unary.inc"
 };
 
 #undef ELEMENTWISE

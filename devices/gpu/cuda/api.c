@@ -8,8 +8,8 @@ cuda_api cuda;
 
 TF_Code cuda_load(TF_Status *status) {
 #define SYMBOL(name) {"cu" #name, offsetof(cuda_api, name)},
-  static const gpu_symbol symbols[] = {CUDA_FUNCTIONS(SYMBOL)};
-  if (gpu_load_symbols("libcuda.so.1", symbols, COUNT_OF(symbols), &cuda)) return TF_OK;
+  static const library_symbol symbols[] = {CUDA_FUNCTIONS(SYMBOL)};
+  if (library_load_symbols("libcuda.so.1", symbols, COUNT_OF(symbols), &cuda)) return TF_OK;
   return status_set(status, TF_UNAVAILABLE, "NVIDIA's driver cannot be loaded (%s)", dlerror());
 }
 

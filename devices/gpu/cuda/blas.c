@@ -30,8 +30,8 @@ static char absence[GPU_ABSENCE_SIZE];
 
 static void load(void) {
 #define SYMBOL(name) {"cublas" #name, offsetof(struct cublas_api, name)},
-  static const gpu_symbol symbols[] = {CUBLAS_FUNCTIONS(SYMBOL)};
-  if (!gpu_load_symbols(LIBRARY_NAME(CUBLAS_VER_MAJOR), symbols, COUNT_OF(symbols), &cublas))
+  static const library_symbol symbols[] = {CUBLAS_FUNCTIONS(SYMBOL)};
+  if (!library_load_symbols(LIBRARY_NAME(CUBLAS_VER_MAJOR), symbols, COUNT_OF(symbols), &cublas))
     gpu_describe_absence(absence, "cuBLAS", dlerror());
 }
 

@@ -45,9 +45,9 @@ FUNCTION number rounded(int dtype, number value) {
 
 /* clang-format off */
 #if NUMBER_IS_REAL
-#define ELEMENTWISE(name, definition, real, integer, cost) case MAP_##name: real break;
+#define ELEMENTWISE(name, kind, real, integer, cost) case MAP_##name: real break;
 #else
-#define ELEMENTWISE(name, definition, real, integer, cost) case MAP_##name: integer break;
+#define ELEMENTWISE(name, kind, real, integer, cost) case MAP_##name: integer break;
 #endif
 /* clang-format on */
 

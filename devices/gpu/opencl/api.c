@@ -8,8 +8,8 @@ opencl_api opencl;
 
 TF_Code opencl_load(TF_Status *status) {
 #define SYMBOL(name) {"cl" #name, offsetof(opencl_api, name)},
-  static const gpu_symbol symbols[] = {OPENCL_FUNCTIONS(SYMBOL)};
-  if (gpu_load_symbols("libOpenCL.so.1", symbols, COUNT_OF(symbols), &opencl)) return TF_OK;
+  static const library_symbol symbols[] = {OPENCL_FUNCTIONS(SYMBOL)};
+  if (library_load_symbols("libOpenCL.so.1", symbols, COUNT_OF(symbols), &opencl)) return TF_OK;
   return status_set(status, TF_UNAVAILABLE,
                     "OpenCL 1.2 cannot be loaded (%s). On Debian it is in ocl-icd-libopencl1.",
                     dlerror());

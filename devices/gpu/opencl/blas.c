@@ -19,9 +19,9 @@ static struct clblast_api {
 static char absence[GPU_ABSENCE_SIZE];
 
 static void load(void) {
-  static const gpu_symbol symbols[] = {{"CLBlastSgemm", offsetof(struct clblast_api, sgemm)},
-                                       {"CLBlastDgemm", offsetof(struct clblast_api, dgemm)}};
-  if (!gpu_load_symbols("libclblast.so.1", symbols, COUNT_OF(symbols), &clblast))
+  static const library_symbol symbols[] = {{"CLBlastSgemm", offsetof(struct clblast_api, sgemm)},
+                                           {"CLBlastDgemm", offsetof(struct clblast_api, dgemm)}};
+  if (!library_load_symbols("libclblast.so.1", symbols, COUNT_OF(symbols), &clblast))
     gpu_describe_absence(absence, "CLBlast", dlerror());
 }
 
