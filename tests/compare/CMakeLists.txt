@@ -17,10 +17,12 @@ target_compile_definitions(transcript PUBLIC _GNU_SOURCE)
 target_include_directories(transcript PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(transcript PUBLIC opyard Threads::Threads)
 
-foreach(name values op_definitions shape_inference matching devices eager_ops kernel_construction
-             kernel_compute executors variables custom_devices collectives pluggable
-             graph_building graph_attrs graph_shapes graph_import graph_functions
-             function_calls sessions lists checkpoints saved_model_loading)
+# NAME.c is a transcript program if recorded/NAME.txt exists: `run record NAME` writes that.
+# tests/devices/remote runs the one that needs workers.
+file(GLOB recordings CONFIGURE_DEPENDS recorded/*.txt)
+list(FILTER recordings EXCLUDE REGEX "/remote\\.txt$")
+foreach(recording ${recordings})
+  get_filename_component(name ${recording} NAME_WE)
   add_executable(transcript_${name} ${name}.c)
   target_link_libraries(transcript_${name} PRIVATE transcript)
   add_test(NAME recorded.${name}

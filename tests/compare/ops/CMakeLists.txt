@@ -1,11 +1,13 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c cases/*.c)
 list(FILTER sources EXCLUDE REGEX "/server\\.c$")
 add_executable(compare_ops ${sources} ../wire.c)
 target_compile_definitions(compare_ops PRIVATE _GNU_SOURCE)
+# A subject's row leaves out the fields that it does not need.
+target_compile_options(compare_ops PRIVATE -Wno-missing-field-initializers)
 target_link_libraries(compare_ops PRIVATE opyard m)
 
 # `run` links these with libtensorflow, which a sanitized program cannot load.
-add_library(compare_ops_server STATIC server.c array.c call.c evaluate.c)
+add_library(compare_ops_server STATIC server.c array.c evaluate.c transfer.c)
 target_compile_definitions(compare_ops_server PRIVATE _GNU_SOURCE)
 target_include_directories(compare_ops_server PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(compare_ops_server PRIVATE -fno-sanitize=all)

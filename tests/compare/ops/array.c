@@ -1,9 +1,12 @@
 #include "array.h"
 
+#include <complex.h>
+#include <ctype.h>
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,17 +20,54 @@ void fail(const char *format, ...) {
   _Exit(2);
 }
 
-static void *blocks[1024];
-static int block_count;
+typedef struct block {
+  struct block *next;
+  max_align_t bytes[];
+} block;
+
+static block *blocks;
 
 void *scratch(size_t size) {
-  void *block = block_count < COUNT(blocks) ? calloc(size ? size : 1, 1) : NULL;
-  if (!block) fail("no room for %zu bytes", size);
-  return blocks[block_count++] = block;
+  block *added = size < SIZE_MAX / 2 ? calloc(sizeof(block) + size, 1) : NULL;
+  if (!added) fail("no room for %zu bytes", size);
+  added->next = blocks;
+  blocks = added;
+  return added->bytes;
 }
 
 void scratch_release(void) {
-  while (block_count > 0) free(blocks[--block_count]);
+  while (blocks) {
+    block *next = blocks->next;
+    free(blocks);
+    blocks = next;
+  }
+}
+
+static char *scratch_copy(const void *bytes, size_t size) {
+  char *copy = scratch(size + 1);
+  return size > 0 ? memcpy(copy, bytes, size) : copy;
+}
+
+char *scratch_printf(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  char *printed;
+  int size = vasprintf(&printed, format, arguments);
+  va_end(arguments);
+  if (size < 0) fail("no room for a string");
+  char *copy = scratch_copy(printed, (size_t)size);
+  free(printed);
+  return copy;
+}
+
+text read_file(const char *path) {
+  FILE *file = fopen(path, "rb");
+  long size = file && fseek(file, 0, SEEK_END) == 0 ? ftell(file) : -1;
+  if (size < 0 || fseek(file, 0, SEEK_SET) != 0) fail("cannot open %s", path);
+  text contents = {(size_t)size, scratch((size_t)size + 1)};
+  if (fread(contents.bytes, 1, contents.size, file) != contents.size) fail("cannot read %s", path);
+  fclose(file);
+  return contents;
 }
 
 const type_info types[DTYPE_LIMIT] = {
@@ -45,8 +85,8 @@ const type_info types[DTYPE_LIMIT] = {
     [TF_UINT16] = {"uint16", UNSIGNED, .size = 2},
     [TF_UINT32] = {"uint32", UNSIGNED, .size = 4},
     [TF_UINT64] = {"uint64", UNSIGNED, .size = 8},
-    [TF_COMPLEX64] = {"complex64", OPAQUE, .size = 8},
-    [TF_COMPLEX128] = {"complex128", OPAQUE, .size = 16},
+    [TF_COMPLEX64] = {"complex64", COMPLEX, 8, false, FLT_EPSILON, FLT_MIN, FLT_MAX},
+    [TF_COMPLEX128] = {"complex128", COMPLEX, 16, false, DBL_EPSILON, DBL_MIN, DBL_MAX},
     [TF_QINT8] = {"qint8", OPAQUE, .size = 1},
     [TF_QUINT8] = {"quint8", OPAQUE, .size = 1},
     [TF_QINT16] = {"qint16", OPAQUE, .size = 2},
@@ -57,6 +97,11 @@ const type_info types[DTYPE_LIMIT] = {
     [TF_INT4] = {"int4", OPAQUE, .size = 1},
     [TF_UINT4] = {"uint4", OPAQUE, .size = 1},
 };
+
+const char *type_name(TF_DataType dtype) {
+  if (types[dtype].name) return types[dtype].name;
+  return dtype == TF_VARIANT ? "variant" : dtype == TF_RESOURCE ? "resource" : "shape";
+}
 
 int64_t shape_count(shape size) {
   uint64_t count = 1; /* an empty shape's other dimensions may overflow */
@@ -98,7 +143,42 @@ void *array_at(const array *values, int64_t index) {
   return (char *)values->data + (size_t)index * types[values->dtype].size;
 }
 
+bool elements_equal(const array *a, int64_t a_index, const array *b, int64_t b_index) {
+  if (a->dtype != TF_STRING)
+    return memcmp(array_at(a, a_index), array_at(b, b_index), types[a->dtype].size) == 0;
+  const text *x = array_at(a, a_index), *y = array_at(b, b_index);
+  return x->size == y->size && (x->size == 0 || memcmp(x->bytes, y->bytes, x->size) == 0);
+}
+
+bool arrays_equal(const array *a, const array *b) {
+  if (a->dtype != b->dtype || !shape_equals(a->shape, b->shape)) return false;
+  if (a->dtype != TF_STRING) return memcmp(a->data, b->data, array_bytes(a)) == 0;
+  for (int64_t i = shape_count(a->shape); i-- > 0;) {
+    if (!elements_equal(a, i, b, i)) return false;
+  }
+  return true;
+}
+
+text array_text(const array *values, int64_t index) {
+  if (values->dtype != TF_STRING) return (text){0, scratch(1)};
+  const text *string = array_at(values, index);
+  return (text){string->size, scratch_copy(string->bytes, string->size)};
+}
+
+void array_set_bytes(const array *values, int64_t index, const void *bytes, size_t size) {
+  if (values->dtype != TF_STRING) return;
+  *(text *)array_at(values, index) = (text){size, scratch_copy(bytes, size)};
+}
+
+void array_set_string(const array *values, int64_t index, const char *string) {
+  array_set_bytes(values, index, string, strlen(string));
+}
+
 int64_t array_int(const array *values, int64_t index) {
+  if (values->dtype == TF_STRING || types[values->dtype].kind == COMPLEX) {
+    double value = array_real(values, index);
+    return fabs(value) < 0x1p63 ? (int64_t)value : 0;
+  }
   bool is_signed = types[values->dtype].kind == SIGNED;
   const void *at = array_at(values, index);
   switch (types[values->dtype].size) {
@@ -110,6 +190,10 @@ int64_t array_int(const array *values, int64_t index) {
 }
 
 void array_set_int(const array *values, int64_t index, int64_t value) {
+  if (values->dtype == TF_STRING || types[values->dtype].kind == COMPLEX) {
+    array_set_real(values, index, (double)value);
+    return;
+  }
   void *at = array_at(values, index);
   switch (types[values->dtype].size) {
     case 1: *(uint8_t *)at = (uint8_t)value; break;
@@ -143,7 +227,10 @@ static uint16_t encode_half(double value) {
 double array_real(const array *values, int64_t index) {
   const void *at = array_at(values, index);
   switch (values->dtype) {
+    case TF_STRING: return strtod(array_text(values, index).bytes, NULL);
+    case TF_COMPLEX64:
     case TF_FLOAT: return *(const float *)at;
+    case TF_COMPLEX128:
     case TF_DOUBLE: return *(const double *)at;
     case TF_HALF: return decode_half(*(const uint16_t *)at);
     case TF_BFLOAT16: return (float_bits){.bits = (uint32_t)(*(const uint16_t *)at) << 16}.value;
@@ -154,18 +241,44 @@ double array_real(const array *values, int64_t index) {
 void array_set_real(const array *values, int64_t index, double value) {
   void *at = array_at(values, index);
   switch (values->dtype) {
+    case TF_STRING: array_set_string(values, index, scratch_printf("%.17g", value)); break;
+    case TF_COMPLEX64: *(float complex *)at = (float)value; break;
+    case TF_COMPLEX128: *(double complex *)at = value; break;
     case TF_FLOAT: *(float *)at = (float)value; break;
     case TF_DOUBLE: *(double *)at = value; break;
     case TF_HALF: *(uint16_t *)at = encode_half(value); break;
     case TF_BFLOAT16: *(uint16_t *)at = (uint16_t)((float_bits){(float)value}.bits >> 16); break;
-    default: array_set_int(values, index, (int64_t)value);
+    default: array_set_int(values, index, fabs(value) < 0x1p63 ? (int64_t)value : INT64_MIN);
   }
+}
+
+double complex array_complex(const array *values, int64_t index) {
+  const void *at = array_at(values, index);
+  if (values->dtype == TF_COMPLEX64) return *(const float complex *)at;
+  return values->dtype == TF_COMPLEX128 ? *(const double complex *)at : array_real(values, index);
+}
+
+void array_set_complex(const array *values, int64_t index, double complex value) {
+  void *at = array_at(values, index);
+  switch (values->dtype) {
+    case TF_COMPLEX64: *(float complex *)at = (float complex)value; break;
+    case TF_COMPLEX128: *(double complex *)at = value; break;
+    default: array_set_real(values, index, creal(value));
+  }
+}
+
+array array_parts(const array *values) {
+  array parts = {values->dtype, SHAPE(shape_count(values->shape)), values->data};
+  if (types[values->dtype].kind != COMPLEX) return parts;
+  parts.dtype = values->dtype == TF_COMPLEX64 ? TF_FLOAT : TF_DOUBLE;
+  parts.shape.dims[0] *= 2;
+  return parts;
 }
 
 array array_convert(const array *values, TF_DataType dtype) {
   array converted = array_new(dtype, values->shape);
   int64_t count = shape_count(values->shape);
-  for (int64_t i = 0; i < count; i++) array_set_real(&converted, i, array_real(values, i));
+  for (int64_t i = 0; i < count; i++) array_set_complex(&converted, i, array_complex(values, i));
   return converted;
 }
 
@@ -218,12 +331,19 @@ void print_element(const array *values, int64_t index) {
   const uint8_t *bytes = array_at(values, index);
   if (type->kind == REAL) {
     printf("%.*g", type->size == 8 ? 17 : type->size == 4 ? 9 : 5, array_real(values, index));
+  } else if (type->kind == COMPLEX) {
+    int digits = type->size == 16 ? 17 : 9;
+    double complex value = array_complex(values, index);
+    printf("%.*g%+.*gi", digits, creal(value), digits, cimag(value));
   } else if (type->kind == STRING) {
+    enum { SHOWN = 200 };
     const text *string = array_at(values, index);
     putchar('"');
-    for (int i = 0; i < string->size; i++)
-      printf(string->bytes[i] ? "%c" : "\\0", string->bytes[i]);
-    putchar('"');
+    for (size_t i = 0; i < string->size && i < SHOWN; i++) {
+      unsigned char byte = (unsigned char)string->bytes[i];
+      printf(isprint(byte) && byte != '\\' ? "%c" : "\\x%02x", byte);
+    }
+    printf(string->size > SHOWN ? "\"... (%zu bytes)" : "\"", string->size);
   } else if (type->kind == OPAQUE) {
     for (size_t i = 0; i < type->size; i++) printf("%02x", bytes[i]);
   } else {
@@ -232,7 +352,7 @@ void print_element(const array *values, int64_t index) {
 }
 
 void print_array(const array *values, int64_t limit) {
-  printf("%s", types[values->dtype].name ? types[values->dtype].name : "shape");
+  printf("%s", type_name(values->dtype));
   print_shape(values->shape);
   int64_t count = values->data ? shape_count(values->shape) : 0;
   for (int64_t i = 0; i < count && i < limit; i++) {

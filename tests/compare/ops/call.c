@@ -15,47 +15,17 @@ bool call_has_string(const call *request, const char *name, const char *value) {
   return found && found->kind == ATTR_STRING && strcmp(found->string, value) == 0;
 }
 
-/* Both ends are on one machine, so a struct travels as it is, and its arrays' data follows. */
-static void write_data(FILE *stream, const array *arrays, int count) {
-  for (int i = 0; i < count; i++) {
-    if (arrays[i].data) fwrite(arrays[i].data, 1, array_bytes(&arrays[i]), stream);
+static void print_list(const attr *value) {
+  const array *values = &value->values;
+  int64_t count = value->kind == ATTR_SHAPES ? value->shape_count : shape_count(values->shape);
+  putchar('[');
+  for (int64_t i = 0; i < count; i++) {
+    if (i > 0) putchar(',');
+    if (value->kind == ATTR_SHAPES) print_shape(value->shapes[i]);
+    if (value->kind == ATTR_ARRAY) print_element(values, i);
+    if (value->kind == ATTR_TYPES) printf("%s", type_name((TF_DataType)array_int(values, i)));
   }
-}
-
-static void read_data(FILE *stream, array *arrays, int count) {
-  for (int i = 0; i < count; i++) {
-    if (!arrays[i].data) continue;
-    size_t size = array_bytes(&arrays[i]);
-    arrays[i].data = scratch(size);
-    if (fread(arrays[i].data, 1, size, stream) != size) fail("a tensor was cut short");
-  }
-}
-
-void write_call(FILE *stream, const call *request) {
-  fwrite(request, sizeof *request, 1, stream);
-  write_data(stream, request->inputs, request->input_count);
-  write_data(stream, &request->constant, 1);
-  fflush(stream);
-}
-
-bool read_call(FILE *stream, call *out_request) {
-  if (fread(out_request, sizeof *out_request, 1, stream) != 1) return false;
-  read_data(stream, out_request->inputs, out_request->input_count);
-  read_data(stream, &out_request->constant, 1);
-  return true;
-}
-
-void write_outcome(FILE *stream, const outcome *result) {
-  fwrite(result, sizeof *result, 1, stream);
-  write_data(stream, result->outputs, result->output_count);
-  fflush(stream);
-}
-
-outcome read_outcome(FILE *stream) {
-  outcome result;
-  if (fread(&result, sizeof result, 1, stream) != 1) fail("TensorFlow's process did not answer");
-  read_data(stream, result.outputs, result.output_count);
-  return result;
+  putchar(']');
 }
 
 static void print_attr(const attr *value) {
@@ -63,11 +33,13 @@ static void print_attr(const attr *value) {
   switch (value->kind) {
     case ATTR_INT: printf("%" PRId64, value->number); break;
     case ATTR_BOOL: printf(value->number ? "true" : "false"); break;
-    case ATTR_TYPE: printf("%s", types[value->number].name); break;
+    case ATTR_TYPE: printf("%s", type_name((TF_DataType)value->number)); break;
     case ATTR_FLOAT: printf("%.9g", (double)value->real); break;
     case ATTR_STRING: printf("\"%s\"", value->string); break;
     case ATTR_TENSOR: printf("(below)"); break;
-    default: print_shape(value->list);
+    case ATTR_INTS:
+    case ATTR_SHAPE: print_shape(value->list); break;
+    default: print_list(value);
   }
 }
 
@@ -78,14 +50,18 @@ void print_call(const call *request, int64_t element_limit) {
     printf(" (intra-op threads %d, inputs %s)", request->threads,
            request->gives_inputs ? "given away" : "kept");
   }
+  for (int i = 0; i < request->list_count; i++)
+    printf(" (a list of %d at input %d)", request->lists[i].length, request->lists[i].start);
   putchar('\n');
   for (int i = 0; i < request->input_count; i++) {
     printf("    input %d: ", i);
     print_array(&request->inputs[i], element_limit);
   }
-  if (!request->constant.data) return;
-  printf("    value: ");
-  print_array(&request->constant, element_limit);
+  for (int i = 0; i < request->attr_count; i++) {
+    if (request->attrs[i].kind != ATTR_TENSOR) continue;
+    printf("    %s: ", request->attrs[i].name);
+    print_array(&request->attrs[i].values, element_limit);
+  }
 }
 
 void print_outcome(const char *library, const outcome *result, int64_t element_limit) {

@@ -6,7 +6,7 @@
 
 #include "array.h"
 
-enum { MAX_ATTRS = 10, MAX_INPUTS = 12, MAX_OUTPUTS = 12 };
+enum { MAX_ATTRS = 24, MAX_INPUTS = 40, MAX_LISTS = 8, MAX_OUTPUTS = 40 };
 
 typedef enum attr_kind {
   ATTR_INT,
@@ -16,19 +16,32 @@ typedef enum attr_kind {
   ATTR_STRING,
   ATTR_INTS,
   ATTR_SHAPE,
-  ATTR_TENSOR /* whose value is the call's `constant` */
+  ATTR_SHAPES,
+  ATTR_ARRAY, /* a vector of int64, float, bool or string is such a list; a scalar string is one */
+  ATTR_TYPES, /* a vector of int32 */
+  ATTR_TENSOR
 } attr_kind;
 
 typedef struct attr {
-  char name[28];
+  char name[48];
   attr_kind kind;
   union {
     int64_t number; /* of an int, a bool or a type */
     float real;
-    char string[48];
-    shape list; /* of ints or of a shape */
+    const char *string;
+    shape list;   /* of ints or of a shape */
+    array values; /* of the last three kinds */
+    struct {
+      int shape_count;
+      shape *shapes;
+    };
   };
 } attr;
+
+/* Inputs that are one list argument. */
+typedef struct input_list {
+  int start, length;
+} input_list;
 
 typedef enum question {
   EXECUTE,
@@ -38,13 +51,13 @@ typedef enum question {
 
 typedef struct call {
   question question;
-  char op[48];
-  int attr_count, input_count;
-  int list_start, list_length; /* these inputs are one list argument */
-  int list_repeats;            /* if not 0, a list of one input holds it so many times */
+  char op[64];
+  int attr_count, input_count, list_count;
   attr attrs[MAX_ATTRS];
-  array inputs[MAX_INPUTS], constant;
-  int threads;       /* intra_op_parallelism_threads, below THREAD_LIMIT */
+  array inputs[MAX_INPUTS];
+  input_list lists[MAX_LISTS]; /* in order */
+  int list_repeats;            /* if not 0, a list of one input holds it so many times */
+  int threads;                 /* intra_op_parallelism_threads, below THREAD_LIMIT */
   bool gives_inputs; /* the caller drops its handles first, so a kernel may reuse their buffers */
 } call;
 
@@ -58,6 +71,9 @@ typedef struct outcome {
   array outputs[MAX_OUTPUTS];
 } outcome;
 
+#define GPU_DEVICE "/device:GPU:0"
+#define CPU_DEVICE "/device:CPU:0"
+
 /* Puts the call to the library that this program is linked with. */
 outcome evaluate(const call *request);
 /* The same on a named device, where NULL leaves the choice to the library. */
@@ -66,12 +82,6 @@ outcome evaluate_on(const char *device, const call *request);
 /* NULL if the attribute is not set. */
 attr *call_attr(const call *request, const char *name);
 bool call_has_string(const call *request, const char *name, const char *value);
-
-/* The readers allocate scratch memory. read_call() returns false at the end of the stream. */
-void write_call(FILE *stream, const call *request);
-bool read_call(FILE *stream, call *out_request);
-void write_outcome(FILE *stream, const outcome *result);
-outcome read_outcome(FILE *stream);
 
 void print_call(const call *request, int64_t element_limit);
 void print_outcome(const char *library, const outcome *result, int64_t element_limit);

@@ -1,88 +1,89 @@
 #include "coverage.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
+#include <glob.h>
+#include <opyard/opyard.h>
 #include <stdlib.h>
 #include <string.h>
-#include <tensorflow/c/c_api.h>
+#include <tensorflow/c/c_api_experimental.h>
 
-#include "../wire.h"
+#include "registry_checks.h"
 #include "subjects.h"
 
-enum { KERNEL_LIST_KERNEL = 1, KERNEL_OP = 1 }; /* field numbers */
-
-/* The ops that one call cannot test, and the comparison that does. That file must name the op. */
-static const struct {
-  const char *pattern, *file;
-} compared_elsewhere[] = {
-    {"*PartitionedCall", "function_calls.c"},
-    {"*If", "function_calls.c"},
-    {"*While", "function_calls.c"},
-    {"Collective*", "collectives.c"},
-    {"*TensorList*", "lists.c"},
-    {"*Var*", "variables.c"},
-    {"*Resource*", "variables.c"},
-    {"DisableCopyOnRead", "variables.c"},
-    {"RestoreV2", "checkpoints.c"},
-};
-
 static bool has_subject(const char *op) {
-  for (const subject *const *table = subject_tables; *table; table++) {
-    for (const subject *row = *table; row->op; row++) {
-      if (strcmp(row->op, op) == 0) return true;
+  for (const subject_table *table = subject_tables(); table; table = table->next) {
+    for (int i = 0; i < table->count; i++) {
+      if (strcmp(table->rows[i].op, op) == 0) return true;
     }
   }
   return false;
 }
 
-/* Whether the op's name is a word of the file. */
-static bool file_names(const char *folder, const char *name, const char *op) {
-  char path[4096], *line = NULL;
-  snprintf(path, sizeof path, "%s/%s", folder, name);
-  FILE *file = fopen(path, "r");
-  if (!file) fail("cannot open %s", path);
-  bool found = false;
-  for (size_t size = 0; !found && getline(&line, &size, file) >= 0;) {
-    for (const char *at = line; !found && (at = strstr(at, op)); at++)
-      found =
-          at > line && !isalnum((unsigned char)at[-1]) && !isalnum((unsigned char)at[strlen(op)]);
+/* Whether the op has state, or takes or gives a handle, a reference or a function. */
+static bool needs_several_calls(const opyard_op_def *op) {
+  static const char *const signs[] = {": resource", "* resource", ": variant", "* variant",
+                                      "Ref(",       ": func",     "list(func)"};
+  TF_Status *status = TF_NewStatus();
+  bool found = TF_OpIsStateful(opyard_op_def_name(op), status);
+  TF_DeleteStatus(status);
+  for (opyard_part part = OPYARD_PART_INPUT; part <= OPYARD_PART_ATTR; part++) {
+    for (int i = 0; opyard_op_def_part_name(op, part, i); i++) {
+      char *spec = opyard_op_def_part_spec(op, part, i, NULL);
+      for (int j = 0; spec && j < COUNT(signs); j++) found |= strstr(spec, signs[j]) != NULL;
+      opyard_free(spec);
+    }
   }
-  free(line);
-  fclose(file);
   return found;
 }
 
-static bool is_compared(const char *folder, const char *op) {
-  bool found = has_subject(op);
-  for (int i = 0; !found && i < COUNT(compared_elsewhere); i++) {
-    found = fnmatch(compared_elsewhere[i].pattern, op, 0) == 0 &&
-            file_names(folder, compared_elsewhere[i].file, op);
+static bool has_word(const char *source, const char *end, const char *word) {
+  for (const char *at = source; (at = strstr(at, word)) && at < end; at++) {
+    if (at > source && !isalnum((unsigned char)at[-1]) && !isalnum((unsigned char)at[strlen(word)]))
+      return true;
   }
-  return found;
+  return false;
+}
+
+/* The source of each transcript program that has a recording, and then NULL. */
+static char **read_programs(const char *folder) {
+  glob_t found;
+  if (glob(scratch_printf("%s/recorded/*.txt", folder), 0, NULL, &found) != 0)
+    fail("%s has no recordings", folder);
+  char **sources = scratch((found.gl_pathc + 1) * sizeof *sources);
+  for (size_t i = 0; i < found.gl_pathc; i++) {
+    const char *name = strrchr(found.gl_pathv[i], '/') + 1;
+    sources[i] = read_file(scratch_printf("%s/%.*s.c", folder, (int)strlen(name) - 4, name)).bytes;
+  }
+  globfree(&found);
+  return sources;
+}
+
+static bool is_compared(char *const *sources, const opyard_op_def *op) {
+  const char *name = opyard_op_def_name(op);
+  if (has_subject(name)) return true;
+  bool anywhere = needs_several_calls(op);
+  for (; *sources; sources++) {
+    const char *end = anywhere ? strchr(*sources, '\0') : strstr(*sources, "\n#");
+    if (end && has_word(*sources, end, name)) return true;
+  }
+  return false;
 }
 
 int count_uncompared_ops(const char *folder) {
-  TF_Status *status = TF_NewStatus();
-  TF_Buffer *buffer = TF_GetAllRegisteredKernels(status);
-  if (!buffer) fail("%s", TF_Message(status));
+  char **sources = read_programs(folder);
+  const opyard_op_def **all = opyard_registry_ops(NULL, NULL);
   int ops = 0, uncompared = 0;
-  char op[80] = "";
-  wire_span kernels = {buffer->data, buffer->length};
-  for (wire_field kernel; wire_find(&kernels, KERNEL_LIST_KERNEL, &kernel);) {
-    wire_span name = wire_child(kernel.bytes, KERNEL_OP);
-    if (wire_equals(name, op)) continue;
-    snprintf(op, sizeof op, "%.*s", (int)name.size, name.data);
+  for (const opyard_op_def **op = all; op && *op; op++) {
+    if (!has_kernels(opyard_op_def_name(*op))) continue;
     ops++;
-    if (is_compared(folder, op)) continue;
-    printf(
-        "FAILED %s: it has a kernel, so give it a row in *_cases.c, or name its test in "
-        "coverage.c\n",
-        op);
+    if (is_compared(sources, *op)) continue;
+    printf("FAILED %s: it has a kernel, but no comparison; see tests/compare/ops/coverage.h\n",
+           opyard_op_def_name(*op));
     uncompared++;
   }
   if (ops == 0) fail("no op has a kernel");
   printf("%d of %d ops with kernels are compared.\n", ops - uncompared, ops);
-  TF_DeleteBuffer(buffer);
-  TF_DeleteStatus(status);
+  opyard_free(all);
+  scratch_release();
   return uncompared;
 }

@@ -1,5 +1,6 @@
 #include "draft.h"
 
+#include <complex.h>
 #include <math.h>
 #include <string.h>
 
@@ -98,7 +99,8 @@ static void draw_element(const array *values, int64_t i, value_style style, int6
   const type_info *type = &types[values->dtype];
   if (style == FACTORS) {
     double size = pick(0, count) >= 10 ? 1 : type->kind == REAL ? uniform(0.5, 2) : pick(0, 9);
-    array_set_real(values, i, chance(50) ? size : -size);
+    if (chance(50)) size = -size;
+    array_set_complex(values, i, type->kind == COMPLEX && chance(50) ? size * I : size);
   } else if (style == TIES) {
     array_set_real(values, i, pick(-3, 3));
   } else if (type->kind == REAL) {
@@ -112,15 +114,19 @@ array draw_array(TF_DataType dtype, shape size, value_style style) {
   array values = array_new(dtype, size);
   int64_t count = shape_count(size);
   type_kind kind = types[dtype].kind;
-  if (kind == OPAQUE) {
+  if (kind == COMPLEX && style != FACTORS) {
+    array parts = array_parts(&values);
+    values.data = draw_array(parts.dtype, parts.shape, style).data;
+  } else if (kind == OPAQUE) {
     /* Below 8, which even a 4-bit integer holds. */
     size_t bytes = array_bytes(&values);
     for (size_t i = 0; i < bytes; i++) ((uint8_t *)values.data)[i] = (uint8_t)pick(0, 7);
   } else if (kind == STRING) {
     for (int64_t i = 0; i < count; i++) {
       text *string = array_at(&values, i);
-      string->size = ONE_OF(uint8_t, 0, 1, 1, 2, 5, 22, 23, 31); /* up to 22 are stored in place */
-      for (int j = 0; j < string->size; j++) string->bytes[j] = "abc"[pick(0, 3)];
+      string->size = ONE_OF(size_t, 0, 1, 1, 2, 5, 22, 23, 31); /* up to 22 are stored in place */
+      string->bytes = scratch(string->size + 1);
+      for (size_t j = 0; j < string->size; j++) string->bytes[j] = "abc"[pick(0, 3)];
     }
   } else if (kind == BOOLEAN) {
     int percent = ONE_OF(int, 0, 10, 50, 50, 90, 100);
@@ -138,12 +144,12 @@ array draw_array(TF_DataType dtype, shape size, value_style style) {
 }
 
 void drop_denormals(const draft *d) {
-  const type_info *type = &types[d->dtype];
-  for (int i = 0; i < d->call.input_count && type->kind == REAL && d->dtype != TF_HALF; i++) {
-    const array *input = &d->call.inputs[i];
-    for (int64_t j = shape_count(input->shape); j-- > 0;) {
-      if (fabs(array_real(input, j)) < type->min)
-        array_set_real(input, j, array_real(input, j) * 0);
+  for (int i = 0; i < d->call.input_count; i++) {
+    array parts = array_parts(&d->call.inputs[i]);
+    if (types[parts.dtype].kind != REAL || parts.dtype == TF_HALF) continue;
+    for (int64_t j = parts.shape.dims[0]; j-- > 0;) {
+      if (fabs(array_real(&parts, j)) < types[parts.dtype].min)
+        array_set_real(&parts, j, array_real(&parts, j) * 0);
     }
   }
 }
@@ -171,6 +177,26 @@ array *add_vector(draft *d, TF_DataType dtype, shape values, input_role role) {
   return vector;
 }
 
+array *add_bytes(draft *d, const void *bytes, size_t size, input_role role) {
+  array *scalar = add_input(d, array_new(TF_STRING, (shape){0}), role);
+  array_set_bytes(scalar, 0, bytes, size);
+  return scalar;
+}
+
+array *add_string(draft *d, const char *value, input_role role) {
+  return add_bytes(d, value, strlen(value), role);
+}
+
+void begin_list(draft *d) {
+  if (d->call.list_count == MAX_LISTS) fail("%s has too many lists", d->call.op);
+  d->call.lists[d->call.list_count].start = d->call.input_count;
+}
+
+void end_list(draft *d) {
+  input_list *list = &d->call.lists[d->call.list_count++];
+  list->length = d->call.input_count - list->start;
+}
+
 attr *add_attr(call *request, const char *name, attr_kind kind) {
   if (request->attr_count == MAX_ATTRS) fail("%s has too many attributes", request->op);
   attr *added = &request->attrs[request->attr_count++];
@@ -192,8 +218,40 @@ void set_float(draft *d, const char *name, double value) {
 }
 
 void set_string(draft *d, const char *name, const char *value) {
-  attr *added = add_attr(&d->call, name, ATTR_STRING);
-  snprintf(added->string, sizeof added->string, "%s", value);
+  add_attr(&d->call, name, ATTR_STRING)->string = scratch_printf("%s", value);
+}
+
+void set_bool(draft *d, const char *name, bool value) {
+  add_attr(&d->call, name, ATTR_BOOL)->number = value;
+}
+
+void set_array(draft *d, const char *name, attr_kind kind, array values) {
+  add_attr(&d->call, name, kind)->values = values;
+}
+
+void set_bytes(draft *d, const char *name, const void *bytes, size_t size) {
+  array scalar = array_new(TF_STRING, (shape){0});
+  array_set_bytes(&scalar, 0, bytes, size);
+  set_array(d, name, ATTR_ARRAY, scalar);
+}
+
+void set_strings(draft *d, const char *name, const char *const *values, int count) {
+  array vector = array_new(TF_STRING, SHAPE(count));
+  for (int i = 0; i < count; i++) array_set_string(&vector, i, values[i]);
+  set_array(d, name, ATTR_ARRAY, vector);
+}
+
+void set_types(draft *d, const char *name, const TF_DataType *values, int count) {
+  array vector = array_new(TF_INT32, SHAPE(count));
+  for (int i = 0; i < count; i++) array_set_int(&vector, i, values[i]);
+  set_array(d, name, ATTR_TYPES, vector);
+}
+
+void set_shapes(draft *d, const char *name, const shape *values, int count) {
+  attr *added = add_attr(&d->call, name, ATTR_SHAPES);
+  added->shape_count = count;
+  added->shapes = scratch((size_t)count * sizeof *values);
+  for (int i = 0; i < count; i++) added->shapes[i] = values[i];
 }
 
 void set_list(draft *d, const char *name, attr_kind kind, shape value) {
@@ -202,6 +260,6 @@ void set_list(draft *d, const char *name, attr_kind kind, shape value) {
 
 bool draw_flag(draft *d, const char *name, bool by_default) {
   bool value = chance(50);
-  if (value != by_default || chance(30)) add_attr(&d->call, name, ATTR_BOOL)->number = value;
+  if (value != by_default || chance(30)) set_bool(d, name, value);
   return value;
 }

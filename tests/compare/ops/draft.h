@@ -12,6 +12,7 @@ int pick(int64_t low, int64_t high);
 bool chance(int percent);
 double uniform(double low, double high);
 void shuffle(int64_t *values, int count);
+typedef const char *string_literal; /* for ONE_OF */
 #define ONE_OF(type, ...) \
   ((const type[]){__VA_ARGS__})[pick(0, COUNT(((const type[]){__VA_ARGS__})) - 1)]
 
@@ -34,8 +35,9 @@ typedef enum value_style {
 
 typedef enum input_role {
   DATA,
-  INDEX, /* axes and positions, which may be spoiled with any value */
-  EXTENT /* values that size an output, which must stay small */
+  INDEX,  /* axes and positions, which may be spoiled with any value */
+  EXTENT, /* values that size an output, which must stay small */
+  KEPT    /* never spoiled, such as a file's name */
 } input_role;
 
 typedef struct draft {
@@ -43,7 +45,7 @@ typedef struct draft {
   TF_DataType dtype;
   int number; /* of this case among those of its op and dtype */
   size_class size;
-  bool will_be_spoiled;
+  bool will_be_spoiled; /* a draft may clear this */
   input_role roles[MAX_INPUTS];
   double terms; /* how many values of about 1 are added up for one result */
 } draft;
@@ -62,6 +64,13 @@ array *add_data(draft *d, shape size, value_style style);
 array *add_scalar(draft *d, TF_DataType dtype, int64_t value, input_role role);
 array *add_vector(draft *d, TF_DataType dtype, shape values, input_role role);
 
+array *add_string(draft *d, const char *value, input_role role);
+array *add_bytes(draft *d, const void *bytes, size_t size, input_role role);
+
+/* The inputs that are added between these two, if any, are one list argument. */
+void begin_list(draft *d);
+void end_list(draft *d);
+
 /* Whether a math library takes a denormal argument for zero varies, even within one tensor. So it
  * does between GPUs. */
 void drop_denormals(const draft *d);
@@ -71,6 +80,13 @@ void set_type(draft *d, const char *name, TF_DataType value);
 void set_float(draft *d, const char *name, double value);
 void set_string(draft *d, const char *name, const char *value);
 void set_list(draft *d, const char *name, attr_kind kind, shape value);
+void set_bool(draft *d, const char *name, bool value);
+/* For ATTR_ARRAY, ATTR_TYPES and ATTR_TENSOR. */
+void set_array(draft *d, const char *name, attr_kind kind, array values);
+void set_bytes(draft *d, const char *name, const void *bytes, size_t size);
+void set_strings(draft *d, const char *name, const char *const *values, int count);
+void set_types(draft *d, const char *name, const TF_DataType *values, int count);
+void set_shapes(draft *d, const char *name, const shape *values, int count);
 /* Sets the attribute to either value or leaves it at its default, and returns what it then is. */
 bool draw_flag(draft *d, const char *name, bool by_default);
 attr *add_attr(call *request, const char *name, attr_kind kind);

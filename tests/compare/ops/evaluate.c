@@ -40,7 +40,7 @@ static TF_Tensor *new_string_tensor(const array *values) {
   for (size_t i = 0; i < count; i++) {
     const text *string = array_at(values, (int64_t)i);
     TF_StringInit(&strings[i]);
-    TF_StringCopy(&strings[i], string->bytes, string->size);
+    if (string->size > 0) TF_StringCopy(&strings[i], string->bytes, string->size);
   }
   return TF_NewTensor(TF_STRING, values->shape.dims, values->shape.rank, strings, size,
                       free_strings, NULL);
@@ -65,21 +65,23 @@ static TFE_TensorHandle *new_handle(const array *values) {
   return handle;
 }
 
+/* Of a resource or a variant, only the type and the shape. */
 static array read_handle(TFE_TensorHandle *handle) {
+  TF_DataType dtype = TFE_TensorHandleDataType(handle);
+  shape size = {.rank = TFE_TensorHandleNumDims(handle, status)};
+  require_ok();
+  if (size.rank > MAX_RANK) fail("a result has rank %d", size.rank);
+  for (int i = 0; i < size.rank; i++) size.dims[i] = TFE_TensorHandleDim(handle, i, status);
+  if (!types[dtype].name) return (array){dtype, size, NULL};
   TF_Tensor *tensor = TFE_TensorHandleResolve(handle, status);
   require_ok();
-  shape size = {.rank = TF_NumDims(tensor)};
-  if (size.rank > MAX_RANK) fail("a result has rank %d", size.rank);
-  for (int i = 0; i < size.rank; i++) size.dims[i] = TF_Dim(tensor, i);
-  array values = array_new(TF_TensorType(tensor), size);
+  array values = array_new(dtype, size);
   int64_t count = shape_count(size);
-  if (values.dtype == TF_STRING) {
+  if (dtype == TF_STRING) {
     const TF_TString *strings = TF_TensorData(tensor);
     for (int64_t i = 0; i < count; i++) {
-      text *string = array_at(&values, i);
-      size_t length = TF_StringGetSize(&strings[i]);
-      string->size = (uint8_t)(length < sizeof string->bytes ? length : sizeof string->bytes);
-      memcpy(string->bytes, TF_StringGetDataPointer(&strings[i]), string->size);
+      array_set_bytes(&values, i, TF_StringGetDataPointer(&strings[i]),
+                      TF_StringGetSize(&strings[i]));
     }
   } else if (count > 0) {
     memcpy(values.data, TF_TensorData(tensor), array_bytes(&values));
@@ -88,7 +90,44 @@ static array read_handle(TFE_TensorHandle *handle) {
   return values;
 }
 
-static void set_attr(TFE_Op *op, const attr *value, const array *constant) {
+static void set_strings_attr(TFE_Op *op, const char *name, const array *values) {
+  int count = (int)shape_count(values->shape);
+  const void **bytes = scratch((size_t)count * sizeof *bytes);
+  size_t *sizes = scratch((size_t)count * sizeof *sizes);
+  for (int i = 0; i < count; i++) {
+    text string = array_text(values, i);
+    bytes[i] = string.bytes;
+    sizes[i] = string.size;
+  }
+  if (values->shape.rank == 0) {
+    TFE_OpSetAttrString(op, name, bytes[0], sizes[0]);
+  } else {
+    TFE_OpSetAttrStringList(op, name, bytes, sizes, count);
+  }
+}
+
+static void set_array_attr(TFE_Op *op, const char *name, const array *values) {
+  int count = (int)shape_count(values->shape);
+  switch (values->dtype) {
+    case TF_INT64: TFE_OpSetAttrIntList(op, name, values->data, count); break;
+    case TF_FLOAT: TFE_OpSetAttrFloatList(op, name, values->data, count); break;
+    case TF_BOOL: TFE_OpSetAttrBoolList(op, name, values->data, count); break;
+    case TF_STRING: set_strings_attr(op, name, values); break;
+    default: fail("the attribute %s cannot be a list of %s", name, type_name(values->dtype));
+  }
+}
+
+static void set_shapes_attr(TFE_Op *op, const attr *value) {
+  const int64_t **dims = scratch((size_t)value->shape_count * sizeof *dims);
+  int *ranks = scratch((size_t)value->shape_count * sizeof *ranks);
+  for (int i = 0; i < value->shape_count; i++) {
+    dims[i] = value->shapes[i].dims;
+    ranks[i] = value->shapes[i].rank;
+  }
+  TFE_OpSetAttrShapeList(op, value->name, dims, ranks, value->shape_count, status);
+}
+
+static void set_attr(TFE_Op *op, const attr *value) {
   const char *name = value->name;
   switch (value->kind) {
     case ATTR_INT: TFE_OpSetAttrInt(op, name, value->number); break;
@@ -100,35 +139,41 @@ static void set_attr(TFE_Op *op, const attr *value, const array *constant) {
     case ATTR_SHAPE:
       TFE_OpSetAttrShape(op, name, value->list.dims, value->list.rank, status);
       break;
+    case ATTR_SHAPES: set_shapes_attr(op, value); break;
+    case ATTR_ARRAY: set_array_attr(op, name, &value->values); break;
+    case ATTR_TYPES:
+      TFE_OpSetAttrTypeList(op, name, value->values.data, (int)shape_count(value->values.shape));
+      break;
     case ATTR_TENSOR: {
-      TF_Tensor *tensor = new_tensor(constant);
+      TF_Tensor *tensor = new_tensor(&value->values);
       TFE_OpSetAttrTensor(op, name, tensor, status);
       TF_DeleteTensor(tensor);
     }
   }
 }
 
-static void add_list(TFE_Op *op, const call *request, TFE_TensorHandle **items) {
-  int length = request->list_repeats ? request->list_repeats : request->list_length;
+static void add_list(TFE_Op *op, TFE_TensorHandle **items, int count, int repeats) {
+  int length = repeats ? repeats : count;
   TFE_TensorHandle **list = scratch((size_t)length * sizeof(void *));
-  for (int i = 0; i < length; i++) list[i] = items[i % request->list_length];
+  for (int i = 0; i < length; i++) list[i] = items[i % count];
   TFE_OpAddInputList(op, list, length, status);
 }
 
 /* The first refusal stays in `status`. */
 static TFE_Op *new_op(const call *request, TFE_TensorHandle **inputs) {
   TFE_Op *op = TFE_NewOp(context_with(request->threads), request->op, status);
-  for (int i = 0; ok() && i < request->input_count;) {
-    if (i == request->list_start && request->list_length) {
-      add_list(op, request, inputs + i);
-      i += request->list_length;
-    } else {
+  const input_list *list = request->lists, *lists_end = list + request->list_count;
+  for (int i = 0; ok();) {
+    if (list < lists_end && list->start == i) {
+      add_list(op, inputs + i, list->length, request->list_repeats);
+      i += list++->length;
+    } else if (i < request->input_count) {
       TFE_OpAddInput(op, inputs[i++], status);
+    } else {
+      break;
     }
   }
-  for (int i = 0; ok() && i < request->attr_count; i++) {
-    set_attr(op, &request->attrs[i], &request->constant);
-  }
+  for (int i = 0; ok() && i < request->attr_count; i++) set_attr(op, &request->attrs[i]);
   return op;
 }
 
@@ -148,9 +193,10 @@ static void collect_late_error(TFE_TensorHandle **outputs, int count) {
 static outcome execute(const char *device, const call *request) {
   TFE_TensorHandle *inputs[MAX_INPUTS] = {0}, *outputs[MAX_OUTPUTS];
   for (int i = 0; i < request->input_count; i++) {
-    bool repeats = i > 0 && request->inputs[i].data == request->inputs[i - 1].data;
-    inputs[i] = repeats ? TFE_TensorHandleCopySharingTensor(inputs[i - 1], status)
-                        : new_handle(&request->inputs[i]);
+    const array *input = &request->inputs[i];
+    bool repeats = i > 0 && input->data == input[-1].data && arrays_equal(input, input - 1);
+    inputs[i] =
+        repeats ? TFE_TensorHandleCopySharingTensor(inputs[i - 1], status) : new_handle(input);
   }
   TFE_Op *op = new_op(request, inputs);
   if (ok() && device) TFE_OpSetDevice(op, device, status);
@@ -162,8 +208,7 @@ static outcome execute(const char *device, const call *request) {
   TFE_DeleteOp(op);
   for (int i = 0; i < kept; i++) {
     array after = read_handle(inputs[i]);
-    result.changed_input |= !shape_equals(after.shape, request->inputs[i].shape) ||
-                            memcmp(after.data, request->inputs[i].data, array_bytes(&after)) != 0;
+    result.changed_input |= !arrays_equal(&after, &request->inputs[i]);
     TFE_DeleteTensorHandle(inputs[i]);
   }
   if (result.code == TF_OK) result.output_count = output_count;

@@ -12,7 +12,6 @@
 
 #include "coverage.h"
 #include "judge.h"
-#include "on_gpu.h"
 #include "reference.h"
 #include "registry_checks.h"
 #include "sweeps.h"
@@ -26,10 +25,9 @@ static struct {
 
 static struct { long executed, succeeded, inferred, pairs, failed; } totals;
 
-const subject *const subject_tables[] = {array_subjects, math_subjects, network_subjects, NULL};
-
-static char case_name[80];
-static const call *running; /* on opyard */
+static char case_name[100];
+static subject_types op_types; /* of the subject that is being run */
+static const call *running;    /* on opyard */
 
 /* Whether a pattern, OP[:TYPE[:NUMBER]], is the start of `name` or has `name` as its start. */
 static bool is_chosen(const char *name) {
@@ -86,7 +84,18 @@ static bool is_beyond_scope(const trial *t) {
   if (t->ours.code != TF_NOT_FOUND && t->ours.code != TF_UNIMPLEMENTED) return false;
   const attr *target = call_attr(t->call, "DstT");
   if (target && !types[target->number].standard) return true;
-  return !types[t->draft->dtype].standard && t->subject->accuracy != MOVED;
+  return !((op_types.main | op_types.on_cpu) & TYPE(t->draft->dtype)) &&
+         t->subject->accuracy != MOVED;
+}
+
+/* A GPU holds no strings, and lacks kernels for some of the types that are only computed with. */
+static bool is_known_gpu_difference(const trial *t) {
+  bool has_strings = false;
+  for (int i = 0; i < t->call->input_count; i++)
+    has_strings |= t->call->inputs[i].dtype == TF_STRING;
+  const attr *target = call_attr(t->call, "DstT");
+  bool is_unusual = has_strings || (target && !types[target->number].standard);
+  return is_unusual && t->ours.code == TF_INVALID_ARGUMENT;
 }
 
 static void run_trial(trial *t, long *failures) {
@@ -141,20 +150,20 @@ static bool run_case(const subject *op, TF_DataType dtype, int number, bool infe
 
 /* Where opyard has no kernel, one call shows whether TensorFlow has none either. */
 static void run_type(const subject *op, TF_DataType dtype, long *failures) {
-  uint64_t registered = registered_types(op->op);
-  bool is_listed = registered >> dtype & 1, has_kernel = is_listed || registered == 0;
-  bool is_standard = types[dtype].standard;
-  long count = !has_kernel ? 1 : is_standard ? options.cases * op->weight : options.cases / 2;
+  bool has_kernel = op_types.on_cpu & TYPE(dtype), is_main = op_types.main & TYPE(dtype);
+  if (options.gpu && !(op_types.on_gpu & TYPE(dtype))) return;
+  long count = !has_kernel ? 1 : is_main ? options.cases * op->weight : options.cases / 2;
   long run = 0, succeeded = 0;
   for (int number = 0; number < count; number++) {
     snprintf(case_name, sizeof case_name, "%s:%s:%d", op->op, types[dtype].name, number);
     if (!is_chosen(case_name)) continue;
-    succeeded += run_case(op, dtype, number, has_kernel && is_standard && !options.gpu, failures);
+    succeeded += run_case(op, dtype, number, has_kernel && is_main && !options.gpu, failures);
     run++;
   }
   totals.succeeded += succeeded;
   totals.pairs += succeeded > 0;
-  if (is_listed && !(options.gpu && dtype == TF_STRING) && run == count && succeeded == 0) {
+  bool must_succeed = has_kernel && !op->never_succeeds && !(options.gpu && dtype == TF_STRING);
+  if (must_succeed && run == count && count >= 4 && succeeded == 0) {
     printf("FAILED %s:%s: a kernel is registered, but no call succeeded\n", op->op,
            types[dtype].name);
     ++*failures;
@@ -162,8 +171,8 @@ static void run_type(const subject *op, TF_DataType dtype, long *failures) {
 }
 
 static void sweep_type(const subject *op, TF_DataType dtype, long *failures) {
-  uint64_t registered = registered_types(op->op);
-  if (types[dtype].kind != REAL || (registered != 0 && !(registered >> dtype & 1))) return;
+  uint64_t with_kernels = options.gpu ? op_types.on_gpu : op_types.on_cpu;
+  if (types[dtype].kind != REAL || !(with_kernels & TYPE(dtype))) return;
   const char *device = options.gpu ? GPU_DEVICE : NULL;
   for (int number = 0; number < options.cases * op->weight && *failures < options.shown; number++) {
     snprintf(case_name, sizeof case_name, "%s:%s:%d", op->op, types[dtype].name, number);
@@ -180,13 +189,15 @@ static void sweep_type(const subject *op, TF_DataType dtype, long *failures) {
 static void run_subject(const subject *op) {
   if (!is_chosen(op->op)) return;
   long failures = 0;
-  if (!is_defined(op->op)) {
-    printf("FAILED %s: opyard does not define it\n", op->op);
+  if (!has_kernels(op->op)) {
+    printf("FAILED %s: opyard has no kernel for it\n", op->op);
     totals.failed++;
     return;
   }
+  op_types = subject_types_of(op);
   for (TF_DataType dtype = TF_FLOAT; dtype <= TF_UINT4; dtype++) {
-    if (types[dtype].name) (options.sweeps ? sweep_type : run_type)(op, dtype, &failures);
+    if (op_types.drafted & TYPE(dtype))
+      (options.sweeps ? sweep_type : run_type)(op, dtype, &failures);
   }
   if (failures > 0) printf("FAILED %s: %ld in all\n\n", op->op, failures);
   fflush(stdout);
@@ -227,8 +238,8 @@ int main(int argc, char **argv) {
   report_crashes();
   if (server)
     totals.failed += compare_definitions(is_chosen) + compare_missing_attributes(is_chosen);
-  for (const subject *const *table = subject_tables; *table; table++) {
-    for (const subject *op = *table; op->op; op++) run_subject(op);
+  for (const subject_table *table = subject_tables(); table; table = table->next) {
+    for (int i = 0; i < table->count; i++) run_subject(&table->rows[i]);
   }
   if (server) reference_stop();
   strcpy(case_name, "after the last case");

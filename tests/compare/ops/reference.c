@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "on_gpu.h"
+#include "transfer.h"
 
 static pid_t server;
 static FILE *requests, *answers;

@@ -3,56 +3,17 @@
 #include <ctype.h>
 #include <opyard/opyard.h>
 #include <string.h>
-#include <tensorflow/c/c_api_experimental.h>
+#include <tensorflow/c/c_api.h>
 
 #include "../wire.h"
 #include "draft.h"
 #include "reference.h"
 
-/* Field numbers. NAME is that of an OpDef, an AttrDef and a constraint alike. */
-enum { NAME = 1, OP_LIST_OP = 1, KERNEL_LIST_KERNEL = 1, KERNEL_DEVICE = 2, KERNEL_CONSTRAINT = 3 };
-enum { CONSTRAINT_VALUES = 2, VALUE_LIST = 1, LIST_TYPE = 6 };
-enum { OP_OUTPUT = 3, ARG_EXPERIMENTAL_FULL_TYPE = 17 };
+/* Field numbers. NAME is that of an OpDef, an ArgDef and an AttrDef alike. */
+enum { NAME = 1, OP_LIST_OP = 1, OP_INPUT = 2, OP_OUTPUT = 3, OP_ATTR = 4, OP_DEPRECATION = 8 };
+enum { ARG_EXPERIMENTAL_FULL_TYPE = 17 };
 
-bool is_defined(const char *op) {
-  TF_Status *status = TF_NewStatus();
-  TF_OpIsStateful(op, status);
-  bool found = TF_GetCode(status) == TF_OK;
-  TF_DeleteStatus(status);
-  return found;
-}
-
-static uint64_t data_types_of(wire_span kernel) {
-  uint64_t listed = 0;
-  for (wire_field constraint; wire_find(&kernel, KERNEL_CONSTRAINT, &constraint);) {
-    wire_span name = wire_child(constraint.bytes, NAME);
-    if (!wire_equals(name, "T") && !wire_equals(name, "Tparams") && !wire_equals(name, "SrcT")) {
-      continue;
-    }
-    wire_span list = wire_child(wire_child(constraint.bytes, CONSTRAINT_VALUES), VALUE_LIST);
-    for (wire_span packed = wire_child(list, LIST_TYPE); packed.size > 0;) {
-      listed |= UINT64_C(1) << wire_take(&packed, WIRE_VARINT);
-    }
-  }
-  return listed;
-}
-
-uint64_t registered_types(const char *op) {
-  TF_Status *status = TF_NewStatus();
-  TF_Buffer *buffer = TF_GetRegisteredKernelsForOp(op, status);
-  if (!buffer) fail("%s", TF_Message(status));
-  uint64_t listed = 0;
-  wire_span kernels = {buffer->data, buffer->length};
-  for (wire_field kernel; wire_find(&kernels, KERNEL_LIST_KERNEL, &kernel);) {
-    if (wire_equals(wire_child(kernel.bytes, KERNEL_DEVICE), "CPU"))
-      listed |= data_types_of(kernel.bytes);
-  }
-  TF_DeleteBuffer(buffer);
-  TF_DeleteStatus(status);
-  return listed;
-}
-
-static bool has_kernels(const char *op) {
+bool has_kernels(const char *op) {
   TF_Buffer *buffer = TF_GetRegisteredKernelsForOp(op, NULL);
   bool has_some = buffer && buffer->length;
   TF_DeleteBuffer(buffer);
@@ -80,14 +41,37 @@ static wire_span without_full_type(wire_span arg) {
   return kept;
 }
 
-static bool same_definition(wire_span ours, wire_span theirs) {
-  for (wire_field a, b; wire_next(&theirs, &b);) {
-    if (b.number == OP_OUTPUT) b.bytes = without_full_type(b.bytes);
-    if (!wire_next(&ours, &a) || a.number != b.number || a.value != b.value) return false;
-    if (a.bytes.size != b.bytes.size || memcmp(a.bytes.data, b.bytes.data, a.bytes.size) != 0)
+/* The definitions are those of the shipped targets, whose TensorFlow is newer than the reference.
+ * These inputs and attributes have changed since. */
+static const struct {
+  const char *op, *part;
+} changed_parts[] = {
+    {"Range", "Tidx"}, {"TensorListGetItem", "element_shape"}, {"TensorListGetItem", "Tshape"}};
+
+/* Takes the next field that is compared off a definition. A target has no deprecation texts. */
+static bool next_compared(const char *op, wire_span *definition, wire_field *out_field) {
+  while (wire_next(definition, out_field)) {
+    bool is_arg = out_field->number == OP_INPUT || out_field->number == OP_OUTPUT;
+    bool is_skipped = out_field->number == OP_DEPRECATION;
+    if (is_arg) out_field->bytes = without_full_type(out_field->bytes);
+    for (int i = 0; i < COUNT(changed_parts) && (is_arg || out_field->number == OP_ATTR); i++) {
+      is_skipped |= strcmp(changed_parts[i].op, op) == 0 &&
+                    wire_equals(wire_child(out_field->bytes, NAME), changed_parts[i].part);
+    }
+    if (!is_skipped) return true;
+  }
+  return false;
+}
+
+static bool same_definition(const char *op, wire_span ours, wire_span theirs) {
+  wire_field a, b;
+  while (next_compared(op, &theirs, &b)) {
+    if (!next_compared(op, &ours, &a) || a.number != b.number || a.value != b.value) return false;
+    if (a.bytes.size != b.bytes.size ||
+        (a.bytes.size > 0 && memcmp(a.bytes.data, b.bytes.data, a.bytes.size) != 0))
       return false;
   }
-  return ours.size == 0;
+  return !next_compared(op, &ours, &a);
 }
 
 static void print_fields(const char *library, wire_span definition) {
@@ -113,10 +97,9 @@ int compare_definitions(bool (*is_chosen)(const char *op)) {
     wire_span span = wire_child(op.bytes, NAME);
     snprintf(name, sizeof name, "%.*s", (int)span.size, span.data);
     wire_span ours = op.bytes, theirs = find_op(their_list, name);
-    /* An op without kernels is defined as in the newer TensorFlow of the shipped targets. */
     if (!is_chosen(name) || !theirs.data || !has_kernels(name)) continue;
     compared++;
-    if (same_definition(ours, theirs)) continue;
+    if (same_definition(name, ours, theirs)) continue;
     differing++;
     printf("FAILED %s: the definitions differ\n", name);
     print_fields("TensorFlow", theirs);

@@ -4,10 +4,7 @@
 
 #include "call.h"
 
-bool is_defined(const char *op);
-
-/* A bit for each dtype that the CPU kernels of `op` list for its data; 0 if they take any. */
-uint64_t registered_types(const char *op);
+bool has_kernels(const char *op);
 
 /* Holds each op that `is_chosen` and that both libraries define to TensorFlow's definition, prints
  * those that differ and returns their number. */

@@ -16,7 +16,7 @@ static bool as_string_flags(call *request, outcome *ours) {
   ours->outputs[0] = array_new(TF_INT64, strings.shape);
   for (int64_t i = shape_count(strings.shape); i-- > 0;) {
     const text *before = array_at(&strings, i), *after = array_at(&result, i);
-    bool is_kept = memcmp(before, after, sizeof(text)) == 0;
+    bool is_kept = elements_equal(&strings, i, &result, i);
     array_set_int(&request->inputs[0], i, before->size > 0);
     array_set_int(&ours->outputs[0], i, after->size == 0 ? 0 : is_kept ? 1 : -1);
   }
@@ -202,7 +202,7 @@ static void move_channels_last(array *images) {
 
 bool as_channels_last(const trial *t, call *request, outcome *ours) {
   if (t->execution || !call_has_string(request, "data_format", "NCHW")) return false;
-  strcpy(call_attr(request, "data_format")->string, "NHWC");
+  call_attr(request, "data_format")->string = "NHWC";
   move_channels_last(&request->inputs[0]);
   move_channels_last(&ours->outputs[0]);
   for (attr *at = request->attrs; at < request->attrs + request->attr_count; at++) {
@@ -219,7 +219,7 @@ bool as_matrix_of_channels(const trial *t, call *request, outcome *ours) {
   (void)t, (void)ours;
   if (request->inputs[0].shape.rank != 2 || !call_has_string(request, "data_format", "NCHW"))
     return false;
-  strcpy(call_attr(request, "data_format")->string, "NHWC");
+  call_attr(request, "data_format")->string = "NHWC";
   return true;
 }
 

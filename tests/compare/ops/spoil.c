@@ -24,7 +24,9 @@ static array resized(const array *old, shape size) {
 static void spoil_input(draft *d, int index) {
   array *input = &d->call.inputs[index];
   int64_t count = shape_count(input->shape);
-  if (d->roles[index] != DATA && count > 0 && chance(65)) {
+  bool holds_integers = types[input->dtype].kind == SIGNED || types[input->dtype].kind == UNSIGNED;
+  if (d->roles[index] == KEPT) return;
+  if (d->roles[index] != DATA && holds_integers && count > 0 && chance(65)) {
     int64_t most = INT64_MAX >> (64 - 8 * types[input->dtype].size), value = pick(-6, 6);
     bool may_be_huge = d->roles[index] == INDEX || input->dtype == TF_INT64; /* for any memory */
     if (chance(20)) value = may_be_huge && chance(50) ? most : -most - 1;
@@ -52,7 +54,15 @@ static void spoil_attr(call *request, attr *value) {
   } else if (value->kind == ATTR_TYPE) {
     value->number = ONE_OF(TF_DataType, TF_INT32, TF_INT64, TF_FLOAT, TF_STRING);
   } else if (value->kind == ATTR_STRING && value->string[0]) {
-    value->string[pick(0, (int)strlen(value->string) - 1)] = "abz.,->"[pick(0, 7)];
+    char *spoiled = scratch_printf("%s", value->string);
+    spoiled[pick(0, (int)strlen(spoiled) - 1)] = "abz.,->"[pick(0, 7)];
+    value->string = spoiled;
+  } else if (value->kind == ATTR_SHAPES && value->shape_count > 0) {
+    value->shape_count--;
+  } else if ((value->kind == ATTR_ARRAY || value->kind == ATTR_TYPES) &&
+             value->values.shape.rank == 1 && value->values.shape.dims[0] > 0) {
+    value->values =
+        resized(&value->values, SHAPE(value->values.shape.dims[0] + ONE_OF(int, -1, 1)));
   } else if (value->kind == ATTR_INTS && list->rank > 0 && chance(70)) {
     list->dims[pick(0, list->rank - 1)] = draw_attr_value(value);
   } else if ((value->kind == ATTR_INTS || value->kind == ATTR_SHAPE) && list->rank != UNKNOWN) {

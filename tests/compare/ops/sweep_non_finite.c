@@ -9,26 +9,9 @@
 
 #include "sweeps.h"
 
-/* Where a finite result is right all the same. */
-static const struct {
-  const char *op;
-  bool of_nan, of_infinity;
-} exceptions[] = {
-    {"Bitcast", true, true},   /* it reads bits, and not numbers */
-    {"TopKV2", true, false},   /* a NaN ranks last, so the best of the others are chosen */
-    {"FloorDiv", false, true}, /* -1 / inf is -0, whose floor is not that of a tiny quotient */
-};
-
-static bool is_excepted(const char *op, double planted) {
-  for (int i = 0; i < COUNT(exceptions); i++) {
-    if (strcmp(exceptions[i].op, op) == 0)
-      return isnan(planted) ? exceptions[i].of_nan : exceptions[i].of_infinity;
-  }
-  return false;
-}
-
 typedef struct planting {
   const char *device, *case_name;
+  const subject *subject;
   const call *call;
   int input;
   int64_t first, step; /* the places */
@@ -57,11 +40,13 @@ static bool is_borne_out(const char *op, double planted, double result, double n
 
 static long check(const planting *where, double planted, const outcome *near, const outcome *far) {
   const char *op = where->call->op;
-  if (is_excepted(op, planted)) return 0;
+  if (where->subject->skips & (isnan(planted) ? NAN_SWEEP : INFINITY_SWEEP)) return 0;
   outcome got = run_with(where, planted);
   for (int k = 0; got.code == TF_OK && k < got.output_count; k++) {
     const array *output = &got.outputs[k];
-    if (types[output->dtype].kind != REAL) continue;
+    if (types[output->dtype].kind != REAL || !shape_equals(output->shape, near->outputs[k].shape) ||
+        !shape_equals(output->shape, far->outputs[k].shape))
+      continue;
     for (int64_t i = 0, count = shape_count(output->shape); i < count; i++) {
       double result = array_real(output, i);
       if (!isfinite(result)) continue;
@@ -108,18 +93,21 @@ static bool holds_reals(const array *input) {
 }
 
 long sweep_non_finite(const char *device, const subject *op, draft *d, const char *case_name) {
+  if ((op->skips & NON_FINITE_SWEEP) == NON_FINITE_SWEEP) return 0;
   bool is_range = strcmp(op->op, "Range") == 0;
   /* Few values, none near 0 or 1 without being so, make every limit a clear one. */
   for (int k = 0; k < d->call.input_count && !is_range; k++) {
     const array *input = &d->call.inputs[k];
+    if (d->roles[k] != DATA) continue;
     for (int64_t i = holds_reals(input) ? shape_count(input->shape) : 0; i-- > 0;)
       array_set_real(input, i, pick(-4, 4) / 2.0);
   }
   long failures = 0;
   for (int k = 0; k < d->call.input_count; k++) {
-    if (!holds_reals(&d->call.inputs[k])) continue;
+    if (d->roles[k] != DATA || !holds_reals(&d->call.inputs[k])) continue;
     int64_t count = shape_count(d->call.inputs[k].shape);
-    planting where = {device, case_name, &d->call, k, .step = ONE_OF(int64_t, 1, 7, count, count)};
+    planting where = {device,   case_name, op,
+                      &d->call, k,         .step = ONE_OF(int64_t, 1, 7, count, count)};
     /* The last element lies in a vector's tail. */
     if (where.step == count) where.first = chance(40) ? count - 1 : pick(0, count - 1);
     failures += is_range ? check_range(&where) : plant(&where);

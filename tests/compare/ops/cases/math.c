@@ -1,7 +1,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "subjects.h"
+#include "../rewrites.h"
 
 static void draft_unary(draft *d) { add_data(d, draw_shape(d, 0, MAX_RANK), ANY_VALUES); }
 
@@ -72,14 +72,17 @@ static void draft_equality(draft *d) {
 
 static void draft_add_n(draft *d) {
   shape size = draw_shape(d, 0, MAX_RANK);
-  d->terms = d->call.list_length = pick(1, d->size == LARGE ? 3 : MAX_INPUTS - 1);
-  for (int i = 0; i < d->call.list_length; i++) {
+  int count = pick(1, d->size == LARGE ? 3 : 11);
+  d->terms = count;
+  begin_list(d);
+  for (int i = 0; i < count; i++) {
     if (i > 0 && chance(15)) {
       add_input(d, d->call.inputs[i - 1], DATA);
     } else {
       add_data(d, size, types[d->dtype].kind == REAL ? TERMS : ANY_VALUES);
     }
   }
+  end_list(d);
 }
 
 static void draft_cast(draft *d) {
@@ -203,7 +206,26 @@ static void draft_l2_loss(draft *d) {
   d->terms = (double)shape_count(add_data(d, draw_shape(d, 0, MAX_RANK), TERMS)->shape);
 }
 
-const subject math_subjects[] = {
+static bool may_give_a_scalar(const trial *t) {
+  const attr *is_strict = call_attr(t->call, "incompatible_shape_error");
+  return t->execution && is_strict && !is_strict->number && t->ours.code == TF_OK &&
+         t->ours.outputs[0].shape.rank == UNKNOWN;
+}
+
+static bool agrees_with_libm(const trial *t) {
+  if (t->execution || t->ours.code != TF_OK || t->theirs.code != TF_OK ||
+      t->draft->dtype != TF_DOUBLE)
+    return false;
+  outcome exact = t->theirs;
+  array x = array_broadcast(&t->call->inputs[0], exact.outputs[0].shape);
+  array y = array_broadcast(&t->call->inputs[1], exact.outputs[0].shape);
+  for (int64_t i = shape_count(x.shape); i-- > 0;)
+    array_set_real(&x, i, pow(array_real(&x, i), array_real(&y, i)));
+  exact.outputs[0] = x;
+  return !judge(t, t->call, &t->ours, &exact).what;
+}
+
+static const subject rows[] = {
     {"Cast", draft_cast, EXACT, 4},
     {"Add", draft_binary, EXACT, 1},
     {"AddV2", draft_binary, EXACT, 3},
@@ -212,9 +234,12 @@ const subject math_subjects[] = {
     {"Mul", draft_binary, EXACT, 1},
     {"Div", draft_division, EXACT, 1},
     {"RealDiv", draft_division, EXACT, 1},
-    {"FloorDiv", draft_division, EXACT, 1},
+    {"FloorDiv", draft_division, EXACT, 1,
+     .skips = INFINITY_SWEEP /* -1 / inf is -0, whose floor is not that of a tiny quotient */},
     {"FloorMod", draft_modulo, EXACT, 1},
-    {"Pow", draft_power, FUNCTION, 2},
+    {"Pow", draft_power, FUNCTION, 2,
+     DIFFERENCES(
+         {"TensorFlow loses digits of large powers of doubles", .accepts = agrees_with_libm})},
     {"Maximum", draft_binary, SELECTED, 1},
     {"Minimum", draft_binary, SELECTED, 1},
     {"SquaredDifference", draft_binary, FUNCTION, 1},
@@ -238,12 +263,17 @@ const subject math_subjects[] = {
     {"Erfc", draft_unary, FUNCTION, 1},
     {"Floor", draft_unary, EXACT, 1},
     {"Ceil", draft_unary, EXACT, 1},
-    {"Round", draft_unary, SELECTED, 1},
+    {"Round", draft_unary, SELECTED, 1,
+     DIFFERENCES({"TensorFlow rounds every integer to zero", .rewrite = as_identity})},
     {"IsNan", draft_unary, EXACT, 1},
     {"IsInf", draft_unary, EXACT, 1},
     {"IsFinite", draft_unary, EXACT, 1},
-    {"Equal", draft_equality, EXACT, 1},
-    {"NotEqual", draft_equality, EXACT, 1},
+    {"Equal", draft_equality, EXACT, 1,
+     DIFFERENCES({"TensorFlow's shape function takes two unknown sizes to broadcast",
+                  .accepts = may_give_a_scalar})},
+    {"NotEqual", draft_equality, EXACT, 1,
+     DIFFERENCES({"TensorFlow's shape function takes two unknown sizes to broadcast",
+                  .accepts = may_give_a_scalar})},
     {"Less", draft_binary, EXACT, 1},
     {"LessEqual", draft_binary, EXACT, 1},
     {"Greater", draft_binary, EXACT, 1},
@@ -258,11 +288,25 @@ const subject math_subjects[] = {
     {"Min", draft_extreme, SELECTED, 1},
     {"All", draft_extreme, EXACT, 3},
     {"Any", draft_extreme, EXACT, 3},
-    {"ArgMax", draft_arg_extreme, EXACT, 2},
-    {"ArgMin", draft_arg_extreme, EXACT, 1},
-    {"TopKV2", draft_top_k, SELECTED, 2},
+    {"ArgMax", draft_arg_extreme, EXACT, 2,
+     DIFFERENCES(
+         {"TensorFlow reads a 16-bit axis as a wider one", .rewrite = as_wider_index},
+         {"TensorFlow cuts a 64-bit argument to 32 bits", .accepts = refuses_wide_index},
+         {"TensorFlow stops at a rank", .rewrite = as_middle_axis},
+         {"TensorFlow ties the last finite value with infinity", .rewrite = as_less_extreme})},
+    {"ArgMin", draft_arg_extreme, EXACT, 1,
+     DIFFERENCES(
+         {"TensorFlow cuts a 64-bit argument to 32 bits", .accepts = refuses_wide_index},
+         {"TensorFlow stops at a rank", .rewrite = as_middle_axis},
+         {"TensorFlow ties the last finite value with infinity", .rewrite = as_less_extreme})},
+    {"TopKV2", draft_top_k, SELECTED, 2,
+     .skips = NAN_SWEEP /* a NaN ranks last, so the best of the others are chosen */,
+     DIFFERENCES({"TensorFlow cuts a 64-bit argument to 32 bits", .accepts = refuses_wide_index},
+                 {"opyard sorts even where it need not", .rewrite = as_sorted})},
     {"Cumsum", draft_cumsum, ACCUMULATED, 2},
-    {"BiasAdd", draft_bias_add, EXACT, 1},
+    {"BiasAdd", draft_bias_add, EXACT, 1,
+     DIFFERENCES(
+         {"TensorFlow's shape function refuses NCHW matrices", .rewrite = as_matrix_of_channels})},
     {"Relu", draft_unary, SELECTED, 1},
     {"Relu6", draft_unary, SELECTED, 1},
     {"LeakyRelu", draft_leaky_relu, FUNCTION, 1},
@@ -273,5 +317,5 @@ const subject math_subjects[] = {
     {"L2Loss", draft_l2_loss, ACCUMULATED, 1},
     {"Softmax", draft_softmax, ACCUMULATED, 3},
     {"LogSoftmax", draft_log_softmax, ACCUMULATED, 2},
-    {0},
 };
+SUBJECT_TABLE(rows);

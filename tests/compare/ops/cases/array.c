@@ -1,6 +1,7 @@
 #include <math.h>
+#include <string.h>
 
-#include "subjects.h"
+#include "../rewrites.h"
 
 static const shape scalar = {0};
 
@@ -11,8 +12,7 @@ static void draft_nothing(draft *d) { (void)d; }
 static void draft_one_input(draft *d) { add_data(d, any_shape(d), ANY_VALUES); }
 
 static void draft_const(draft *d) {
-  d->call.constant = draw_array(d->dtype, any_shape(d), ANY_VALUES);
-  add_attr(&d->call, "value", ATTR_TENSOR);
+  set_array(d, "value", ATTR_TENSOR, draw_array(d->dtype, any_shape(d), ANY_VALUES));
   set_type(d, "dtype", d->dtype);
 }
 
@@ -31,12 +31,13 @@ static void draft_placeholder_with_default(draft *d) {
 }
 
 static void draft_identity_n(draft *d) {
+  begin_list(d);
   draft_one_input(d);
   for (int i = pick(0, 3); i > 0; i--) {
     TF_DataType dtype = ONE_OF(TF_DataType, TF_FLOAT, TF_INT32, TF_STRING);
     add_input(d, draw_array(dtype, (shape){1, {pick(0, 3)}}, ANY_VALUES), DATA);
   }
-  d->call.list_length = d->call.input_count;
+  end_list(d);
 }
 
 static void draft_shape(draft *d) {
@@ -48,9 +49,10 @@ static void draft_shape(draft *d) {
 }
 
 static void draft_shape_n(draft *d) {
+  begin_list(d);
   for (int i = pick(0, 2); i > 0; i--) draft_one_input(d);
   draft_shape(d);
-  d->call.list_length = d->call.input_count;
+  end_list(d);
 }
 
 static void draft_reshape(draft *d) {
@@ -134,11 +136,12 @@ static void draft_concat(draft *d) {
   shape size = draw_shape(d, 1, MAX_RANK);
   int axis = pick(0, size.rank - 1);
   shape parts = draw_parts(size.dims[axis] * (d->size == SMALL ? 2 : 1), pick(2, 5));
+  begin_list(d);
   for (int i = 0; i < parts.rank; i++) {
     size.dims[axis] = parts.dims[i];
     add_data(d, size, ANY_VALUES);
   }
-  d->call.list_length = parts.rank;
+  end_list(d);
   add_scalar(d, draw_index_type(), either_end(axis, size.rank), INDEX);
 }
 
@@ -163,8 +166,9 @@ static void draft_split_v(draft *d) {
 
 static void draft_pack(draft *d) {
   shape size = any_shape(d);
-  d->call.list_length = pick(1, d->size == LARGE ? 2 : 5);
-  for (int i = 0; i < d->call.list_length; i++) add_data(d, size, ANY_VALUES);
+  begin_list(d);
+  for (int i = pick(1, d->size == LARGE ? 2 : 5); i > 0; i--) add_data(d, size, ANY_VALUES);
+  end_list(d);
   if (chance(85)) set_int(d, "axis", pick(-size.rank - 1, size.rank));
 }
 
@@ -307,8 +311,6 @@ static void draft_reverse(draft *d) {
 static void draft_assert(draft *d) {
   array_set_int(add_input(d, array_new(TF_BOOL, scalar), DATA), 0, chance(60));
   draft_identity_n(d);
-  d->call.list_start = 1;
-  d->call.list_length--;
   if (chance(50)) set_int(d, "summarize", pick(-1, 5));
 }
 
@@ -338,9 +340,32 @@ static void draft_band_part(draft *d) {
   }
 }
 
-const subject array_subjects[] = {
+static bool knows_no_split_axis(const trial *t) {
+  return t->execution && !t->call->inputs[2].data && t->ours.code == TF_OK &&
+         (t->execution->ours.code != TF_OK || fits_the_result(t, &t->ours));
+}
+
+static bool refuses_later(const trial *t) {
+  return t->execution && t->execution->ours.code == t->theirs.code &&
+         strstr(t->theirs.message, "out of range for an int32");
+}
+
+static bool slices_at_high_rank(const trial *t) {
+  return t->theirs.code == TF_UNIMPLEMENTED && has_inferred_shape(t);
+}
+
+static bool refuses_overflowing_size(const trial *t) {
+  return t->ours.code == TF_INVALID_ARGUMENT && strstr(t->ours.message, "does not fit int64");
+}
+
+static bool checks_arguments_first(const trial *t) {
+  return t->ours.code == TF_INVALID_ARGUMENT &&
+         (t->theirs.code == TF_RESOURCE_EXHAUSTED || strstr(t->theirs.message, "No attr named"));
+}
+
+static const subject rows[] = {
     {"Const", draft_const, MOVED, 1},
-    {"Placeholder", draft_placeholder, MOVED, 1},
+    {"Placeholder", draft_placeholder, MOVED, 1, .never_succeeds = true},
     {"PlaceholderWithDefault", draft_placeholder_with_default, MOVED, 1},
     {"NoOp", draft_nothing, MOVED, 1},
     {"Identity", draft_one_input, MOVED, 1},
@@ -354,29 +379,53 @@ const subject array_subjects[] = {
     {"Reshape", draft_reshape, MOVED, 2},
     {"Squeeze", draft_squeeze, MOVED, 1},
     {"ExpandDims", draft_expand_dims, MOVED, 1},
-    {"Bitcast", draft_bitcast, MOVED, 1},
+    {"Bitcast", draft_bitcast, MOVED, 1,
+     .skips = NON_FINITE_SWEEP /* it reads bits, and not numbers */,
+     DIFFERENCES(
+         {"of two reasons to refuse, opyard gives the other", .accepts = checks_arguments_first})},
     {"Fill", draft_fill, MOVED, 1},
     {"ZerosLike", draft_one_input, MOVED, 1},
     {"OnesLike", draft_one_input, EXACT, 1},
     {"Range", draft_range, ACCUMULATED, 2},
-    {"Transpose", draft_transpose, MOVED, 2},
-    {"ConcatV2", draft_concat, MOVED, 2},
+    {"Transpose", draft_transpose, MOVED, 2,
+     DIFFERENCES({"TensorFlow aborts on a negative axis", .rewrite = as_positive_permutation},
+                 {"TensorFlow cuts a 64-bit argument to 32 bits", .accepts = refuses_wide_index})},
+    {"ConcatV2", draft_concat, MOVED, 2,
+     DIFFERENCES({"TensorFlow cuts a 64-bit argument to 32 bits", .accepts = refuses_wide_index})},
     {"Split", draft_split, MOVED, 1},
-    {"SplitV", draft_split_v, MOVED, 2},
+    {"SplitV", draft_split_v, MOVED, 2,
+     DIFFERENCES({"TensorFlow refuses -1 as the only size", .rewrite = as_whole_split},
+                 {"TensorFlow's shape function takes an unknown axis for the last",
+                  .accepts = knows_no_split_axis})},
     {"Pack", draft_pack, MOVED, 1},
     {"Unpack", draft_unpack, MOVED, 1},
-    {"Slice", draft_slice, MOVED, 2},
-    {"StridedSlice", draft_strided_slice, MOVED, 5},
-    {"Pad", draft_pad, MOVED, 1},
-    {"PadV2", draft_pad_v2, MOVED, 1},
-    {"Tile", draft_tile, MOVED, 2},
-    {"BroadcastTo", draft_broadcast_to, MOVED, 2},
-    {"GatherV2", draft_gather, MOVED, 3},
-    {"OneHot", draft_one_hot, MOVED, 2},
+    {"Slice", draft_slice, MOVED, 2,
+     DIFFERENCES({"TensorFlow stops at a rank", .rewrite = as_one_axis})},
+    {"StridedSlice", draft_strided_slice, MOVED, 5,
+     DIFFERENCES({"TensorFlow stops at a rank", .accepts = slices_at_high_rank})},
+    {"Pad", draft_pad, MOVED, 1,
+     DIFFERENCES({"TensorFlow stops at a rank", .rewrite = as_one_axis},
+                 {"TensorFlow lets a size overflow", .accepts = refuses_overflowing_size})},
+    {"PadV2", draft_pad_v2, MOVED, 1,
+     DIFFERENCES({"TensorFlow stops at a rank", .rewrite = as_one_axis},
+                 {"TensorFlow lets a size overflow", .accepts = refuses_overflowing_size})},
+    {"Tile", draft_tile, MOVED, 2,
+     DIFFERENCES({"TensorFlow lets a size overflow", .accepts = refuses_overflowing_size})},
+    {"BroadcastTo", draft_broadcast_to, MOVED, 2,
+     DIFFERENCES(
+         {"of two reasons to refuse, opyard gives the other", .accepts = checks_arguments_first})},
+    {"GatherV2", draft_gather, MOVED, 3,
+     DIFFERENCES({"opyard refuses an attribute past 32 bits only once it knows the rank",
+                  .accepts = refuses_later})},
+    {"OneHot", draft_one_hot, MOVED, 2,
+     DIFFERENCES({"opyard refuses an attribute past 32 bits only once it knows the rank",
+                  .accepts = refuses_later})},
     {"ReverseV2", draft_reverse, MOVED, 2},
     {"Assert", draft_assert, MOVED, 1},
     {"Select", draft_select, MOVED, 2},
     {"SelectV2", draft_select_v2, MOVED, 2},
-    {"MatrixBandPart", draft_band_part, MOVED, 1},
-    {0},
+    {"MatrixBandPart", draft_band_part, MOVED, 1,
+     DIFFERENCES(
+         {"TensorFlow overflows on a very negative count", .rewrite = as_band_of_minus_one})},
 };
+SUBJECT_TABLE(rows);

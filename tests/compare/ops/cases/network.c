@@ -1,8 +1,7 @@
+#include <math.h>
 #include <string.h>
 
-#include "subjects.h"
-
-typedef const char *string_literal;
+#include "../rewrites.h"
 
 /* One side of a matrix, or a number of channels. */
 static int64_t draw_side(const draft *d, int medium, int large) {
@@ -64,8 +63,9 @@ static void draft_einsum(draft *d) {
   shape batch = {pick(0, 2), {pick(1, 3), pick(1, 3)}};
   for (int i = 0; i < label_count; i++) sides[i] = draw_side(d, 12, 36);
   char equation[48] = "", *end = equation;
-  d->call.list_length = chance(25) ? 1 : 2;
-  for (int input = 0; input < d->call.list_length; input++) {
+  int input_count = chance(25) ? 1 : 2;
+  begin_list(d);
+  for (int input = 0; input < input_count; input++) {
     shape size = {0};
     shuffle(labels, label_count);
     int count = pick(d->size < MEDIUM ? 0 : 2, 3);
@@ -85,8 +85,9 @@ static void draft_einsum(draft *d) {
       used[label] = true;
     }
     /* With an infinity, the result would depend on whether sums or products come first. */
-    add_data(d, size, d->call.list_length == 1 ? operand_values(d) : FINITE);
+    add_data(d, size, input_count == 1 ? operand_values(d) : FINITE);
   }
+  end_list(d);
   end = stpcpy(end, "->");
   shuffle(labels, label_count);
   int batch_at = batch_used ? pick(0, label_count - 1) : -1;
@@ -214,14 +215,115 @@ static void draft_batch_norm(draft *d) {
   d->terms = training ? 200 : 20; /* a small variance magnifies the mean's error */
 }
 
-const subject network_subjects[] = {
+static bool may_have_either_rank(const trial *t) {
+  if (!t->execution || t->call->inputs[0].shape.rank != UNKNOWN || t->theirs.code != TF_OK)
+    return false;
+  outcome vague = t->theirs;
+  vague.outputs[0].shape.rank = UNKNOWN;
+  return !judge(t, t->call, &t->ours, &vague).what;
+}
+
+/* Conv2D cannot stand in here: without elements, the two ops have different rules. */
+static bool empty_depthwise(const trial *t) {
+  const array *result = &t->ours.outputs[0];
+  if (shape_count(t->call->inputs[0].shape) * shape_count(t->call->inputs[1].shape) != 0)
+    return false;
+  return t->theirs.code != TF_OK && has_inferred_shape(t) &&
+         memcmp(result->data, array_new(result->dtype, result->shape).data, array_bytes(result)) ==
+             0;
+}
+
+static bool refuses_unused_filter(const trial *t) {
+  return !t->execution && t->theirs.code == TF_OK && shape_count(t->theirs.outputs[0].shape) == 0 &&
+         t->ours.code == TF_INVALID_ARGUMENT && strstr(t->ours.message, "filter");
+}
+
+static bool forbidden_padding(const trial *t) {
+  return call_has_string(t->call, "padding", "EXPLICIT") && t->theirs.code == TF_INTERNAL &&
+         t->ours.code == TF_INVALID_ARGUMENT;
+}
+
+static bool finds_another_fault_first(const trial *t) {
+  return t->draft->will_be_spoiled && t->ours.code != TF_OK && t->theirs.code != TF_OK &&
+         (t->execution ? strstr(t->ours.message, "padding") != NULL
+                       : t->theirs.code == TF_UNIMPLEMENTED && t->ours.code == TF_INVALID_ARGUMENT);
+}
+
+static bool repeats_labels_at_high_rank(const trial *t) {
+  return t->theirs.code == TF_UNIMPLEMENTED && t->ours.code == TF_OK && has_inferred_shape(t);
+}
+
+static bool malformed_equation(const trial *t) {
+  static const char *const faults[] = {"period outside", "too many commas", "that no input has",
+                                       "but was 0 before"};
+  for (int i = 0; t->ours.code == TF_INVALID_ARGUMENT && i < COUNT(faults); i++) {
+    if (strstr(t->ours.message, faults[i])) return true;
+  }
+  return false;
+}
+
+static bool unset_statistics(const trial *t) {
+  const attr *training = call_attr(t->call, "is_training");
+  bool is_empty = shape_count(t->call->inputs[0].shape) == 0;
+  if (t->execution || t->ours.code != TF_OK || t->theirs.code != TF_OK) return false;
+  if (!is_empty && (!training || training->number)) return false;
+  outcome settled = t->theirs;
+  for (int i = 3; i <= 4; i++) {
+    settled.outputs[i] =
+        is_empty ? array_new(TF_FLOAT, settled.outputs[i].shape) : t->call->inputs[i];
+  }
+  return !judge(t, t->call, &t->ours, &settled).what;
+}
+
+/* The sweep for values that are not finite checks where opyard's are. */
+static bool pools_to_no_number(const trial *t) {
+  if (t->execution || t->ours.code != TF_OK || t->theirs.code != TF_OK) return false;
+  const array *ours = &t->ours.outputs[0], *theirs = &t->theirs.outputs[0];
+  if (types[ours->dtype].kind != REAL || !shape_equals(ours->shape, theirs->shape)) return false;
+  for (int64_t i = shape_count(ours->shape); i-- > 0;) {
+    double value = array_real(ours, i), other = array_real(theirs, i);
+    bool is_lowest = value == -INFINITY && other == -types[ours->dtype].max;
+    if (value != other && !is_lowest && !isnan(value)) return false;
+  }
+  return true;
+}
+
+static const subject rows[] = {
     {"MatMul", draft_matmul, ACCUMULATED, 3},
     {"BatchMatMulV2", draft_batch_matmul, ACCUMULATED, 3},
-    {"Einsum", draft_einsum, ACCUMULATED, 4},
-    {"Conv2D", draft_conv, ACCUMULATED, 4},
-    {"DepthwiseConv2dNative", draft_depthwise, ACCUMULATED, 4},
-    {"MaxPool", draft_max_pool, SELECTED, 3},
-    {"AvgPool", draft_pool, ACCUMULATED, 3},
-    {"FusedBatchNormV3", draft_batch_norm, ACCUMULATED, 3},
-    {0},
+    {"Einsum", draft_einsum, ACCUMULATED, 4,
+     DIFFERENCES(
+         {"TensorFlow stops at a rank", .accepts = repeats_labels_at_high_rank},
+         {"TensorFlow runs some equations that mean nothing", .accepts = malformed_equation})},
+    {"Conv2D", draft_conv, ACCUMULATED, 4,
+     DIFFERENCES({"TensorFlow's CPU lacks NCHW", .rewrite = as_channels_last},
+                 {"TensorFlow does not check the filter of an empty result",
+                  .accepts = refuses_unused_filter},
+                 {"of two reasons to refuse, opyard gives the other",
+                  .accepts = finds_another_fault_first})},
+    {"DepthwiseConv2dNative", draft_depthwise, ACCUMULATED, 4,
+     DIFFERENCES({"TensorFlow's CPU lacks NCHW", .rewrite = as_channels_last},
+                 {"TensorFlow's CPU lacks dilations and unequal strides",
+                  .rewrite = as_grouped_convolution},
+                 {"TensorFlow refuses dilations before other faults", .rewrite = as_undilated},
+                 {"TensorFlow refuses dilations and unequal strides of empty tensors",
+                  .accepts = empty_depthwise},
+                 {"of two reasons to refuse, opyard gives the other",
+                  .accepts = finds_another_fault_first})},
+    {"MaxPool", draft_max_pool, SELECTED, 3,
+     DIFFERENCES({"TensorFlow's CPU lacks NCHW", .rewrite = as_channels_last},
+                 {"TensorFlow makes a finite maximum of NaN and of minus infinity",
+                  .accepts = pools_to_no_number},
+                 {"of two reasons to refuse, opyard gives the other",
+                  .accepts = finds_another_fault_first})},
+    {"AvgPool", draft_pool, ACCUMULATED, 3,
+     DIFFERENCES({"TensorFlow's CPU lacks NCHW", .rewrite = as_channels_last},
+                 {"TensorFlow blames itself for a forbidden padding", .accepts = forbidden_padding},
+                 {"of two reasons to refuse, opyard gives the other",
+                  .accepts = finds_another_fault_first})},
+    {"FusedBatchNormV3", draft_batch_norm, ACCUMULATED, 3,
+     DIFFERENCES({"TensorFlow's shape function names a rank that its kernel does not demand",
+                  .accepts = may_have_either_rank},
+                 {"TensorFlow leaves saved statistics unset", .accepts = unset_statistics})},
 };
+SUBJECT_TABLE(rows);
