@@ -9,6 +9,11 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(opyard_for_tests STATIC ${support_sources}
   $<TARGET_OBJECTS:opyard_core_objects> $<TARGET_OBJECTS:opyard_standard_objects>)
 target_link_libraries(opyard_for_tests PUBLIC opyard_standard_objects PkgConfig::CMOCKA)
+if(TARGET opyard_re2) # a program that is not linked with libopyard.so leaves it to the loader
+  add_dependencies(opyard_for_tests opyard_re2)
+  target_link_options(opyard_for_tests INTERFACE
+    LINKER:--disable-new-dtags,-rpath,${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+endif()
 string(REPLACE "," "_" sanitizers "${OPYARD_SANITIZE}") # a comma would split the expression
 set_property(SOURCE support/process.c
   PROPERTY COMPILE_DEFINITIONS TEST_HAS_SANITIZER=$<BOOL:${sanitizers}>)

@@ -1,0 +1,100 @@
+#include "ops/string/strings.h"
+
+#include "ops/host.h"
+
+TF_Code string_set_text(TF_Tensor *tensor, int64_t index, text *value, TF_Status *status) {
+  TF_Code code = value->failed ? status_no_memory(status)
+                               : string_set(tensor, index,
+                                            (TF_StringView){value->data, value->length}, status);
+  text_clear(value);
+  return code;
+}
+
+TF_Code rule_attr_string(const attr_set *attrs, const char *name, TF_StringView *out,
+                         TF_Status *status) {
+  attr_value value;
+  STATUS_RETURN_IF_ERROR(attr_set_get(attrs, name, ATTR_STRING, false, &value, status));
+  *out = string_of_attr(value);
+  return TF_OK;
+}
+
+TF_StringView string_stripped(TF_StringView string) {
+  while (string.len > 0 && string_is_space(string.data[string.len - 1])) string.len--;
+  while (string.len > 0 && string_is_space(string.data[0])) string.data++, string.len--;
+  return string;
+}
+
+int64_t strings_work(const TF_Tensor *strings, int ns_per_byte) {
+  enum { SAMPLES = 4, WORK_PER_NS = 50, NS_PER_ELEMENT = 10 };
+  size_t bytes = 0;
+  for (int64_t i = 0; i < SAMPLES && strings->count > 0; i++)
+    bytes += string_at(strings, strings->count * i / SAMPLES).len;
+  return WORK_PER_NS * (NS_PER_ELEMENT + ns_per_byte * (int64_t)(bytes / SAMPLES));
+}
+
+typedef struct filling {
+  TF_Tensor *output;
+  string_maker make;
+  const void *job;
+  _Atomic int64_t first_failure; /* the output's count if there is none */
+} filling;
+
+static void fill_range(void *job, int64_t begin, int64_t end) {
+  filling *self = job;
+  text element = {0};
+  int64_t i = begin;
+  while (i < end && self->make(self->job, i, &element, NULL) == TF_OK &&
+         string_set_text(self->output, i, &element, NULL) == TF_OK)
+    i++;
+  text_destroy(&element);
+  int64_t first = self->first_failure;
+  while (i < end && i < first && !atomic_compare_exchange_weak(&self->first_failure, &first, i))
+    continue;
+}
+
+void strings_fill(TF_OpKernelContext *context, TF_Tensor *output, int64_t item_work,
+                  string_maker make, const void *job) {
+  if (!output || output->count == 0) return;
+  filling self = {output, make, job, output->count};
+  kernel_parallel_for(context, output->count, item_work, fill_range, &self);
+  if (self.first_failure == output->count) return;
+  text element = {0};
+  if (make(job, self.first_failure, &element, &context->status) == TF_OK)
+    status_no_memory(&context->status);
+  else
+    status_prefix(&context->status, "element %lld: ", (long long)self.first_failure);
+  text_destroy(&element);
+}
+
+typedef struct mapping {
+  const TF_Tensor *input;
+  string_function function;
+  const void *state;
+} mapping;
+
+static TF_Code map_element(const void *job, int64_t index, text *out, TF_Status *status) {
+  const mapping *self = job;
+  return self->function(self->state, string_at(self->input, index), out, status);
+}
+
+void strings_map(TF_OpKernelContext *context, int ns_per_byte, string_function function,
+                 const void *state) {
+  const TF_Tensor *input = context->inputs[0];
+  strings_fill(context, kernel_allocate_output(context, 0, tensor_shape(input)),
+               strings_work(input, ns_per_byte), map_element, &(mapping){input, function, state});
+}
+
+TF_Code strings_check_splits(const TF_Tensor *splits, int64_t count, TF_Status *status) {
+  int64_t previous = 0;
+  for (int64_t i = 0; i < splits->count; i++) {
+    int64_t split = index_at(splits, i);
+    int64_t least = i == splits->count - 1 ? count : previous, most = i == 0 ? 0 : count;
+    if (split < least || split > most)
+      return status_invalid(status,
+                            "element %lld of the splits is %lld, but they must rise from 0 to the "
+                            "number of values, %lld",
+                            (long long)i, (long long)split, (long long)count);
+    previous = split;
+  }
+  return TF_OK;
+}

@@ -1,0 +1,105 @@
+/* Reading and writing the elements of string tensors, which are always in host memory.
+ *
+ * A string is any run of bytes: it need not be UTF-8, may hold NULs, and need not end with one. */
+#ifndef OPYARD_OPS_STRING_STRINGS_H
+#define OPYARD_OPS_STRING_STRINGS_H
+
+#include "core/tstring.h"
+#include "ops/family.h"
+
+static inline TF_StringView string_of(const TF_TString *element) {
+  return (TF_StringView){TF_StringGetDataPointer(element), TF_StringGetSize(element)};
+}
+
+static inline TF_StringView string_at(const TF_Tensor *tensor, int64_t index) {
+  return string_of((const TF_TString *)tensor_data(tensor) + index);
+}
+
+static inline TF_StringView string_of_attr(attr_value value) {
+  return (TF_StringView){attr_bytes(value), attr_length(value)};
+}
+
+static inline bool string_is(TF_StringView string, const char *spelling) {
+  return text_spells(string.data, string.len, spelling);
+}
+
+static inline void string_append(text *out, TF_StringView string) {
+  text_add_bytes(out, string.data, string.len);
+}
+
+/* For a message. */
+#define QUOTED_STRING(string) QUOTED_BYTES((string).data, (string).len)
+
+/* Copies bytes into an element of a string tensor. Fails only if memory ran out. */
+static inline TF_Code string_set(TF_Tensor *tensor, int64_t index, TF_StringView value,
+                                 TF_Status *status) {
+  return tstring_assign((TF_TString *)tensor_data(tensor) + index, value.data, value.len)
+             ? TF_OK
+             : status_no_memory(status);
+}
+
+/* The same with a text, which may have failed. It is emptied, and can serve the next element. */
+TF_Code string_set_text(TF_Tensor *tensor, int64_t index, text *value, TF_Status *status);
+
+/* Like rule_attr_int. The string lasts as long as the attribute. */
+TF_Code rule_attr_string(const attr_set *attrs, const char *name, TF_StringView *out,
+                         TF_Status *status);
+
+/* ASCII white space, whatever the locale. */
+static inline bool string_is_space(char byte) {
+  return byte == ' ' || (byte >= '\t' && byte <= '\r');
+}
+
+/* Without the white space at both ends. */
+TF_StringView string_stripped(TF_StringView string);
+
+/* The `item_work` (see ops/host.h) of spending this many nanoseconds on each byte of a typical
+ * element, and on storing a result. */
+int64_t strings_work(const TF_Tensor *strings, int ns_per_byte);
+
+/* Appends element `index` of an output to `out`, which is empty. Several threads call it at once,
+ * with a NULL status; a call that fails is then repeated for its message. */
+typedef TF_Code (*string_maker)(const void *job, int64_t index, text *out, TF_Status *status);
+
+/* Writes every element of an output, or fails the kernel. Does nothing for a NULL `output`. */
+void strings_fill(TF_OpKernelContext *context, TF_Tensor *output, int64_t item_work,
+                  string_maker make, const void *job);
+
+/* The same where output 0, which this allocates, has one string for each string of input 0. */
+typedef TF_Code (*string_function)(const void *state, TF_StringView input, text *out,
+                                   TF_Status *status);
+void strings_map(TF_OpKernelContext *context, int ns_per_byte, string_function function,
+                 const void *state);
+
+/* Checks that `splits`, of int32 or int64, rise from 0 to `count`. There is at least one. */
+TF_Code strings_check_splits(const TF_Tensor *splits, int64_t count, TF_Status *status);
+
+/* An element of a tensor of int32 or int64. */
+static inline int64_t index_at(const TF_Tensor *tensor, int64_t index) {
+  return tensor->dtype == TF_INT32 ? ((const int32_t *)tensor_data(tensor))[index]
+                                   : ((const int64_t *)tensor_data(tensor))[index];
+}
+
+/* Defines a kernel's `create`, for mem_free to end, from a function that reads and checks the op's
+ * attributes. Its shape function calls `read` too, and so refuses the same values.
+ *
+ *   TF_Code read(const attr_set *attrs, type *out, TF_Status *status); */
+#define CREATE_FUNCTION(name, type, read)                                                         \
+  static void *name(TF_OpKernelConstruction *construction) {                                      \
+    void *state = kernel_new_state(construction, sizeof(type));                                   \
+    if (state && read(&construction->attrs, state, &construction->status) == TF_OK) return state; \
+    mem_free(state);                                                                              \
+    return NULL;                                                                                  \
+  }
+
+/* Defines the shape function that goes with it, for an output in the shape of input 0. */
+#define UNCHANGED_SHAPE_FUNCTION(name, type, read)                                                 \
+  static void name(TF_ShapeInferenceContext *context, TF_Status *status) {                         \
+    if (read(&context->attrs, &(type){0}, status) == TF_OK) rule_infer_unchanged(context, status); \
+  }
+
+/* The code of a kernel with such a `create`. */
+#define KERNEL_CREATED(create_function, compute_function) \
+  .code = {.create = (create_function), .compute = (compute_function), .destroy = mem_free}
+
+#endif
