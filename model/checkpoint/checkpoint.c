@@ -9,9 +9,7 @@
 #include "core/lock.h"
 #include "proto/values.h"
 
-#define INDEX_SUFFIX ".index"
-
-enum { FORMAT_VERSION = 1, MOST_OPEN_SHARDS = 16 };
+enum { MOST_OPEN_SHARDS = 16 };
 
 static TF_Code fail_with_errno(const char *path, TF_Status *status) {
   int error = errno;
@@ -67,7 +65,8 @@ static TF_Code refuse_prefix(const char *prefix, TF_Status *status) {
   const char *suffix = strrchr(prefix, '.');
   enum { FOOTER_ROOM = 4096 };
   text tail = {0};
-  if (!suffix || strcmp(suffix, INDEX_SUFFIX) != 0) read_tail(prefix, FOOTER_ROOM, &tail, NULL);
+  if (!suffix || strcmp(suffix, CHECKPOINT_INDEX_SUFFIX) != 0)
+    read_tail(prefix, FOOTER_ROOM, &tail, NULL);
   bool is_old = sorted_table_has_footer(wire_of_text(&tail));
   text_destroy(&tail);
   if (is_old)
@@ -83,14 +82,14 @@ static TF_Code refuse_prefix(const char *prefix, TF_Status *status) {
 
 static TF_Code check_version(const Pb__VersionDef *version, TF_Status *status) {
   if (!version) return TF_OK;
-  bool is_readable = version->producer >= 0 && version->min_consumer <= FORMAT_VERSION;
+  bool is_readable = version->producer >= 0 && version->min_consumer <= CHECKPOINT_VERSION;
   for (size_t i = 0; i < version->n_bad_consumers; i++)
-    is_readable &= version->bad_consumers[i] != FORMAT_VERSION;
+    is_readable &= version->bad_consumers[i] != CHECKPOINT_VERSION;
   if (is_readable) return TF_OK;
   return status_invalid(status,
                         "its format has version %d, which says that a reader of version %d, such "
                         "as this one, cannot read it",
-                        version->producer, FORMAT_VERSION);
+                        version->producer, CHECKPOINT_VERSION);
 }
 
 /* In a checkpoint, a message that cannot be decoded is damage. */
@@ -116,7 +115,7 @@ done:
 }
 
 static TF_Code read_index(checkpoint *self, const char *prefix, TF_Status *status) {
-  text_format(&self->index_path, "%s" INDEX_SUFFIX, prefix);
+  text_format(&self->index_path, "%s" CHECKPOINT_INDEX_SUFFIX, prefix);
   if (self->index_path.failed) return status_no_memory(status);
   TF_Code code = read_tail(self->index_path.data, SIZE_MAX, &self->index_file, status);
   if (code == TF_NOT_FOUND && access(prefix, F_OK) == 0) return refuse_prefix(prefix, status);
@@ -202,6 +201,11 @@ TF_Code checkpoint_find_row(const checkpoint *self, proto_reader name, const sor
 
 /* Shards */
 
+void checkpoint_shard_path(text *out, proto_reader prefix, int number, int shard_count) {
+  text_add_bytes(out, prefix.at, wire_length(prefix));
+  text_format(out, ".data-%05d-of-%05d", number, shard_count);
+}
+
 static TF_Code add_shard_locked(checkpoint *self, int number, checkpoint_shard **out,
                                 TF_Status *status) {
   checkpoint_shard *shard = mem_zeroed(1, sizeof *shard);
@@ -209,9 +213,10 @@ static TF_Code add_shard_locked(checkpoint *self, int number, checkpoint_shard *
   TF_Code code;
   shard->number = number;
   shard->descriptor = -1;
-  text_add_bytes(&shard->path, self->index_path.data,
-                 self->index_path.length - strlen(INDEX_SUFFIX));
-  text_format(&shard->path, ".data-%05d-of-%05d", number, self->shard_count);
+  shard->order = HASH_COUNT(self->shards);
+  size_t prefix_length = self->index_path.length - strlen(CHECKPOINT_INDEX_SUFFIX);
+  checkpoint_shard_path(&shard->path, wire_of(self->index_path.data, prefix_length), number,
+                        self->shard_count);
   STATUS_TRY(shard->path.failed ? status_no_memory(status) : TF_OK);
   STATUS_TRY(open_file(shard->path.data, &shard->descriptor, &shard->size, status));
   if (HASH_COUNT(self->shards) >= MOST_OPEN_SHARDS) {

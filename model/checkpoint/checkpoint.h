@@ -79,8 +79,17 @@ TF_Code checkpoint_check_shards(checkpoint *self, TF_Status *status);
 
 /* For this folder. */
 
+#define CHECKPOINT_INDEX_SUFFIX ".index"
+
+enum { CHECKPOINT_VERSION = 1 };
+
+/* These append a shard's path, and the key of the row that has a slice's bytes. */
+void checkpoint_shard_path(text *out, proto_reader prefix, int number, int shard_count);
+void checkpoint_slice_key(text *out, proto_reader name, const Pb__TensorSlice *slice);
+
 typedef struct checkpoint_shard {
   int number;
+  unsigned order; /* how many others were needed before it */
   text path;
   int descriptor; /* negative if too many are open, and then each read opens the file */
   size_t size;

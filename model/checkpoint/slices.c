@@ -43,7 +43,8 @@ static void add_number(text *key, int64_t number) {
   }
 }
 
-static void start_key(text *key, proto_reader name, int rank) {
+void checkpoint_slice_key(text *key, proto_reader name, const Pb__TensorSlice *slice) {
+  size_t rank = slice->n_extent;
   add_byte(key, 0);
   for (; name.at < name.end; name.at++) {
     add_byte(key, *name.at);
@@ -52,6 +53,10 @@ static void start_key(text *key, proto_reader name, int rank) {
   text_add_bytes(key, "\0\1", 2);
   add_byte(key, rank > 0);
   if (rank > 0) add_byte(key, (unsigned)rank);
+  for (size_t i = 0; i < rank; i++) {
+    add_number(key, slice->extent[i]->start);
+    add_number(key, slice->extent[i]->has_length_case ? slice->extent[i]->length : -1);
+  }
 }
 
 /* Finding the pieces */
@@ -80,7 +85,6 @@ static TF_Code read_extents(assembly *self, const Pb__TensorSlice *slice, checkp
   int64_t *start = arena_zeroed(&self->memory, 2 * slice->n_extent, sizeof *start);
   if (!start) return status_no_memory(self->status);
   int64_t *size = start + self->rank;
-  start_key(key, self->whole->name, self->rank);
   for (int i = 0; i < self->rank; i++) {
     const Pb__TensorSlice__Extent *extent = slice->extent[i];
     bool is_whole = !extent->has_length_case;
@@ -89,9 +93,8 @@ static TF_Code read_extents(assembly *self, const Pb__TensorSlice *slice, checkp
     if (start[i] < 0 || size[i] < 0 || size[i] > dims[i] - start[i])
       return refuse(self, TF_DATA_LOSS, "a slice lies outside its shape, %s",
                     SHAPE_STRING(self->whole->layout.shape));
-    add_number(key, start[i]);
-    add_number(key, is_whole ? -1 : size[i]);
   }
+  checkpoint_slice_key(key, self->whole->name, slice);
   *out = (checkpoint_region){start, size};
   return key->failed ? status_no_memory(self->status) : TF_OK;
 }

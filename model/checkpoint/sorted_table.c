@@ -6,11 +6,7 @@
 #include "model/checkpoint/crc32c.h"
 #include "model/checkpoint/snappy.h"
 
-#define MAGIC "\x57\xfb\x80\x8b\x24\x75\x47\xdb"
-
-enum { MAGIC_SIZE = 8, FOOTER_SIZE = 48 };
 enum { TRAILER_SIZE = 5 }; /* after each block: its compression, and a checksum that covers both */
-enum { COMPRESSION_NONE, COMPRESSION_SNAPPY };
 
 /* Rows that share a long start can make a small file stand for very many bytes. */
 enum { MEMORY_ALLOWANCE = 1 << 20, MEMORY_PER_BYTE = 64 };
@@ -23,7 +19,7 @@ static uint32_t uint32_at(const uint8_t *at) {
   return number;
 }
 
-static int compare_keys(proto_reader a, proto_reader b) {
+int sorted_table_compare(proto_reader a, proto_reader b) {
   size_t a_length = wire_length(a), b_length = wire_length(b);
   int order = memcmp(a.at, b.at, a_length < b_length ? a_length : b_length);
   return order ? order : (a_length > b_length) - (a_length < b_length);
@@ -33,7 +29,7 @@ static int compare_keys(proto_reader a, proto_reader b) {
  * must not start before `*least_offset`, which then moves past it: so no byte is read twice. */
 static TF_Code open_block(proto_reader file, proto_reader *handle, uint64_t *least_offset,
                           arena *memory, proto_reader *out_rows, TF_Status *status) {
-  uint64_t offset, size, end = wire_length(file) - FOOTER_SIZE;
+  uint64_t offset, size, end = wire_length(file) - SORTED_TABLE_FOOTER_SIZE;
   if (!proto_read_varint(handle, &offset) || !proto_read_varint(handle, &size) ||
       offset < *least_offset || offset > end || size > end || size + TRAILER_SIZE > end - offset)
     return refuse(status, "it is corrupt: a block lies outside the file, or overlaps another");
@@ -43,8 +39,8 @@ static TF_Code open_block(proto_reader file, proto_reader *handle, uint64_t *lea
     return refuse(status, "it is corrupt: the block at byte %zu fails its checksum",
                   (size_t)offset);
   int compression = *block.end;
-  if (compression != COMPRESSION_NONE &&
-      (compression != COMPRESSION_SNAPPY || !snappy_expand(block, memory, &block)))
+  if (compression != SORTED_TABLE_UNCOMPRESSED &&
+      (compression != SORTED_TABLE_SNAPPY || !snappy_expand(block, memory, &block)))
     return memory->failed
                ? status_no_memory(status)
                : refuse(status, "the block at byte %zu cannot be decompressed", (size_t)offset);
@@ -89,7 +85,7 @@ static TF_Code add_rows(sorted_table *self, proto_reader rows, size_t most_bytes
     self->rows = grown;
     *(char *)mempcpy(mempcpy(key, previous.at, shared), row.key.at, length - shared) = '\0';
     previous = row.key = wire_of(key, length);
-    if (self->count && compare_keys(grown[self->count - 1].key, row.key) >= 0)
+    if (self->count && sorted_table_compare(grown[self->count - 1].key, row.key) >= 0)
       return refuse(status, "it is corrupt: key %s is out of order", WIRE_QUOTED(row.key));
     grown[self->count++] = row;
   }
@@ -97,7 +93,9 @@ static TF_Code add_rows(sorted_table *self, proto_reader rows, size_t most_bytes
 }
 
 bool sorted_table_has_footer(proto_reader file) {
-  return wire_length(file) >= FOOTER_SIZE && memcmp(file.end - MAGIC_SIZE, MAGIC, MAGIC_SIZE) == 0;
+  return wire_length(file) >= SORTED_TABLE_FOOTER_SIZE &&
+         memcmp(file.end - SORTED_TABLE_MAGIC_SIZE, SORTED_TABLE_MAGIC, SORTED_TABLE_MAGIC_SIZE) ==
+             0;
 }
 
 TF_Code sorted_table_read(sorted_table *self, proto_reader file, TF_Status *status) {
@@ -105,7 +103,8 @@ TF_Code sorted_table_read(sorted_table *self, proto_reader file, TF_Status *stat
     return refuse(
         status, "it is cut off, or is no checkpoint's index: its %zu bytes do not end as one does",
         wire_length(file));
-  proto_reader footer = {file.end - FOOTER_SIZE, file.end - MAGIC_SIZE}, blocks, rows;
+  proto_reader footer = {file.end - SORTED_TABLE_FOOTER_SIZE, file.end - SORTED_TABLE_MAGIC_SIZE},
+               blocks, rows;
   uint64_t unused, least_offset = 0;
   for (int i = 0; i < 2; i++)
     proto_read_varint(&footer, &unused); /* a block that is always empty */
@@ -126,7 +125,7 @@ void sorted_table_destroy(sorted_table *self) {
 }
 
 static int compare_key_to_row(const void *key, const void *row) {
-  return compare_keys(*(const proto_reader *)key, ((const sorted_row *)row)->key);
+  return sorted_table_compare(*(const proto_reader *)key, ((const sorted_row *)row)->key);
 }
 
 const sorted_row *sorted_table_find(const sorted_table *self, proto_reader key) {

@@ -8,6 +8,11 @@
 
 #include "proto/wire.h"
 
+#define SORTED_TABLE_MAGIC "\x57\xfb\x80\x8b\x24\x75\x47\xdb"
+
+enum { SORTED_TABLE_MAGIC_SIZE = 8, SORTED_TABLE_FOOTER_SIZE = 48 };
+enum { SORTED_TABLE_UNCOMPRESSED, SORTED_TABLE_SNAPPY };
+
 typedef struct sorted_row {
   proto_reader key; /* followed by a NUL */
   proto_reader value;
@@ -31,5 +36,25 @@ void sorted_table_destroy(sorted_table *self);
 
 /* NULL if no row has the key. */
 const sorted_row *sorted_table_find(const sorted_table *self, proto_reader key);
+
+/* The order of keys, as memcmp gives it. */
+int sorted_table_compare(proto_reader a, proto_reader b);
+
+typedef struct sorted_block {
+  text rows, offsets;
+} sorted_block;
+
+/* Makes a table's file in memory. A zeroed one is empty. */
+typedef struct sorted_table_writer {
+  text file;
+  sorted_block block, blocks; /* the one being filled, and the one that locates the others */
+  proto_reader last_key;
+} sorted_table_writer;
+
+/* Keys must ascend, and each must stay valid until the next call. */
+void sorted_table_add(sorted_table_writer *self, proto_reader key, proto_reader value);
+/* Completes `file`, which has at least one row. False if memory ran out at any point. */
+bool sorted_table_finish(sorted_table_writer *self);
+void sorted_table_writer_destroy(sorted_table_writer *self);
 
 #endif

@@ -112,40 +112,28 @@ static void gives_its_parts_only_for_a_node_that_is_sure_to_be_valid(void **stat
 }
 
 #define TABLE(name) extern const builtin_table name;
-#include "ops/tables.inc"
+#include <op_tables.inc>
 #undef TABLE
 
 static void check_row(const builtin_op *op, const builtin_kernel *row) {
   opyard_registry *registry = registry_or_default(NULL, test_status);
-  const op_def *def = op_entry_def(registry_find(registry, op->name));
   for (dtype_set types = row->constraints[0].types; types; types &= types - 1) {
     assert_non_null(match(registry, op->name, dtype_set_first(types), "CPU"));
     assert_non_null(match(registry, op->name, dtype_set_first(types), "GPU"));
   }
-  attr_set attrs;
-  attr_set_init(&attrs);
-  recipe written;
-  assert_int_equal(recipe_write(&written, row->code.decompose, def, &attrs, test_status), TF_OK);
-  char uses[256], name[64];
-  snprintf(uses, sizeof uses, " %s ", row->uses);
-  for (int i = 0; i < written.part_count; i++) {
-    snprintf(name, sizeof name, " %s ", written.parts[i].op);
-    if (!strstr(uses, name)) fail_msg("the row of %s does not say that it uses%s", op->name, name);
-  }
-  recipe_destroy(&written);
 }
 
-/* Lists of kernels and OPYARD_OPS take a row's word for these. */
+/* Lists of kernels take a row's word for its types. A match fails if it omits one of its parts. */
 static void each_row_is_true_to_its_parts(void **state UNUSED) {
   static const builtin_table *const tables[] = {
 #define TABLE(name) &(name),
-#include "ops/tables.inc"
+#include <op_tables.inc>
 #undef TABLE
   };
   int checked = 0;
   for (size_t t = 0; t < COUNT_OF(tables); t++) {
     for (const builtin_op *op = tables[t]->ops; op < tables[t]->ops + tables[t]->count; op++) {
-      for (const builtin_kernel *const *row = op->kernels; *row; row++) {
+      for (const builtin_kernel *const *row = op->kernels; row && *row; row++) {
         if (!(*row)->code.decompose) continue;
         check_row(op, *row);
         checked++;

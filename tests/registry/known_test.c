@@ -33,10 +33,10 @@ static void knows_every_op_of_the_shipped_targets(void **state UNUSED) {
     const opyard_op_def **ops = opyard_registry_ops(target, test_status), **op = ops;
     for (; *op; op++) {
       const char *name = opyard_op_def_name(*op);
-      const op_def *def;
-      assert_int_equal(known_op_find(name, strlen(name), &op, test_status), TF_OK);
-      if (!def) fail_msg("%s is not known: see the limits in targets/known.c", name);
-      assert_int_equal(def->attr_count, ((const op_def *)*op)->attr_count);
+      const known_op *known;
+      assert_int_equal(known_op_find(name, strlen(name), &known, test_status), TF_OK);
+      if (!known) fail_msg("%s is not known: see the limits in targets/known.c", name);
+      assert_int_equal(known->def->attr_count, ((const op_def *)*op)->attr_count);
     }
     assert_true(op - ops > 1500);
     opyard_free(ops);

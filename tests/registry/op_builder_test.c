@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "registry/explain.h"
+#include "registry/op_spec.h"
 #include "tests/support/messages.h"
 
 #define INPUT(spec, ...)                              \
@@ -178,8 +179,9 @@ static void a_damaged_spec_is_refused_or_valid(void **state UNUSED) {
     char *spec = strndup(damaged->data, damaged->length);
     chosen[victim] = spec;
     op_def *def;
-    if (op_spec_parse(&(op_spec){"Damaged", SPECS(chosen[0]), .attrs = chosen + 1}, &def,
-                      test_status) == TF_OK)
+    if (op_spec_parse(
+            &(op_spec){"Damaged", (const char *const[]){chosen[0], NULL}, .attrs = chosen + 1},
+            &def, test_status) == TF_OK)
       accepted++;
     else
       assert_status(test_status, TF_INVALID_ARGUMENT, "Damaged");
