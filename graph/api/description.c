@@ -62,11 +62,14 @@ void description_settle(TF_OperationDescription *self) {
   attr_set *pending = &self->pending.attrs;
   for (const attr_entry *entry = pending->entries; entry < pending->entries + pending->count;
        entry++) {
-    if (strcmp(entry->name, "_class") != 0 || !attr_is(entry->value, ATTR_STRING, true)) {
+    bool is_unset = entry->value.kind == ATTR_NONE;
+    if (strcmp(entry->name, "_class") != 0 ||
+        !(is_unset || attr_is(entry->value, ATTR_STRING, true))) {
       add_attr(&self->attrs, entry, kept_error(self));
       continue;
     }
     text_clear(&self->colocations);
+    if (is_unset) continue;
     const attr_value *items = attr_items(entry->value);
     for (size_t i = 0; i < attr_length(entry->value); i++)
       colocate(self, "", attr_bytes(items[i]), attr_length(items[i]));

@@ -203,10 +203,10 @@ void TF_OperationGetAttrStringList(TF_Operation *oper, const char *attr_name, vo
 void TF_OperationGetAttrShape(TF_Operation *oper, const char *attr_name, int64_t *value,
                               int num_dims, TF_Status *status) {
   attr_value found;
-  if (!status_require(value || num_dims <= 0, "the place for the value", status) ||
-      !find_kind(oper, attr_name, ATTR_SHAPE, false, TF_NOT_FOUND, &found, status))
-    return;
+  if (!find_kind(oper, attr_name, ATTR_SHAPE, false, TF_NOT_FOUND, &found, status)) return;
   shape dims = attr_as_shape(found);
+  if (!status_require(value || num_dims <= 0 || dims.rank <= 0, "the place for the value", status))
+    return;
   for (int i = 0; i < dims.rank && i < num_dims; i++) value[i] = dims.dims[i];
 }
 

@@ -22,6 +22,7 @@ void TF_DeleteGraph(TF_Graph *graph) {
   for (TF_Operation *each = graph->by_name; each; each = each->hh.next) api_destroy_operation(each);
   HASH_CLEAR(hh, graph->by_name);
   HASH_CLEAR(hh, graph->prefixes);
+  for (graph_function *each = graph->removed; each; each = each->hh.next) op_def_delete(each->def);
   graph_destroy(&graph->graph);
   TFE_DeleteContext(graph->evaluator);
   status_destroy(&graph->kept_error);

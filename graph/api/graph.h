@@ -40,7 +40,8 @@ struct TF_Graph {
   pthread_mutex_t lock;
   _Atomic uint64_t revision; /* changes whenever the graph does */
   graph graph;
-  TF_Operation *by_name; /* a table */
+  TF_Operation *by_name;   /* a table */
+  graph_function *removed; /* a list; nodes may still have these functions' definitions */
   /* "a" and "a/b" for "a/b/c", of the first `prefixed_count` nodes. Only imports ask. */
   name_entry *prefixes;
   size_t prefixed_count;

@@ -2,6 +2,7 @@
 #include "graph/api/graph.h"
 #include "proto/model.pb-c.h"
 #include "proto/text_wire.h"
+#include "tensorflow/c/c_api_experimental.h"
 
 static TF_Code add_function(TF_Graph *self, proto_reader wire, TF_Status *status) {
   if (!graph_own_function(&self->graph, function_def_name(wire))) wire = api_keep(self, wire);
@@ -43,6 +44,22 @@ void TF_GraphCopyFunction(TF_Graph *g, const TF_Function *func, const TF_Functio
   if (!status_require(g && func, "the graph or the function", status)) return;
   graph_mark mark = api_begin(g);
   api_commit(g, &mark, copy_function(g, func, grad, status));
+}
+
+static TF_Code remove_function(TF_Graph *self, const char *name, TF_Status *status) {
+  graph_function *function = graph_own_function(&self->graph, wire_of_string(name));
+  if (!function) return status_invalid(status, "the graph has no function named %s", QUOTED(name));
+  HASH_DEL(self->graph.library.functions, function);
+  function->hh.next = self->removed;
+  self->removed = function;
+  graph_signatures_forget(&self->graph.signatures);
+  return TF_OK;
+}
+
+void TF_GraphRemoveFunction(TF_Graph *g, const char *func_name, TF_Status *status) {
+  if (!status_require(g && func_name, "the graph or the name", status)) return;
+  graph_mark mark = api_begin(g);
+  api_commit(g, &mark, remove_function(g, func_name, status));
 }
 
 int TF_GraphNumFunctions(TF_Graph *g) {

@@ -1,5 +1,7 @@
 #include "graph/api/session_options.h"
 
+#include "tensorflow/c/c_api_experimental.h"
+
 TF_SessionOptions *TF_NewSessionOptions(void) {
   TF_SessionOptions *options = mem_zeroed(1, sizeof *options);
   if (options && (options->context = TFE_NewContextOptions())) return options;
@@ -24,4 +26,9 @@ void TF_SetConfig(TF_SessionOptions *options, const void *proto, size_t proto_le
                   TF_Status *status) {
   if (status_require(options, "the options object", status))
     TFE_ContextOptionsSetConfig(options->context, proto, proto_len, status);
+}
+
+/* Field 1, trace_level, is FULL_TRACE or else left at its default. */
+TF_Buffer *TF_CreateRunOptions(unsigned char enable_full_trace) {
+  return TF_NewBufferFromString("\x08\x03", enable_full_trace ? 2 : 0);
 }

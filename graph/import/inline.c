@@ -75,7 +75,12 @@ static TF_Code find_instances(graph *owner, const graph_signature *call, graph_i
   if (call->control == &control_direct_call) {
     graph_function *function;
     STATUS_RETURN_IF_ERROR(graph_find_function(owner, call->op, &function, why));
-    return graph_instantiate(owner, function, &call->attrs, &out[(*out_count)++], why);
+    /* It may have been removed since the node was added, and another put in its place. */
+    if (!function)
+      return status_set(why, TF_NOT_FOUND, "there is no function named %s", QUOTED(call->op));
+    STATUS_RETURN_IF_ERROR(graph_instantiate(owner, function, &call->attrs, out, why));
+    *out_count = 1;
+    return check_callee(call, "", &(*out)->signature, why);
   }
   /* A placeholder in the place of one of two functions would let the other pass for it. */
   const control_op *op = call->control;

@@ -95,6 +95,10 @@ static void read_scalars(TF_Operation *all, const char *name) {
     TF_OperationGetAttrShape(all, name, numbers, 2, status);
     if (report("  shape"))
       say("    %" PRId64 " %" PRId64 " %" PRId64, numbers[0], numbers[1], numbers[2]);
+    if (strcmp(name, "no_rank") == 0) {
+      TF_OperationGetAttrShape(all, name, NULL, 10, status);
+      report("  shape, with no place for it");
+    }
     TF_Buffer *message = TF_NewBuffer();
     TF_OperationGetAttrTensorShapeProto(all, name, message, status);
     report("  shape message");

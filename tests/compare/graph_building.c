@@ -69,6 +69,10 @@ static void structure(void) {
   TF_SetAttrStringList(both, "_class", (const void *[]){"loc:@y", "loc:@count"}, (size_t[]){6, 10},
                        2);
   finish(both);
+  TF_OperationDescription *apart = describe(graph, "Identity", "apart", OUTPUTS(y));
+  TF_ColocateWith(apart, x.oper);
+  TF_SetAttrValueProto(apart, "_class", "", 0, status);
+  finish(apart);
   print_all();
   print_graph("exported", graph, 0);
 

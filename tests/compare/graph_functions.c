@@ -174,11 +174,69 @@ static void library(void) {
   TF_DeleteGraph(graph);
 }
 
+static void run_call(const char *label, TF_Graph *graph, TF_Output call) {
+  TF_SessionOptions *options = TF_NewSessionOptions();
+  TF_EnableXLACompilation(options, 0);
+  TF_Session *session = TF_NewSession(graph, options, status);
+  TF_Buffer *run_options = TF_CreateRunOptions(1);
+  TF_Tensor *result = NULL;
+  TF_SessionRun(session, run_options, NULL, NULL, 0, &call, &result, 1, NULL, 0, NULL, status);
+  say("%s: runs %d", label, TF_GetCode(status) == TF_OK);
+  if (result) print_tensor("  result", result);
+  TF_DeleteTensor(result);
+  TF_DeleteBuffer(run_options);
+  TF_DeleteSession(session, status);
+  TF_DeleteSessionOptions(options);
+}
+
+static void removal(void) {
+  TF_Graph *graph = TF_NewGraph();
+  copy("a function", graph, new_function("first", false, x), NULL);
+  TF_Output a = add_constant(graph, "a", TF_FLOAT, (shape){1, {4}}, NULL),
+            b = add_constant(graph, "b", TF_FLOAT, (shape){0}, (double[]){7}),
+            call = add_op(graph, "first", "call", OUTPUTS(a, b));
+  run_call("with it", graph, call);
+  for (int i = 0; i < 2; i++) {
+    TF_GraphRemoveFunction(graph, "first", status);
+    report("removing it leaves %d", TF_GraphNumFunctions(graph));
+  }
+  try_finish("a new call", TF_NewOperation(graph, "first", "late"));
+  run_call("without it", graph, call);
+  copy("another of its name", graph, new_function("first", false, y), NULL);
+  run_call("with that", graph, call);
+  TF_DeleteGraph(graph);
+}
+
+static void switches(void) {
+  for (int traces = 0; traces < 2; traces++) {
+    TF_Buffer *options = TF_CreateRunOptions(traces);
+    write_quoted(stdout, options->data, options->length);
+    say(" are the run options");
+    TF_DeleteBuffer(options);
+  }
+  TF_SetXlaAutoJitMode("0");
+  TF_SetXlaMinClusterSize(4);
+  TF_SetXlaConstantFoldingDisabled(0);
+  TF_SetXlaEnableLazyCompilation(0);
+  say("XLA: %d %d %d %d", TF_GetXlaAutoJitEnabled(), TF_GetXlaConstantFoldingDisabled(),
+      TF_SetXlaEnableLazyCompilation(0), TF_SetTfXlaCpuGlobalJit(0));
+  TFE_ContextOptions *options = new_options(1, false);
+  TFE_ContextOptionsSetTfrt(options, false);
+  TFE_Context *context = new_context(options);
+  TFE_ContextStartStep(context);
+  TFE_ContextSetJitCompileRewrite(context, 0, status);
+  report("no rewriting for XLA");
+  TFE_ContextEndStep(context);
+  TFE_DeleteContext(context);
+}
+
 void transcript(void) {
   make_body();
   conversions();
   hashes();
   attributes();
   library();
+  removal();
+  switches();
   TF_DeleteGraph(body);
 }

@@ -69,6 +69,23 @@ TF_CAPI_EXPORT TF_Buffer *TF_CreateConfig(unsigned char enable_xla_compilation,
                                           unsigned char gpu_memory_allow_growth,
                                           unsigned int num_cpu_devices);
 
+/* A serialized RunOptions. A session accepts its trace level, and traces nothing for it. */
+TF_CAPI_EXPORT TF_Buffer *TF_CreateRunOptions(unsigned char enable_full_trace);
+
+/* A run that needs the function then fails, unless another of its name has been added.
+ * Errors: TF_INVALID_ARGUMENT if the graph has no such function. */
+TF_CAPI_EXPORT void TF_GraphRemoveFunction(TF_Graph *g, const char *func_name, TF_Status *status);
+
+/* opyard has no XLA. These change nothing, and those with a result give 0. */
+TF_CAPI_EXPORT void TF_EnableXLACompilation(TF_SessionOptions *options, unsigned char enable);
+TF_CAPI_EXPORT unsigned char TF_SetXlaEnableLazyCompilation(unsigned char enable);
+TF_CAPI_EXPORT unsigned char TF_SetTfXlaCpuGlobalJit(unsigned char enable);
+TF_CAPI_EXPORT void TF_SetXlaAutoJitMode(const char *mode);
+TF_CAPI_EXPORT unsigned char TF_GetXlaAutoJitEnabled(void);
+TF_CAPI_EXPORT void TF_SetXlaMinClusterSize(int size);
+TF_CAPI_EXPORT unsigned char TF_GetXlaConstantFoldingDisabled(void);
+TF_CAPI_EXPORT void TF_SetXlaConstantFoldingDisabled(unsigned char should_enable);
+
 /* Serializes a ServerDef in the text format. It can have any of TensorFlow's fields.
  * Errors: TF_INVALID_ARGUMENT, with the line and column. */
 TF_CAPI_EXPORT TF_Buffer *TFE_GetServerDef(const char *text_proto, TF_Status *status);

@@ -50,6 +50,9 @@ TF_CAPI_EXPORT void TFE_DeleteContext(TFE_Context *ctx);
 TF_CAPI_EXPORT TF_DeviceList *TFE_ContextListDevices(TFE_Context *ctx, TF_Status *status);
 /* Waits for queued ops, and deletes the context's kernel instances, with their state. */
 TF_CAPI_EXPORT void TFE_ContextClearCaches(TFE_Context *ctx);
+/* These change nothing: a TensorArray ends with its last handle, and not with a step. */
+TF_CAPI_EXPORT void TFE_ContextStartStep(TFE_Context *ctx);
+TF_CAPI_EXPORT void TFE_ContextEndStep(TFE_Context *ctx);
 /* If this fails, the thread's next TFE_Execute in the context says so. */
 TF_CAPI_EXPORT void TFE_ContextSetThreadLocalDevicePlacementPolicy(
     TFE_Context *ctx, TFE_ContextDevicePlacementPolicy policy);

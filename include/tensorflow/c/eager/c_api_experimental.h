@@ -22,6 +22,10 @@ TF_CAPI_EXPORT void TFE_ContextSetSoftDevicePlacement(TFE_Context *ctx, unsigned
 /* Writes a line to standard error for each op that is executed, with its device. */
 TF_CAPI_EXPORT void TFE_ContextSetLogDevicePlacement(TFE_Context *ctx, unsigned char enable,
                                                      TF_Status *status);
+/* opyard has neither TFRT nor XLA, so these change nothing. */
+TF_CAPI_EXPORT void TFE_ContextOptionsSetTfrt(TFE_ContextOptions *options, bool use_tfrt);
+TF_CAPI_EXPORT void TFE_ContextSetJitCompileRewrite(TFE_Context *ctx, unsigned char enable,
+                                                    TF_Status *status);
 /* Gives a context that has one CPU `num_cpus` of them. `prefix` is "" or the local task's name. */
 TF_CAPI_EXPORT void TFE_SetLogicalCpuDevices(TFE_Context *ctx, int num_cpus, const char *prefix,
                                              TF_Status *status);
