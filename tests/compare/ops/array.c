@@ -159,6 +159,11 @@ bool arrays_equal(const array *a, const array *b) {
   return true;
 }
 
+bool array_is_zeros(const array *values) {
+  array zeros = array_new(values->dtype, values->shape);
+  return arrays_equal(values, &zeros);
+}
+
 text array_text(const array *values, int64_t index) {
   if (values->dtype != TF_STRING) return (text){0, scratch(1)};
   const text *string = array_at(values, index);

@@ -72,6 +72,7 @@ void *array_at(const array *values, int64_t index);
 /* Whether they have the same bits, or are the same strings. */
 bool elements_equal(const array *a, int64_t a_index, const array *b, int64_t b_index);
 bool arrays_equal(const array *a, const array *b);
+bool array_is_zeros(const array *values);
 
 /* The setters cut off what does not fit, without rounding. So that a draft can be called for any
  * type, a complex number stands for its real part, and a string for the number that it spells. */

@@ -62,6 +62,11 @@ bool has_inferred_shape(const trial *t) {
          shape_equals(inferred.outputs[0].shape, t->ours.outputs[0].shape);
 }
 
+bool gives_zeros_for_nothing(const trial *t) {
+  return has_inferred_shape(t) && shape_count(t->call->inputs[0].shape) == 0 &&
+         array_is_zeros(&t->ours.outputs[0]);
+}
+
 bool refuses_wide_index(const trial *t) {
   const array *indices = &t->call->inputs[t->call->input_count - 1];
   if (t->ours.code != TF_INVALID_ARGUMENT || indices->dtype != TF_INT64 || !indices->data)

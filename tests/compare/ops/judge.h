@@ -20,6 +20,8 @@ void print_known_differences(void);
 bool fits_the_result(const trial *t, const outcome *inferred);
 /* Of a run: whether opyard's first output has the shape that TensorFlow infers. */
 bool has_inferred_shape(const trial *t);
+/* The same for an empty first input, where that output must be all zeros. */
+bool gives_zeros_for_nothing(const trial *t);
 /* Whether opyard refused a last input of int64 that does not fit 32 bits. */
 bool refuses_wide_index(const trial *t);
 

@@ -1,3 +1,4 @@
+#include <math.h>
 #include <string.h>
 
 #include "../judge.h"
@@ -38,18 +39,79 @@ static void draft_fft(draft *d) {
   if (!is_inverse) set_type(d, "Tcomplex", is_double ? TF_COMPLEX128 : TF_COMPLEX64);
 }
 
-static bool is_all_zeros(const array *values) {
-  array zeros = array_new(values->dtype, values->shape);
-  return arrays_equal(values, &zeros);
+static char *put_number(char *at, int size, int64_t value) {
+  for (int i = 0; i < size; i++) *at++ = (char)(value >> 8 * i);
+  return at;
 }
 
-static bool pads_empty_input(const trial *t) {
-  return shape_count(t->call->inputs[0].shape) == 0 && has_inferred_shape(t) &&
-         is_all_zeros(&t->ours.outputs[0]);
+static char *put_chunk(char *at, const char *name, int size) {
+  at = put_number(stpcpy(at, name), 4, size);
+  for (int i = 0; i < size; i++) *at++ = (char)pick(1, 255);
+  return at;
+}
+
+static void draft_decode_wav(draft *d) {
+  int channels = pick(1, 3), rate = ONE_OF(int, 8000, 16000, 44100), extra = chance(30) ? 2 : 0;
+  int frames = d->size == EMPTY ? 0 : pick(1, d->size == LARGE ? 16000 : 12);
+  char *file = scratch((size_t)frames * 6 + 200), *at = stpcpy(file, "RIFF....WAVE");
+  if (chance(20)) at = put_chunk(at, "JUNK", pick(0, 9));
+  char *format = at = put_number(stpcpy(at, "fmt "), 4, 16 + extra);
+  const int fields[][2] = {
+      {2, 1},  {2, channels}, {4, rate}, {4, rate * channels * 2}, {2, channels * 2},
+      {2, 16}, {extra, 0}};
+  for (int i = 0; i < COUNT(fields); i++) at = put_number(at, fields[i][0], fields[i][1]);
+  if (chance(20)) at = put_chunk(at, "LIST", pick(0, 9));
+  if (chance(95)) at = put_chunk(at, "data", frames * channels * 2);
+  if (chance(20)) at = put_chunk(at, "id3 ", pick(0, 9));
+  if (chance(4)) at = put_chunk(at, "data", channels * 2);
+  if (chance(10)) format[pick(-4, 15)] ^= 1;
+  if (chance(10)) at -= pick(1, 12);
+  add_bytes(d, file, (size_t)(at - file), DATA);
+  if (chance(50)) set_int(d, "desired_channels", pick(-1, 4));
+  if (chance(50)) set_int(d, "desired_samples", pick(-1, frames + 5));
+  d->will_be_spoiled &= d->call.attr_count == 0; /* both libraries would give 2^31 samples */
+}
+
+static void draft_encode_wav(draft *d) {
+  array *audio = add_data(d, draw_shape(d, 2, 2), chance(50) ? FINITE : ANY_VALUES);
+  for (int64_t i = shape_count(audio->shape); i-- > 0;) {
+    if (isnan(array_real(audio, i))) array_set_real(audio, i, pick(-9, 9) / 65536.0);
+  }
+  add_scalar(d, TF_INT32, ONE_OF(int, 8000, 16000, 44100), INDEX);
+}
+
+static void draft_spectrogram(draft *d) {
+  int window = d->size == LARGE ? ONE_OF(int, 400, 480, 512) : pick(2, d->size == MEDIUM ? 300 : 9);
+  int samples = d->size == LARGE ? pick(16000, 32000) : pick(window - 2, 3 * window);
+  add_data(d, SHAPE(samples, pick(d->size != EMPTY, 2)), FINITE);
+  set_int(d, "window_size", window);
+  set_int(d, "stride", pick(1 + window / 4, window + 2));
+  draw_flag(d, "magnitude_squared", false);
+}
+
+static void draft_mfcc(draft *d) {
+  int frames = d->size == EMPTY ? 0 : pick(1, d->size == LARGE ? 98 : 3);
+  int bins = d->size < MEDIUM ? pick(2, 40) : ONE_OF(int, 129, 257, 513);
+  array *powers = add_data(d, SHAPE(pick(1, 2), frames, bins), FINITE);
+  for (int64_t i = shape_count(powers->shape); i-- > 0;)
+    array_set_real(powers, i, fabs(array_real(powers, i)));
+  add_scalar(d, TF_INT32, chance(5) ? 4000 : ONE_OF(int, 8000, 16000, 44100), KEPT);
+  if (chance(50)) set_float(d, "lower_frequency_limit", uniform(-20, 500));
+  if (chance(50)) set_float(d, "upper_frequency_limit", uniform(400, 4000));
+  if (chance(60)) set_int(d, "filterbank_channel_count", pick(10, 50));
+  if (chance(60)) set_int(d, "dct_coefficient_count", pick(0, 15));
+  for (int i = 0; i < d->call.attr_count; i++) /* TensorFlow would fill tables of any size */
+    d->will_be_spoiled &= d->call.attrs[i].kind != ATTR_INT;
 }
 
 static bool gives_nothing(const trial *t) {
   return t->theirs.crashed && has_inferred_shape(t) && shape_count(t->ours.outputs[0].shape) == 0;
+}
+
+static bool refuses_missing_frequencies(const trial *t) {
+  return t->theirs.code == TF_OK && t->ours.code == TF_INVALID_ARGUMENT &&
+         strstr(t->ours.message, "half of the sample rate") &&
+         array_is_zeros(&t->theirs.outputs[0]);
 }
 
 #define FFT(op, type, weight)                                                                \
@@ -57,14 +119,28 @@ static bool gives_nothing(const trial *t) {
     op, draft_fft, FUNCTION, weight,                                                         \
         .type_attr = (type), .tolerance = {.ulps_of_largest = 8}, .skips = NON_FINITE_SWEEP, \
         DIFFERENCES({"TensorFlow leaves the transform of an empty input unset",              \
-                     .accepts = pads_empty_input},                                           \
+                     .accepts = gives_zeros_for_nothing},                                    \
                     {"TensorFlow aborts on an fft_length of 0", .accepts = gives_nothing})   \
   }
 
 static const subject rows[] = {
-    FFT("FFT", "Tcomplex", 2),   FFT("FFT2D", "Tcomplex", 1),   FFT("FFT3D", "Tcomplex", 1),
-    FFT("IFFT", "Tcomplex", 2),  FFT("IFFT2D", "Tcomplex", 1),  FFT("IFFT3D", "Tcomplex", 1),
-    FFT("RFFT", "Treal", 2),     FFT("RFFT2D", "Treal", 1),     FFT("RFFT3D", "Treal", 1),
-    FFT("IRFFT", "Tcomplex", 2), FFT("IRFFT2D", "Tcomplex", 1), FFT("IRFFT3D", "Tcomplex", 1),
+    FFT("FFT", "Tcomplex", 2),
+    FFT("FFT2D", "Tcomplex", 1),
+    FFT("FFT3D", "Tcomplex", 1),
+    FFT("IFFT", "Tcomplex", 2),
+    FFT("IFFT2D", "Tcomplex", 1),
+    FFT("IFFT3D", "Tcomplex", 1),
+    FFT("RFFT", "Treal", 2),
+    FFT("RFFT2D", "Treal", 1),
+    FFT("RFFT3D", "Treal", 1),
+    FFT("IRFFT", "Tcomplex", 2),
+    FFT("IRFFT2D", "Tcomplex", 1),
+    FFT("IRFFT3D", "Tcomplex", 1),
+    {"DecodeWav", draft_decode_wav, EXACT, 4},
+    {"EncodeWav", draft_encode_wav, EXACT, 2},
+    {"AudioSpectrogram", draft_spectrogram, FUNCTION, 2, .tolerance = {.absolute = 1e-12}},
+    {"Mfcc", draft_mfcc, FUNCTION, 3, .tolerance = {.absolute = 1e-9},
+     DIFFERENCES({"TensorFlow gives zeros for frequencies past the spectrogram's",
+                  .accepts = refuses_missing_frequencies})},
 };
 SUBJECT_TABLE(rows);
