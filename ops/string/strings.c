@@ -18,6 +18,17 @@ TF_Code rule_attr_string(const attr_set *attrs, const char *name, TF_StringView 
   return TF_OK;
 }
 
+TF_Code rule_attr_int_between(const attr_set *attrs, const char *name, int least, int most,
+                              int *out, TF_Status *status) {
+  int64_t value;
+  STATUS_RETURN_IF_ERROR(rule_attr_int(attrs, name, &value, status));
+  if (value < least || value > most)
+    return status_invalid(status, "%s is %lld, but must be in [%d, %d]", name, (long long)value,
+                          least, most);
+  *out = (int)value;
+  return TF_OK;
+}
+
 TF_StringView string_stripped(TF_StringView string) {
   while (string.len > 0 && string_is_space(string.data[string.len - 1])) string.len--;
   while (string.len > 0 && string_is_space(string.data[0])) string.data++, string.len--;
@@ -96,5 +107,16 @@ TF_Code strings_check_splits(const TF_Tensor *splits, int64_t count, TF_Status *
                             (long long)i, (long long)split, (long long)count);
     previous = split;
   }
+  return TF_OK;
+}
+
+TF_Code strings_set_split(TF_Tensor *splits, int64_t index, int64_t value, TF_Status *status) {
+  if (splits->dtype == TF_INT64)
+    ((int64_t *)tensor_data(splits))[index] = value;
+  else if (value <= INT32_MAX)
+    ((int32_t *)tensor_data(splits))[index] = (int32_t)value;
+  else
+    return status_invalid(status, "the split %lld does not fit int32; make Tsplits int64",
+                          (long long)value);
   return TF_OK;
 }

@@ -45,6 +45,10 @@ TF_Code string_set_text(TF_Tensor *tensor, int64_t index, text *value, TF_Status
 TF_Code rule_attr_string(const attr_set *attrs, const char *name, TF_StringView *out,
                          TF_Status *status);
 
+/* Like rule_attr_int, for a value that must lie in [least, most]. */
+TF_Code rule_attr_int_between(const attr_set *attrs, const char *name, int least, int most,
+                              int *out, TF_Status *status);
+
 /* ASCII white space, whatever the locale. */
 static inline bool string_is_space(char byte) {
   return byte == ' ' || (byte >= '\t' && byte <= '\r');
@@ -71,8 +75,11 @@ typedef TF_Code (*string_function)(const void *state, TF_StringView input, text 
 void strings_map(TF_OpKernelContext *context, int ns_per_byte, string_function function,
                  const void *state);
 
-/* Checks that `splits`, of int32 or int64, rise from 0 to `count`. There is at least one. */
+/* Checks that `splits`, of int32 or int64, rise from 0 to `count`, if there are any. */
 TF_Code strings_check_splits(const TF_Tensor *splits, int64_t count, TF_Status *status);
+
+/* Sets an element of such splits. Fails if they are int32, and it does not fit. */
+TF_Code strings_set_split(TF_Tensor *splits, int64_t index, int64_t value, TF_Status *status);
 
 /* An element of a tensor of int32 or int64. */
 static inline int64_t index_at(const TF_Tensor *tensor, int64_t index) {
