@@ -1,0 +1,50 @@
+/* RandomShuffle and StatelessShuffle put a tensor's rows in a random order. */
+#include "ops/random/source.h"
+
+static void infer(TF_ShapeInferenceContext *context, random_source source, TF_Status *status) {
+  rule_inputs inputs = rule_inputs_of_inference(context);
+  if (random_source_rule(source, &inputs, 1, status) == TF_OK)
+    rule_set_outputs(context, context->inputs[0], status);
+}
+
+static void compute(void *state, TF_OpKernelContext *context, random_source source) {
+  rule_inputs inputs = kernel_rule_inputs(context);
+  if (random_source_rule(source, &inputs, 1, &context->status) != TF_OK) return;
+  const TF_Tensor *input = context->inputs[0];
+  if (input->count <= 1 || tensor_dims(input)[0] == 1) {
+    kernel_share_output(context, 0, input);
+    return;
+  }
+  int64_t rows = tensor_dims(input)[0];
+  size_t row_count = (size_t)(input->count / rows), row_size = row_count * dtype_size(input->dtype);
+  TF_Tensor *output = kernel_allocate_output(context, 0, tensor_shape(input));
+  philox_reader reader = {0};
+  uint64_t blocks = (uint64_t)(rows - 1 + PHILOX_BLOCK_WORDS - 1) / PHILOX_BLOCK_WORDS;
+  if (!output || !random_stream(source, state, context, 1, blocks, &reader.stream)) return;
+  int64_t *order = mem_zeroed((size_t)rows, sizeof *order);
+  if (!order) {
+    status_no_memory(&context->status);
+    return;
+  }
+  for (int64_t i = 0; i < rows; i++) order[i] = i;
+  /* Fisher and Yates: each place takes one of the rows that are left. */
+  for (int64_t i = 0; i < rows; i++) {
+    int64_t *taken = &order[i + philox_read(&reader) % (rows - i)];
+    if (tensor_copy_elements((char *)tensor_data(output) + i * row_size,
+                             (const char *)tensor_data(input) + *taken * row_size, input->dtype,
+                             row_count, &context->status) != TF_OK)
+      break;
+    *taken = order[i];
+  }
+  mem_free(order);
+}
+
+RANDOM_FORM(stateful, infer, compute, RANDOM_STATEFUL)
+RANDOM_FORM(stateless, infer, compute, RANDOM_KEY_COUNTER_ALG)
+
+static const builtin_op ops[] = {
+    OP("RandomShuffle", stateful_infer, KERNEL(ANY_TYPE("T"), RANDOM_CODE(stateful_compute))),
+    OP("StatelessShuffle", stateless_infer, KERNEL(ANY_TYPE("T"), RANDOM_CODE(stateless_compute))),
+};
+
+OP_TABLE(random_shuffle_ops, ops);

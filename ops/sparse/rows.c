@@ -1,0 +1,51 @@
+#include "ops/sparse/rows.h"
+
+TF_Tensor *rows_output(TF_OpKernelContext *context, int index, shape dims) {
+  return context->status.code == TF_OK ? kernel_allocate_output(context, index, dims) : NULL;
+}
+
+TF_Tensor *rows_output_splits(TF_OpKernelContext *context, int index, int64_t rows, int64_t total) {
+  if (total > INT32_MAX && context->plan->outputs[index].dtype == TF_INT32)
+    status_format(status_if_ok(&context->status), TF_INVALID_ARGUMENT,
+                  "%lld values do not fit row splits of int32; make their type int64",
+                  (long long)total);
+  TF_Tensor *splits = rows_output_vector(context, index, rows_split_count(rows));
+  if (splits) index_set(splits, 0, 0);
+  return splits;
+}
+
+void *rows_scratch(TF_OpKernelContext *context, int64_t count, size_t size) {
+  void *items = mem_zeroed((size_t)count, size);
+  if (!items) status_no_memory(status_if_ok(&context->status));
+  return items;
+}
+
+bool rows_temporary(TF_OpKernelContext *context, TF_DataType dtype, shape dims, TF_Tensor *out) {
+  tensor_layout layout;
+  return tensor_layout_init(&layout, dtype, dims, &context->status) == TF_OK &&
+         tensor_init_host(out, &layout, &context->status) == TF_OK;
+}
+
+void rows_infer(TF_ShapeInferenceContext *context, int index, shape value, TF_Status *status) {
+  if (status->code == TF_OK) shape_inference_set_output(context, index, value, status);
+}
+
+TF_Code rows_vector_rule(shape given, int64_t *length, const char *what, TF_Status *status) {
+  STATUS_RETURN_IF_ERROR(rule_rank(given, 1, what, status));
+  if (rule_merge_dim(length, rule_dim(given, 0))) return TF_OK;
+  return status_invalid(status, "%s has shape %s, but must have shape [%lld]", what,
+                        SHAPE_STRING(given), (long long)*length);
+}
+
+void *rows_keep_attrs(TF_OpKernelConstruction *construction) {
+  attr_set *attrs = kernel_new_state(construction, sizeof *attrs);
+  if (!attrs) return NULL;
+  attr_set_init(attrs);
+  attr_set_merge(attrs, &construction->attrs, &construction->status);
+  return attrs;
+}
+
+void rows_drop_attrs(void *attrs) {
+  if (attrs) attr_set_destroy(attrs);
+  mem_free(attrs);
+}
