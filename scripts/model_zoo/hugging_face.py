@@ -5,13 +5,15 @@ import functools
 import shutil
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
 from model_zoo import recipe
 from model_zoo.recipe import Model, Random, Recipe, Tensors
 
-VOCABULARY, WIDTH, LAYERS, HEADS = 100, 32, 1, 2
+VOCABULARY, WIDTH, LAYERS, HEADS, NEW_TOKENS = 100, 32, 1, 2, 12
 
 # The class, and what makes it small.
 MODELS: dict[str, tuple[str, dict[str, object]]] = {
@@ -20,6 +22,7 @@ MODELS: dict[str, tuple[str, dict[str, object]]] = {
         {"dim": WIDTH, "hidden_dim": 2 * WIDTH, "n_layers": LAYERS, "n_heads": HEADS},
     ),
     "gpt2": ("TFGPT2LMHeadModel", {"n_embd": WIDTH, "n_layer": LAYERS, "n_head": HEADS}),
+    "gpt2_generate": ("TFGPT2LMHeadModel", {"n_embd": WIDTH, "n_layer": LAYERS, "n_head": HEADS}),
     "t5": (
         "TFT5ForConditionalGeneration",
         {"d_model": WIDTH, "d_kv": 8, "d_ff": 2 * WIDTH, "num_layers": LAYERS, "num_heads": HEADS},
@@ -65,6 +68,31 @@ def save(model: Model, path: Path) -> None:
         shutil.move(Path(scratch, "saved_model", "1"), path)
 
 
+def generating(model: Model, prompt_length: int) -> Recipe:
+    """Greedy decoding inside the graph. generate() needs to know the prompt's length."""
+
+    def serve(input_ids: Any) -> dict[str, Any]:
+        ids = model.generate(
+            input_ids,
+            attention_mask=tf.ones_like(input_ids),
+            max_new_tokens=NEW_TOKENS,
+            pad_token_id=0,
+            eos_token_id=1,
+        )
+        return {"new_ids": ids[:, prompt_length:]}
+
+    root = tf.Module()  # the model itself would save a function for each of its layers
+    root.weights = list(model.weights)
+    spec = tf.TensorSpec((None, prompt_length), tf.int32)
+    signature = tf.function(serve).get_concrete_function(spec)
+    return Recipe(
+        save=lambda path: tf.saved_model.save(root, str(path), signature),
+        inputs=lambda random, batch, _: {
+            "x": random.integers(2, model.config.vocab_size, (batch, prompt_length), np.int32)
+        },
+    )
+
+
 def prepare(name: str, small: bool, random: Random) -> Recipe:
     # These are slow to import, and the Keras models do without them.
     import tf_keras
@@ -82,6 +110,8 @@ def prepare(name: str, small: bool, random: Random) -> Recipe:
     model = model_class(config)
     model.build_in_name_scope()
     recipe.vary_constant_weights(model.trainable_weights, random)
+    if name.endswith("_generate"):
+        return generating(model, 6 if small else 16)
     recipe.calibrate(model, batch_for(model, random, recipe.CALIBRATION_BATCH, 32))
     return Recipe(
         save=functools.partial(save, model),

@@ -59,7 +59,7 @@ def text_classifier(small: bool) -> keras.Model:
     sentence = keras.Input((1,), dtype="string")
     words = [f"word{number}" for number in range(VOCABULARY - 2)]
     tokens = layers.TextVectorization(vocabulary=words, output_sequence_length=TOKENS)(sentence)
-    pooled = layers.GlobalAveragePooling1D()(layers.Embedding(VOCABULARY, width(small))(tokens))
+    pooled = layers.GlobalAveragePooling1D()(embedded(tokens, small, mask_zero=True))
     return keras.Model(sentence, layers.Dense(2, activation="softmax")(pooled))
 
 
@@ -96,6 +96,8 @@ MODELS: dict[str, Callable[[bool], keras.Model]] = {
 
 def batch_for(model: keras.Model, random: Random, batch: int, length: int) -> Tensors:
     shape = model.input.shape
+    if model.input.dtype == "string":
+        return {"x": recipe.sentences(random, batch, length, VOCABULARY + 100)[:, None]}
     if model.input.dtype == "int32":
         return {"x": recipe.tokens(random, batch, shape[1] or length, VOCABULARY)}
     if len(shape) == 4:
@@ -104,13 +106,11 @@ def batch_for(model: keras.Model, random: Random, batch: int, length: int) -> Te
 
 
 def prepare(name: str, small: bool, random: Random) -> Recipe:
-    keras.utils.clear_session()  # or names would depend on the models before this one
-    keras.utils.set_random_seed(0)
+    recipe.start_keras_afresh()
     model = MODELS[name](small)
     recipe.vary_constant_weights(model.trainable_weights, random)
-    inputs = None if model.input.dtype == "string" else functools.partial(batch_for, model)
-    if inputs:
-        recipe.calibrate(model, inputs(random, recipe.CALIBRATION_BATCH, TOKENS)["x"])
+    inputs = functools.partial(batch_for, model)
+    recipe.calibrate(model, inputs(random, recipe.CALIBRATION_BATCH, TOKENS)["x"])
     return Recipe(
         save=lambda path: model.export(str(path), verbose=False),
         call=lambda tensors: {"output_0": model(tensors["x"], training=False)},

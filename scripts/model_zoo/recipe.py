@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import keras
 import numpy as np
 import numpy.typing as npt
 
@@ -18,19 +19,55 @@ Inputs: TypeAlias = Callable[[Random, int, int], Tensors]
 """Makes a batch of a size and, if the model takes sequences of any length, of a length."""
 
 CALIBRATION_BATCH = 8
+TRAINED = "trained"
+"""The folder in which a model that trains saves its variables, as those of a SavedModel."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """A call of a signature."""
+
+    inputs: Tensors
+    signature: str = "serving_default"
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """A model with its weights set."""
+    """A model with its weights set. Its examples come from `inputs`, or else are its `steps`."""
 
     save: Callable[[Path], None]
     """Writes the SavedModel, in the way that the model's users do."""
-    call: Callable[[dict[str, Any]], dict[str, Any]]
-    """Computes what the serving signature does, for freezing."""
-    weights: Sequence[Any]
-    inputs: Inputs | None
-    """None for a model that is only to be checked."""
+    inputs: Inputs | None = None
+    steps: Sequence[Step] = ()
+    has_state: bool = False
+    """Whether a step's outputs depend on the steps before it."""
+    after_saving: Step | None = None
+    """The example of the model that the steps leave in the folder TRAINED."""
+    call: Callable[[dict[str, Any]], dict[str, Any]] | None = None
+    """Computes what the serving signature does, if the model can be frozen."""
+    weights: Sequence[Any] = ()
+
+
+def start_keras_afresh() -> None:
+    """Otherwise names and weights would depend on the models that were made before."""
+    keras.utils.clear_session()
+    keras.utils.set_random_seed(0)
+
+
+def strings(items: Iterable[str | bytes]) -> Array:
+    return np.array([item.encode() if isinstance(item, str) else item for item in items], object)
+
+
+def sentences(random: Random, count: int, length: int, vocabulary: int) -> Array:
+    """Words from word0 up, some with capitals and punctuation. Lengths differ."""
+    forms = ["word{}", "word{}", "Word{},", "WORD{}!"]
+    return strings(
+        " ".join(
+            random.choice(forms).format(random.integers(vocabulary))
+            for _ in range(length - row % 3)
+        )
+        for row in range(count)
+    )
 
 
 def tokens(random: Random, batch: int, length: int, vocabulary: int) -> Array:

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { MAX_RANK = 8 };
 
@@ -38,10 +39,26 @@ TF_Buffer *example_read_file(const char *path) {
 }
 
 static TF_DataType type_in_header(const char *header, const char *path) {
-  if (strstr(header, "'<f4'")) return TF_FLOAT;
-  if (strstr(header, "'<i4'")) return TF_INT32;
-  if (strstr(header, "'<i8'")) return TF_INT64;
-  example_fail("%s holds neither float32, int32 nor int64", path);
+  static const struct {
+    const char *name;
+    TF_DataType type;
+  } types[] = {{"'<f4'", TF_FLOAT},   {"'<c8'", TF_COMPLEX64}, {"'<i4'", TF_INT32},
+               {"'<i8'", TF_INT64},   {"'|u1'", TF_UINT8},     {"'|b1'", TF_BOOL},
+               {"'bytes'", TF_STRING}};
+  for (size_t i = 0; i < sizeof types / sizeof *types; i++)
+    if (strstr(header, types[i].name)) return types[i].type;
+  example_fail("%s holds a type that no example has had", path);
+}
+
+/* Each record is a size of four bytes, and then room for the longest string. */
+static void copy_strings(TF_Tensor *tensor, const unsigned char *records, size_t record_size) {
+  TF_TString *strings = TF_TensorData(tensor);
+  for (int64_t i = 0; i < TF_TensorElementCount(tensor); i++, records += record_size) {
+    uint32_t size;
+    memcpy(&size, records, sizeof size);
+    TF_StringInit(&strings[i]);
+    TF_StringCopy(&strings[i], (const char *)records + sizeof size, size);
+  }
 }
 
 /* Version 1 of the format has the length of its header in bytes 8 and 9. */
@@ -50,21 +67,26 @@ static TF_Tensor *read_npy(const char *path) {
   const unsigned char *bytes = file->data;
   size_t start = file->length < 10 ? SIZE_MAX : 10 + bytes[8] + (size_t)256 * bytes[9];
   const char *header = start <= file->length && bytes[6] == 1 ? (const char *)bytes + 10 : "";
-  char *next = strchr(header, '(');
+  char *next = strstr(header, "'shape': (");
   if (!next || !strstr(header, "'fortran_order': False"))
     example_fail("%s is no .npy file of version 1 in C order", path);
 
   TF_DataType type = type_in_header(header, path);
-  size_t size = TF_DataTypeSize(type);
+  size_t count = 1, size = file->length - start;
   int64_t dims[MAX_RANK];
   int rank = 0;
-  for (next++; *next != ')' && rank < MAX_RANK; next += strspn(next, ", ")) {
+  for (next = strchr(next, '(') + 1; *next != ')' && rank < MAX_RANK; next += strspn(next, ", ")) {
     dims[rank] = strtoll(next, &next, 10);
-    size *= (size_t)dims[rank++];
+    count *= (size_t)dims[rank++];
   }
-  if (size != file->length - start) example_fail("%s has the wrong size for its shape", path);
-  TF_Tensor *tensor = TF_AllocateTensor(type, dims, rank, size);
-  if (size) memcpy(TF_TensorData(tensor), bytes + start, size);
+  if (type != TF_STRING && size != count * TF_DataTypeSize(type))
+    example_fail("%s has the wrong size for its shape", path);
+  TF_Tensor *tensor =
+      TF_AllocateTensor(type, dims, rank, type == TF_STRING ? count * sizeof(TF_TString) : size);
+  if (count && type == TF_STRING)
+    copy_strings(tensor, bytes + start, size / count);
+  else if (count)
+    memcpy(TF_TensorData(tensor), bytes + start, size);
   TF_DeleteBuffer(file);
   return tensor;
 }
@@ -87,7 +109,19 @@ bool example_read(const char *model, int number, example *out_example) {
   *out_example = (example){0};
   read_tensors(model, number, "inputs", &out_example->inputs);
   read_tensors(model, number, "outputs", &out_example->outputs);
-  return out_example->inputs.count + out_example->outputs.count > 0;
+  if (out_example->inputs.count + out_example->outputs.count == 0) return false;
+  char path[PATH_MAX];
+  snprintf(path, sizeof path, "%s.examples/%d/signature", model, number);
+  TF_Buffer *name = example_read_file(path);
+  snprintf(out_example->signature, sizeof out_example->signature, "%s", (const char *)name->data);
+  TF_DeleteBuffer(name);
+  return true;
+}
+
+bool example_has_state(const char *model) {
+  char path[PATH_MAX];
+  snprintf(path, sizeof path, "%s.examples/has_state", model);
+  return access(path, F_OK) == 0;
 }
 
 static void clear_tensors(example_tensors *tensors) {
@@ -121,6 +155,15 @@ void example_repeat(example *self, int times) {
   repeat_tensors(&self->outputs, times);
 }
 
+static bool have_same_strings(const TF_Tensor *a, const TF_Tensor *b) {
+  const TF_TString *x = TF_TensorData(a), *y = TF_TensorData(b);
+  bool same = true;
+  for (int64_t i = 0; same && i < TF_TensorElementCount(a); i++, x++, y++)
+    same = TF_StringGetSize(x) == TF_StringGetSize(y) &&
+           memcmp(TF_StringGetDataPointer(x), TF_StringGetDataPointer(y), TF_StringGetSize(x)) == 0;
+  return same;
+}
+
 static double tensor_error(const char *key, const TF_Tensor *wanted, const TF_Tensor *result) {
   if (TF_TensorType(result) != TF_TensorType(wanted) || TF_NumDims(result) != TF_NumDims(wanted))
     example_fail("the output '%s' has another dtype or rank than TensorFlow's", key);
@@ -129,9 +172,10 @@ static double tensor_error(const char *key, const TF_Tensor *wanted, const TF_Te
       example_fail("dimension %d of the output '%s' is %ld, but TensorFlow's is %ld", d, key,
                    (long)TF_Dim(result, d), (long)TF_Dim(wanted, d));
   }
+  if (TF_TensorType(wanted) == TF_STRING) return have_same_strings(wanted, result) ? 0 : INFINITY;
   size_t size = TF_TensorByteSize(wanted);
   if (size == 0 || memcmp(TF_TensorData(result), TF_TensorData(wanted), size) == 0) return 0;
-  if (TF_TensorType(wanted) != TF_FLOAT) return INFINITY;
+  if (TF_TensorType(wanted) != TF_FLOAT && TF_TensorType(wanted) != TF_COMPLEX64) return INFINITY;
 
   const float *theirs = TF_TensorData(wanted), *ours = TF_TensorData(result);
   float largest = 0, furthest = 0;

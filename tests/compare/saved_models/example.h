@@ -12,7 +12,7 @@ enum { EXAMPLE_MAX_TENSORS = 16 };
 /* The most that example_error() may return for results that are right. */
 #define EXAMPLE_TOLERANCE 1e-4
 
-/* In the order of their keys, which are those of the model's serving signature. */
+/* In the order of their keys, which are those of the example's signature. */
 typedef struct example_tensors {
   int count;
   char *keys[EXAMPLE_MAX_TENSORS];
@@ -20,6 +20,7 @@ typedef struct example_tensors {
 } example_tensors;
 
 typedef struct example {
+  char signature[64];
   example_tensors inputs, outputs;
 } example;
 
@@ -27,11 +28,15 @@ typedef struct example {
 bool example_read(const char *model, int number, example *out_example);
 void example_clear(example *self);
 
+/* Whether the examples hold only for a fresh session that runs each once, in order. */
+bool example_has_state(const char *model);
+
 /* Makes the batch, which is every tensor's first dimension, this many times as large. */
 void example_repeat(example *self, int times);
 
 /* How far `results`, one for each output, are from TensorFlow's: the largest difference over the
- * largest magnitude in that output. It is infinite for a NaN, and for unequal integers. */
+ * largest magnitude in that output. It is infinite for a NaN, and for unequal integers or strings.
+ */
 double example_error(const example *self, TF_Tensor *const *results);
 
 /* The whole file. Delete it with TF_DeleteBuffer. */

@@ -21,8 +21,9 @@ int main(int argc, char **argv) {
   example_clear(&sample);
 
   double largest = 0;
-  for (int pass = 1; pass <= PASSES; pass++) {
+  for (int pass = 1; pass <= (example_has_state(model) ? 1 : PASSES); pass++) {
     for (int number = 0; example_read(model, number, &sample); number++) {
+      runner_prepare(&saved, &sample);
       double error = runner_run(&saved, &sample, 1);
       if (error > EXAMPLE_TOLERANCE)
         example_fail("%.1e in example %d, pass %d, is above %.0e", error, number, pass,

@@ -43,19 +43,22 @@ static void find_in_signature(const runner *self, wire_span signature, int side,
   if (count != tensors->count) example_fail("the example lacks some of the signature's tensors");
 }
 
+void runner_prepare(runner *self, const example *keys) {
+  wire_span meta_graph = {self->meta_graph->data, self->meta_graph->length};
+  wire_span signature = map_value(meta_graph, SIGNATURES, keys->signature);
+  find_in_signature(self, signature, INPUTS, &keys->inputs, self->feeds);
+  find_in_signature(self, signature, OUTPUTS, &keys->outputs, self->fetches);
+}
+
 runner runner_load_saved(const char *model, const example *keys) {
   runner self = {.status = TF_NewStatus(), .graph = TF_NewGraph()};
   TF_SessionOptions *options = TF_NewSessionOptions();
-  TF_Buffer *meta_graph = TF_NewBuffer();
+  self.meta_graph = TF_NewBuffer();
   const char *tag = "serve";
-  self.session = TF_LoadSessionFromSavedModel(options, NULL, model, &tag, 1, self.graph, meta_graph,
-                                              self.status);
+  self.session = TF_LoadSessionFromSavedModel(options, NULL, model, &tag, 1, self.graph,
+                                              self.meta_graph, self.status);
   require_ok(&self, "TF_LoadSessionFromSavedModel");
-  wire_span signature =
-      map_value((wire_span){meta_graph->data, meta_graph->length}, SIGNATURES, "serving_default");
-  find_in_signature(&self, signature, INPUTS, &keys->inputs, self.feeds);
-  find_in_signature(&self, signature, OUTPUTS, &keys->outputs, self.fetches);
-  TF_DeleteBuffer(meta_graph);
+  runner_prepare(&self, keys);
   TF_DeleteSessionOptions(options);
   return self;
 }
@@ -89,6 +92,7 @@ void runner_close(runner *self) {
   require_ok(self, "TF_CloseSession");
   TF_DeleteSession(self->session, self->status);
   require_ok(self, "TF_DeleteSession");
+  TF_DeleteBuffer(self->meta_graph);
   TF_DeleteGraph(self->graph);
   TF_DeleteStatus(self->status);
 }
@@ -104,7 +108,7 @@ double runner_run(const runner *self, const example *sample, long times) {
     require_ok(self, "TF_SessionRun");
     if (times == 0) error = example_error(sample, results);
     for (int i = 0; i < count; i++) {
-      size_t size = TF_TensorByteSize(results[i]);
+      size_t size = TF_TensorType(results[i]) == TF_STRING ? 0 : TF_TensorByteSize(results[i]);
       if (times == 0 && size) memset(TF_TensorData(results[i]), 0xff, size);
       TF_DeleteTensor(results[i]);
     }

@@ -9,11 +9,14 @@ typedef struct runner {
   TF_Status *status;
   TF_Graph *graph;
   TF_Session *session;
+  TF_Buffer *meta_graph;                                              /* NULL for a frozen model */
   TF_Output feeds[EXAMPLE_MAX_TENSORS], fetches[EXAMPLE_MAX_TENSORS]; /* in an example's order */
 } runner;
 
-/* Loads the SavedModel MODEL, and finds the keys of `keys` in its signature serving_default. */
+/* Loads the SavedModel MODEL, and prepares it for `keys`. */
 runner runner_load_saved(const char *model, const example *keys);
+/* Finds the keys of an example in its signature, so that examples like it can run. */
+void runner_prepare(runner *self, const example *keys);
 /* Imports the GraphDef MODEL.pb, in which those keys are the names of nodes. */
 runner runner_load_frozen(const char *model, const example *keys);
 void runner_close(runner *self);
