@@ -1,6 +1,7 @@
 /* What libopyard has built in: the standard ops, over the engines of the CPU and the GPU. */
 #include "devices/cpu/cpu.h"
 #include "devices/cpu/fusion/passes.h"
+#include "devices/cpu/image/resample.h"
 #include "devices/cpu/signal/fft.h"
 #include "devices/cpu/threads.h"
 #include "devices/gpu/discover.h"
@@ -17,6 +18,7 @@ static const host_engines cpu_host_engines = {
     .threads_wanted = threads_wanted,
     .threads_run = threads_run,
     .signal = &cpu_signal_engines,
+    .image = &cpu_image_engines,
 };
 
 static const engines cpu_engines = {ENGINES_OF(cpu).host = &cpu_host_engines};

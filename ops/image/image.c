@@ -1,0 +1,91 @@
+#include "ops/image/image.h"
+
+#include "ops/host.h"
+
+TF_Code image_rule_input(const rule_inputs *inputs, int index, const char *what, int rank,
+                         int64_t *dims, TF_Status *status) {
+  shape given = rule_shape(inputs, index);
+  STATUS_RETURN_IF_ERROR(rule_rank(given, rank, what, status));
+  for (int i = 0; i < rank; i++)
+    if (!rule_merge_dim(&dims[i], rule_dim(given, i)))
+      return status_invalid(status, "%s is %s, but its dimension %d must be %lld", what,
+                            SHAPE_STRING(given), i, (long long)dims[i]);
+  return TF_OK;
+}
+
+TF_Code image_rule_resized(const rule_inputs *inputs, int size_index, const char *size_name,
+                           shape_buffer *out, TF_Status *status) {
+  rule_ints size;
+  STATUS_RETURN_IF_ERROR(shape_buffer_set_rank(out, IMAGE_RANK, status));
+  STATUS_RETURN_IF_ERROR(image_rule_input(inputs, 0, "images", IMAGE_RANK, out->dims, status));
+  STATUS_RETURN_IF_ERROR(rule_read_ints(inputs, size_index, 1, 1, size_name, &size, status));
+  if (size.count != 2 && size.count != SHAPE_UNKNOWN)
+    return status_invalid(status, "%s has %lld elements, but needs a height and a width", size_name,
+                          (long long)size.count);
+  for (int i = 0; i < 2; i++) {
+    int64_t side = size.known ? rule_int_at(&size, i) : SHAPE_UNKNOWN;
+    if (size.known && side < 1)
+      return status_invalid(status, "element %d of %s is %lld, but must be 1 or more", i, size_name,
+                            (long long)side);
+    out->dims[IMAGE_HEIGHT + i] = side;
+  }
+  return TF_OK;
+}
+
+TF_Code image_rule_sides(shape images, int64_t most, const char *what, TF_Status *status) {
+  for (int axis = IMAGE_HEIGHT; axis <= IMAGE_WIDTH; axis++)
+    if (rule_dim(images, axis) == 0 || rule_dim(images, axis) > most)
+      return status_invalid(status, "%s is %s, but its height and width must be in [1, %lld]", what,
+                            SHAPE_STRING(images), (long long)most);
+  return TF_OK;
+}
+
+TF_Code image_attr_choice(const attr_set *attrs, const char *name, const char *const *choices,
+                          int *out, TF_Status *status) {
+  attr_value value;
+  STATUS_RETURN_IF_ERROR(attr_set_get(attrs, name, ATTR_STRING, false, &value, status));
+  for (*out = 0; choices[*out]; ++*out)
+    if (text_spells(attr_bytes(value), attr_length(value), choices[*out])) return TF_OK;
+  status_format(status, TF_INVALID_ARGUMENT, "%s is %s, but must be one of", name,
+                QUOTED_BYTES(attr_bytes(value), attr_length(value)));
+  for (int i = 0; choices[i]; i++) text_format(status_text(status), " '%s'", choices[i]);
+  return TF_INVALID_ARGUMENT;
+}
+
+typedef struct pieces {
+  image_body body;
+  void *job;
+  int64_t count, piece_items;
+  char *scratch;
+  size_t scratch_bytes;
+} pieces;
+
+static void run_piece(void *job, int64_t piece, int thread) {
+  const pieces *self = job;
+  int64_t begin = piece * self->piece_items;
+  self->body(self->job, begin, image_clamp(begin + self->piece_items, begin, self->count),
+             self->scratch + (size_t)thread * self->scratch_bytes);
+}
+
+void image_parallel_for(TF_OpKernelContext *context, int64_t count, int64_t item_work,
+                        size_t scratch_bytes, image_body body, void *job) {
+  enum { PIECES_FOR_A_THREAD = 4 };
+  const host_engines *host = kernel_host_engines(context);
+  int threads = host->threads_wanted(context, count, item_work);
+  scratch_bytes = (scratch_bytes + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
+  ptrdiff_t bytes;
+  storage *scratch =
+      __builtin_mul_overflow(scratch_bytes, threads, &bytes) ? NULL : storage_new((size_t)bytes);
+  if (!scratch) {
+    status_no_memory(&context->status);
+    return;
+  }
+  if (threads == 1) {
+    body(job, 0, count, scratch->data);
+  } else {
+    int64_t items = (count - 1) / ((int64_t)threads * PIECES_FOR_A_THREAD) + 1;
+    host->threads_run(threads, (count - 1) / items + 1, run_piece,
+                      &(pieces){body, job, count, items, scratch->data, scratch_bytes});
+  }
+  storage_release(scratch);
+}
