@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "../judge.h"
+#include "../sweeps.h"
 
 static int64_t draw_side(const draft *d) {
   if (d->size == LEAST || chance(10)) return 1;
@@ -237,7 +238,9 @@ static const subject rows[] = {
     {"ResizeNearestNeighborGrad", draft_nearest_gradient, ACCUMULATED, 1,
      DIFFERENCES({"TensorFlow takes both alignments at once, though the forward op does not",
                   .accepts = refuses_two_alignments})},
-    {"RGBToHSV", draft_color, FUNCTION, 1, .tolerance = {.ulps_of_largest = 2}},
+    /* An infinite red has the hue 0, which is the same angle as the 1 that large ones lead to. */
+    {"RGBToHSV", draft_color, FUNCTION, 1, .tolerance = {.ulps_of_largest = 2},
+     .skips = INFINITY_SWEEP},
     {"HSVToRGB", draft_color, FUNCTION, 1, .tolerance = {.ulps_of_largest = 8}},
     {"AdjustHue", draft_adjustment, FUNCTION, 2, .tolerance = {.absolute = 4e-6}},
     {"AdjustSaturation", draft_adjustment, FUNCTION, 2, .tolerance = {.absolute = 4e-6}},
@@ -251,3 +254,46 @@ static const subject rows[] = {
     {"CombinedNonMaxSuppression", draft_combined, EXACT, 2},
 };
 SUBJECT_TABLE(rows);
+
+static long double add_square(long_call *c, TF_DataType dtype, int64_t channels) {
+  return add_equal(&c->draft, dtype, SHAPE(1, SIDE, SIDE, channels), 0.1 / 16);
+}
+
+/* Doubles are added as floats, so they get terms whose sums are exact. */
+static void area_mean(long_call *c, int64_t width) {
+  c->start = c->draft.dtype == TF_DOUBLE
+                 ? add_equal(&c->draft, TF_DOUBLE, SHAPE(1, SIDE, SIDE, width), 0.25)
+                 : add_square(c, c->draft.dtype, width);
+  add_vector(&c->draft, TF_INT32, SHAPE(1, 1), EXTENT);
+}
+
+/* Its sums are doubles, added in order, so only narrower types get many terms. */
+static int64_t gradient_side(const long_call *c) { return c->draft.dtype == TF_DOUBLE ? 8 : SIDE; }
+
+static long double add_gradients(long_call *c, TF_DataType dtype, int64_t channels) {
+  int64_t side = gradient_side(c);
+  return add_equal(&c->draft, dtype, SHAPE(1, side, side, channels), 0.1 / 16) * side * side;
+}
+
+static void nearest_gradient(long_call *c, int64_t width) {
+  c->start = add_gradients(c, c->draft.dtype, width);
+  add_vector(&c->draft, TF_INT32, SHAPE(1, 1), EXTENT);
+}
+
+static void bilinear_gradient(long_call *c, int64_t width) {
+  c->start = add_gradients(c, TF_FLOAT, width);
+  add_equal(&c->draft, c->draft.dtype, SHAPE(1, 1, 1, width), 0);
+}
+
+static void no_contrast(long_call *c, int64_t width) {
+  c->start = add_square(c, c->draft.dtype, width);
+  add_equal(&c->draft, TF_FLOAT, (shape){0}, 0);
+}
+
+static const long_sum long_sums[] = {
+    {"ResizeArea", area_mean, PRODUCT_ERROR},
+    {"ResizeNearestNeighborGrad", nearest_gradient, SUM_ERROR},
+    {"ResizeBilinearGrad", bilinear_gradient, SUM_ERROR},
+    {"AdjustContrastv2", no_contrast, SUM_ERROR},
+};
+LONG_SUM_TABLE(long_sums);
