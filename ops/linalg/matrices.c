@@ -281,20 +281,17 @@ static TF_Code check_size(int64_t rows, int64_t columns, TF_Status *status) {
                     (long long)rows, (long long)columns);
 }
 
-/* Whether there are elements to compute, of matrices that LAPACK can take. */
-static bool has_work(TF_OpKernelContext *context, const matrix_shapes *shapes) {
-  const matrix_sizes *sizes = &shapes->sizes;
-  TF_Status *status = &context->status;
-  bool is_empty = true;
-  for (int i = 0; i < context->plan->output_count; i++) {
-    const matrix_result *result = &shapes->results[i];
-    if (context->outputs[i]->count == 0) continue;
-    is_empty = false;
-    if (result->rank == 2 && check_size(result->dims[0], result->dims[1], status) != TF_OK)
-      return false;
+/* Before anything is allocated. An empty batch may have matrices of any size. */
+static TF_Code check_sizes(const matrix_shapes *shapes, int output_count, TF_Status *status) {
+  for (int i = 0; i < shapes->batch.rank; i++) {
+    if (shapes->batch.dims[i] == 0) return TF_OK;
   }
-  return !is_empty && check_size(sizes->rows, sizes->columns, status) == TF_OK &&
-         check_size(sizes->rows, sizes->rhs_columns, status) == TF_OK;
+  for (const matrix_result *result = shapes->results; output_count-- > 0; result++) {
+    if (result->rank == 2)
+      STATUS_RETURN_IF_ERROR(check_size(result->dims[0], result->dims[1], status));
+  }
+  STATUS_RETURN_IF_ERROR(check_size(shapes->sizes.rows, shapes->sizes.columns, status));
+  return check_size(shapes->sizes.rows, shapes->sizes.rhs_columns, status);
 }
 
 void matrix_op_compute(void *state, TF_OpKernelContext *context) {
@@ -303,11 +300,16 @@ void matrix_op_compute(void *state, TF_OpKernelContext *context) {
   rule_inputs inputs = kernel_rule_inputs(context);
   matrix_shapes shapes;
   shape_buffer buffer;
-  if (matrix_rule(self->op, self->flags, &inputs, &shapes, &context->status) != TF_OK) return;
-  for (int i = 0; i < context->plan->output_count; i++) {
+  int output_count = context->plan->output_count;
+  if (matrix_rule(self->op, self->flags, &inputs, &shapes, &context->status) != TF_OK ||
+      check_sizes(&shapes, output_count, &context->status) != TF_OK)
+    return;
+  bool is_empty = true;
+  for (int i = 0; i < output_count; i++) {
     if (!kernel_allocate_output(context, i, result_shape(&shapes, i, &buffer))) return;
+    is_empty &= context->outputs[i]->count == 0;
   }
-  if (!has_work(context, &shapes)) return;
+  if (is_empty) return;
   const matrix_sizes *sizes = &shapes.sizes;
   int64_t products = sizes->rows * sizes->columns * (sizes->least + sizes->rhs_columns);
   matrix_job job = {self, context, shape_of(&shapes.batch), PTHREAD_MUTEX_INITIALIZER, {0}};

@@ -11,11 +11,17 @@
 #include "tests/support/testing.h"
 
 const fuzz_target fuzz_targets[] = {
-    {"op_spec", fuzz_op_spec, false},        {"device_name", fuzz_device_name, false},
-    {"message", fuzz_message, true},         {"text_format", fuzz_text_format, false},
-    {"target_file", fuzz_target_file, true}, {"model", fuzz_model, true},
-    {"checkpoint", fuzz_checkpoint, true},   {"npy", fuzz_npy, false},
-    {"einsum", fuzz_einsum, false},          {"op", fuzz_op, false},
+    {"op_spec", fuzz_op_spec, false},
+    {"device_name", fuzz_device_name, false},
+    {"message", fuzz_message, true},
+    {"text_format", fuzz_text_format, false},
+    {"target_file", fuzz_target_file, true},
+    {"model", fuzz_model, true},
+    {"checkpoint", fuzz_checkpoint, true},
+    {"npy", fuzz_npy, false},
+    {"einsum", fuzz_einsum, false},
+    {"op", fuzz_op, false},
+    {"wav", fuzz_wav, false},
 };
 
 void fuzz_fail(const char *file, int line, const char *condition, const char *detail) {

@@ -119,6 +119,25 @@ long test_fail_each_allocation(void (*scenario)(void), bool keeps_memory) {
   }
 }
 
+long test_fail_each_allocation_of_op(TFE_Op *(*make)(const void *arg), const void *arg) {
+  long usual = 0;
+  for (long nth = 0;; nth++) {
+    TFE_Op *op = make(arg);
+    TFE_Context *ctx = TFE_OpGetContext(op, test_status);
+    test_heap_in_use();
+    if (nth > 0) test_heap_fail(nth, false);
+    TFE_DeleteTensorHandle(test_try(op));
+    bool was_refused = test_heap_heal();
+    if (!was_refused || TF_GetCode(test_status) != TF_RESOURCE_EXHAUSTED) assert_ok(test_status);
+    TFE_ContextClearCaches(ctx);
+    long blocks = test_heap_in_use().blocks;
+    if (nth == 0) usual = blocks;
+    if (blocks > usual + 1) /* the status's message */
+      fail_msg("%ld blocks leaked by the time that allocation %ld failed", blocks - usual, nth);
+    if (nth > 0 && !was_refused) return nth - 1;
+  }
+}
+
 void test_scenario_without_memory(void **state) {
   const test_scenario *row = *state;
   long allocations = test_fail_each_allocation(row->run, false);

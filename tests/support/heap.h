@@ -31,7 +31,10 @@ bool test_heap_heal(void);
  * Returns the number of allocations. */
 long test_fail_each_allocation(void (*scenario)(void), bool keeps_memory);
 
-/* For test_run_rows: does that for a row whose scenario keeps no memory. */
+/* The same for building the kernel of the op that `make` gives, and running it once. */
+long test_fail_each_allocation_of_op(TFE_Op *(*make)(const void *arg), const void *arg);
+
+/* For test_run_rows: fails each allocation of a row whose scenario keeps no memory. */
 typedef struct test_scenario {
   const char *name;
   void (*run)(void);
