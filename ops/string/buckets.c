@@ -63,7 +63,10 @@ static TF_Code rule_fingerprint(const rule_inputs *inputs, shape_buffer *out, TF
   STATUS_RETURN_IF_ERROR(rule_rank_at_least(rule_shape(inputs, 0), 1, "the data", status));
   STATUS_RETURN_IF_ERROR(rule_rank(rule_shape(inputs, 1), 0, "the method", status));
   const TF_Tensor *method = rule_value(inputs, 1);
-  bool is_known = method && method->dtype == TF_STRING && method->count == 1;
+  bool is_known = method && method->count == 1;
+  if (is_known && method->dtype != TF_STRING)
+    return status_invalid(status, "the method is %s, but must be a string",
+                          dtype_name(method->dtype));
   if (is_known && !string_is(string_at(method, 0), "farmhash64"))
     return status_invalid(status, "the method is %s, but must be 'farmhash64'",
                           QUOTED_STRING(string_at(method, 0)));

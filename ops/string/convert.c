@@ -73,7 +73,10 @@ static void append_plain_integer(uint64_t bits, bool is_signed, text *out) {
   text_add_bytes(out, first, (size_t)(digits + sizeof digits - first));
 }
 
+/* As in TensorFlow, a precision cuts the string short only if there is a width too. */
 static void append_padded(const number_style *style, TF_StringView string, text *out) {
+  if (style->width > 0 && style->precision >= 0 && string.len > (size_t)style->precision)
+    string.len = (size_t)style->precision;
   int padding = (size_t)style->width > string.len ? style->width - (int)string.len : 0;
   if (style->flag == '-') string_append(out, string);
   if (padding > 0) text_format(out, "%*s", padding, "");

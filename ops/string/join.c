@@ -151,9 +151,11 @@ static TF_Code rule_segments(const rule_inputs *inputs, shape_buffer *out, TF_St
   bool fits = ids.rank <= input.rank;
   for (int i = 0; fits && i < ids.rank; i++)
     fits = rule_merge_dim(&(int64_t){input.dims[i]}, ids.dims[i]);
+  TF_Code code =
+      ids.rank > input.rank && rule_is_in_kernel(inputs) ? TF_OUT_OF_RANGE : TF_INVALID_ARGUMENT;
   if (!fits)
-    return status_invalid(status, "segment_ids has shape %s, which must be the start of %s",
-                          SHAPE_STRING(ids), SHAPE_STRING(input));
+    return status_set(status, code, "segment_ids has shape %s, which must be the start of %s",
+                      SHAPE_STRING(ids), SHAPE_STRING(input));
   shape_buffer_set(out, (shape){input.rank - ids.rank + 1, input.dims + ids.rank - 1});
   out->dims[0] = count.known ? count.value : SHAPE_UNKNOWN;
   return TF_OK;

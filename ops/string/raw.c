@@ -81,7 +81,9 @@ static TF_Code read_fixed_length(rule_inputs inputs, int64_t *out, TF_Status *st
 static void infer_padded(TF_ShapeInferenceContext *context, TF_Status *status) {
   int64_t length;
   shape_buffer result;
-  if (read_fixed_length(rule_inputs_of_inference(context), &length, status) == TF_OK &&
+  attr_value type;
+  if (attr_set_get(&context->attrs, "out_type", ATTR_TYPE, false, &type, status) == TF_OK &&
+      read_fixed_length(rule_inputs_of_inference(context), &length, status) == TF_OK &&
       rule_rows(context->inputs[0], length, rule_attr_type(&context->attrs, "out_type"), &result,
                 status) == TF_OK)
     rule_set_outputs(context, shape_of(&result), status);
@@ -98,7 +100,7 @@ static const builtin_op ops[] = {
        KERNEL(.devices = ON_CPU, ANY_TYPE("out_type"),
               KERNEL_MOVES_WITH(compute_raw, "little_endian"))),
     OP("DecodePaddedRaw", infer_padded,
-       KERNEL(.devices = ON_CPU, ANY_TYPE("out_type"),
+       KERNEL(.devices = ON_CPU, TYPES("out_type", DTYPES_ALL & ~DTYPE_BIT(TF_HALF)),
               KERNEL_MOVES_WITH(compute_padded, "little_endian"))),
 };
 

@@ -8,6 +8,7 @@ typedef struct unicode_options {
   error_policy errors;
   int replacement;
   bool replaces_controls;
+  bool counts_controls_as_errors; /* those that it would replace, as only UnicodeTranscode does */
 } unicode_options;
 
 static TF_Code read_errors(const attr_set *attrs, unicode_options *out, TF_Status *status) {
@@ -42,6 +43,7 @@ static TF_Code read_encoding_options(const attr_set *attrs, unicode_options *out
 
 static TF_Code read_transcoding(const attr_set *attrs, unicode_options *out, TF_Status *status) {
   STATUS_RETURN_IF_ERROR(read_decoding(attrs, out, status));
+  out->counts_controls_as_errors = true;
   return read_encoding(attrs, "output_encoding", &out->to, status);
 }
 
@@ -56,9 +58,11 @@ static bool next_character(const unicode_options *options, decoder *reader, int3
                            size_t *out_start, TF_Status *status) {
   while (decoder_next(reader, out, out_start)) {
     if (*out >= (options->replaces_controls ? ' ' : 0)) return true;
-    if (*out == CODE_POINT_INVALID && options->errors == ERRORS_FAIL) {
-      status_format(status, TF_INVALID_ARGUMENT, "%s is not valid %s at byte %zu",
-                    QUOTED_STRING(reader->input), options->from.name, *out_start);
+    bool is_invalid = *out == CODE_POINT_INVALID;
+    if (options->errors == ERRORS_FAIL && (is_invalid || options->counts_controls_as_errors)) {
+      status_format(status, TF_INVALID_ARGUMENT, "%s, read as %s, has %s at byte %zu",
+                    QUOTED_STRING(reader->input), options->from.name,
+                    is_invalid ? "an invalid sequence" : "a control character", *out_start);
       return false;
     }
     *out = options->replacement;
@@ -87,9 +91,11 @@ static void compute_transcode(void *state, TF_OpKernelContext *context) {
 }
 
 static void infer_decode(TF_ShapeInferenceContext *context, TF_Status *status) {
-  int64_t splits;
+  shape input = context->inputs[0];
+  int64_t splits = input.rank == SHAPE_UNKNOWN ? SHAPE_UNKNOWN : 1;
+  for (int i = 0; i < input.rank; i++)
+    if (rule_multiply_dims(splits, input.dims[i], &splits, status) != TF_OK) return;
   if (read_decoding(&context->attrs, &(unicode_options){0}, status) == TF_OK &&
-      rule_count(context->inputs[0], &splits, status) == TF_OK &&
       rule_add_dims(splits, 1, &splits, status) == TF_OK &&
       rule_set_outputs(context, (shape){1, &(int64_t){SHAPE_UNKNOWN}}, status) == TF_OK)
     shape_inference_set_output(context, 0, (shape){1, &splits}, status);
