@@ -16,6 +16,9 @@ add_dependencies(compare_ops compare_ops_server)
 add_test(NAME compare.ops_coverage COMMAND compare_ops --coverage ${CMAKE_CURRENT_SOURCE_DIR}/..)
 set_tests_properties(compare.ops_coverage PROPERTIES LABELS unit ENVIRONMENT "${unit_environment}")
 
+add_test(NAME recorded.ops COMMAND compare_ops --replay ${CMAKE_CURRENT_SOURCE_DIR}/recorded)
+set_tests_properties(recorded.ops PROPERTIES LABELS recorded ENVIRONMENT "${unit_environment}")
+
 # The sweeps of sweeps.h. A sanitizer sees nothing new in more cases.
 if(NOT OPYARD_SANITIZE MATCHES "thread")
   set(sweep_cases 10)

@@ -153,8 +153,9 @@ static mismatch judge_output(const trial *t, const call *request, int output, co
   if (!ours->data || arrays_equal(ours, theirs)) return (mismatch){0};
   standard s = standard_for(t, theirs);
   int64_t i = find_wrong_element(&s, ours, theirs, 0);
-  if (i < 0 || t->subject->accuracy < FUNCTION || types[s.real].kind != REAL || s.real == TF_DOUBLE)
-    return wrong_value(output, i);
+  bool may_widen =
+      t->subject->accuracy >= FUNCTION && types[s.real].kind == REAL && s.real != TF_DOUBLE;
+  if (!may_widen || (i < 0 && !reference_is_recording())) return wrong_value(output, i);
   array wider = evaluate_wider(request, s.real).outputs[output];
   if (!wider.data || !shape_equals(wider.shape, ours->shape)) return wrong_value(output, i);
   while (i >= 0 && is_close(&s, ours, &wider, i)) i = find_wrong_element(&s, ours, theirs, i + 1);

@@ -3,7 +3,9 @@
  *
  * `compare_ops --gpu [OPTION...] [OP...]` needs neither: it holds the first GPU that OPYARD_GPU
  * selects against opyard's CPU. Nor does `compare_ops --sweep [--gpu] [OPTION...] [OP...]`: see
- * sweeps.h. `compare_ops --coverage FOLDER` runs nothing: see coverage.h. */
+ * sweeps.h. Nor does `compare_ops --replay FOLDER [OPTION...] [OP...]`, which takes the calls and
+ * TensorFlow's answers from recordings: see recording.h. `compare_ops --coverage FOLDER` runs
+ * nothing: see coverage.h. */
 #include <getopt.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -15,15 +17,19 @@
 #include "reference.h"
 #include "registry_checks.h"
 #include "sweeps.h"
+#include "transfer.h"
 
 static struct {
   long seed, cases, shown, elements;
   bool verbose, gpu, sweeps;
+  const char *record, *replay; /* the folder of the recordings */
   char **patterns;
   int pattern_count;
 } options = {.seed = 1, .cases = 20, .shown = 3, .elements = 24};
 
 static struct { long executed, succeeded, inferred, pairs, failed; } totals;
+
+enum { CASE_CYCLE = 20 }; /* cases that are so many apart are of the same kind */
 
 static char case_name[100];
 static subject_types op_types; /* of the subject that is being run */
@@ -115,13 +121,21 @@ static void run_trial(trial *t, long *failures) {
   *(t->execution ? &totals.inferred : &totals.executed) += 1;
 }
 
-static draft draft_case(const subject *op, TF_DataType dtype, int number) {
-  static const size_class sizes[20] = {SMALL, LEAST,  EMPTY, MEDIUM,    HIGH_RANK, SMALL, MEDIUM,
-                                       SMALL, MEDIUM, LARGE, HIGH_RANK, MEDIUM,    EMPTY, MEDIUM,
-                                       SMALL, SMALL,  SMALL, SMALL,     SMALL,     EMPTY};
-  enum { FIRST_SPOILED = 14 };
-  random_seed((uint64_t)options.seed);
+static void name_case(const subject *op, TF_DataType dtype, int number) {
+  snprintf(case_name, sizeof case_name, "%s:%s:%d", op->op, types[dtype].name, number);
+}
+
+static void seed_by_case_name(uint64_t seed) {
+  random_seed(seed);
   for (const char *letter = case_name; *letter; letter++) random_seed(random_bits() + *letter);
+}
+
+static draft draft_case(const subject *op, TF_DataType dtype, int number) {
+  static const size_class sizes[CASE_CYCLE] = {
+      SMALL,     LEAST,  EMPTY, MEDIUM, HIGH_RANK, SMALL, MEDIUM, SMALL, MEDIUM, LARGE,
+      HIGH_RANK, MEDIUM, EMPTY, MEDIUM, SMALL,     SMALL, SMALL,  SMALL, SMALL,  EMPTY};
+  enum { FIRST_SPOILED = 14 };
+  seed_by_case_name((uint64_t)options.seed);
   draft d = {.dtype = dtype, .number = number, .size = sizes[number % COUNT(sizes)]};
   snprintf(d.call.op, sizeof d.call.op, "%s", op->op);
   d.call.threads = chance(60) ? 0 : pick(1, THREAD_LIMIT - 1);
@@ -134,17 +148,16 @@ static draft draft_case(const subject *op, TF_DataType dtype, int number) {
 }
 
 /* Returns whether opyard ran the call. */
-static bool run_case(const subject *op, TF_DataType dtype, int number, bool infers,
-                     long *failures) {
-  draft d = draft_case(op, dtype, number);
-  trial execution = {.subject = op, .draft = &d, .call = &d.call};
+static bool run_case(const subject *op, const draft *d, long *failures) {
+  bool infers = op_types.on_cpu & op_types.main & TYPE(d->dtype) && !options.gpu;
+  trial execution = {.subject = op, .draft = d, .call = &d->call};
   run_trial(&execution, failures);
+  seed_by_case_name(0);
   for (int partly = 0; partly < 2 && infers; partly++) {
-    call question = shape_question(&d, partly);
-    run_trial(&(trial){.subject = op, .draft = &d, .call = &question, .execution = &execution},
+    call question = shape_question(d, partly);
+    run_trial(&(trial){.subject = op, .draft = d, .call = &question, .execution = &execution},
               failures);
   }
-  scratch_release();
   return execution.ours.code == TF_OK;
 }
 
@@ -155,9 +168,11 @@ static void run_type(const subject *op, TF_DataType dtype, long *failures) {
   long count = !has_kernel ? 1 : is_main ? options.cases * op->weight : options.cases / 2;
   long run = 0, succeeded = 0;
   for (int number = 0; number < count; number++) {
-    snprintf(case_name, sizeof case_name, "%s:%s:%d", op->op, types[dtype].name, number);
+    name_case(op, dtype, number);
     if (!is_chosen(case_name)) continue;
-    succeeded += run_case(op, dtype, number, has_kernel && is_main && !options.gpu, failures);
+    draft d = draft_case(op, dtype, number);
+    succeeded += run_case(op, &d, failures);
+    scratch_release();
     run++;
   }
   totals.succeeded += succeeded;
@@ -175,7 +190,7 @@ static void sweep_type(const subject *op, TF_DataType dtype, long *failures) {
   if (types[dtype].kind != REAL || !(with_kernels & TYPE(dtype))) return;
   const char *device = options.gpu ? GPU_DEVICE : NULL;
   for (int number = 0; number < options.cases * op->weight && *failures < options.shown; number++) {
-    snprintf(case_name, sizeof case_name, "%s:%s:%d", op->op, types[dtype].name, number);
+    name_case(op, dtype, number);
     if (!is_chosen(case_name)) continue;
     draft d = draft_case(op, dtype, number);
     if (!d.will_be_spoiled) *failures += sweep_non_finite(device, op, &d, case_name);
@@ -204,13 +219,129 @@ static void run_subject(const subject *op) {
   totals.failed += failures;
 }
 
+/* Recordings. */
+
+static long replay_case(const subject *op, const recorded_case *recorded, long failures) {
+  reference_replay(recorded);
+  totals.succeeded += run_case(op, &recorded->draft, &failures);
+  reference_replay(NULL);
+  return failures;
+}
+
+/* TensorFlow's messages are long. They are kept only if a known difference reads them. */
+static void drop_messages(const subject *op, recorded_case *recorded) {
+  recorded_case terse = *recorded;
+  for (answer **link = &terse.answers; *link; link = &(*link)->next) {
+    *link = memcpy(scratch(sizeof **link), *link, sizeof **link);
+    (*link)->result.message[0] = '\0';
+  }
+  if (replay_case(op, &terse, options.shown) == options.shown) *recorded = terse;
+}
+
+/* Tries the cases that are like case `number`, until one is small enough and, if it `must_run`,
+ * valid. The limit grows for the sake of ops whose least input is large. */
+static void record_case(FILE *file, const subject *op, int twin, TF_DataType dtype, int number,
+                        bool must_run) {
+  enum { ATTEMPTS = 24, SMALL_CASE = 400 };
+  bool is_kept = false;
+  for (int attempt = 0; attempt < ATTEMPTS && !is_kept; attempt++, number += CASE_CYCLE) {
+    size_t limit = SMALL_CASE + (size_t)(must_run ? attempt : 1) * attempt * attempt;
+    name_case(op, dtype, number);
+    recorded_case recorded = {twin, draft_case(op, dtype, number), NULL};
+    if (recording_size(&recorded) <= limit) {
+      long failures = 0;
+      reference_record(&recorded);
+      bool has_run = run_case(op, &recorded.draft, &failures);
+      reference_record(NULL);
+      totals.failed += failures;
+      if (failures == 0) drop_messages(op, &recorded);
+      is_kept = failures == 0 && (has_run || !must_run) && recording_size(&recorded) <= limit &&
+                recording_find(&recorded, &recorded.draft.call);
+      if (is_kept) write_case(file, &recorded);
+    }
+    scratch_release();
+  }
+}
+
+/* A valid call for each type, and more of other kinds: see draft_case. */
+static void record_subject(FILE *file, const subject *op, int twin) {
+  static const int other_kinds[] = {5, 7, 1, 2, 3, 4, 14, 15, 16, 19};
+  op_types = subject_types_of(op);
+  uint64_t main_types = op_types.on_cpu & op_types.main;
+  uint64_t recorded_types =
+      op->accuracy == MOVED ? main_types | (op_types.on_cpu & TYPE(TF_STRING)) : op_types.on_cpu;
+  for (uint64_t rest = recorded_types; rest; rest &= rest - 1)
+    record_case(file, op, twin, (TF_DataType)__builtin_ctzll(rest), 0, !op->never_succeeds);
+  uint64_t rest = 0;
+  for (int i = 0; i < COUNT(other_kinds) && recorded_types; i++, rest &= rest - 1) {
+    if (!rest) rest = main_types ? main_types : recorded_types;
+    record_case(file, op, twin, (TF_DataType)__builtin_ctzll(rest), other_kinds[i], false);
+  }
+}
+
+static int twin_of(const subject_table *table, int row) {
+  int twin = 0;
+  for (int i = 0; i < row; i++) twin += strcmp(table->rows[i].op, table->rows[row].op) == 0;
+  return twin;
+}
+
+/* A file is written whole, if any of its ops is chosen. */
+static void record_table(const subject_table *table) {
+  bool has_chosen = false;
+  for (int i = 0; i < table->count; i++) has_chosen |= is_chosen(table->rows[i].op);
+  if (!has_chosen) return;
+  FILE *file = recording_open(options.record, table, "wb");
+  for (int i = 0; file && i < table->count; i++) {
+    if (!table->rows[i].uses_files) record_subject(file, &table->rows[i], twin_of(table, i));
+  }
+  if (!file || fclose(file) != 0) fail("cannot write to %s", options.record);
+}
+
+/* -1 if the subject is gone. */
+static int find_row(const subject_table *table, const recorded_case *recorded) {
+  for (int i = 0; i < table->count; i++) {
+    if (strcmp(table->rows[i].op, recorded->draft.call.op) == 0 &&
+        twin_of(table, i) == recorded->twin)
+      return i;
+  }
+  return -1;
+}
+
+static void replay_table(const subject_table *table) {
+  struct {
+    long cases, failures;
+  } *counts = calloc((size_t)table->count, sizeof *counts);
+  if (!counts) fail("no room for counts");
+  FILE *file = recording_open(options.replay, table, "rb");
+  for (recorded_case recorded; file && read_case(file, &recorded); scratch_release()) {
+    int row = find_row(table, &recorded);
+    if (row < 0) continue;
+    const subject *op = &table->rows[row];
+    if (counts[row].cases++ == 0) op_types = subject_types_of(op);
+    name_case(op, recorded.draft.dtype, recorded.draft.number);
+    if (is_chosen(case_name))
+      counts[row].failures = replay_case(op, &recorded, counts[row].failures);
+  }
+  for (int i = 0; i < table->count; i++) {
+    const char *op = table->rows[i].op;
+    bool is_missing = counts[i].cases == 0 && !table->rows[i].uses_files && is_chosen(op);
+    if (is_missing)
+      printf("FAILED %s: it has no recording; 'tests/compare/ops/run --record %s' makes one\n", op,
+             op);
+    totals.failed += counts[i].failures + is_missing;
+  }
+  if (file) fclose(file);
+  free(counts);
+}
+
 /* Returns the path of the server, which comes before the patterns unless there is none. */
 static char *parse_options(int argc, char **argv) {
   static const struct option known[] = {
-      {"seed", required_argument, NULL, 's'}, {"cases", required_argument, NULL, 'c'},
-      {"show", required_argument, NULL, 'n'}, {"elements", required_argument, NULL, 'e'},
-      {"verbose", no_argument, NULL, 'v'},    {"gpu", no_argument, NULL, 'g'},
-      {"sweep", no_argument, NULL, 'w'},      {0}};
+      {"seed", required_argument, NULL, 's'},   {"cases", required_argument, NULL, 'c'},
+      {"show", required_argument, NULL, 'n'},   {"elements", required_argument, NULL, 'e'},
+      {"verbose", no_argument, NULL, 'v'},      {"gpu", no_argument, NULL, 'g'},
+      {"sweep", no_argument, NULL, 'w'},        {"record", required_argument, NULL, 'r'},
+      {"replay", required_argument, NULL, 'p'}, {0}};
   for (int letter; (letter = getopt_long(argc, argv, "", known, NULL)) != -1;) {
     switch (letter) {
       case 's': options.seed = strtol(optarg, NULL, 10); break;
@@ -220,10 +351,12 @@ static char *parse_options(int argc, char **argv) {
       case 'v': options.verbose = true; break;
       case 'g': options.gpu = true; break;
       case 'w': options.sweeps = true; break;
+      case 'r': options.record = optarg; break;
+      case 'p': options.replay = optarg; break;
       default: fail("usage: see the top of tests/compare/ops/run");
     }
   }
-  bool needs_server = !options.gpu && !options.sweeps;
+  bool needs_server = !options.gpu && !options.sweeps && !options.replay;
   if (needs_server && optind == argc) fail("usage: see the top of tests/compare/ops/run");
   char *server = needs_server ? argv[optind++] : NULL;
   options.patterns = argv + optind;
@@ -236,16 +369,27 @@ int main(int argc, char **argv) {
   char *server = parse_options(argc, argv);
   if (server) reference_start(server);
   report_crashes();
-  if (server)
+  if (server && !options.record)
     totals.failed += compare_definitions(is_chosen) + compare_missing_attributes(is_chosen);
   for (const subject_table *table = subject_tables(); table; table = table->next) {
-    for (int i = 0; i < table->count; i++) run_subject(&table->rows[i]);
+    if (options.record)
+      record_table(table);
+    else if (options.replay)
+      replay_table(table);
+    else
+      for (int i = 0; i < table->count; i++) run_subject(&table->rows[i]);
   }
   if (server) reference_stop();
   strcpy(case_name, "after the last case");
-  if (totals.executed == 0) fail("no case was run");
+  if (totals.executed == 0 && totals.failed == 0) fail("no case was run");
   if (options.sweeps) {
     printf("Seed %ld: swept %ld calls; %ld failed.\n", options.seed, totals.executed,
+           totals.failed);
+    return totals.failed > 0;
+  }
+  if (options.record || options.replay) {
+    printf("%s %ld calls and %ld shape inferences; %ld failed.\n",
+           options.record ? "Recording took" : "Replayed", totals.executed, totals.inferred,
            totals.failed);
     return totals.failed > 0;
   }

@@ -9,6 +9,8 @@
 
 static pid_t server;
 static FILE *requests, *answers;
+static recorded_case *being_recorded;
+static const recorded_case *being_replayed;
 
 void reference_start(char *server_path) {
   int to[2], from[2];
@@ -31,10 +33,22 @@ void reference_start(char *server_path) {
   if (!requests || !answers) fail("cannot open a pipe");
 }
 
+void reference_record(recorded_case *recorded) { being_recorded = recorded; }
+
+void reference_replay(const recorded_case *recorded) { being_replayed = recorded; }
+
+bool reference_is_recording(void) { return being_recorded != NULL; }
+
 outcome reference_evaluate(const call *request) {
+  if (being_replayed) {
+    const outcome *known = recording_find(being_replayed, request);
+    return known ? *known : (outcome){TF_UNKNOWN, .message = "This call was not recorded"};
+  }
   if (!server) return evaluate_on(CPU_DEVICE, request);
   write_call(requests, request);
-  return read_outcome(answers);
+  outcome result = read_outcome(answers);
+  if (being_recorded) recording_note(being_recorded, request, &result);
+  return result;
 }
 
 void reference_stop(void) {

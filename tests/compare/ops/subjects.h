@@ -24,7 +24,8 @@
  * size `d->size`. It is called many times for each type that opyard has a kernel for, and once for
  * each other type, where it need only not crash. The types of inputs and the lengths of lists are
  * inferred, so it sets only the other attributes. Some calls are then spoiled. Each is run on both
- * libraries, and both are asked for its shapes. `run OP...` does all that. */
+ * libraries, and both are asked for its shapes. `run OP...` does all that, and
+ * `run --record OP` keeps a few of the answers for machines without TensorFlow. */
 #ifndef OPYARD_TESTS_COMPARE_OPS_SUBJECTS_H
 #define OPYARD_TESTS_COMPARE_OPS_SUBJECTS_H
 
@@ -99,6 +100,7 @@ struct subject {
                       const outcome *theirs);
   unsigned skips; /* the sweeps that make no sense for it */
   bool never_succeeds;
+  bool uses_files; /* its calls mean nothing in a later run, so they are not recorded */
 };
 
 #define TYPE(dtype) (UINT64_C(1) << (dtype))

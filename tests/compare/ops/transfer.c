@@ -110,6 +110,38 @@ static void transfer_outcome(channel c, outcome *result) {
   for (int i = 0; i < result->output_count; i++) transfer_array(c, &result->outputs[i]);
 }
 
+static void transfer_case(channel c, recorded_case *recorded) {
+  draft *d = &recorded->draft;
+  TRANSFER(c, recorded->twin);
+  transfer_call(c, &d->call);
+  TRANSFER(c, d->dtype);
+  TRANSFER(c, d->number);
+  TRANSFER(c, d->size);
+  TRANSFER(c, d->will_be_spoiled);
+  for (int i = 0; i < d->call.input_count; i++) TRANSFER(c, d->roles[i]);
+  if (transfer_number(c, d->terms != 0)) transfer_bytes(c, &d->terms, sizeof d->terms);
+  for (answer **link = &recorded->answers; transfer_number(c, *link != NULL);
+       link = &(*link)->next) {
+    if (c.reads) *link = scratch(sizeof **link);
+    transfer_bytes(c, &(*link)->question, sizeof(*link)->question);
+    transfer_outcome(c, &(*link)->result);
+  }
+}
+
+static bool is_at_end(FILE *stream) { return ungetc(getc(stream), stream) == EOF; }
+
+void write_case(FILE *stream, const recorded_case *recorded) {
+  recorded_case copy = *recorded;
+  transfer_case((channel){stream, false}, &copy);
+}
+
+bool read_case(FILE *stream, recorded_case *out_recorded) {
+  if (is_at_end(stream)) return false;
+  *out_recorded = (recorded_case){0};
+  transfer_case((channel){stream, true}, out_recorded);
+  return true;
+}
+
 void write_call(FILE *stream, const call *request) {
   call copy = *request;
   transfer_call((channel){stream, false}, &copy);
@@ -117,7 +149,7 @@ void write_call(FILE *stream, const call *request) {
 }
 
 bool read_call(FILE *stream, call *out_request) {
-  if (ungetc(getc(stream), stream) == EOF) return false;
+  if (is_at_end(stream)) return false;
   *out_request = (call){0};
   transfer_call((channel){stream, true}, out_request);
   return true;
