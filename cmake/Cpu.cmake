@@ -18,7 +18,8 @@ set_property(SOURCE devices/cpu/map/vector_math.c APPEND PROPERTY COMPILE_DEFINI
   OPYARD_HAS_LIBMVEC=$<BOOL:${OPYARD_HAS_LIBMVEC}>)
 
 file(GLOB_RECURSE cpu_sources CONFIGURE_DEPENDS devices/cpu/*.c)
-set_property(SOURCE ${cpu_sources} APPEND PROPERTY COMPILE_OPTIONS ${cpu_options})
+set_property(SOURCE ${cpu_sources} ops/training/optimizer.c
+  APPEND PROPERTY COMPILE_OPTIONS ${cpu_options})
 # Products and convolutions would take twice as long without it. Pooling multiplies only to find a
 # NaN, so rounding does not matter there.
 set_property(SOURCE devices/cpu/linalg/loops.c devices/cpu/nn/depthwise.c devices/cpu/nn/pooling.c

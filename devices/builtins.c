@@ -2,6 +2,7 @@
 #include "devices/cpu/cpu.h"
 #include "devices/cpu/fusion/passes.h"
 #include "devices/cpu/image/resample.h"
+#include "devices/cpu/nn/engines.h"
 #include "devices/cpu/signal/fft.h"
 #include "devices/cpu/threads.h"
 #include "devices/gpu/discover.h"
@@ -19,6 +20,7 @@ static const host_engines cpu_host_engines = {
     .threads_run = threads_run,
     .signal = &cpu_signal_engines,
     .image = &cpu_image_engines,
+    .nn = &cpu_nn_engines,
 };
 
 static const engines cpu_engines = {ENGINES_OF(cpu).host = &cpu_host_engines};

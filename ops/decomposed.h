@@ -17,4 +17,14 @@
     recipe_infer(context, function, status);                               \
   }
 
+/* Adds a Cast, unless the types are the same. */
+static inline recipe_value recipe_cast(recipe *r, recipe_value value, TF_DataType from,
+                                       TF_DataType to) {
+  if (from == to) return value;
+  value = RECIPE_OP(r, "Cast", DTYPE_NONE, value);
+  recipe_set(r, "SrcT", attr_type(from));
+  recipe_set(r, "DstT", attr_type(to));
+  return value;
+}
+
 #endif

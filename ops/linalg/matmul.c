@@ -1,9 +1,10 @@
-/* MatMul and BatchMatMulV2. */
+/* MatMul, and BatchMatMul in its three versions. */
 #include "ops/linalg/matmul.h"
 
 #include "ops/broadcast.h"
-#include "ops/family.h"
+#include "ops/decomposed.h"
 #include "ops/linalg/product.h"
+#include "ops/nn/engines.h"
 
 void matmul_refuse(shape a, shape b, bool transpose_a, bool transpose_b, TF_Status *status) {
   status_format(status, TF_INVALID_ARGUMENT, "cannot multiply %s%s by %s%s: %s", SHAPE_STRING(a),
@@ -58,6 +59,31 @@ static void infer_batch_matmul(TF_ShapeInferenceContext *context, TF_Status *sta
     rule_set_outputs(context, shape_of(&product), status);
 }
 
+/* The first version does not broadcast. Gives the batch that both operands must have. */
+static TF_Code match_batches(shape a, shape b, shape_buffer *batch, TF_Status *status) {
+  STATUS_RETURN_IF_ERROR(rule_rank_at_least(a, 2, "x", status));
+  STATUS_RETURN_IF_ERROR(rule_rank_at_least(b, 2, "y", status));
+  shape_buffer_set(batch, matmul_batch(a));
+  return rule_merge_shape(batch, matmul_batch(b), "the batches of x and y", status);
+}
+
+static void infer_equal_batches(TF_ShapeInferenceContext *context, TF_Status *status) {
+  shape a = context->inputs[0], b = context->inputs[1];
+  bool adj_x, adj_y;
+  matmul_sizes sizes;
+  shape_buffer product;
+  if (rule_attr_bool(&context->attrs, "adj_x", &adj_x, status) != TF_OK ||
+      rule_attr_bool(&context->attrs, "adj_y", &adj_y, status) != TF_OK ||
+      match_batches(a, b, &product, status) != TF_OK ||
+      matmul_measure(last_two(a), last_two(b), adj_x, adj_y, &sizes, status) != TF_OK)
+    return;
+  if (product.rank != SHAPE_UNKNOWN) {
+    product.dims[product.rank++] = sizes.rows;
+    product.dims[product.rank++] = sizes.columns;
+  }
+  rule_set_outputs(context, shape_of(&product), status);
+}
+
 typedef struct transposes {
   bool a, b;
 } transposes;
@@ -75,7 +101,10 @@ static matrix_strides dense_strides(int64_t rows, int64_t columns, bool is_trans
   return is_transposed ? (matrix_strides){1, rows} : (matrix_strides){columns, 1};
 }
 
-/* Fills an output that is not empty. */
+/* The types that only the CPU multiplies. */
+#define OTHER_TYPES (DTYPE_BIT(TF_INT16) | DTYPE_BIT(TF_COMPLEX64) | DTYPE_BIT(TF_COMPLEX128))
+
+/* Fills an output that is not empty. A batch's transposes also conjugate. */
 static ALWAYS_INLINE void multiply(TF_OpKernelContext *context, transposes transposed,
                                    matmul_sizes n, const product_dim *batch, int rank) {
   TF_Tensor *output = context->outputs[0];
@@ -89,6 +118,9 @@ static ALWAYS_INLINE void multiply(TF_OpKernelContext *context, transposes trans
                  .c_row_stride = n.columns};
   if (UNLIKELY(n.depth == 0))
     kernel_fill(context, output, NULL);
+  else if (UNLIKELY(dtype_set_has(OTHER_TYPES, job.dtype)))
+    nn_engines_of(context)->multiply_other_types(
+        context, &job, batch, rank, (bool[]){batch && transposed.a, batch && transposed.b});
   else
     kernel_engines(context)->multiply(context, &job, batch, rank);
 }
@@ -126,17 +158,42 @@ static void compute_batch(void *state, TF_OpKernelContext *context) {
   multiply(context, transposed, n, batch, walk.rank);
 }
 
+static void compute_equal_batches(void *state, TF_OpKernelContext *context) {
+  shape_buffer batch;
+  if (match_batches(tensor_shape(context->inputs[0]), tensor_shape(context->inputs[1]), &batch,
+                    &context->status) == TF_OK)
+    compute_batch(state, context);
+}
+
+/* BatchMatMulV3 multiplies in the type of its result. */
+static void decompose_mixed_types(recipe *r) {
+  static const char *const flags[] = {"adj_x", "adj_y"};
+  TF_DataType type = recipe_type(r, "Tout");
+  recipe_value x = recipe_cast(r, recipe_input(0), recipe_type(r, "Ta"), type);
+  recipe_value y = recipe_cast(r, recipe_input(1), recipe_type(r, "Tb"), type);
+  recipe_value product = RECIPE_OP(r, "BatchMatMulV2", type, x, y);
+  for (size_t i = 0; i < COUNT_OF(flags); i++) {
+    const attr_value *flag = attr_set_lookup(r->attrs, flags[i]);
+    if (flag) recipe_set(r, flags[i], attr_retain(*flag));
+  }
+  recipe_output(r, product);
+}
+
+#define MULTIPLIES(function, ...) \
+  .code = {.create = create, .compute = (function), .data = (const char *const[]){__VA_ARGS__}}
+#define KERNELS(...)                                                       \
+  KERNEL(.devices = ON_CPU, TYPES("T", ENGINE_WIDE_NUMBERS | OTHER_TYPES), \
+         MULTIPLIES(__VA_ARGS__)),                                         \
+      KERNEL(.devices = ON_GPU, TYPES("T", ENGINE_WIDE_NUMBERS), MULTIPLIES(__VA_ARGS__))
+
 static const builtin_op ops[] = {
-    OP("MatMul", infer_matmul,
-       KERNEL(TYPES("T", ENGINE_WIDE_NUMBERS),
-              .code = {.create = create,
-                       .compute = compute,
-                       .data = (const char *const[]){"transpose_a", "transpose_b"}})),
-    OP("BatchMatMulV2", infer_batch_matmul,
-       KERNEL(TYPES("T", ENGINE_WIDE_NUMBERS),
-              .code = {.create = create,
-                       .compute = compute_batch,
-                       .data = (const char *const[]){"adj_x", "adj_y"}})),
+    OP("MatMul", infer_matmul, KERNELS(compute, "transpose_a", "transpose_b")),
+    OP("BatchMatMul", infer_equal_batches, KERNELS(compute_equal_batches, "adj_x", "adj_y")),
+    OP("BatchMatMulV2", infer_batch_matmul, KERNELS(compute_batch, "adj_x", "adj_y")),
+    OP("BatchMatMulV3", infer_batch_matmul,
+       DECOMPOSITION(decompose_mixed_types,
+                     .constraints = {{"Ta", DTYPES_ALL}, {"Tb", DTYPES_ALL}, {"Tout", DTYPES_ALL}},
+                     .uses = "Cast BatchMatMulV2")),
 };
 
 OP_TABLE(linalg_matmul_ops, ops);

@@ -4,14 +4,13 @@
 
 #include "core/half.h"
 #include "ops/family.h"
+#include "ops/nn/engines.h"
 
-static TF_Code batch_norm_read_attrs(const attr_set *attrs, batch_norm_attrs *out,
-                                     TF_Status *status) {
+/* Those that the gradient has too. */
+static TF_Code read_shared_attrs(const attr_set *attrs, batch_norm_attrs *out, TF_Status *status) {
   static const char *const formats[] = {"NHWC", "NCHW", "NDHWC", "NCDHW"};
   attr_value format;
   STATUS_RETURN_IF_ERROR(rule_attr_float(attrs, "epsilon", &out->epsilon, status));
-  STATUS_RETURN_IF_ERROR(
-      rule_attr_float(attrs, "exponential_avg_factor", &out->average_factor, status));
   STATUS_RETURN_IF_ERROR(rule_attr_bool(attrs, "is_training", &out->is_training, status));
   STATUS_RETURN_IF_ERROR(attr_set_get(attrs, "data_format", ATTR_STRING, false, &format, status));
   for (size_t i = 0; i < COUNT_OF(formats); i++) {
@@ -22,6 +21,12 @@ static TF_Code batch_norm_read_attrs(const attr_set *attrs, batch_norm_attrs *ou
   }
   return status_invalid(status, "data_format is %s, but must be 'NHWC', 'NCHW', 'NDHWC' or 'NCDHW'",
                         QUOTED_BYTES(attr_bytes(format), attr_length(format)));
+}
+
+static TF_Code batch_norm_read_attrs(const attr_set *attrs, batch_norm_attrs *out,
+                                     TF_Status *status) {
+  STATUS_RETURN_IF_ERROR(read_shared_attrs(attrs, out, status));
+  return rule_attr_float(attrs, "exponential_avg_factor", &out->average_factor, status);
 }
 
 /* Gives the shape of y. The next four outputs have an element for each channel.
@@ -50,8 +55,8 @@ static TF_Code batch_norm_rule(const batch_norm_attrs *attrs, const rule_inputs 
   return TF_OK;
 }
 
-/* The last output is each device's own, and stays unknown. So does y if the rank of x is, since the
- * kernel takes either. */
+/* FusedBatchNormV3's last output is each device's own, and stays unknown. So does y if the rank of
+ * x is, since the kernel takes either. */
 static void infer_batch_norm(TF_ShapeInferenceContext *context, TF_Status *status) {
   rule_inputs inputs = rule_inputs_of_inference(context);
   batch_norm_attrs attrs;
@@ -60,7 +65,7 @@ static void infer_batch_norm(TF_ShapeInferenceContext *context, TF_Status *statu
   TF_Code code = batch_norm_read_attrs(&context->attrs, &attrs, status);
   if (code == TF_OK) code = batch_norm_rule(&attrs, &inputs, &y, &channels, status);
   if (context->inputs[BATCH_NORM_X].rank == SHAPE_UNKNOWN) y.rank = SHAPE_UNKNOWN;
-  for (int i = 0; code == TF_OK && i < context->output_count - 1; i++)
+  for (int i = 0; code == TF_OK && i < BATCH_NORM_RESERVED; i++)
     code = shape_inference_set_output(context, i, i ? (shape){1, &channels} : shape_of(&y), status);
 }
 
@@ -89,21 +94,95 @@ static void compute(void *state, TF_OpKernelContext *context) {
   shape_buffer dims;
   int64_t channels;
   if (batch_norm_rule(attrs, &inputs, &dims, &channels, &context->status) != TF_OK ||
-      !kernel_forward_or_allocate_output(context, BATCH_NORM_Y, shape_of(&dims), 1) ||
-      !kernel_allocate_output(context, BATCH_NORM_RESERVED, (shape){0, NULL}))
+      !kernel_forward_or_allocate_output(context, BATCH_NORM_Y, shape_of(&dims), 1))
     return;
-  kernel_fill(context, context->outputs[BATCH_NORM_RESERVED], NULL);
+  if (context->plan->output_count > BATCH_NORM_RESERVED) {
+    TF_Tensor *reserved = kernel_allocate_output(context, BATCH_NORM_RESERVED, (shape){0, NULL});
+    if (!reserved || !kernel_fill(context, reserved, NULL)) return;
+  }
   for (int index = BATCH_NORM_RUNNING_MEAN; index <= BATCH_NORM_SAVED_VARIANCE; index++)
     if (!set_statistic(context, attrs, index, channels)) return;
   if (context->outputs[BATCH_NORM_Y]->count == 0) return;
   kernel_engines(context)->batch_norm(context, attrs, channels);
 }
 
+/* The gradient */
+
+/* Gives the shape of x, which its gradient has too. */
+static TF_Code gradient_rule(const batch_norm_attrs *attrs, const rule_inputs *inputs,
+                             shape_buffer *x, int64_t *out_channels, TF_Status *status) {
+  static const char *const names[] = {"y_backprop", "x", "scale", "reserve_space_1",
+                                      "reserve_space_2"};
+  shape_buffer_set(x, rule_shape(inputs, NORM_GRADIENT_Y));
+  STATUS_RETURN_IF_ERROR(
+      rule_merge_shape(x, rule_shape(inputs, NORM_GRADIENT_X), "y_backprop and x", status));
+  STATUS_RETURN_IF_ERROR(rule_is_in_kernel(inputs)
+                             ? rule_rank_between(shape_of(x), 4, 5, "x", status)
+                             : rule_rank(shape_of(x), attrs->rank, "x", status));
+  int axis = attrs->channels_first ? 1 : -1;
+  *out_channels = rule_dim(shape_of(x), axis);
+  for (int i = NORM_GRADIENT_SCALE; i <= NORM_GRADIENT_VARIANCE; i++) {
+    shape vector = rule_shape(inputs, i);
+    STATUS_RETURN_IF_ERROR(rule_rank(vector, 1, names[i], status));
+    if (!rule_merge_dim(out_channels, rule_dim(vector, 0)))
+      return status_invalid(status, "%s is %s, but there are %lld channels", names[i],
+                            SHAPE_STRING(vector), (long long)*out_channels);
+  }
+  if (x->rank != SHAPE_UNKNOWN) x->dims[axis < 0 ? x->rank - 1 : axis] = *out_channels;
+  return TF_OK;
+}
+
+/* The gradients of the scale and the offset follow that of x, and then two empty vectors. */
+static shape gradient_shape(int index, const shape_buffer *x, const int64_t *channels) {
+  static const int64_t none = 0;
+  return index == 0 ? shape_of(x) : (shape){1, index <= 2 ? channels : &none};
+}
+
+static void infer_gradient(TF_ShapeInferenceContext *context, TF_Status *status) {
+  rule_inputs inputs = rule_inputs_of_inference(context);
+  batch_norm_attrs attrs;
+  shape_buffer x;
+  int64_t channels;
+  TF_Code code = read_shared_attrs(&context->attrs, &attrs, status);
+  if (code == TF_OK) code = gradient_rule(&attrs, &inputs, &x, &channels, status);
+  for (int i = 0; code == TF_OK && i < context->output_count; i++)
+    code = shape_inference_set_output(context, i, gradient_shape(i, &x, &channels), status);
+}
+
+static void *create_gradient(TF_OpKernelConstruction *construction) {
+  batch_norm_attrs *attrs = kernel_new_state(construction, sizeof *attrs);
+  if (attrs) read_shared_attrs(&construction->attrs, attrs, &construction->status);
+  return attrs;
+}
+
+static void compute_gradient(void *attrs, TF_OpKernelContext *context) {
+  rule_inputs inputs = kernel_rule_inputs(context);
+  shape_buffer x;
+  int64_t channels;
+  if (gradient_rule(attrs, &inputs, &x, &channels, &context->status) != TF_OK) return;
+  bool is_empty = context->inputs[NORM_GRADIENT_X]->count == 0;
+  for (int i = 0; i < context->plan->output_count; i++) {
+    TF_Tensor *output = kernel_allocate_output(context, i, gradient_shape(i, &x, &channels));
+    if (!output || (is_empty && !kernel_fill(context, output, NULL))) return;
+  }
+  if (!is_empty) nn_engines_of(context)->batch_norm_gradient(context, attrs, channels);
+}
+
+#define ONE_TYPE TYPES("T", DTYPE_BIT(TF_FLOAT))
+#define TWO_TYPES \
+  .constraints = {{"T", DTYPE_BIT(TF_FLOAT) | DTYPES_HALVES}, {"U", DTYPE_BIT(TF_FLOAT)}}
+#define NORMALIZES .code = {.create = create, .compute = compute, .destroy = mem_free}
+#define GRADIENT     \
+  .devices = ON_CPU, \
+  .code = {.create = create_gradient, .compute = compute_gradient, .destroy = mem_free}
+
 static const builtin_op ops[] = {
-    OP("FusedBatchNormV3", infer_batch_norm,
-       KERNEL(.constraints = {{"T", DTYPE_BIT(TF_FLOAT) | DTYPES_HALVES},
-                              {"U", DTYPE_BIT(TF_FLOAT)}},
-              .code = {.create = create, .compute = compute, .destroy = mem_free})),
+    OP("FusedBatchNorm", infer_batch_norm, KERNEL(ONE_TYPE, NORMALIZES)),
+    OP("FusedBatchNormV2", infer_batch_norm, KERNEL(TWO_TYPES, NORMALIZES)),
+    OP("FusedBatchNormV3", infer_batch_norm, KERNEL(TWO_TYPES, NORMALIZES)),
+    OP("FusedBatchNormGrad", infer_gradient, KERNEL(ONE_TYPE, GRADIENT)),
+    OP("FusedBatchNormGradV2", infer_gradient, KERNEL(TWO_TYPES, GRADIENT)),
+    OP("FusedBatchNormGradV3", infer_gradient, KERNEL(TWO_TYPES, GRADIENT)),
 };
 
 OP_TABLE(nn_batch_norm_ops, ops);

@@ -1,4 +1,4 @@
-/* What the engines know of FusedBatchNormV3. */
+/* What the engines know of FusedBatchNorm, its later versions and their gradients. */
 #ifndef OPYARD_OPS_NN_BATCH_NORM_H
 #define OPYARD_OPS_NN_BATCH_NORM_H
 
@@ -6,7 +6,8 @@
 
 enum { BATCH_NORM_X, BATCH_NORM_SCALE, BATCH_NORM_OFFSET, BATCH_NORM_MEAN, BATCH_NORM_VARIANCE };
 
-/* The outputs. The saved statistics are those that y was made with. The last is unused. */
+/* The outputs. The saved statistics are those that y was made with. Only FusedBatchNormV3 has the
+ * last, which is unused. */
 enum {
   BATCH_NORM_Y,
   BATCH_NORM_RUNNING_MEAN,
@@ -14,6 +15,16 @@ enum {
   BATCH_NORM_SAVED_MEAN,
   BATCH_NORM_SAVED_VARIANCE,
   BATCH_NORM_RESERVED
+};
+
+/* The gradient's inputs, of which the first is the gradient of y. The statistics are the saved
+ * ones. */
+enum {
+  NORM_GRADIENT_Y,
+  NORM_GRADIENT_X,
+  NORM_GRADIENT_SCALE,
+  NORM_GRADIENT_MEAN,
+  NORM_GRADIENT_VARIANCE
 };
 
 typedef struct batch_norm_attrs {

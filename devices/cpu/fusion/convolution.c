@@ -26,7 +26,8 @@ static bool measure_product(const fused_convolution *self, const TF_Tensor *rows
     return false;
   int64_t count = rows->count / sizes[0];
   *geometry = (window_geometry){.batch = 1,
-                                .y = {1, 1, 1, 1, 1, 0},
+                                .z = WINDOW_UNIT_AXIS,
+                                .y = WINDOW_UNIT_AXIS,
                                 .x = {count, count, 1, 1, 1, 0},
                                 .channels = sizes[0],
                                 .output_channels = sizes[1],
@@ -47,8 +48,8 @@ static bool measure(const fused_convolution *self, const TF_OpKernelContext *con
                       .filter = tensor_data(inputs[1])};
   if (inputs[0]->count == 0) return false;
   if (!self->window) return measure_product(self, inputs[0], inputs[1], &job->geometry, dims);
-  rule_inputs pair = rule_inputs_of_tensors(inputs, 2);
-  return window_rule(self->window, &pair, &job->geometry, dims, NULL) == TF_OK &&
+  return window_rule(self->window, tensor_shape(inputs[0]), tensor_shape(inputs[1]), true,
+                     &job->geometry, dims, NULL) == TF_OK &&
          job->geometry.y.output > 0 && job->geometry.x.output > 0;
 }
 

@@ -7,9 +7,10 @@
 #include "devices/cpu/move/planes.h"
 
 /* A stretch of every patch that is contiguous in the images: `bytes` bytes, which start `offset`
- * bytes after the first channel of the tap (`tap_y`, `tap_x`) and may reach into the next taps. */
+ * bytes after the first channel of the tap (`tap_z`, `tap_y`, `tap_x`) and may reach into the next
+ * taps. */
 typedef struct stretch {
-  int64_t tap_y, tap_x, offset, bytes;
+  int64_t tap_z, tap_y, tap_x, offset, bytes;
 } stretch;
 
 static ALWAYS_INLINE void copy_stretch(const window_job *job, stretch part, window_pixel at,
@@ -19,9 +20,11 @@ static ALWAYS_INLINE void copy_stretch(const window_job *job, stretch part, wind
   int64_t line_bytes = geometry->x.input * pixel_bytes;
   while (count > 0) {
     int64_t run = loop_min(count, geometry->x.output - at.x);
-    int64_t y = window_source(&geometry->y, at.y, part.tap_y);
-    bool has_line = y >= 0 && y < geometry->y.input;
-    int64_t line = has_line ? (at.image * geometry->y.input + y) * line_bytes : 0;
+    window_pixel start = {at.image, window_source(&geometry->z, at.z, part.tap_z),
+                          window_source(&geometry->y, at.y, part.tap_y), 0};
+    bool has_line =
+        start.z >= 0 && start.z < geometry->z.input && start.y >= 0 && start.y < geometry->y.input;
+    int64_t line = has_line ? window_input_pixel(geometry, start) * pixel_bytes : 0;
     for (int64_t i = 0; i < run; i++, to += to_stride) {
       /* Far out in the padding, the distance in bytes could overflow. */
       int64_t x = loop_min(window_source(&geometry->x, at.x + i, part.tap_x), geometry->x.input);
@@ -54,14 +57,18 @@ SIMD_FUNCTION(read_patches,
     int64_t tap = (block.left + done) / (taps * channels) * taps;
     int64_t skipped = block.left + done - tap * channels;
     length = loop_min(taps * channels - skipped, block.columns - done);
-    stretch part = {tap / geometry->x.taps, tap % geometry->x.taps,
+    int64_t line = tap / geometry->x.taps;
+    stretch part = {line / geometry->y.taps, line % geometry->y.taps, tap % geometry->x.taps,
                     (group * channels + skipped) * size, length * size};
     copy_stretch(&job, part, at, block.rows, to + done * size, row_bytes);
   }
 }
 
-static bool is_pointwise(const window_axis *axis) {
-  return axis->taps == 1 && axis->stride == 1 && axis->output == axis->input;
+bool convolution_find_patches(const window_job *job, matrix_source *out) {
+  const window_geometry *geometry = &job->geometry;
+  *out = (matrix_source){read_patches, job};
+  return !window_is_pointwise(&geometry->z) || !window_is_pointwise(&geometry->y) ||
+         !window_is_pointwise(&geometry->x);
 }
 
 void convolution_run(TF_OpKernelContext *context, const window_job *job, const epilogue *after) {
@@ -80,9 +87,9 @@ void convolution_run(TF_OpKernelContext *context, const window_job *job, const e
                    .a_strides = {geometry->channels, 1},
                    .b_strides = {outputs, 1},
                    .c_row_stride = outputs};
-  /* Under a window of one pixel, the images are their own patches. */
-  bool needs_patches = !is_pointwise(&geometry->y) || !is_pointwise(&geometry->x);
+  matrix_source patches;
+  bool needs_patches = convolution_find_patches(job, &patches);
   product_dim groups = {geometry->groups, needs_patches ? 0 : depth, columns, columns};
-  product_run_with(context, &first, &groups, geometry->groups > 1,
-                   needs_patches ? &(matrix_source){read_patches, job} : NULL, after);
+  product_run_with(context, &first, &groups, geometry->groups > 1, needs_patches ? &patches : NULL,
+                   after);
 }

@@ -8,6 +8,18 @@
 
 void convolution_run(TF_OpKernelContext *context, const window_job *job, const epilogue *after);
 
+/* Makes `out` the matrix of patches, with a member for each group. Returns false if that is not
+ * needed: under a window of one pixel, the images are their own patches. */
+bool convolution_find_patches(const window_job *job, matrix_source *out);
+
+/* transposed.c: the geometry is that of the convolution that it undoes. So the job's images have
+ * the shape of that one's output, and the job's output that of its input. */
+void transposed_run(TF_OpKernelContext *context, const window_job *job, const epilogue *after);
+
+/* filter_gradient.c: the job's `filter` is the gradient of the convolution's output, and its
+ * `output` gets that of the filter. */
+void filter_gradient_run(TF_OpKernelContext *context, const window_job *job);
+
 /* depthwise.c: a faster way for most convolutions that have a group for each channel. */
 bool depthwise_suits(const window_job *job);
 void depthwise_run(TF_OpKernelContext *context, const window_job *window, const epilogue *after);

@@ -130,7 +130,7 @@ bool depthwise_suits(const window_job *job) {
   const window_geometry *geometry = &job->geometry;
   const window_axis *y = &geometry->y, *x = &geometry->x;
   if (geometry->groups == 1 || geometry->groups != geometry->channels || job->dtype == TF_INT32 ||
-      y->taps * x->taps > MOST_TAPS)
+      y->taps * x->taps > MOST_TAPS || geometry->z.input != 1 || !window_is_pointwise(&geometry->z))
     return false;
   return geometry->output_channels == geometry->channels ||
          y->input * x->input / MOST_COPIED_PER_OUTPUT <= y->output * x->output;

@@ -16,17 +16,10 @@ typedef struct patch {
   int64_t row_stride, column_stride;
 } patch;
 
-/* Returns how many inputs along the axis a window covers, and sets the first of them. */
-static ALWAYS_INLINE int64_t cover(const window_axis *axis, int64_t output, int64_t *out_first) {
-  int64_t first = window_source(axis, output, 0), end = loop_min(first + axis->taps, axis->input);
-  *out_first = first < 0 ? 0 : first;
-  return end - *out_first;
-}
-
 static ALWAYS_INLINE patch patch_of(const window_geometry *geometry, window_pixel at) {
   int64_t top, left;
-  patch self = {.rows = cover(&geometry->y, at.y, &top),
-                .columns = cover(&geometry->x, at.x, &left),
+  patch self = {.rows = window_cover(&geometry->y, at.y, &top),
+                .columns = window_cover(&geometry->x, at.x, &left),
                 .row_stride = geometry->x.input * geometry->channels,
                 .column_stride = geometry->channels};
   self.first = (at.image * geometry->y.input + top) * self.row_stride + left * self.column_stride;
@@ -190,6 +183,8 @@ DEFINE_MAX_POOLS(SIMD_FUNCTION, float, -INFINITY, true)
 DEFINE_MAX_POOLS(SIMD_BASELINE_FUNCTION, double, -INFINITY, true)
 DEFINE_MAX_POOLS(SIMD_BASELINE_FUNCTION, int8_t, INT8_MIN, false)
 DEFINE_MAX_POOLS(SIMD_BASELINE_FUNCTION, uint8_t, 0, false)
+DEFINE_MAX_POOLS(SIMD_BASELINE_FUNCTION, int16_t, INT16_MIN, false)
+DEFINE_MAX_POOLS(SIMD_BASELINE_FUNCTION, uint16_t, 0, false)
 DEFINE_MAX_POOLS(SIMD_BASELINE_FUNCTION, int32_t, INT32_MIN, false)
 DEFINE_MAX_POOLS(SIMD_BASELINE_FUNCTION, int64_t, INT64_MIN, false)
 
@@ -200,6 +195,8 @@ static const struct {
     [TF_DOUBLE] = {max_double, max_across_double, average_double, long_average_double},
     [TF_INT8] = {.max = max_int8_t, .max_across = max_across_int8_t},
     [TF_UINT8] = {.max = max_uint8_t, .max_across = max_across_uint8_t},
+    [TF_INT16] = {.max = max_int16_t, .max_across = max_across_int16_t},
+    [TF_UINT16] = {.max = max_uint16_t, .max_across = max_across_uint16_t},
     [TF_INT32] = {.max = max_int32_t, .max_across = max_across_int32_t},
     [TF_INT64] = {.max = max_int64_t, .max_across = max_across_int64_t},
 };
@@ -214,7 +211,30 @@ static threads_body loop_for(const window_job *job) {
   return is_across ? loops[job->dtype].max_across : loops[job->dtype].max;
 }
 
+static void pool_images(TF_OpKernelContext *context, window_job job) {
+  threads_for(context, window_pixels(&job.geometry), window_pixel_work(&job), loop_for(&job), &job);
+}
+
+/* A volume is pooled as a batch of images, and then as one column of pixels, each of which has a
+ * whole pooled image as its channels. */
 void pooling_run(TF_OpKernelContext *context, const window_job *job) {
-  threads_for(context, window_pixels(&job->geometry), window_pixel_work(job), loop_for(job),
-              (void *)job);
+  const window_geometry *whole = &job->geometry;
+  window_job planes = *job, column = *job;
+  planes.geometry.batch *= whole->z.input;
+  planes.geometry.z = WINDOW_UNIT_AXIS;
+  if (window_is_pointwise(&whole->z)) {
+    pool_images(context, planes);
+    return;
+  }
+  int64_t channels = whole->y.output * whole->x.output * whole->channels;
+  column.geometry = (window_geometry){whole->batch, WINDOW_UNIT_AXIS, whole->z, WINDOW_UNIT_AXIS,
+                                      channels,     channels,         1};
+  workspace space = {.context = context};
+  column.images = planes.output =
+      workspace_take(&space, planes.geometry.batch, (size_t)channels * dtype_size(job->dtype));
+  if (planes.output) {
+    pool_images(context, planes);
+    pool_images(context, column);
+  }
+  workspace_release(&space);
 }

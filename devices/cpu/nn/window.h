@@ -2,19 +2,28 @@
 #ifndef OPYARD_DEVICES_CPU_NN_WINDOW_H
 #define OPYARD_DEVICES_CPU_NN_WINDOW_H
 
+#include "devices/cpu/workspace.h"
 #include "ops/nn/window.h"
-#include "runtime/kernel_api/kernel.h"
 
-/* Images and output are NHWC and of `dtype`, which is not a 16-bit float. Only the images of a max
- * pooling may be empty. */
+/* Images and output have their channels last, and are of `dtype`, which is not a 16-bit float. Only
+ * the images of a max pooling may be empty. */
 typedef struct window_job {
   window_op op;
   TF_DataType dtype;
   window_geometry geometry;
   const void *images;
-  const void *filter; /* height, width, a group's input channels, output channels */
+  const void *filter; /* depth, height, width, a group's input channels, output channels */
   void *output;
 } window_job;
+
+/* As the functions of workspace.h that they are named after, but with the channels last. */
+const void *window_read(workspace *space, const window_attrs *attrs, const TF_Tensor *input);
+void *window_result(workspace *space, const window_attrs *attrs, TF_Tensor *output);
+void window_write(workspace *space, const window_attrs *attrs, const void *result,
+                  TF_Tensor *output);
+
+/* For a job whose output has the shape of the geometry's input: sets it to zeros. */
+void window_clear_result(TF_OpKernelContext *context, const window_job *job);
 
 void pooling_run(TF_OpKernelContext *context, const window_job *job);
 

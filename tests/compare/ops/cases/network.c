@@ -1,10 +1,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "../rewrites.h"
+#include "windows.h"
 
-/* One side of a matrix, or a number of channels. */
-static int64_t draw_side(const draft *d, int medium, int large) {
+int64_t draw_side(const draft *d, int medium, int large) {
   if (d->size == LEAST || chance(10)) return 1;
   if (d->size == EMPTY && chance(35)) return 0;
   if (d->size < MEDIUM) return pick(1, 5);
@@ -12,7 +11,8 @@ static int64_t draw_side(const draft *d, int medium, int large) {
   return chance(25) ? (side + 7) / 8 * 8 : side;
 }
 
-static value_style operand_values(const draft *d) {
+value_style operand_values(const draft *d) {
+  if (types[d->dtype].kind == COMPLEX) return FINITE;
   return types[d->dtype].kind == REAL || chance(70) ? TERMS : ANY_VALUES;
 }
 
@@ -48,11 +48,28 @@ static void draft_batch_matmul(draft *d) {
     batch = (shape){2, {pick(10, 40), pick(10, 40)}};
     m = m % 9 + 1, k = k % 9 + 1, n = n % 9 + 1;
   }
-  add_matrices(d, chance(60) ? batch : draw_narrower(batch), m, k, draw_flag(d, "adj_x", false));
-  add_matrices(d, chance(60) ? batch : draw_narrower(batch), k, n, draw_flag(d, "adj_y", false));
+  int whole = strcmp(d->call.op, "BatchMatMul") == 0 ? 100 : 60;
+  add_matrices(d, chance(whole) ? batch : draw_narrower(batch), m, k, draw_flag(d, "adj_x", false));
+  add_matrices(d, chance(whole) ? batch : draw_narrower(batch), k, n, draw_flag(d, "adj_y", false));
   draw_flag(d, "grad_x", false);
   draw_flag(d, "grad_y", false);
   d->terms = (double)k;
+}
+
+/* Bytes are multiplied into a wider type. TensorFlow rounds each sum of bfloat16, so those are kept
+ * small and whole. */
+static void draft_mixed_matmul(draft *d) {
+  draft_batch_matmul(d);
+  set_type(d, "Tout", d->dtype);
+  if (d->dtype != TF_BFLOAT16 && (d->dtype != TF_INT32 || chance(50))) return;
+  for (int i = 0, narrow = pick(0, 2); i < 2; i++) {
+    array *input = &d->call.inputs[i];
+    TF_DataType dtype =
+        d->dtype == TF_INT32 || i == narrow ? ONE_OF(TF_DataType, TF_INT8, TF_UINT8) : d->dtype;
+    *input = draw_array(dtype, input->shape, ANY_VALUES);
+    for (int64_t k = shape_count(input->shape); d->dtype == TF_BFLOAT16 && k-- > 0;)
+      array_set_real(input, k, pick(0, 1));
+  }
 }
 
 static void draft_einsum(draft *d) {
@@ -102,101 +119,13 @@ static void draft_einsum(draft *d) {
   set_string(d, "equation", equation);
 }
 
-static shape per_axis(bool channels_first, int64_t batch, const int64_t plane[2], int64_t depth) {
-  if (channels_first) return (shape){4, {batch, depth, plane[0], plane[1]}};
-  return (shape){4, {batch, plane[0], plane[1], depth}};
-}
-
-/* What convolutions and pools share. */
-typedef struct sliding {
-  bool channels_first;
-  int64_t window[2], strides[2], dilations[2];
-} sliding;
-
-static sliding draw_sliding(draft *d, bool dilates) {
-  sliding s = {.channels_first = chance(20)};
-  for (int i = 0; i < 2; i++) {
-    bool square = i == 1 && chance(60);
-    s.window[i] = square ? s.window[0] : ONE_OF(int, 1, 2, 3, 3, 3, 3, 4, 5, 7);
-    s.strides[i] = square ? s.strides[0] : ONE_OF(int, 1, 1, 1, 2, 2, 3);
-    s.dilations[i] = square ? s.dilations[0] : dilates ? ONE_OF(int, 1, 1, 1, 1, 2, 3) : 1;
-  }
-  if (s.channels_first || chance(30))
-    set_string(d, "data_format", s.channels_first ? "NCHW" : "NHWC");
-  return s;
-}
-
-/* Adds the images, the strides, the dilations and the padding. */
-static void add_images(draft *d, const sliding *s, int64_t depth, value_style style) {
-  const char *padding = chance(50) ? "SAME" : "VALID";
-  if (chance(20) && (d->will_be_spoiled || strcmp(d->call.op, "AvgPool") != 0))
-    padding = "EXPLICIT";
-  int64_t plane[2], batch = d->size == EMPTY && chance(50) ? 0 : pick(1, 3);
-  shape paddings = {.rank = 8};
-  for (int i = 0; i < 2; i++) {
-    int64_t reach = (s->window[i] - 1) * s->dilations[i];
-    plane[i] = draw_side(d, 12,
-                         depth <= 4     ? 80
-                         : depth <= 100 ? 28
-                                        : 6) +
-               (chance(padding[0] == 'S' ? 50 : 90) ? reach : 0);
-    for (int j = 0; j < 2; j++) {
-      paddings.dims[(s->channels_first ? 4 : 2) + 2 * i + j] = pick(0, reach + chance(15));
-    }
-  }
-  add_data(d, per_axis(s->channels_first, batch, plane, depth), style);
-  set_list(d, "strides", ATTR_INTS, per_axis(s->channels_first, 1, s->strides, 1));
-  if (s->dilations[0] > 1 || s->dilations[1] > 1) {
-    set_list(d, "dilations", ATTR_INTS, per_axis(s->channels_first, 1, s->dilations, 1));
-  }
-  set_string(d, "padding", padding);
-  if (padding[0] == 'E') set_list(d, "explicit_paddings", ATTR_INTS, paddings);
-}
-
-static void draft_conv(draft *d) {
-  sliding s = draw_sliding(d, true);
-  int64_t groups = ONE_OF(int, 1, 1, 1, 1, 2, 3);
-  int64_t in = draw_side(d, 20, 36 / (int)groups), out = draw_side(d, 36, 48 / (int)groups);
-  if (d->size == LARGE && chance(40)) in = chance(50) ? 3 : pick(110, 160);
-  add_images(d, &s, in * groups, operand_values(d));
-  add_data(d, (shape){4, {s.window[0], s.window[1], in, out * groups}}, TERMS);
-  draw_flag(d, "use_cudnn_on_gpu", true);
-  d->terms = (double)(s.window[0] * s.window[1] * in);
-}
-
-static void draft_depthwise(draft *d) {
-  sliding s = draw_sliding(d, chance(40));
-  if (chance(90)) s.strides[1] = s.strides[0];
-  int64_t depth = draw_side(d, 40, 100);
-  add_images(d, &s, depth, TERMS);
-  add_data(d, (shape){4, {s.window[0], s.window[1], depth, ONE_OF(int, 1, 1, 1, 2, 3)}}, TERMS);
-  d->terms = (double)(s.window[0] * s.window[1]);
-}
-
-static void draft_pool(draft *d) {
-  sliding s = draw_sliding(d, false);
-  add_images(d, &s, draw_side(d, 40, 100), types[d->dtype].kind == REAL ? TERMS : ANY_VALUES);
-  set_list(d, "ksize", ATTR_INTS, per_axis(s.channels_first, 1, s.window, 1));
-  d->terms = 4;
-}
-
-static void draft_max_pool(draft *d) {
-  if (chance(88)) {
-    draft_pool(d);
-    return;
-  }
-  /* Across channels. */
-  shape size = draw_shape(d, 4, 4), window = {4, {1, 1, 1, pick(2, 3)}};
-  size.dims[3] *= window.dims[3];
-  add_data(d, size, TERMS);
-  set_list(d, "ksize", ATTR_INTS, window);
-  if (chance(30)) window.dims[pick(1, 2)] = 2; /* a stride that the kernel ignores */
-  set_list(d, "strides", ATTR_INTS, window);
-  set_string(d, "padding", chance(50) ? "SAME" : "VALID");
+static const char *draw_norm_format(const draft *d) {
+  if (strstr(d->call.op, "V3") && chance(33)) return chance(50) ? "NDHWC" : "NCDHW";
+  return chance(75) ? "NHWC" : "NCHW";
 }
 
 static void draft_batch_norm(draft *d) {
-  const char *format = ONE_OF(string_literal, "NHWC", "NHWC", "NHWC", "NCHW", "NDHWC", "NCDHW");
+  const char *format = draw_norm_format(d);
   int rank = (int)strlen(format);
   shape size = add_data(d, draw_shape(d, rank, rank), TERMS)->shape;
   shape channels = {1, {size.dims[strchr(format, 'C') - format]}};
@@ -215,38 +144,71 @@ static void draft_batch_norm(draft *d) {
   d->terms = training ? 200 : 20; /* a small variance magnifies the mean's error */
 }
 
+static void draft_norm_gradient(draft *d) {
+  const char *format = draw_norm_format(d);
+  int rank = (int)strlen(format);
+  shape size = add_data(d, draw_shape(d, rank, rank), FINITE)->shape;
+  shape channels = {1, {size.dims[strchr(format, 'C') - format]}};
+  add_data(d, size, FINITE);
+  for (int i = strstr(d->call.op, "V3") ? 4 : 3; i > 0; i--)
+    add_input(d, draw_array(TF_FLOAT, channels, FINITE), DATA);
+  for (int64_t i = 0; i < channels.dims[0]; i++)
+    array_set_real(&d->call.inputs[4], i, uniform(0.5, 2));
+  if (strcmp(format, "NHWC") != 0 || chance(30)) set_string(d, "data_format", format);
+  if (chance(60)) set_float(d, "epsilon", ONE_OF(double, 1e-3, 0.1));
+  draw_flag(d, "is_training", true);
+  d->terms = 50 + 4 * (double)shape_count(size) / fmax((double)channels.dims[0], 1);
+}
+
+static void draft_bias_gradient(draft *d) {
+  d->terms = (double)shape_count(add_data(d, draw_shape(d, 2, 6), TERMS)->shape);
+  if (chance(50)) set_string(d, "data_format", chance(60) ? "NCHW" : "NHWC");
+}
+
+static void draft_lrn(draft *d) {
+  shape size = draw_shape(d, 4, 4);
+  for (int i = strstr(d->call.op, "Grad") ? 3 : 1; i > 0; i--) add_data(d, size, FINITE);
+  if (chance(80)) set_int(d, "depth_radius", pick(0, 4));
+  if (chance(60)) set_float(d, "bias", uniform(1, 2));
+  if (chance(60)) set_float(d, "alpha", ONE_OF(double, 1e-4, 0.2));
+  if (chance(80)) set_float(d, "beta", ONE_OF(double, 0.75, 0.75, 1, 0.3));
+  d->terms = 50;
+}
+
+static void draft_cross_entropy(draft *d) {
+  shape size = SHAPE(draw_side(d, 20, 100), draw_side(d, 70, 1500));
+  bool narrows = chance(20), narrows_labels = chance(50);
+  add_data(d, narrows && !narrows_labels ? draw_narrower(size) : size, FINITE);
+  add_data(d, narrows && narrows_labels ? draw_narrower(size) : size, FINITE);
+  d->terms = 8 * (double)size.dims[1];
+}
+
+static void draft_sparse_cross_entropy(draft *d) {
+  shape size = SHAPE(draw_side(d, 20, 100), draw_side(d, 70, 1500));
+  add_data(d, size, FINITE);
+  array *labels = add_input(d, array_new(draw_index_type(), SHAPE(size.dims[0])), INDEX);
+  for (int64_t i = 0; size.dims[1] > 0 && i < size.dims[0]; i++)
+    array_set_int(labels, i, pick(0, size.dims[1] - 1));
+  d->terms = 8;
+}
+
+static void draft_ctc_decoder(draft *d) {
+  shape size = SHAPE(draw_side(d, 20, 60), draw_side(d, 6, 16), draw_side(d, 6, 40));
+  add_data(d, size, ONE_OF(value_style, TIES, FINITE));
+  array *lengths = add_input(d, array_new(TF_INT32, SHAPE(size.dims[1])), INDEX);
+  for (int64_t i = 0; i < size.dims[1]; i++) array_set_int(lengths, i, pick(0, size.dims[0]));
+  if (size.dims[2] > 0 && chance(50))
+    set_int(d, "blank_index", pick(-size.dims[2], size.dims[2] - 1));
+  draw_flag(d, "merge_repeated", false);
+  d->terms = (double)size.dims[0];
+}
+
 static bool may_have_either_rank(const trial *t) {
   if (!t->execution || t->call->inputs[0].shape.rank != UNKNOWN || t->theirs.code != TF_OK)
     return false;
   outcome vague = t->theirs;
   vague.outputs[0].shape.rank = UNKNOWN;
   return !judge(t, t->call, &t->ours, &vague).what;
-}
-
-/* Conv2D cannot stand in here: without elements, the two ops have different rules. */
-static bool empty_depthwise(const trial *t) {
-  const array *result = &t->ours.outputs[0];
-  if (shape_count(t->call->inputs[0].shape) * shape_count(t->call->inputs[1].shape) != 0)
-    return false;
-  return t->theirs.code != TF_OK && has_inferred_shape(t) &&
-         memcmp(result->data, array_new(result->dtype, result->shape).data, array_bytes(result)) ==
-             0;
-}
-
-static bool refuses_unused_filter(const trial *t) {
-  return !t->execution && t->theirs.code == TF_OK && shape_count(t->theirs.outputs[0].shape) == 0 &&
-         t->ours.code == TF_INVALID_ARGUMENT && strstr(t->ours.message, "filter");
-}
-
-static bool forbidden_padding(const trial *t) {
-  return call_has_string(t->call, "padding", "EXPLICIT") && t->theirs.code == TF_INTERNAL &&
-         t->ours.code == TF_INVALID_ARGUMENT;
-}
-
-static bool finds_another_fault_first(const trial *t) {
-  return t->draft->will_be_spoiled && t->ours.code != TF_OK && t->theirs.code != TF_OK &&
-         (t->execution ? strstr(t->ours.message, "padding") != NULL
-                       : t->theirs.code == TF_UNIMPLEMENTED && t->ours.code == TF_INVALID_ARGUMENT);
 }
 
 static bool repeats_labels_at_high_rank(const trial *t) {
@@ -266,6 +228,7 @@ static bool unset_statistics(const trial *t) {
   const attr *training = call_attr(t->call, "is_training");
   bool is_empty = shape_count(t->call->inputs[0].shape) == 0;
   if (t->execution || t->ours.code != TF_OK || t->theirs.code != TF_OK) return false;
+  if (strstr(t->call->op, "Grad")) return false;
   if (!is_empty && (!training || training->number)) return false;
   outcome settled = t->theirs;
   for (int i = 3; i <= 4; i++) {
@@ -275,55 +238,89 @@ static bool unset_statistics(const trial *t) {
   return !judge(t, t->call, &t->ours, &settled).what;
 }
 
-/* The sweep for values that are not finite checks where opyard's are. */
-static bool pools_to_no_number(const trial *t) {
-  if (t->execution || t->ours.code != TF_OK || t->theirs.code != TF_OK) return false;
-  const array *ours = &t->ours.outputs[0], *theirs = &t->theirs.outputs[0];
-  if (types[ours->dtype].kind != REAL || !shape_equals(ours->shape, theirs->shape)) return false;
-  for (int64_t i = shape_count(ours->shape); i-- > 0;) {
-    double value = array_real(ours, i), other = array_real(theirs, i);
-    bool is_lowest = value == -INFINITY && other == -types[ours->dtype].max;
-    if (value != other && !is_lowest && !isnan(value)) return false;
+static bool gradient_as_channels_last(const trial *t, call *request, outcome *ours) {
+  static const int orders[][5] = {{0, 2, 3, 1}, {0, 2, 3, 4, 1}};
+  attr *format = call_attr(request, "data_format");
+  if (t->execution || ours->code != TF_OK || !strstr(request->op, "Grad") || !format ||
+      format->string[1] != 'C')
+    return false;
+  format->string = strlen(format->string) == 4 ? "NHWC" : "NDHWC";
+  array *moved[] = {&request->inputs[0], &request->inputs[1], &ours->outputs[0]};
+  for (int i = 0; i < COUNT(moved); i++)
+    *moved[i] = array_transpose(moved[i], orders[moved[i]->shape.rank - 4]);
+  return true;
+}
+
+static bool flattens_empty_volumes(const trial *t) {
+  shape x = t->call->inputs[0].shape;
+  if (t->execution || t->ours.code != TF_OK || t->theirs.code != TF_OK || x.rank != 5 ||
+      shape_count(x) != 0)
+    return false;
+  outcome whole = t->theirs;
+  whole.outputs[0].shape = x;
+  return !judge(t, t->call, &t->ours, &whole).what;
+}
+
+static bool as_one_type(const trial *t, call *request, outcome *ours) {
+  (void)ours;
+  const attr *result = call_attr(request, "Tout");
+  if (t->execution || t->theirs.code != TF_NOT_FOUND || !result) return false;
+  TF_DataType dtype = (TF_DataType)result->number;
+  strcpy(request->op, "BatchMatMulV2");
+  for (array *input = request->inputs; input < request->inputs + 2; input++) {
+    if (input->dtype == dtype) continue;
+    const array given = *input;
+    *input = array_new(dtype, given.shape);
+    for (int64_t i = shape_count(given.shape); i-- > 0;)
+      array_set_real(input, i, array_real(&given, i));
   }
   return true;
 }
 
+static bool may_broadcast(const trial *t) {
+  return t->execution && t->ours.code == TF_OK &&
+         (t->execution->ours.code != TF_OK || fits_the_result(t, &t->ours));
+}
+
+static const difference of_batch_norm[] = {
+    {"TensorFlow's shape function names a rank that its kernel does not demand",
+     .accepts = may_have_either_rank},
+    {"TensorFlow leaves saved statistics unset", .accepts = unset_statistics},
+    {"TensorFlow's CPU lacks NCHW", .rewrite = gradient_as_channels_last},
+    {"TensorFlow's gradient of an empty volume lacks a dimension",
+     .accepts = flattens_empty_volumes},
+    {0}};
+
+/* The versions of one op share their sums, so only the latest is swept for drift. */
 static const subject rows[] = {
     {"MatMul", draft_matmul, ACCUMULATED, 3},
     {"BatchMatMulV2", draft_batch_matmul, ACCUMULATED, 3},
+    {"BatchMatMul", draft_batch_matmul, ACCUMULATED, 1, .skips = DRIFT_SWEEP},
+    {"BatchMatMulV3", draft_mixed_matmul, ACCUMULATED, 1, .type_attr = "Tout",
+     DIFFERENCES({"TensorFlow multiplies only some mixtures of types", .rewrite = as_one_type}),
+     .skips = DRIFT_SWEEP},
     {"Einsum", draft_einsum, ACCUMULATED, 4,
      DIFFERENCES(
          {"TensorFlow stops at a rank", .accepts = repeats_labels_at_high_rank},
          {"TensorFlow runs some equations that mean nothing", .accepts = malformed_equation})},
-    {"Conv2D", draft_conv, ACCUMULATED, 4,
-     DIFFERENCES({"TensorFlow's CPU lacks NCHW", .rewrite = as_channels_last},
-                 {"TensorFlow does not check the filter of an empty result",
-                  .accepts = refuses_unused_filter},
-                 {"of two reasons to refuse, opyard gives the other",
-                  .accepts = finds_another_fault_first})},
-    {"DepthwiseConv2dNative", draft_depthwise, ACCUMULATED, 4,
-     DIFFERENCES({"TensorFlow's CPU lacks NCHW", .rewrite = as_channels_last},
-                 {"TensorFlow's CPU lacks dilations and unequal strides",
-                  .rewrite = as_grouped_convolution},
-                 {"TensorFlow refuses dilations before other faults", .rewrite = as_undilated},
-                 {"TensorFlow refuses dilations and unequal strides of empty tensors",
-                  .accepts = empty_depthwise},
-                 {"of two reasons to refuse, opyard gives the other",
-                  .accepts = finds_another_fault_first})},
-    {"MaxPool", draft_max_pool, SELECTED, 3,
-     DIFFERENCES({"TensorFlow's CPU lacks NCHW", .rewrite = as_channels_last},
-                 {"TensorFlow makes a finite maximum of NaN and of minus infinity",
-                  .accepts = pools_to_no_number},
-                 {"of two reasons to refuse, opyard gives the other",
-                  .accepts = finds_another_fault_first})},
-    {"AvgPool", draft_pool, ACCUMULATED, 3,
-     DIFFERENCES({"TensorFlow's CPU lacks NCHW", .rewrite = as_channels_last},
-                 {"TensorFlow blames itself for a forbidden padding", .accepts = forbidden_padding},
-                 {"of two reasons to refuse, opyard gives the other",
-                  .accepts = finds_another_fault_first})},
-    {"FusedBatchNormV3", draft_batch_norm, ACCUMULATED, 3,
-     DIFFERENCES({"TensorFlow's shape function names a rank that its kernel does not demand",
-                  .accepts = may_have_either_rank},
-                 {"TensorFlow leaves saved statistics unset", .accepts = unset_statistics})},
+    {"FusedBatchNorm", draft_batch_norm, ACCUMULATED, 1, .differences = of_batch_norm,
+     .skips = DRIFT_SWEEP},
+    {"FusedBatchNormV2", draft_batch_norm, ACCUMULATED, 1, .differences = of_batch_norm,
+     .skips = DRIFT_SWEEP},
+    {"FusedBatchNormV3", draft_batch_norm, ACCUMULATED, 3, .differences = of_batch_norm},
+    {"FusedBatchNormGrad", draft_norm_gradient, ACCUMULATED, 1, .differences = of_batch_norm,
+     .skips = DRIFT_SWEEP},
+    {"FusedBatchNormGradV2", draft_norm_gradient, ACCUMULATED, 1, .differences = of_batch_norm,
+     .skips = DRIFT_SWEEP},
+    {"FusedBatchNormGradV3", draft_norm_gradient, ACCUMULATED, 2, .differences = of_batch_norm},
+    {"BiasAddGrad", draft_bias_gradient, ACCUMULATED, 1},
+    {"LRN", draft_lrn, FUNCTION, 2},
+    {"LRNGrad", draft_lrn, FUNCTION, 1},
+    {"SoftmaxCrossEntropyWithLogits", draft_cross_entropy, ACCUMULATED, 2,
+     DIFFERENCES({"TensorFlow's shape function forgets that its kernel broadcasts",
+                  .accepts = may_broadcast})},
+    {"SparseSoftmaxCrossEntropyWithLogits", draft_sparse_cross_entropy, FUNCTION, 2,
+     .tolerance = {.ulps_of_largest = 2}},
+    {"CTCGreedyDecoder", draft_ctc_decoder, FUNCTION, 2},
 };
 SUBJECT_TABLE(rows);

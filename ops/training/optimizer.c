@@ -1,0 +1,121 @@
+#include "ops/training/optimizer.h"
+
+#include <tgmath.h>
+
+#include "core/half.h"
+#include "ops/host.h"
+
+/* What formulas.inc is written with. A list of the scalars' names is filled up to six. */
+#define VAR(index) ((NUMBER *)run.variables[index])[i]
+#define SCALAR(index) (run.scalars[index] ? *(const NUMBER *)run.scalars[index] : 0)
+#define NAME_SCALARS(...) NAME_SIX(__VA_ARGS__, unused1, unused2, unused3, unused4, unused5, )
+#define NAME_SIX(a, b, c, d, e, f, ...)                                      \
+  const NUMBER(a) = SCALAR(0), (b)UNUSED = SCALAR(1), (c)UNUSED = SCALAR(2), \
+        (d)UNUSED = SCALAR(3), (e)UNUSED = SCALAR(4), (f)UNUSED = SCALAR(5)
+
+#define STEP(name, scalar_names, ...)                     \
+  static void TYPED(name)(const optimizer_run *given) {   \
+    const optimizer_run run = *given;                     \
+    const bool flag UNUSED = run.flag;                    \
+    NAME_SCALARS scalar_names;                            \
+    for (int64_t i = 0; i < run.count; i++) {             \
+      const NUMBER g = ((const NUMBER *)run.gradient)[i]; \
+      __VA_ARGS__                                         \
+    }                                                     \
+  }
+
+#define NUMBER float
+#define TYPED(name) name##_float
+#define IS_REAL 1
+#include "ops/training/formulas.inc"
+
+#define NUMBER double
+#define TYPED(name) name##_double
+#define IS_REAL 1
+#include "ops/training/formulas.inc"
+
+#define NUMBER float complex
+#define TYPED(name) name##_complex64
+#define IS_REAL 0
+#include "ops/training/formulas.inc"
+
+#define NUMBER double complex
+#define TYPED(name) name##_complex128
+#define IS_REAL 0
+#include "ops/training/formulas.inc"
+
+#define REAL_LOOPS(name) .for_float = name##_float, .for_double = name##_double
+#define LOOPS(name) \
+  REAL_LOOPS(name), .for_complex64 = name##_complex64, .for_complex128 = name##_complex128
+
+const optimizer optimizer_gradient_descent = {1, 2, LOOPS(gradient_descent)};
+const optimizer optimizer_momentum = {2, 3, "use_nesterov", LOOPS(momentum)};
+const optimizer optimizer_keras_momentum = {2, 3, "use_nesterov", LOOPS(keras_momentum)};
+const optimizer optimizer_adam = {3, 9, "use_nesterov", LOOPS(adam)};
+const optimizer optimizer_amsgrad = {4, 10, REAL_LOOPS(amsgrad)};
+const optimizer optimizer_adamax = {3, 8, REAL_LOOPS(adamax)};
+const optimizer optimizer_rms_prop = {3, 7, LOOPS(rms_prop)};
+const optimizer optimizer_centered_rms_prop = {4, 8, LOOPS(centered_rms_prop)};
+const optimizer optimizer_adagrad = {2, 3, "update_slots", LOOPS(adagrad)};
+const optimizer optimizer_adagrad_v2 = {2, 4, "update_slots", LOOPS(adagrad_v2)};
+const optimizer optimizer_adadelta = {3, 6, LOOPS(adadelta)};
+
+typedef struct step_job {
+  const optimizer *optimizer;
+  TF_DataType dtype;
+  optimizer_run whole;
+} step_job;
+
+/* The 16-bit floats are computed in float, a block at a time. */
+enum { HALF_BLOCK = 256 };
+
+static float *widen(TF_DataType dtype, const void *from, float *to, int64_t count) {
+  for (int64_t i = 0; i < count; i++) to[i] = half_widen(dtype, ((const uint16_t *)from)[i]);
+  return to;
+}
+
+static void step_halves(const step_job *job, const optimizer_run *run) {
+  float variables[OPTIMIZER_MAX_VARIABLES][HALF_BLOCK], gradient[HALF_BLOCK];
+  float scalars[OPTIMIZER_MAX_SCALARS];
+  optimizer_run wide = *run;
+  int variable_count = job->optimizer->variable_count;
+  for (int i = 0; i < OPTIMIZER_MAX_SCALARS && run->scalars[i]; i++)
+    wide.scalars[i] = widen(job->dtype, run->scalars[i], &scalars[i], 1);
+  for (int i = 0; i < variable_count; i++)
+    wide.variables[i] = widen(job->dtype, run->variables[i], variables[i], run->count);
+  wide.gradient = widen(job->dtype, run->gradient, gradient, run->count);
+  job->optimizer->for_float(&wide);
+  for (int i = 0; i < variable_count; i++)
+    for (int64_t k = 0; k < run->count; k++)
+      ((uint16_t *)run->variables[i])[k] = half_narrow(job->dtype, variables[i][k]);
+}
+
+static void step_part(void *data, int64_t begin, int64_t end) {
+  const step_job *job = data;
+  const optimizer *self = job->optimizer;
+  for (optimizer_run run = job->whole; begin < end; begin += run.count) {
+    size_t offset = (size_t)begin * dtype_size(job->dtype);
+    run.count = dtype_is_half(job->dtype) && end - begin > HALF_BLOCK ? HALF_BLOCK : end - begin;
+    run.gradient = (const char *)job->whole.gradient + offset;
+    for (int i = 0; i < self->variable_count; i++)
+      run.variables[i] = (char *)job->whole.variables[i] + offset;
+    switch (job->dtype) {
+      case TF_FLOAT: self->for_float(&run); break;
+      case TF_DOUBLE: self->for_double(&run); break;
+      case TF_COMPLEX64: self->for_complex64(&run); break;
+      case TF_COMPLEX128: self->for_complex128(&run); break;
+      default: step_halves(job, &run);
+    }
+  }
+}
+
+void optimizer_step(TF_OpKernelContext *context, const optimizer *self, bool flag,
+                    TF_Tensor *const *values) {
+  const TF_Tensor *gradient = context->inputs[self->gradient];
+  step_job job = {self, gradient->dtype, {.gradient = tensor_data(gradient), .flag = flag}};
+  for (int i = 0; i < self->variable_count; i++) job.whole.variables[i] = tensor_data(values[i]);
+  for (int i = self->variable_count, count = 0; i < context->plan->input_count; i++)
+    if (i != self->gradient) job.whole.scalars[count++] = tensor_data(context->inputs[i]);
+  int64_t work = (3 * self->variable_count + 1) * (int64_t)dtype_size(job.dtype);
+  kernel_parallel_for(context, gradient->count, work, step_part, &job);
+}
