@@ -2,6 +2,7 @@
 #include "devices/cpu/cpu.h"
 #include "devices/cpu/fusion/passes.h"
 #include "devices/cpu/image/resample.h"
+#include "devices/cpu/move/scatter.h"
 #include "devices/cpu/nn/engines.h"
 #include "devices/cpu/signal/fft.h"
 #include "devices/cpu/threads.h"
@@ -18,6 +19,7 @@ static const host_engines cpu_host_engines = {
     .threads_for = cpu_threads_for,
     .threads_wanted = threads_wanted,
     .threads_run = threads_run,
+    .array = &(const array_engines){.scatter = cpu_scatter},
     .signal = &cpu_signal_engines,
     .image = &cpu_image_engines,
     .nn = &cpu_nn_engines,

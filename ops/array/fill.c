@@ -37,6 +37,18 @@ static void compute_fill(void *state UNUSED, TF_OpKernelContext *context) {
                                 tensor_data(context->inputs[1]), &map);
 }
 
+static TF_Code empty_rule(const rule_inputs *inputs, shape_buffer *out, TF_Status *status) {
+  return rule_read_shape(inputs, 0, 1, "shape", out, status);
+}
+
+SHAPE_FUNCTION(infer_empty, empty_rule)
+
+/* The elements are zeros whether or not that was asked for, so no old bytes can be read. */
+static void compute_empty(void *state UNUSED, TF_OpKernelContext *context) {
+  TF_Tensor *output = kernel_output_by_rule(context, empty_rule);
+  if (output) kernel_fill(context, output, NULL);
+}
+
 const void *one_of(TF_DataType dtype) {
   static const union {
     uint8_t bits8;
@@ -211,6 +223,11 @@ static const builtin_op ops[] = {
     OP_WITH_TRAITS("Fill", OP_SHAPED_BY_INPUT_0 | OP_COMPUTES_SHAPES, infer_fill,
                    KERNEL(ANY_TYPE("T"), .index_attr = "index_type", .host_memory = {"dims"},
                           KERNEL_MOVES(compute_fill))),
+    OP_WITH_TRAITS(
+        "Empty", OP_SHAPED_BY_INPUT_0 | OP_CHANGES_NO_STATE, infer_empty,
+        KERNEL(
+            TYPES("dtype", DTYPES_WITH_ONE | DTYPE_BIT(TF_STRING)), .host_memory = {"shape"},
+            .code = {.compute = compute_empty, .ignores_float_mode = true, .is_disposable = true})),
     OP_WITH_TRAITS("ZerosLike", OP_COMPUTES_SHAPES, rule_infer_unchanged,
                    KERNEL(TYPES("T", DTYPES_WITH_ZERO), KERNEL_MOVES(compute_zeros_like)),
                    KERNEL(FOR_LISTS, KERNEL_MOVES(list_compute_zeros_like))),

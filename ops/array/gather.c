@@ -69,10 +69,23 @@ static void compute_gather(void *state, TF_OpKernelContext *context) {
     gather_to_output(context, context->inputs[0], context->inputs[1], axis.value, batch_dims->bits);
 }
 
+static TF_Code rows_rule(const rule_inputs *inputs, shape_buffer *out, TF_Status *status) {
+  return gather_rule(rule_shape(inputs, 0), rule_shape(inputs, 1), (rule_int){0, true}, 0, out,
+                     &(gather_axes){0}, status);
+}
+
+SHAPE_FUNCTION(infer_rows, rows_rule)
+
+static void compute_rows(void *state UNUSED, TF_OpKernelContext *context) {
+  gather_to_output(context, context->inputs[0], context->inputs[1], 0, 0);
+}
+
 static const builtin_op ops[] = {
     OP("GatherV2", infer_gather,
        KERNEL(ANY_TYPE("Tparams"), .index_attr = "Tindices", .host_memory = {"axis"},
               KERNEL_MOVES_WITH(compute_gather, "batch_dims"))),
+    OP("Gather", infer_rows,
+       KERNEL(ANY_TYPE("Tparams"), .index_attr = "Tindices", KERNEL_MOVES(compute_rows))),
 };
 
 OP_TABLE(array_gather_ops, ops);

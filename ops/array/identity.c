@@ -73,6 +73,11 @@ static void decompose_snapshot(recipe *r) {
 
 SHAPES_FROM_PARTS(infer_snapshot, decompose_snapshot)
 
+#define PASSES_ON \
+  METADATA_KERNELS("T", METADATA_TYPES | DTYPES_BOXED, KERNEL_MOVES(compute_identity))
+#define MUST_BE_FED \
+  KERNEL(.devices = ON_CPU | ON_GPU | ON_DEFAULT, KERNEL_MOVES_WITH(compute_placeholder, "shape"))
+
 static const builtin_op ops[] = {
     OP_WITH_TRAITS(
         "Const", OP_IS_CONSTANT | OP_COMPUTES_SHAPES, infer_const,
@@ -81,22 +86,27 @@ static const builtin_op ops[] = {
                                   .compute = compute_const,
                                   .destroy = destroy_const,
                                   .ignores_float_mode = true})),
-    OP_WITH_TRAITS("Placeholder", OP_IS_PLACEHOLDER, infer_placeholder,
-                   KERNEL(.devices = ON_CPU | ON_GPU | ON_DEFAULT,
-                          KERNEL_MOVES_WITH(compute_placeholder, "shape"))),
+    OP_WITH_TRAITS("Placeholder", OP_IS_PLACEHOLDER, infer_placeholder, MUST_BE_FED),
+    OP_WITH_TRAITS("PlaceholderV2", OP_IS_PLACEHOLDER, infer_placeholder, MUST_BE_FED),
     OP_WITH_TRAITS(
         "PlaceholderWithDefault", OP_FORWARDS_INPUTS | OP_COMPUTES_SHAPES, infer_placeholder,
         METADATA_KERNELS("dtype", METADATA_TYPES | DTYPES_BOXED, KERNEL_MOVES(compute_identity))),
     OP_WITH_TRAITS("NoOp", OP_FORWARDS_INPUTS, rule_infer_unchanged,
                    KERNEL(.devices = ON_CPU | ON_GPU | ON_DEFAULT, KERNEL_MOVES(compute_identity))),
-    OP_WITH_TRAITS(
-        "Identity", OP_FORWARDS_INPUTS | OP_COMPUTES_SHAPES, rule_infer_unchanged,
-        METADATA_KERNELS("T", METADATA_TYPES | DTYPES_BOXED, KERNEL_MOVES(compute_identity))),
+    OP_WITH_TRAITS("Identity", OP_FORWARDS_INPUTS | OP_COMPUTES_SHAPES, rule_infer_unchanged,
+                   PASSES_ON),
     OP_WITH_TRAITS("IdentityN", OP_FORWARDS_INPUTS, rule_infer_unchanged,
                    KERNEL(.devices = ON_CPU | ON_GPU | ON_DEFAULT, KERNEL_MOVES(compute_identity))),
-    OP_WITH_TRAITS(
-        "StopGradient", OP_FORWARDS_INPUTS | OP_COMPUTES_SHAPES, rule_infer_unchanged,
-        METADATA_KERNELS("T", METADATA_TYPES | DTYPES_BOXED, KERNEL_MOVES(compute_identity))),
+    OP_WITH_TRAITS("StopGradient", OP_FORWARDS_INPUTS | OP_COMPUTES_SHAPES, rule_infer_unchanged,
+                   PASSES_ON),
+    OP_WITH_TRAITS("PreventGradient", OP_FORWARDS_INPUTS | OP_COMPUTES_SHAPES, rule_infer_unchanged,
+                   PASSES_ON),
+    OP_WITH_TRAITS("DebugGradientIdentity", OP_FORWARDS_INPUTS | OP_COMPUTES_SHAPES,
+                   rule_infer_unchanged, PASSES_ON),
+    OP_WITH_TRAITS("GuaranteeConst", OP_FORWARDS_INPUTS | OP_COMPUTES_SHAPES, rule_infer_unchanged,
+                   PASSES_ON),
+    OP_WITH_TRAITS("DeepCopy", OP_FORWARDS_INPUTS | OP_COMPUTES_SHAPES, rule_infer_unchanged,
+                   PASSES_ON),
     OP("Snapshot", infer_snapshot,
        DECOMPOSITION(decompose_snapshot, TYPES("T", METADATA_TYPES | DTYPE_BIT(TF_INT32)),
                      .uses = "Identity")),

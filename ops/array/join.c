@@ -9,28 +9,30 @@ static void move_pieces(TF_OpKernelContext *context, const TF_Tensor *whole, int
 
 /* Joining. In the rules, `out_axis` is set if the inputs are all known. */
 
-static void join(TF_OpKernelContext *context, int piece_count, shape result, int axis) {
+static void join(TF_OpKernelContext *context, TF_Tensor *const *pieces, int piece_count,
+                 shape result, int axis) {
   int64_t count;
   if (shape_count(result, &count, &context->status) != TF_OK) return;
   for (int i = 0; i < piece_count; i++) {
-    if (context->inputs[i]->count != count) continue;
-    kernel_view_output(context, 0, context->inputs[i], result);
+    if (pieces[i]->count != count) continue;
+    kernel_view_output(context, 0, pieces[i], result);
     return;
   }
   TF_Tensor *output = kernel_allocate_output(context, 0, result);
-  if (output) move_pieces(context, output, axis, context->inputs, piece_count, true);
+  if (output) move_pieces(context, output, axis, pieces, piece_count, true);
 }
 
-static TF_Code concat_rule(const rule_inputs *inputs, shape_buffer *out, int *out_axis,
-                           TF_Status *status) {
-  int count = inputs->count - 1, first = 0, axis = 0;
+/* The axis is Concat's first input, and ConcatV2's last. */
+static TF_Code concat_rule(const rule_inputs *all, bool axis_is_first, shape_buffer *out,
+                           int *out_axis, TF_Status *status) {
+  int count = all->count - 1, first = 0, axis = 0;
   rule_int given;
-  STATUS_RETURN_IF_ERROR(
-      rule_read_int(inputs, count, rule_is_in_kernel(inputs), "axis", &given, status));
-  while (first < count && rule_shape(inputs, first).rank == SHAPE_UNKNOWN) first++;
+  STATUS_RETURN_IF_ERROR(rule_read_int(all, axis_is_first ? 0 : count, rule_is_in_kernel(all),
+                                       "axis", &given, status));
+  while (first < count && rule_shape(all, axis_is_first + first).rank == SHAPE_UNKNOWN) first++;
   out->rank = SHAPE_UNKNOWN;
   if (first == count) return TF_OK;
-  shape model = rule_shape(inputs, first);
+  shape model = rule_shape(all, axis_is_first + first);
   if (model.rank == 0) return status_invalid(status, "scalars have no axis to join; use Pack");
   if (given.known)
     STATUS_RETURN_IF_ERROR(rule_axis(given.value, model.rank, "axis", &axis, status));
@@ -38,7 +40,7 @@ static TF_Code concat_rule(const rule_inputs *inputs, shape_buffer *out, int *ou
 
   int64_t total = 0;
   for (int i = 0; i < count; i++) {
-    shape value = rule_shape(inputs, i);
+    shape value = rule_shape(all, axis_is_first + i);
     bool fits = value.rank == model.rank || value.rank == SHAPE_UNKNOWN;
     for (int dim = 0; fits && given.known && dim < value.rank; dim++)
       fits = dim == axis || rule_merge_dim(&out->dims[dim], value.dims[dim]);
@@ -59,16 +61,25 @@ static TF_Code concat_rule(const rule_inputs *inputs, shape_buffer *out, int *ou
 static void infer_concat(TF_ShapeInferenceContext *context, TF_Status *status) {
   rule_inputs inputs = rule_inputs_of_inference(context);
   shape_buffer result;
-  if (concat_rule(&inputs, &result, &(int){0}, status) == TF_OK)
+  bool axis_is_first = strcmp(context->def->name, "Concat") == 0;
+  if (concat_rule(&inputs, axis_is_first, &result, &(int){0}, status) == TF_OK)
     rule_set_outputs(context, shape_of(&result), status);
 }
 
-static void compute_concat(void *state UNUSED, TF_OpKernelContext *context) {
+static void concat(TF_OpKernelContext *context, bool axis_is_first) {
   rule_inputs inputs = kernel_rule_inputs(context);
   shape_buffer result;
   int axis = 0;
-  if (concat_rule(&inputs, &result, &axis, &context->status) == TF_OK)
-    join(context, inputs.count - 1, shape_of(&result), axis);
+  if (concat_rule(&inputs, axis_is_first, &result, &axis, &context->status) == TF_OK)
+    join(context, context->inputs + axis_is_first, inputs.count - 1, shape_of(&result), axis);
+}
+
+static void compute_concat(void *state UNUSED, TF_OpKernelContext *context) {
+  concat(context, true);
+}
+
+static void compute_concat_v2(void *state UNUSED, TF_OpKernelContext *context) {
+  concat(context, false);
 }
 
 static TF_Code pack_rule(const rule_inputs *inputs, int64_t axis, shape_buffer *out, int *out_axis,
@@ -94,7 +105,7 @@ static void compute_pack(void *state, TF_OpKernelContext *context) {
   shape_buffer result;
   int axis = 0;
   if (pack_rule(&inputs, given_axis->bits, &result, &axis, &context->status) == TF_OK)
-    join(context, inputs.count, shape_of(&result), axis);
+    join(context, context->inputs, inputs.count, shape_of(&result), axis);
 }
 
 /* Cutting. In the rules, `count` is the number of outputs. */
@@ -286,7 +297,10 @@ static void compute_unpack(void *state, TF_OpKernelContext *context) {
 
 static const builtin_op ops[] = {
     OP_WITH_TRAITS("ConcatV2", OP_COMPUTES_SHAPES, infer_concat,
-                   KERNEL(ANY_TYPE("T"), .host_memory = {"axis"}, KERNEL_MOVES(compute_concat))),
+                   KERNEL(ANY_TYPE("T"), .host_memory = {"axis"}, KERNEL_MOVES(compute_concat_v2))),
+    OP_WITH_TRAITS(
+        "Concat", OP_COMPUTES_SHAPES, infer_concat,
+        KERNEL(ANY_TYPE("T"), .host_memory = {"concat_dim"}, KERNEL_MOVES(compute_concat))),
     OP("Pack", infer_pack, KERNEL(ANY_TYPE("T"), KERNEL_MOVES_WITH(compute_pack, "axis"))),
     OP("Split", infer_split,
        KERNEL(ANY_TYPE("T"), .host_memory = {"split_dim"}, KERNEL_MOVES(compute_split))),

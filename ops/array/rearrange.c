@@ -82,6 +82,29 @@ static void compute_reverse(void *state UNUSED, TF_OpKernelContext *context) {
   output_mapped(context, tensor_shape(input), &map);
 }
 
+/* Reverse has a flag for each dimension. As in TensorFlow, those of a scalar are not looked at. */
+static TF_Code flags_rule(const rule_inputs *inputs, shape_buffer *out, TF_Status *status) {
+  shape input = rule_shape(inputs, 0), flags = rule_shape(inputs, 1);
+  shape_buffer_set(out, input);
+  if (input.rank == 0 && rule_is_in_kernel(inputs)) return TF_OK;
+  STATUS_RETURN_IF_ERROR(rule_rank(flags, 1, "dims", status));
+  STATUS_RETURN_IF_ERROR(agree_on_rank(input, rule_dim(flags, 0), "dims", out, status));
+  return rule_merge_shape(out, input, "", status);
+}
+
+SHAPE_FUNCTION(infer_reverse_flagged, flags_rule)
+
+static void compute_reverse_flagged(void *state UNUSED, TF_OpKernelContext *context) {
+  rule_inputs inputs = kernel_rule_inputs(context);
+  shape_buffer result;
+  if (flags_rule(&inputs, &result, &context->status) != TF_OK ||
+      output_if_empty(context, shape_of(&result)))
+    return;
+  strided_map map;
+  strided_map_reverse(&map, shape_of(&result), tensor_data(context->inputs[1]));
+  output_mapped(context, shape_of(&result), &map);
+}
+
 static void repeat_by_rule(TF_OpKernelContext *context, shape_rule rule) {
   rule_inputs inputs = kernel_rule_inputs(context);
   shape_buffer result;
@@ -143,6 +166,8 @@ static const builtin_op ops[] = {
     OP("ReverseV2", infer_reverse,
        KERNEL(ANY_TYPE("T"), .index_attr = "Tidx", .host_memory = {"axis"},
               KERNEL_MOVES(compute_reverse))),
+    OP("Reverse", infer_reverse_flagged,
+       KERNEL(ANY_TYPE("T"), .host_memory = {"dims"}, KERNEL_MOVES(compute_reverse_flagged))),
     OP("Tile", infer_tile, KERNEL(.devices = ON_CPU, TILES),
        KERNEL(.devices = ON_GPU, ANY_TYPE("T"), TILES)),
     OP_WITH_TRAITS(

@@ -1,17 +1,42 @@
 /* Slice and StridedSlice. */
+#include "ops/array/slice.h"
+
 #include "ops/array/strided_output.h"
+#include "ops/broadcast.h"
 
-/* The arrays follow the input's dimensions, as strided_map_slice wants them. */
-typedef struct slice_box {
-  shape_buffer result;
-  int64_t begins[SHAPE_MAX_RANK], steps[SHAPE_MAX_RANK], sizes[SHAPE_MAX_RANK];
-} slice_box;
-
-static void output_box(TF_OpKernelContext *context, const slice_box *box) {
+void slice_to_output(TF_OpKernelContext *context, const slice_box *box) {
   if (output_if_empty(context, shape_of(&box->result))) return;
   strided_map map;
   strided_map_slice(&map, tensor_shape(context->inputs[0]), box->begins, box->steps, box->sizes);
   output_mapped(context, shape_of(&box->result), &map);
+}
+
+void slice_write(TF_OpKernelContext *context, const TF_Tensor *target, const slice_box *box,
+                 const TF_Tensor *value) {
+  shape whole = tensor_shape(target), result = shape_of(&box->result);
+  for (int i = 0; i < whole.rank; i++)
+    if (box->sizes[i] == 0) return;
+  strided_map map;
+  strided_map_init(&map);
+  int64_t to = 1, from = 1;
+  for (int i = whole.rank - 1, from_end = 0; i >= 0; to *= whole.dims[i--]) {
+    int64_t size = box->sizes[i];
+    map.to_offset += box->begins[i] * to;
+    if (size == 1) continue;
+    /* But for those of size 1, the box and its result have the same dimensions. */
+    while (broadcast_dim_from_end(result, from_end) == 1) from_end++;
+    bool repeats = broadcast_dim_from_end(tensor_shape(value), from_end++) == 1;
+    strided_dim dim = {size, box->steps[i] * to, repeats ? 0 : from};
+    if (!repeats) from *= size;
+    if (dim.to < 0) { /* only a source can be reversed */
+      map.to_offset += (size - 1) * dim.to;
+      map.from_offset += (size - 1) * dim.from;
+      dim = (strided_dim){size, -dim.to, -dim.from};
+    }
+    strided_map_add(&map, dim.size, dim.to, dim.from);
+  }
+  kernel_engines(context)->copy(context, target->dtype, tensor_data(target), tensor_data(value),
+                                &map);
 }
 
 /* Takes the input's dimension `axis`, of size `dim`, from `begin` on. */
@@ -62,13 +87,8 @@ static void infer_slice(TF_ShapeInferenceContext *context, TF_Status *status) {
 static void compute_slice(void *state UNUSED, TF_OpKernelContext *context) {
   rule_inputs inputs = kernel_rule_inputs(context);
   slice_box box;
-  if (slice_rule(&inputs, &box, &context->status) == TF_OK) output_box(context, &box);
+  if (slice_rule(&inputs, &box, &context->status) == TF_OK) slice_to_output(context, &box);
 }
-
-/* Bit i of each is about entry i of begin, end and strides. */
-typedef struct slice_masks {
-  uint32_t begin, end, ellipsis, new_axis, shrink_axis;
-} slice_masks;
 
 static TF_Code read_mask(const attr_set *attrs, const char *name, uint32_t *out,
                          TF_Status *status) {
@@ -80,7 +100,7 @@ static TF_Code read_mask(const attr_set *attrs, const char *name, uint32_t *out,
   return TF_OK;
 }
 
-static TF_Code slice_read_masks(const attr_set *attrs, slice_masks *out, TF_Status *status) {
+TF_Code slice_read_masks(const attr_set *attrs, slice_masks *out, TF_Status *status) {
   STATUS_RETURN_IF_ERROR(read_mask(attrs, "begin_mask", &out->begin, status));
   STATUS_RETURN_IF_ERROR(read_mask(attrs, "end_mask", &out->end, status));
   STATUS_RETURN_IF_ERROR(read_mask(attrs, "ellipsis_mask", &out->ellipsis, status));
@@ -156,9 +176,8 @@ static TF_Code check_ellipsis(const slice_masks *masks, TF_Status *status) {
                         masks->ellipsis);
 }
 
-static TF_Code strided_slice_rule(const rule_inputs *inputs, const slice_masks *masks,
-                                  slice_box *out, TF_Status *status) {
-  shape input = rule_shape(inputs, 0);
+TF_Code strided_slice_rule(shape input, const rule_inputs *inputs, const slice_masks *masks,
+                           slice_box *out, TF_Status *status) {
   rule_ints begins, ends, steps;
   STATUS_RETURN_IF_ERROR(rule_read_ints(inputs, 1, 1, 1, "begin", &begins, status));
   STATUS_RETURN_IF_ERROR(rule_read_ints(inputs, 2, 1, 1, "end", &ends, status));
@@ -210,16 +229,33 @@ static TF_Code strided_slice_rule(const rule_inputs *inputs, const slice_masks *
   return TF_OK;
 }
 
+/* As in TensorFlow, any value will do for an empty slice, and it may have more leading ones. */
+TF_Code strided_assign_rule(shape input, const rule_inputs *inputs, const slice_masks *masks,
+                            slice_box *out, TF_Status *status) {
+  STATUS_RETURN_IF_ERROR(strided_slice_rule(input, inputs, masks, out, status));
+  shape value = rule_shape(inputs, 4), slice = shape_of(&out->result);
+  int64_t count;
+  STATUS_RETURN_IF_ERROR(rule_count(slice, &count, status));
+  for (int i = 0; count > 0 && i < value.rank; i++) {
+    int64_t size = broadcast_dim_from_end(value, i);
+    if (size != 1 && !rule_merge_dim(&size, broadcast_dim_from_end(slice, i)))
+      return status_invalid(status,
+                            "value has shape %s, which does not broadcast to the slice's %s",
+                            SHAPE_STRING(value), SHAPE_STRING(slice));
+  }
+  return TF_OK;
+}
+
 static void infer_strided_slice(TF_ShapeInferenceContext *context, TF_Status *status) {
   rule_inputs inputs = rule_inputs_of_inference(context);
   slice_masks masks;
   slice_box box;
   if (slice_read_masks(&context->attrs, &masks, status) == TF_OK &&
-      strided_slice_rule(&inputs, &masks, &box, status) == TF_OK)
+      strided_slice_rule(rule_shape(&inputs, 0), &inputs, &masks, &box, status) == TF_OK)
     rule_set_outputs(context, shape_of(&box.result), status);
 }
 
-static void *create_strided_slice(TF_OpKernelConstruction *construction) {
+void *strided_slice_create(TF_OpKernelConstruction *construction) {
   slice_masks *masks = kernel_new_state(construction, sizeof *masks);
   if (masks && slice_read_masks(&construction->attrs, masks, &construction->status) == TF_OK)
     check_ellipsis(masks, &construction->status);
@@ -229,8 +265,8 @@ static void *create_strided_slice(TF_OpKernelConstruction *construction) {
 static void compute_strided_slice(void *masks, TF_OpKernelContext *context) {
   rule_inputs inputs = kernel_rule_inputs(context);
   slice_box box;
-  if (strided_slice_rule(&inputs, masks, &box, &context->status) == TF_OK)
-    output_box(context, &box);
+  if (strided_slice_rule(rule_shape(&inputs, 0), &inputs, masks, &box, &context->status) == TF_OK)
+    slice_to_output(context, &box);
 }
 
 static const builtin_op ops[] = {
@@ -239,10 +275,7 @@ static const builtin_op ops[] = {
         KERNEL(ANY_TYPE("T"), .host_memory = {"begin", "size"}, KERNEL_MOVES(compute_slice))),
     OP("StridedSlice", infer_strided_slice,
        KERNEL(ANY_TYPE("T"), .host_memory = {"begin", "end", "strides"},
-              .code = {.create = create_strided_slice,
-                       .compute = compute_strided_slice,
-                       .destroy = mem_free,
-                       .ignores_float_mode = true})),
+              STRIDED_SLICE_CODE(compute_strided_slice, ))),
 };
 
 OP_TABLE(array_slice_ops, ops);

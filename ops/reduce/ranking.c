@@ -52,12 +52,14 @@ static void compute_arg_extreme(void *wants_least, TF_OpKernelContext *context) 
     kernel_engines(context)->arg_extreme(context, *(const bool *)wants_least, indices, input, axis);
 }
 
-/* The shape of both outputs. */
-static TF_Code top_k_rule(const rule_inputs *inputs, shape_buffer *out, TF_Status *status) {
+/* The shape of both outputs. `attr` is TopK's k, or NULL where that is an input. */
+static TF_Code top_k_rule(const rule_inputs *inputs, const attr_value *attr, shape_buffer *out,
+                          TF_Status *status) {
   shape input = rule_shape(inputs, 0);
   STATUS_RETURN_IF_ERROR(rule_rank_at_least(input, 1, "the input", status));
-  rule_int k = {0};
-  if (rule_value(inputs, 1)) STATUS_RETURN_IF_ERROR(rule_read_int(inputs, 1, 0, "k", &k, status));
+  rule_int k = {attr ? attr->bits : 0, attr != NULL};
+  if (!attr && rule_value(inputs, 1))
+    STATUS_RETURN_IF_ERROR(rule_read_int(inputs, 1, 0, "k", &k, status));
   int64_t length = rule_dim(input, -1);
   if (k.value < 0)
     return status_invalid(status, "k is %lld, but must not be negative", (long long)k.value);
@@ -69,13 +71,21 @@ static TF_Code top_k_rule(const rule_inputs *inputs, shape_buffer *out, TF_Statu
   return TF_OK;
 }
 
-SHAPE_FUNCTION(infer_top_k, top_k_rule)
+static void infer_top_k(TF_ShapeInferenceContext *context, TF_Status *status) {
+  rule_inputs inputs = rule_inputs_of_inference(context);
+  attr_value k;
+  shape_buffer result;
+  if ((inputs.count > 1 ||
+       attr_set_get(&context->attrs, "k", ATTR_INT, false, &k, status) == TF_OK) &&
+      top_k_rule(&inputs, inputs.count > 1 ? NULL : &k, &result, status) == TF_OK)
+    rule_set_outputs(context, shape_of(&result), status);
+}
 
 /* The results are sorted whether or not that was asked for. */
-static void compute_top_k(void *state UNUSED, TF_OpKernelContext *context) {
+static void compute_top_k(void *k_attr, TF_OpKernelContext *context) {
   rule_inputs inputs = kernel_rule_inputs(context);
   shape_buffer result;
-  if (top_k_rule(&inputs, &result, &context->status) == TF_OK &&
+  if (top_k_rule(&inputs, k_attr, &result, &context->status) == TF_OK &&
       index_type_rule(context->plan->outputs[1].dtype, rule_dim(rule_shape(&inputs, 0), -1),
                       &context->status) == TF_OK &&
       kernel_allocate_output(context, 0, shape_of(&result)) &&
@@ -101,6 +111,11 @@ static const builtin_op ops[] = {
     OP("TopKV2", infer_top_k,
        KERNEL(TYPES("T", ENGINE_NUMBERS), .index_attr = "index_type", .host_memory = {"k"},
               .code = {.compute = compute_top_k})),
+    OP("TopK", infer_top_k,
+       KERNEL(TYPES("T", ENGINE_NUMBERS), .code = {.create = kernel_keep_attr,
+                                                   .compute = compute_top_k,
+                                                   .destroy = mem_free,
+                                                   .data = "k"})),
 };
 
 OP_TABLE(reduce_ranking_ops, ops);

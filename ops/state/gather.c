@@ -1,7 +1,8 @@
-/* ResourceGather, which looks up rows of a variable such as an embedding. */
+/* ResourceGather and ResourceGatherNd, which look up rows of a variable such as an embedding. */
 #include "ops/array/gather.h"
 
 #include "ops/family.h"
+#include "ops/scatter/nd.h"
 #include "runtime/resource/variable.h"
 
 /* The variable is not locked while it is read, so that many threads can look up rows at once. An
@@ -30,6 +31,17 @@ static void compute_gather(void *state, TF_OpKernelContext *context) {
   tensor_clear(&params);
 }
 
+static void compute_gather_nd(void *state UNUSED, TF_OpKernelContext *context) {
+  TF_Tensor params = {0};
+  if (share_value(context, &params, &context->status) == TF_OK)
+    nd_gather_to_output(context, &params, context->inputs[1], false);
+  tensor_clear(&params);
+}
+
+#define GATHER_ND                                       \
+  .index_attr = "Tindices", .host_memory = {"indices"}, \
+  .code = {.compute = compute_gather_nd, .ignores_float_mode = true, .is_disposable = true}
+
 #define GATHER                         \
   .code = {.create = kernel_keep_attr, \
            .compute = compute_gather,  \
@@ -45,6 +57,9 @@ static const builtin_op ops[] = {
                    /* Any device's variable has these in host memory. */
                    KERNEL(.devices = ON_DEFAULT, TYPES("dtype", DTYPES_BOXED),
                           .index_attr = "Tindices", .host_memory = {"indices"}, GATHER)),
+    OP_WITH_TRAITS("ResourceGatherNd", OP_CHANGES_NO_STATE, rule_infer_unknown,
+                   KERNEL(ANY_TYPE("dtype"), GATHER_ND),
+                   KERNEL(.devices = ON_DEFAULT, TYPES("dtype", DTYPES_BOXED), GATHER_ND)),
 };
 
 OP_TABLE(state_gather_ops, ops);

@@ -61,9 +61,11 @@ static bool answers_agree(const question *self, TF_DataType value, dtype_set def
   /* TensorFlow's Cast passes for any types on the CPU, and fails only when it runs. */
   if (value == DTYPE_NONE) return strcmp(self->op, "Cast") == 0 && theirs == TF_OK;
   if (dtype_set_has(defined, value)) return ours == TF_OK || !is_index;
-  /* One of its GPU kernels of Prod is registered for uint64 axes, which the definition forbids. */
-  return ours == TF_NOT_FOUND &&
-         (!is_index || (strcmp(self->op, "Prod") == 0 && value == TF_UINT64));
+  /* Some of its kernels are registered for indices that the definition forbids. */
+  bool is_stray = value == TF_UINT64 ? strcmp(self->op, "Prod") == 0
+                                     : value == TF_INT16 && (strcmp(self->op, "Gather") == 0 ||
+                                                             strstr(self->op, "UnsortedSegment"));
+  return ours == TF_NOT_FOUND && (!is_index || is_stray);
 }
 
 static const struct row {

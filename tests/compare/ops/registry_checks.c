@@ -11,7 +11,7 @@
 
 /* Field numbers. NAME is that of an OpDef, an ArgDef and an AttrDef alike. */
 enum { NAME = 1, OP_LIST_OP = 1, OP_INPUT = 2, OP_OUTPUT = 3, OP_ATTR = 4, OP_DEPRECATION = 8 };
-enum { ARG_EXPERIMENTAL_FULL_TYPE = 17 };
+enum { OP_SUMMARY = 5, OP_DESCRIPTION = 6, ARG_DESCRIPTION = 2, ARG_EXPERIMENTAL_FULL_TYPE = 17 };
 
 bool has_kernels(const char *op) {
   TF_Buffer *buffer = TF_GetRegisteredKernelsForOp(op, NULL);
@@ -32,13 +32,18 @@ static wire_span find_op(wire_span list, const char *name) {
   return (wire_span){0};
 }
 
-/* opyard has no "full types", an experiment that annotates a few outputs for graph optimizers. */
-static wire_span without_full_type(wire_span arg) {
-  wire_span rest = arg, kept = {arg.data, 0};
-  for (wire_field field; wire_next(&rest, &field) && field.number != ARG_EXPERIMENTAL_FULL_TYPE;) {
-    kept.size = arg.size - rest.size;
+/* opyard has no "full types", an experiment that annotates a few outputs for graph optimizers, and
+ * none of the descriptions that XLA's ops carry. */
+static wire_span without_annotations(wire_span arg) {
+  char *kept = scratch(arg.size);
+  size_t size = 0;
+  wire_span before = arg;
+  for (wire_field field; wire_next(&arg, &field); before = arg) {
+    if (field.number == ARG_DESCRIPTION || field.number == ARG_EXPERIMENTAL_FULL_TYPE) continue;
+    memcpy(kept + size, before.data, before.size - arg.size);
+    size += before.size - arg.size;
   }
-  return kept;
+  return (wire_span){kept, size};
 }
 
 /* The definitions are those of the shipped targets, whose TensorFlow is newer than the reference.
@@ -52,8 +57,9 @@ static const struct {
 static bool next_compared(const char *op, wire_span *definition, wire_field *out_field) {
   while (wire_next(definition, out_field)) {
     bool is_arg = out_field->number == OP_INPUT || out_field->number == OP_OUTPUT;
-    bool is_skipped = out_field->number == OP_DEPRECATION;
-    if (is_arg) out_field->bytes = without_full_type(out_field->bytes);
+    bool is_skipped = out_field->number == OP_DEPRECATION || out_field->number == OP_SUMMARY ||
+                      out_field->number == OP_DESCRIPTION;
+    if (is_arg) out_field->bytes = without_annotations(out_field->bytes);
     for (int i = 0; i < COUNT(changed_parts) && (is_arg || out_field->number == OP_ATTR); i++) {
       is_skipped |= strcmp(changed_parts[i].op, op) == 0 &&
                     wire_equals(wire_child(out_field->bytes, NAME), changed_parts[i].part);

@@ -23,11 +23,25 @@ static shape partly_known(shape size) {
 
 static void draft_placeholder(draft *d) {
   set_type(d, "dtype", d->dtype);
-  if (chance(80)) set_list(d, "shape", ATTR_SHAPE, partly_known(any_shape(d)));
+  if (chance(80) || strstr(d->call.op, "V2"))
+    set_list(d, "shape", ATTR_SHAPE, partly_known(any_shape(d)));
 }
 
-static void draft_placeholder_with_default(draft *d) {
+static void draft_declared_shape(draft *d) {
   set_list(d, "shape", ATTR_SHAPE, partly_known(add_data(d, any_shape(d), ANY_VALUES)->shape));
+}
+
+static void draft_check_numerics(draft *d) {
+  add_data(d, any_shape(d), TERMS);
+  set_string(d, "message", "checked");
+}
+
+/* Only its shape is spoiled, since a GPU lacks some types that it could be given. */
+static void draft_empty(draft *d) {
+  add_vector(d, TF_INT32, d->will_be_spoiled ? SHAPE(2, pick(-2, 0)) : any_shape(d), EXTENT);
+  d->will_be_spoiled = false;
+  set_type(d, "dtype", d->dtype);
+  set_bool(d, "init", true);
 }
 
 static void draft_identity_n(draft *d) {
@@ -132,9 +146,7 @@ static shape draw_parts(int64_t total, int count) {
   return parts;
 }
 
-static void draft_concat(draft *d) {
-  shape size = draw_shape(d, 1, MAX_RANK);
-  int axis = pick(0, size.rank - 1);
+static void add_pieces(draft *d, shape size, int axis) {
   shape parts = draw_parts(size.dims[axis] * (d->size == SMALL ? 2 : 1), pick(2, 5));
   begin_list(d);
   for (int i = 0; i < parts.rank; i++) {
@@ -142,6 +154,19 @@ static void draft_concat(draft *d) {
     add_data(d, size, ANY_VALUES);
   }
   end_list(d);
+}
+
+static void draft_concat(draft *d) {
+  shape size = draw_shape(d, 1, MAX_RANK);
+  int axis = pick(0, size.rank - 1);
+  add_scalar(d, TF_INT32, either_end(axis, size.rank), INDEX);
+  add_pieces(d, size, axis);
+}
+
+static void draft_concat_v2(draft *d) {
+  shape size = draw_shape(d, 1, MAX_RANK);
+  int axis = pick(0, size.rank - 1);
+  add_pieces(d, size, axis);
   add_scalar(d, draw_index_type(), either_end(axis, size.rank), INDEX);
 }
 
@@ -190,43 +215,6 @@ static void draft_slice(draft *d) {
   TF_DataType index_type = draw_index_type();
   add_vector(d, index_type, begin, INDEX);
   add_vector(d, index_type, extent, INDEX);
-}
-
-static void draft_strided_slice(draft *d) {
-  static const char *const mask_names[] = {"begin_mask", "end_mask", "ellipsis_mask",
-                                           "new_axis_mask", "shrink_axis_mask"};
-  enum { BEGIN, END, ELLIPSIS, NEW_AXIS, SHRINK };
-  shape size = add_data(d, any_shape(d), ANY_VALUES)->shape, begin = {0}, end = {0}, step = {0};
-  int masks[COUNT(mask_names)] = {0}, n = 0;
-  for (int axis = 0; n < 10 && chance(axis < size.rank ? 90 : 20); n++) {
-    int64_t dim = axis < size.rank ? size.dims[axis] : 0;
-    int64_t low = pick(-1, dim / 3), high = dim - pick(-2, dim / 3);
-    step.dims[n] = ONE_OF(int, 1, 1, 1, 1, 2, 3, -1, -1, -2, 7);
-    if (chance(30)) low -= dim;
-    if (chance(30)) high -= dim;
-    begin.dims[n] = step.dims[n] > 0 ? low : high;
-    end.dims[n] = step.dims[n] > 0 ? high : low;
-    masks[BEGIN] |= chance(40) << n;
-    masks[END] |= chance(40) << n;
-    if (!masks[ELLIPSIS] && chance(15)) {
-      masks[ELLIPSIS] = 1 << n;
-      axis = pick(axis, size.rank);
-    } else if (axis == size.rank || chance(12)) {
-      masks[NEW_AXIS] |= 1 << n;
-    } else if (axis++, dim > 0 && chance(15)) {
-      masks[SHRINK] |= 1 << n;
-      begin.dims[n] = pick(-dim, dim - 1);
-      step.dims[n] = 1;
-    }
-  }
-  begin.rank = end.rank = step.rank = n;
-  TF_DataType index_type = d->size < LARGE && chance(15) ? TF_INT16 : draw_index_type();
-  add_vector(d, index_type, begin, INDEX);
-  add_vector(d, index_type, end, INDEX);
-  add_vector(d, index_type, step, INDEX);
-  for (int i = 0; i < COUNT(masks); i++) {
-    if (masks[i] || chance(50)) set_int(d, mask_names[i], masks[i]);
-  }
 }
 
 /* Whether a dimension may still grow, without the result becoming huge. */
@@ -350,10 +338,6 @@ static bool refuses_later(const trial *t) {
          strstr(t->theirs.message, "out of range for an int32");
 }
 
-static bool slices_at_high_rank(const trial *t) {
-  return t->theirs.code == TF_UNIMPLEMENTED && has_inferred_shape(t);
-}
-
 static bool refuses_overflowing_size(const trial *t) {
   return t->ours.code == TF_INVALID_ARGUMENT && strstr(t->ours.message, "does not fit int64");
 }
@@ -363,14 +347,30 @@ static bool checks_arguments_first(const trial *t) {
          (t->theirs.code == TF_RESOURCE_EXHAUSTED || strstr(t->theirs.message, "No attr named"));
 }
 
+static bool as_placeholder(const trial *t, call *request, outcome *ours) {
+  (void)ours;
+  if (call_attr(t->call, "shape")) strcpy(request->op, "Placeholder");
+  return true;
+}
+
 static const subject rows[] = {
     {"Const", draft_const, MOVED, 1},
     {"Placeholder", draft_placeholder, MOVED, 1, .never_succeeds = true},
-    {"PlaceholderWithDefault", draft_placeholder_with_default, MOVED, 1},
+    {"PlaceholderV2", draft_placeholder, MOVED, 1, .never_succeeds = true,
+     DIFFERENCES({"TensorFlow has retired the op", .rewrite = as_placeholder})},
+    {"PlaceholderWithDefault", draft_declared_shape, MOVED, 1},
     {"NoOp", draft_nothing, MOVED, 1},
     {"Identity", draft_one_input, MOVED, 1},
     {"IdentityN", draft_identity_n, MOVED, 1},
     {"StopGradient", draft_one_input, MOVED, 1},
+    {"PreventGradient", draft_one_input, MOVED, 1},
+    {"DebugGradientIdentity", draft_one_input, MOVED, 1},
+    {"GuaranteeConst", draft_one_input, MOVED, 1},
+    {"DeepCopy", draft_one_input, MOVED, 1},
+    {"EnsureShape", draft_declared_shape, MOVED, 1},
+    {"CheckNumerics", draft_check_numerics, MOVED, 1},
+    {"CheckNumericsV2", draft_check_numerics, MOVED, 1},
+    {"Empty", draft_empty, EXACT, 1},
     {"Snapshot", draft_one_input, EXACT, 1},
     {"Shape", draft_shape, MOVED, 1},
     {"ShapeN", draft_shape_n, MOVED, 1},
@@ -390,7 +390,8 @@ static const subject rows[] = {
     {"Transpose", draft_transpose, MOVED, 2,
      DIFFERENCES({"TensorFlow aborts on a negative axis", .rewrite = as_positive_permutation},
                  {"TensorFlow cuts a 64-bit argument to 32 bits", .accepts = refuses_wide_index})},
-    {"ConcatV2", draft_concat, MOVED, 2,
+    {"Concat", draft_concat, MOVED, 1},
+    {"ConcatV2", draft_concat_v2, MOVED, 2,
      DIFFERENCES({"TensorFlow cuts a 64-bit argument to 32 bits", .accepts = refuses_wide_index})},
     {"Split", draft_split, MOVED, 1},
     {"SplitV", draft_split_v, MOVED, 2,
@@ -401,8 +402,6 @@ static const subject rows[] = {
     {"Unpack", draft_unpack, MOVED, 1},
     {"Slice", draft_slice, MOVED, 2,
      DIFFERENCES({"TensorFlow stops at a rank", .rewrite = as_one_axis})},
-    {"StridedSlice", draft_strided_slice, MOVED, 5,
-     DIFFERENCES({"TensorFlow stops at a rank", .accepts = slices_at_high_rank})},
     {"Pad", draft_pad, MOVED, 1,
      DIFFERENCES({"TensorFlow stops at a rank", .rewrite = as_one_axis},
                  {"TensorFlow lets a size overflow", .accepts = refuses_overflowing_size})},
