@@ -26,4 +26,17 @@ static inline uint32_t control_own_inputs(const control_op *op) {
   return op->kind == CONTROL_BRANCH;
 }
 
+/* The ops of TensorFlow 1's branches and loops: see graph/v1/structure.h. */
+typedef enum v1_kind {
+  V1_NONE,
+  V1_SWITCH,
+  V1_MERGE,
+  V1_ENTER,
+  V1_EXIT,
+  V1_NEXT_ITERATION,
+  V1_TRIGGER, /* is live even if what it waits for is dead */
+} v1_kind;
+
+v1_kind v1_kind_of(const char *op);
+
 #endif

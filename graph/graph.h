@@ -45,7 +45,7 @@ typedef struct graph_scope {
   graph_value **arguments, **results; /* as many as its function has */
   graph_node **effects;               /* the nodes that run even if no result needs them */
   size_t effect_count;
-  graph_node *entry;          /* what its nodes wait for, if an inlined call had control inputs */
+  graph_node *entry;          /* what its nodes wait for, if an inlined call had to wait */
   const device_name *request; /* for its nodes that ask for no device; set by graph_place */
   const graph_defect *defect; /* of its results */
   uint32_t index;             /* counts from 0 */
@@ -81,6 +81,9 @@ struct graph_node {
   bool is_awaited : 1;  /* by a control edge, so no pass may drop or delay it: it might fail */
   bool may_block : 1;   /* as a member of a collective does */
   bool is_removed : 1;  /* by a pass; those of its outputs that still have readers are constants */
+  bool follows_v1_flow : 1; /* it may be dead, or in a frame: see graph/v1/structure.h */
+  /* A barrier that is live whatever its control inputs are, but for the first `position`. */
+  bool only_orders : 1;
   bool is_being_evaluated : 1, cannot_be_evaluated : 1;
   uint8_t conflict;           /* a graph_conflict, once it is placed */
   placement where;            /* zero until it is placed, and if it can run nowhere */
@@ -109,6 +112,7 @@ typedef struct graph {
   opyard_registry *registry;
   int producer_version;
   bool requires_shape_functions; /* of the ops outside functions */
+  bool has_v1_flow;              /* a Switch, a Merge or one of their kin, once calls are inlined */
   node_list nodes; /* each after its inputs, unless they close a loop or a user has changed them */
   size_t value_count;
   size_t created_nodes, created_values, created_edges; /* toward the limits */

@@ -44,17 +44,27 @@ static TF_Code need_ends(search *self, graph_ends ends) {
   return TF_OK;
 }
 
+static void find_fed_reference(graph_needs *needs, const graph_node *node) {
+  for (uint32_t i = 0; i < node->input_count; i++) {
+    const op_arg *arg = graph_side_slot(&node->signature->inputs, i).arg;
+    if (arg && arg->is_ref && needs->values[graph_value_id(node->inputs[i])] == VALUE_FED)
+      needs->fed_reference = node->inputs[i];
+  }
+}
+
 static TF_Code need_sources(search *self, const graph_node *node) {
   for (uint32_t i = 0; i < node->control_count; i++)
     STATUS_RETURN_IF_ERROR(need_node(self, graph_controls(node)[i]));
   const graph_scope *inlined = graph_inlined(node);
   if (inlined) {
     self->needs->scopes[inlined->index] = true;
+    if (inlined->entry) STATUS_RETURN_IF_ERROR(need_node(self, inlined->entry));
     return need_ends(
         self, (graph_ends){.targets = inlined->effects, .target_count = inlined->effect_count});
   }
   for (uint32_t i = 0; i < node->input_count; i++)
     STATUS_RETURN_IF_ERROR(need_value(self, node->inputs[i]));
+  if (node->signature->has_references) find_fed_reference(self->needs, node);
   for (uint32_t i = 0; node->has_call && i < node->call->callee_count; i++) {
     const graph_scope *body = node->call->callees[i];
     if (self->needs->scopes[body->index]) continue;
@@ -103,9 +113,12 @@ const graph_value *graph_find_bad_feed(const graph_needs *needs, const graph_end
   const graph_value *bad = needs->fed_twice;
   for (size_t i = 0; !bad && i < ends->fetch_count; i++)
     if (needs->values[graph_value_id(ends->fetches[i])] == VALUE_FED) bad = ends->fetches[i];
+  const char *problem = needs->fed_twice ? "fed twice" : "both fed and fetched";
+  if (!bad && (bad = needs->fed_reference))
+    problem = "fed, but the run also needs it as a reference to its variable";
   if (bad)
     status_format(why, TF_INVALID_ARGUMENT, "output %d of node %s is %s", graph_value_index(bad),
-                  QUOTED(bad->node->name), needs->fed_twice ? "fed twice" : "both fed and fetched");
+                  QUOTED(bad->node->name), problem);
   return bad;
 }
 

@@ -37,8 +37,8 @@ TF_Code graph_report_defect(const graph *owner, const graph_signature *signature
 
 /* Sides */
 
-static TF_Code resolve_side(const graph_signature *self, const op_arg *args, int count,
-                            arena *memory, graph_side *out, TF_Status *status) {
+static TF_Code resolve_side(graph_signature *self, const op_arg *args, int count, arena *memory,
+                            graph_side *out, TF_Status *status) {
   const attr_set *attrs = &self->attrs;
   STATUS_RETURN_IF_ERROR(signature_check_types(args, count, attrs, status));
   struct graph_range *ranges = arena_alloc(memory, (size_t)count * sizeof *ranges);
@@ -48,6 +48,7 @@ static TF_Code resolve_side(const graph_signature *self, const op_arg *args, int
   for (int i = 0, length; i < count; i++) {
     STATUS_RETURN_IF_ERROR(signature_count(self->def, attrs, &args[i], 1, &length, status));
     ranges[i] = (struct graph_range){.end = graph_side_start(out, i) + length};
+    self->has_references |= args[i].is_ref;
     if (args[i].type_list_attr)
       ranges[i].types = attr_items(*attr_set_find(attrs, args[i].type_list_attr));
     else
@@ -253,6 +254,7 @@ static TF_Code find_op(graph *owner, graph_signature *self, TF_Status *status) {
                : status_no_memory(status);
   self->entry = entry;
   self->control = control_op_find(self->op);
+  if (!self->def->origin) self->v1 = v1_kind_of(self->op);
   return find_traits(self, status);
 }
 

@@ -68,6 +68,11 @@ typedef enum graph_role {
   /* The graph adds these itself. They have no op, and need no kernel. */
   GRAPH_ARGUMENT, /* gives a function's argument, or a fed tensor */
   GRAPH_BARRIER,  /* only waits for its inputs and control inputs */
+  /* These are the steps that graph/v1/raise.h makes. See step_kind. */
+  GRAPH_SWITCH,
+  GRAPH_MERGE,
+  GRAPH_FETCH,
+  GRAPH_PART,
 } graph_role;
 
 typedef struct graph_signature {
@@ -79,8 +84,10 @@ typedef struct graph_signature {
   const control_op *control;  /* for a call, a branch or a loop; else NULL */
   const graph_defect *defect; /* if it is set, the sides say nothing */
   unsigned traits;            /* those of the built-in op of this name */
-  bool is_abridged;           /* `attrs` have an empty tensor, or a string that is cut short */
-  size_t function_count;      /* in its attributes */
+  v1_kind v1;
+  bool has_references;   /* among its inputs or outputs */
+  bool is_abridged;      /* `attrs` have an empty tensor, or a string that is cut short */
+  size_t function_count; /* in its attributes */
   graph_side inputs, outputs;
   attr_set attrs; /* with defaults, sorted by name */
   struct graph_signature *older;

@@ -1,10 +1,5 @@
 #include "graph/sort.h"
 
-static bool closes_loop(const graph_node *node) {
-  const char *op = node->signature->op;
-  return strcmp(op, "NextIteration") == 0 || strcmp(op, "RefNextIteration") == 0;
-}
-
 static TF_Code push(graph_sorter *self, graph_node *node, TF_Status *status) {
   if (self->depth == self->stack_capacity) {
     struct sort_visit *stack =
@@ -31,7 +26,7 @@ static TF_Code search(graph_sorter *self, graph_node *root, TF_Status *status) {
     }
     graph_node *source = graph_source(node, top->next_edge++);
     if (source->is_sorted) continue;
-    if (closes_loop(source))
+    if (source->signature->v1 == V1_NEXT_ITERATION)
       STATUS_RETURN_IF_ERROR(node_list_add(&self->postponed, source, status));
     else if (source->is_being_sorted)
       return status_invalid(status, "node %s is in a cycle: it depends on its own output",

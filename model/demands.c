@@ -4,6 +4,7 @@
 #include "graph/name_table.h"
 #include "graph/needs.h"
 #include "graph/place/copies.h"
+#include "graph/v1/structure.h"
 #include "model/check.h"
 #include "model/startup.h"
 
@@ -43,6 +44,18 @@ static TF_Code refuse_bad_feed(check *self, const graph_needs *needs, const grap
                           self->status);
 }
 
+/* What TensorFlow would do with a target is not limited to what can be raised here. */
+static TF_Code refuse_bad_structure(check *self, const graph_needs *needs, const graph_ends *ends) {
+  TF_Status failure = {0};
+  const graph_node *culprit;
+  if (self->graph.registry->producer ||
+      v1_check_structure(&self->graph, needs, ends, &culprit, &failure) == TF_OK)
+    return TF_OK;
+  if (!culprit) return status_finish(&failure, self->status);
+  return graph_new_defect(&self->graph, DEFECT_FAILS_TO_RUN, &failure,
+                          &self->graph.nodes.items[culprit->id]->defect, self->status);
+}
+
 /* `run` is what to call it in a message, or NULL if the app may feed whatever it likes. */
 static TF_Code demand_run(check *self, const graph_ends *ends, node_demand level, const char *run) {
   graph_needs needs;
@@ -56,6 +69,7 @@ static TF_Code demand_run(check *self, const graph_ends *ends, node_demand level
       code = refuse_placeholder(self, node, run);
   }
   if (code == TF_OK && run) code = refuse_bad_feed(self, &needs, ends, run);
+  if (code == TF_OK) code = refuse_bad_structure(self, &needs, ends);
   graph_needs_destroy(&needs);
   return code;
 }
@@ -156,7 +170,7 @@ static TF_Code demand_startup(demander *self) {
 
 static TF_Code demand_all(check *self) {
   const node_list *nodes = &self->graph.nodes;
-  if (self->graph.scope_count == 1) {
+  if (self->graph.scope_count == 1 && !self->graph.has_v1_flow) {
     memset(self->demands, DEMAND_DEVICE_TYPE, nodes->count);
     return TF_OK;
   }

@@ -16,7 +16,7 @@
 #include "registry/kernel_def.h"
 #include "registry/op_def.h"
 
-enum { RECIPE_MAX_PARTS = 24, RECIPE_MAX_OPERANDS = 6, RECIPE_MAX_OUTPUTS = 4 };
+enum { RECIPE_MAX_PARTS = 24, RECIPE_MAX_OPERANDS = 10, RECIPE_MAX_OUTPUTS = 4 };
 
 /* Output `index` of an earlier part or, if `part` is RECIPE_INPUT, the op's input `index`. */
 typedef struct recipe_value {

@@ -76,6 +76,33 @@ static void write_colocation(const api_import *self, const graph_node *node, tex
   text_wire_close(out, attr);
 }
 
+/* A prefix also goes before the names of loops, so that two imports of one model stay apart. */
+static TF_Code prefix_frame(api_import *self, graph_node *enter) {
+  const attr_value *old = attr_set_lookup(&enter->signature->attrs, "frame_name");
+  if (!old || old->kind != ATTR_STRING || enter->signature->defect) return TF_OK;
+  text name = {0};
+  attr_value value;
+  attr_set attrs;
+  attr_set_init(&attrs);
+  graph_node *renamed;
+  TF_Code code;
+  text_add_bytes(&name, self->prefix.data, self->prefix.length);
+  text_add_bytes(&name, attr_bytes(*old), attr_length(*old));
+  STATUS_TRY(name.failed
+                 ? status_no_memory(self->status)
+                 : attr_make_bytes(&value, ATTR_STRING, name.data, name.length, self->status));
+  STATUS_TRY(attr_set_add_named(&attrs, "frame_name", value, self->status));
+  STATUS_TRY(attr_set_merge(&attrs, &enter->signature->attrs, self->status));
+  STATUS_TRY(
+      graph_new_op(&self->graph->graph, enter->signature->op, &attrs, &renamed, self->status));
+  if (renamed->signature->is_abridged == enter->signature->is_abridged)
+    enter->signature = renamed->signature;
+done:
+  attr_set_destroy(&attrs);
+  text_destroy(&name);
+  return code;
+}
+
 static TF_Code reserve_weights(const node_list *nodes, api_addition *addition, TF_Status *status) {
   enum { SMALLEST_SLAB = 4 << 20 };
   size_t size = 0;
@@ -99,8 +126,9 @@ static TF_Code add_operations(api_import *self) {
     addition.device = wire_get(node->wire, WIRE_NODE_DEVICE);
     if (wire_length(addition.device) == 0)
       addition.device = wire_of_string(self->options->default_device);
-    if ((code = api_add(self->graph, node, &addition, self->status)) != TF_OK)
-      status_prefix(self->status, "node %s: ", QUOTED(node->name));
+    if (node->signature->v1 == V1_ENTER && self->prefix.length) code = prefix_frame(self, node);
+    if (code == TF_OK) code = api_add(self->graph, node, &addition, self->status);
+    if (code != TF_OK) status_prefix(self->status, "node %s: ", QUOTED(node->name));
   }
   if (addition.slab) storage_release(addition.slab);
   text_destroy(&colocation);

@@ -207,10 +207,11 @@ static TF_Code find_program(const request *self, const program **out) {
   return code;
 }
 
-/* Whether a fed tensor might outlast the run, in a variable or in a fetched list. */
+/* Whether a fed tensor might outlast the run, in a variable or in a fetched list or array. */
 static bool may_keep_feeds(const request *self, const program *code) {
   bool may = code->writes_resources;
-  for (int i = 0; i < self->fetch_count; i++) may |= code->result_args[i].dtype == TF_VARIANT;
+  for (int i = 0; i < self->fetch_count; i++)
+    may |= code->result_args[i].dtype == TF_VARIANT || code->result_args[i].dtype == TF_RESOURCE;
   return may && self->feed_count;
 }
 

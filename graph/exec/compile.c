@@ -6,6 +6,8 @@
 #include "graph/import/inline.h"
 #include "graph/passes/passes.h"
 #include "graph/place/judge.h"
+#include "graph/v1/raise.h"
+#include "graph/v1/structure.h"
 #include "runtime/plan/jit.h"
 
 /* Placing */
@@ -52,6 +54,14 @@ typedef struct compilation {
   slice slice;
 } compilation;
 
+static TF_Code require_structure(const graph *of, const graph_needs *needs, const graph_ends *ends,
+                                 TF_Status *status) {
+  const graph_node *culprit;
+  TF_Code code = v1_check_structure(of, needs, ends, &culprit, status);
+  if (culprit) program_name_node(status, culprit->name, graph_function_name(culprit));
+  return code;
+}
+
 /* Leaves the slice ready for its parameters. End it whatever the outcome. */
 static TF_Code begin(compilation *self, linker *owner, const graph *placed, const graph_ends *ends,
                      TF_Status *status) {
@@ -62,7 +72,12 @@ static TF_Code begin(compilation *self, linker *owner, const graph *placed, cons
   STATUS_RETURN_IF_ERROR(graph_find_needs(placed, ends, &self->needs, status));
   STATUS_RETURN_IF_ERROR(graph_require_runnable(placed, &machine, &self->needs,
                                                 owner->context->places_pruned_graph, status));
+  STATUS_RETURN_IF_ERROR(require_structure(placed, &self->needs, ends, status));
   return slice_init(&self->slice, &self->compiler, placed, &self->needs);
+}
+
+static TF_Code finish(compilation *self, program **out) {
+  return (self->compiler.graph.has_v1_flow ? v1_raise : compiler_finish)(&self->compiler, out);
 }
 
 static void end(compilation *self) {
@@ -89,7 +104,7 @@ TF_Code compile_run(linker *owner, const graph *placed, const graph_ends *ends,
     last_parameter(&self.compiler)->shape = feed_shapes[i];
   }
   STATUS_TRY(slice_add_nodes(&self.slice, ends));
-  code = compiler_finish(&self.compiler, out);
+  code = finish(&self, out);
 done:
   end(&self);
   return code;
@@ -172,7 +187,7 @@ static TF_Code compile_body(linker *owner, const graph *placed, const graph_flow
   STATUS_TRY(add_arguments(&self, body, terms));
   STATUS_TRY(slice_add_nodes(&self.slice, &ends));
   describe_results(&self, body, flow);
-  code = compiler_finish(&self.compiler, out);
+  code = finish(&self, out);
 done:
   end(&self);
   return code;
@@ -213,7 +228,8 @@ TF_Code check_function(attr_value function, function_source source, opyard_regis
   STATUS_TRY(graph_place(&body, &flow, machine, status));
   graph_ends ends = graph_ends_of_scope(&body.outermost);
   STATUS_TRY(graph_find_needs(&body, &ends, &needs, status));
-  code = graph_require_runnable(&body, machine, &needs, false, status);
+  STATUS_TRY(graph_require_runnable(&body, machine, &needs, false, status));
+  code = require_structure(&body, &needs, &ends, status);
 done:
   graph_needs_destroy(&needs);
   flow_destroy(&flow);

@@ -9,4 +9,8 @@ void *control_kernel_create(TF_OpKernelConstruction *construction);
 void control_kernel_compute(void *state, TF_OpKernelContext *context);
 void control_kernel_destroy(void *state);
 
+/* A scalar is true unless it is zero or an empty string, and another tensor unless it is empty.
+ * Errors: TF_INVALID_ARGUMENT for a scalar of any other type. */
+TF_Code control_read_condition(const TF_Tensor *condition, bool *out, TF_Status *status);
+
 #endif

@@ -158,17 +158,28 @@ static void verify_outputs(emitter *self, const graph_node *node) {
 
 /* Steps */
 
+/* A Switch gives its input, or nothing. */
+static const TF_Tensor *constant_through_switches(const graph_value *value) {
+  enum { MOST_STEPS = 64 };
+  for (int i = 0; i < MOST_STEPS && value->node->signature->role == GRAPH_SWITCH; i++)
+    value = value->node->inputs[0];
+  return compiler_constant(value);
+}
+
 /* A body is compiled for the weights and the read-only variables that it is given. A call that is
- * still one may be recursive, and would then be compiled at every depth. */
+ * still one may be recursive, and would then be compiled at every depth. A part has only one
+ * caller, so even its small arguments are worth it. */
 static TF_Code pass_constants(emitter *self, const graph_node *node) {
   enum { SMALLEST_WEIGHTS = 256 };
   call_site *site = node->site;
   uint32_t first = node->input_count - site->terms.count;
-  for (uint32_t i = 0; site->kind != CONTROL_CALL && i < site->terms.count; i++) {
-    const TF_Tensor *value = compiler_constant(node->inputs[first + i]);
+  for (uint32_t i = 0; (site->kind != CONTROL_CALL || site->is_part) && i < site->terms.count;
+       i++) {
+    const TF_Tensor *value = constant_through_switches(node->inputs[first + i]);
     if (!value || (value->dtype == TF_RESOURCE
                        ? !self->out->linker->watch || !pass_freeze_allows(self->compiler, value)
-                       : dtype_is_boxed(value->dtype) || tensor_bytes(value) < SMALLEST_WEIGHTS))
+                       : dtype_is_boxed(value->dtype) ||
+                             (!site->is_part && tensor_bytes(value) < SMALLEST_WEIGHTS)))
       continue;
     if (!site->constants)
       site->constants = arena_zeroed(&self->out->memory, site->terms.count, sizeof(TF_Tensor));
@@ -180,13 +191,18 @@ static TF_Code pass_constants(emitter *self, const graph_node *node) {
 
 static TF_Code describe_step(emitter *self, graph_node *node, program_step *out) {
   *out = (program_step){.kind = STEP_NOTHING};
-  if (node->is_removed || node->signature->role != GRAPH_OP) return TF_OK;
+  graph_role role = node->signature->role;
+  if (node->is_removed || role == GRAPH_ARGUMENT || role == GRAPH_BARRIER) return TF_OK;
   out->input_count = node->input_count;
   out->output_count = (uint32_t)graph_output_count(node);
   if (node->has_site) {
     out->kind = STEP_SITE;
     out->site = node->site;
     return pass_constants(self, node);
+  }
+  if (role != GRAPH_OP) {
+    out->kind = role == GRAPH_SWITCH ? STEP_SWITCH : role == GRAPH_MERGE ? STEP_MERGE : STEP_FETCH;
+    return TF_OK;
   }
   STATUS_RETURN_IF_ERROR(compiler_plan(self->compiler, node));
   out->kind = STEP_KERNEL;

@@ -1,8 +1,10 @@
 /* Runs steps in order. A call, a branch or a loop pushes a frame instead of recursing. */
 #include "graph/exec/interpreter.h"
 
+#include "attrs/rules.h"
 #include "core/clock.h"
 #include "core/tstring.h"
+#include "graph/exec/control_kernel.h"
 #include "graph/exec/linker.h"
 #include "runtime/async/cancellation.h"
 #include "runtime/async/deadline.h"
@@ -38,9 +40,9 @@ static inline void release_operands(const frame *self, const operand *operands, 
 }
 
 static TF_Code hand_over(TF_Tensor *to, TF_Tensor *from, bool moves, TF_Status *status) {
-  if (!moves) return tensor_init_shared(to, from, status);
+  if (!moves && from->storage) return tensor_init_shared(to, from, status);
   *to = *from;
-  from->storage = NULL;
+  if (moves) from->storage = NULL;
   return TF_OK;
 }
 
@@ -156,8 +158,7 @@ static TF_Code push(run *self, frame **top, int role, TF_Status *status) {
 
 /* Sites */
 
-/* A scalar is true unless it is zero or an empty string, and another tensor unless it is empty. */
-static TF_Code read_condition(const TF_Tensor *condition, bool *out, TF_Status *status) {
+TF_Code control_read_condition(const TF_Tensor *condition, bool *out, TF_Status *status) {
   *out = condition->count > 0;
   if (condition->rank > 0) return TF_OK;
   TF_Tensor value = {0};
@@ -179,20 +180,53 @@ static TF_Code read_condition(const TF_Tensor *condition, bool *out, TF_Status *
   return code;
 }
 
+/* Reads the scalar bool or int32 that chooses among `count` ways. The last is for any other number.
+ */
+static TF_Code read_choice(const TF_Tensor *choice, uint32_t count, uint32_t *out,
+                           TF_Status *status) {
+  STATUS_RETURN_IF_ERROR(rule_rank(tensor_shape(choice), 0,
+                                   choice->dtype == TF_BOOL ? "pred" : "the index of the branch",
+                                   status));
+  TF_Tensor on_host = {0};
+  if (UNLIKELY(choice->storage->device))
+    STATUS_RETURN_IF_ERROR(device_transfer(NULL, &on_host, choice, status));
+  const void *data = tensor_data(on_host.storage ? &on_host : choice);
+  *out = choice->dtype == TF_BOOL ? *(const uint8_t *)data : *(const uint32_t *)data;
+  if (*out >= count) *out = count - 1;
+  tensor_clear(&on_host);
+  return TF_OK;
+}
+
+static bool has_dead_input(const frame *self, const operand *inputs) {
+  for (uint32_t i = 0; i < self->step->input_count; i++)
+    if (!tensor_of(self, inputs[i])->storage) return true;
+  return false;
+}
+
 static TF_Code enter_site(run *self, frame **top, TF_Status *status) {
   const program_step *step = (*top)->step;
   const operand *inputs = program_operands((*top)->code, step);
+  if (step->site->is_part && has_dead_input(*top, inputs)) {
+    finish_step(*top);
+    return TF_OK;
+  }
   if (step->site->kind == CONTROL_CALL) return push(self, top, 0, status);
+  if (step->site->is_case) {
+    uint32_t index;
+    STATUS_RETURN_IF_ERROR(
+        read_choice(tensor_of(*top, inputs[0]), step->site->function_count, &index, status));
+    return push(self, top, (int)index, status);
+  }
   if (step->site->kind == CONTROL_BRANCH) {
     bool holds;
-    STATUS_RETURN_IF_ERROR(read_condition(tensor_of(*top, inputs[0]), &holds, status));
+    STATUS_RETURN_IF_ERROR(control_read_condition(tensor_of(*top, inputs[0]), &holds, status));
     return push(self, top, holds ? CONTROL_THEN : CONTROL_ELSE, status);
   }
   for (uint32_t i = 0; i < step->input_count; i++)
     STATUS_RETURN_IF_ERROR(hand_over(tensor_of(*top, inputs[step->input_count + i]),
                                      tensor_of(*top, inputs[i]), inputs[i] & OPERAND_SPENT,
                                      status));
-  return push(self, top, CONTROL_CONDITION, status);
+  return push(self, top, step->site->is_part ? CONTROL_BODY : CONTROL_CONDITION, status);
 }
 
 static TF_Code return_results(const frame *callee, TF_Status *status) {
@@ -206,17 +240,70 @@ static TF_Code return_results(const frame *callee, TF_Status *status) {
   return TF_OK;
 }
 
+/* After a round of a TensorFlow 1 loop. What its Exits gave counts only if that was the last. */
+static TF_Code end_round(const frame *self, bool *out_goes_on, TF_Status *status) {
+  const program_step *step = self->step;
+  const operand *outputs = program_operands(self->code, step) + step->input_count;
+  uint32_t live = 0;
+  for (uint32_t i = 0; i < step->site->variable_count; i++)
+    live += tensor_of(self, outputs[i])->storage != NULL;
+  *out_goes_on = live > 0;
+  for (uint32_t i = step->input_count; live && i < step->output_count; i++)
+    tensor_clear(tensor_of(self, outputs[i]));
+  if (live == 0 || live == step->site->variable_count) return TF_OK;
+  return status_invalid(status,
+                        "only %u of the loop's %u variables have reached their NextIteration", live,
+                        step->site->variable_count);
+}
+
 static TF_Code leave_function(run *self, frame **top, TF_Status *status) {
   const frame *callee = *top;
   bool goes_on = callee->caller->step->site->kind == CONTROL_LOOP;
   bool has_tested = goes_on && callee->role == CONTROL_CONDITION;
-  TF_Code code = has_tested
-                     ? read_condition(tensor_of(callee, callee->code->results[0]), &goes_on, status)
-                     : return_results(callee, status);
+  TF_Code code = has_tested ? control_read_condition(tensor_of(callee, callee->code->results[0]),
+                                                     &goes_on, status)
+                            : return_results(callee, status);
   pop(self, top);
   if (code != TF_OK) return code;
-  if (goes_on) return push(self, top, has_tested ? CONTROL_BODY : CONTROL_CONDITION, status);
+  bool is_part = (*top)->step->site->is_part;
+  if (goes_on && is_part) STATUS_RETURN_IF_ERROR(end_round(*top, &goes_on, status));
+  if (goes_on)
+    return push(self, top, has_tested || is_part ? CONTROL_BODY : CONTROL_CONDITION, status);
   finish_step(*top);
+  return TF_OK;
+}
+
+/* Dead values */
+
+static TF_Code run_switch(const frame *self, TF_Status *status) {
+  const program_step *step = self->step;
+  const operand *inputs = program_operands(self->code, step);
+  uint32_t chosen = 0;
+  if (has_dead_input(self, inputs)) return TF_OK;
+  if (step->output_count > 1)
+    STATUS_RETURN_IF_ERROR(
+        read_choice(tensor_of(self, inputs[1]), step->output_count, &chosen, status));
+  return hand_over(tensor_of(self, inputs[step->input_count + chosen]), tensor_of(self, inputs[0]),
+                   inputs[0] & OPERAND_SPENT, status);
+}
+
+static TF_Code run_merge(const frame *self, TF_Status *status) {
+  const program_step *step = self->step;
+  const operand *inputs = program_operands(self->code, step), *outputs = inputs + step->input_count;
+  uint32_t live = 0;
+  while (live < step->input_count && !tensor_of(self, inputs[live])->storage) live++;
+  if (live == step->input_count)
+    return step->kind == STEP_MERGE
+               ? TF_OK
+               : status_invalid(status,
+                                "it has no value, since it is in a branch that was not taken");
+  STATUS_RETURN_IF_ERROR(hand_over(tensor_of(self, outputs[0]), tensor_of(self, inputs[live]),
+                                   inputs[live] & OPERAND_SPENT, status));
+  if (step->output_count == 1) return TF_OK;
+  TF_Tensor *index = tensor_of(self, outputs[1]);
+  STATUS_RETURN_IF_ERROR(
+      tensor_init_host(index, &(tensor_layout){TF_INT32, {0}, 1, sizeof live}, status));
+  memcpy(tensor_data(index), &live, sizeof live);
   return TF_OK;
 }
 
@@ -242,7 +329,11 @@ static inline TF_Code advance(run *self, frame **top, TF_Status *status) {
   } else if (step->kind == STEP_VERIFY) {
     const operand *operands = program_operands(current->code, step);
     for (uint32_t i = 0; i < step->input_count; i++)
-      STATUS_RETURN_IF_ERROR(storage_verify(tensor_of(current, operands[i])->storage, status));
+      if (tensor_of(current, operands[i])->storage)
+        STATUS_RETURN_IF_ERROR(storage_verify(tensor_of(current, operands[i])->storage, status));
+  } else if (step->kind != STEP_NOTHING) {
+    STATUS_RETURN_IF_ERROR(step->kind == STEP_SWITCH ? run_switch(current, status)
+                                                     : run_merge(current, status));
   }
   finish_step(current);
   return TF_OK;

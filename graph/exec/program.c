@@ -2,13 +2,12 @@
 
 static void destroy_site(call_site *site) {
   device_name_release(site->terms.request);
-  for (size_t i = 0; i < COUNT_OF(site->functions); i++) attr_release(site->functions[i]);
+  for (uint32_t i = 0; i < site->function_count; i++) attr_release(site->functions[i]);
   for (uint32_t i = 0; site->constants && i < site->terms.count; i++)
     tensor_clear(&site->constants[i]);
 }
 
-void program_delete(program *self) {
-  if (!self) return;
+static void delete_one(program *self) {
   for (uint32_t i = 0; i < self->constant_count; i++) tensor_clear(&self->constants[i].tensor);
   for (call_site *site = self->sites; site; site = site->next) destroy_site(site);
   while (self->plan_count) cached_plan_release(self->plans[--self->plan_count]);
@@ -18,6 +17,13 @@ void program_delete(program *self) {
   mem_free(self->constants);
   arena_destroy(&self->memory);
   mem_free(self);
+}
+
+void program_delete(program *self) {
+  for (program *next; self; self = next) {
+    next = self->next_part;
+    delete_one(self);
+  }
 }
 
 void program_name_node(TF_Status *status, const char *node, const char *function) {

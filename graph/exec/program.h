@@ -46,8 +46,13 @@ typedef struct call_terms {
 /* A call, a branch or a loop. A branch's first input is its condition, and is not passed on. */
 typedef struct call_site {
   control_kind kind;
-  attr_value functions[2];
-  _Atomic(const struct program *) programs[2]; /* each prepared when it is first needed */
+  bool is_case; /* a branch whose condition is the index of a function */
+  /* It enters a program that graph/v1/raise.h has made, and is skipped if an input is dead. Such a
+   * loop has no condition: it goes on while its first `variable_count` results are live. */
+  bool is_part;
+  uint32_t variable_count, function_count;
+  attr_value *functions;
+  _Atomic(const struct program *) *programs; /* each prepared when it is first needed */
   call_terms terms;
   TF_Tensor *constants; /* as in call_terms, but not for a loop's condition */
   TF_DataType *dtypes;  /* of what is passed, and then of the outputs */
@@ -60,6 +65,10 @@ typedef enum step_kind {
   STEP_COPY,
   STEP_SITE,
   STEP_VERIFY, /* fails if one of its inputs depends on an op that failed on a GPU */
+  /* These take dead values, which are unset slots. */
+  STEP_SWITCH, /* if no input is dead, moves the first to the output that the second chooses */
+  STEP_MERGE,  /* moves its first live input to its output, and may give its index as a second */
+  STEP_FETCH,  /* the same, but fails if there is none */
 } step_kind;
 
 typedef struct program_step {
@@ -104,6 +113,7 @@ typedef struct program {
   call_site *sites;
   cached_plan **plans; /* references */
   size_t plan_count, plan_capacity;
+  struct program *next_part; /* the parts that it enters and owns, as a list */
   arena memory;
 } program;
 

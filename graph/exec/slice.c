@@ -2,15 +2,21 @@
 
 #include "graph/constant.h"
 #include "graph/place/place.h"
+#include "graph/v1/structure.h"
 
 TF_Code slice_init(slice *self, compiler *into, const graph *from, const graph_needs *needs) {
-  *self = (slice){into, from, needs, mem_zeroed(from->value_count, sizeof(sliced_value)),
-                  .nodes = mem_zeroed(from->nodes.count, sizeof(void *))};
+  *self = (slice){into,
+                  from,
+                  needs,
+                  mem_zeroed(from->value_count, sizeof(sliced_value)),
+                  .nodes = mem_zeroed(from->nodes.count, sizeof(void *)),
+                  .references.into = into};
   into->graph.producer_version = from->producer_version;
   return self->values && self->nodes ? TF_OK : status_no_memory(into->status);
 }
 
 void slice_destroy(slice *self) {
+  v1_references_destroy(&self->references);
   mem_free(self->values);
   mem_free((void *)self->nodes);
   mem_free((void *)self->controls.items);
@@ -55,9 +61,6 @@ static TF_Code choose_value(const slice *self, const graph_value *value, const d
                             graph_value **out) {
   const sliced_value *found = sliced(self, value);
   const char *name = value->node->name;
-  if (!found->value)
-    return status_set(self->into->status, TF_UNIMPLEMENTED,
-                      "it reads %s in a cycle; only While can run a loop", QUOTED(name));
   if ((*out = found->packed ? component_on(found->packed, request) : found->value)) return TF_OK;
   return status_invalid(self->into->status, "%s is packed, and has no component on %s",
                         QUOTED(name), request->canonical);
@@ -89,9 +92,10 @@ static TF_Code wait_for(slice *self, const graph_node *original) {
 
 static TF_Code list_controls(slice *self, const graph_node *original) {
   self->controls.count = 0;
+  const graph_scope *inlined = graph_inlined(original);
+  if (inlined && inlined->entry) STATUS_RETURN_IF_ERROR(wait_for(self, inlined->entry));
   for (uint32_t i = 0; i < original->control_count; i++)
     STATUS_RETURN_IF_ERROR(wait_for(self, graph_controls(original)[i]));
-  const graph_scope *inlined = graph_inlined(original);
   for (size_t i = 0; inlined && i < inlined->effect_count; i++)
     STATUS_RETURN_IF_ERROR(wait_for(self, inlined->effects[i]));
   for (uint32_t i = 0; !inlined && i < original->input_count; i++) {
@@ -117,10 +121,13 @@ static TF_Code copy_edges(slice *self, const graph_node *original, graph_node *n
   STATUS_RETURN_IF_ERROR(list_controls(self, original));
   STATUS_RETURN_IF_ERROR(make_edges(self, node, count));
   graph_value **next = node->inputs;
+  uint32_t back_edge = (uint32_t)v1_back_edge(original);
   for (uint32_t i = 0; i < original->input_count; i++) {
     const struct packed_components *whole = passed_whole(self, original, i);
     for (uint32_t k = 0; whole && k < whole->count; k++) *next++ = whole->items[k];
-    if (!whole)
+    if (i == back_edge) /* see close_loops */
+      *next++ = node->outputs;
+    else if (!whole)
       STATUS_RETURN_IF_ERROR(
           choose_value(self, original->inputs[i], &node->where.device->name, next++));
   }
@@ -168,6 +175,9 @@ static TF_Code copy_node(slice *self, const graph_node *original, const graph_va
   }
   node->may_block = may_block(node);
   STATUS_RETURN_IF_ERROR(copy_edges(self, original, node));
+  if (self->references.has_any) STATUS_RETURN_IF_ERROR(v1_read_references(&self->references, node));
+  if (v1_is_lowered(node)) return v1_lower(&self->references, node, out);
+  into->graph.has_v1_flow |= node->signature->v1 != V1_NONE;
   STATUS_RETURN_IF_ERROR(compiler_append(into, node));
   if (graph_runs_function(node)) return add_site(self, original, node);
   if (original->has_weights)
@@ -181,12 +191,19 @@ static TF_Code copy_node(slice *self, const graph_node *original, const graph_va
 
 /* Makes what waits for `original` wait for the `controls`. */
 static TF_Code add_barrier(slice *self, const graph_node *original) {
-  if (self->controls.count == 0) return TF_OK;
+  uint32_t inputs = original->signature->role == GRAPH_BARRIER ? original->input_count : 0;
+  if (self->controls.count == 0 && inputs == 0) return TF_OK;
   graph_node **barrier = &self->nodes[original->id];
   STATUS_RETURN_IF_ERROR(graph_new_node(&self->into->graph, original->name,
                                         &graph_barrier_signature, original->scope, barrier,
                                         self->into->status));
-  STATUS_RETURN_IF_ERROR(make_edges(self, *barrier, 0));
+  STATUS_RETURN_IF_ERROR(make_edges(self, *barrier, inputs));
+  for (uint32_t i = 0; i < inputs; i++)
+    (*barrier)->inputs[i] = sliced(self, original->inputs[i])->value;
+  /* A call is live if its entry is, whichever of its effects are. */
+  const graph_scope *inlined = graph_inlined(original);
+  (*barrier)->only_orders = inlined;
+  (*barrier)->position = inlined && inlined->entry && self->nodes[inlined->entry->id];
   return compiler_append(self->into, *barrier);
 }
 
@@ -267,10 +284,21 @@ static TF_Code add_ends(slice *self, const graph_ends *ends) {
   graph_value **results =
       arena_alloc(&self->into->graph.memory, ends->fetch_count * sizeof(void *));
   if (!results) return status_no_memory(self->into->status);
-  for (size_t i = 0; i < ends->fetch_count; i++)
+  for (size_t i = 0; i < ends->fetch_count; i++) {
     STATUS_RETURN_IF_ERROR(
         choose_value(self, ends->fetches[i], self->from->outermost.request, &results[i]));
+    STATUS_RETURN_IF_ERROR(v1_read_fetch(&self->references, ends->fetches[i], &results[i]));
+  }
   return compiler_add_results(self->into, results, ends->fetch_count);
+}
+
+/* A loop's Merge was copied before the NextIteration that it reads. */
+static void close_loops(slice *self) {
+  for (size_t id = 0; id < self->from->nodes.count; id++) {
+    const graph_node *original = self->from->nodes.items[id];
+    int edge = self->nodes[id] ? v1_back_edge(original) : -1;
+    if (edge >= 0) self->nodes[id]->inputs[edge] = sliced(self, original->inputs[edge])->value;
+  }
 }
 
 TF_Code slice_add_nodes(slice *self, const graph_ends *ends) {
@@ -284,5 +312,6 @@ TF_Code slice_add_nodes(slice *self, const graph_ends *ends) {
     program_name_node(self->into->status, node->name, graph_function_name(node));
     return code;
   }
+  if (self->into->graph.has_v1_flow) close_loops(self);
   return add_ends(self, ends);
 }

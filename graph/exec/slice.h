@@ -9,6 +9,7 @@
 
 #include "graph/needs.h"
 #include "graph/passes/compiler.h"
+#include "graph/v1/references.h"
 
 /* What a value has become. */
 typedef struct sliced_value {
@@ -27,6 +28,7 @@ typedef struct slice {
   graph_node **nodes;   /* by id: what to wait for in a node's place, or NULL */
   node_list controls;   /* of the node that is being copied */
   bool has_packed;
+  v1_references references;
 } slice;
 
 /* Destroy `self` whatever the outcome. */

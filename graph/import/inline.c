@@ -136,6 +136,13 @@ static TF_Code enter(inliner *self, graph_scope *scope) {
   return code;
 }
 
+static TF_Code append(inliner *self, graph_node *node) {
+  self->graph->has_v1_flow |= node->follows_v1_flow = node->signature->v1 != V1_NONE;
+  for (uint32_t i = 0; self->graph->has_v1_flow && i < graph_edge_count(node); i++)
+    node->follows_v1_flow |= graph_source(node, i)->follows_v1_flow;
+  return graph_append(self->graph, node, self->status);
+}
+
 /* Calls */
 
 static bool has_users_kernel(const op_entry *entry) {
@@ -160,20 +167,27 @@ static bool decide_to_inline(inliner *self, const graph_node *call, graph_functi
   return function->was_inlined = true;
 }
 
-/* One node that waits for the call's control inputs, so that not each of the function's must. */
+/* One node that waits for the call's control inputs, so that not each of the function's must. It
+ * also reads those inputs that may be dead or in a frame, since all of the function then is. */
 static TF_Code add_entry(inliner *self, const graph_node *call, graph_scope *scope) {
   scope->entry = call->scope->entry;
-  if (call->control_count == 0 ||
-      (call->control_count == 1 && graph_controls(call)[0] == scope->entry))
+  uint32_t inputs = 0;
+  for (uint32_t i = 0; self->graph->has_v1_flow && i < call->input_count; i++)
+    inputs += call->inputs[i]->node->follows_v1_flow;
+  if (inputs == 0 && (call->control_count == 0 ||
+                      (call->control_count == 1 && graph_controls(call)[0] == scope->entry)))
     return TF_OK;
   graph_node *entry;
   STATUS_RETURN_IF_ERROR(graph_new_node(self->graph, call->name, &graph_barrier_signature,
                                         call->scope, &entry, self->status));
+  STATUS_RETURN_IF_ERROR(graph_make_edges(self->graph, entry, inputs, 0, self->status));
+  for (uint32_t i = call->input_count; inputs && i--;)
+    if (call->inputs[i]->node->follows_v1_flow) entry->inputs[--inputs] = call->inputs[i];
   STATUS_RETURN_IF_ERROR(graph_add_controls(self->graph, entry, graph_controls(call),
                                             call->control_count, self->status));
   STATUS_RETURN_IF_ERROR(
       graph_add_controls(self->graph, entry, &scope->entry, scope->entry != NULL, self->status));
-  return graph_append(self->graph, scope->entry = entry, self->status);
+  return append(self, scope->entry = entry);
 }
 
 static TF_Code inline_call(inliner *self, graph_node *call, graph_instance *instance) {
@@ -250,7 +264,7 @@ static TF_Code drain(inliner *self) {
       STATUS_RETURN_IF_ERROR(bind_functions(self, node));
     } else {
       top->next++;
-      STATUS_RETURN_IF_ERROR(graph_append(self->graph, node, self->status));
+      STATUS_RETURN_IF_ERROR(append(self, node));
     }
   }
   return TF_OK;

@@ -27,7 +27,7 @@ TF_Code compiler_add_parameter(compiler *self, TF_DataType dtype, device *home, 
 }
 
 bool graph_writes_resources(const graph_node *node) {
-  if (node->signature->role != GRAPH_OP || graph_runs_function(node) ||
+  if (node->signature->role != GRAPH_OP || graph_runs_function(node) || node->signature->v1 ||
       graph_has_trait(node, OP_CHANGES_NO_STATE | OP_FORWARDS_INPUTS))
     return false;
   for (uint32_t i = 0; i < node->input_count; i++)
@@ -60,30 +60,38 @@ TF_Code compiler_add_results(compiler *self, graph_value *const *values, size_t 
   return compiler_append(self, self->results);
 }
 
-static TF_Code name_functions(const graph_signature *signature, attr_value out[2],
+static TF_Code name_functions(const graph_signature *signature, call_site *site,
                               TF_Status *status) {
   const control_op *op = signature->control;
   if (op == &control_direct_call)
-    return attr_make_func(out, signature->op, strlen(signature->op), &signature->attrs, status);
-  for (size_t i = 0; i < COUNT_OF(op->functions) && op->functions[i]; i++) {
-    STATUS_RETURN_IF_ERROR(
-        attr_set_get(&signature->attrs, op->functions[i], ATTR_FUNC, false, &out[i], status));
-    attr_retain(out[i]);
+    return attr_make_func(site->functions, signature->op, strlen(signature->op), &signature->attrs,
+                          status);
+  attr_value named;
+  for (uint32_t i = 0; i < site->function_count; i++) {
+    if (i == 0 || !site->is_case)
+      STATUS_RETURN_IF_ERROR(attr_set_get(&signature->attrs, op->functions[i], ATTR_FUNC,
+                                          site->is_case, &named, status));
+    site->functions[i] = attr_retain(site->is_case ? attr_items(named)[i] : named);
   }
   return TF_OK;
 }
 
-TF_Code compiler_add_site(compiler *self, graph_node *node, const device_name *request) {
+/* A site that passes the node's inputs from `first` on. */
+static TF_Code add_site(compiler *self, graph_node *node, control_kind kind, uint32_t first,
+                        size_t function_count, const device_name *request) {
   arena *memory = &self->out->memory;
-  const control_op *op = node->signature->control;
-  uint32_t first = control_own_inputs(op), count = node->input_count - first;
-  uint32_t outputs = (uint32_t)graph_output_count(node);
+  uint32_t count = node->input_count - first, outputs = (uint32_t)graph_output_count(node);
   call_site *site = arena_alloc(memory, sizeof *site);
   argument_home *homes = arena_alloc(memory, count * sizeof *homes);
   TF_DataType *dtypes = arena_alloc(memory, (count + outputs) * sizeof *dtypes);
+  attr_value *functions = arena_zeroed(memory, function_count, sizeof *functions);
+  void *programs = arena_zeroed(memory, function_count, sizeof *site->programs);
   if (memory->failed) return status_no_memory(self->status);
   device_name_retain(request);
-  *site = (call_site){.kind = op->kind,
+  *site = (call_site){.kind = kind,
+                      .function_count = (uint32_t)function_count,
+                      .functions = functions,
+                      .programs = programs,
                       .terms = {.request = request, .homes = homes, .count = count},
                       .dtypes = dtypes,
                       .next = self->out->sites};
@@ -95,7 +103,25 @@ TF_Code compiler_add_site(compiler *self, graph_node *node, const device_name *r
     dtypes[i] = passed->dtype;
   }
   for (uint32_t i = 0; i < outputs; i++) dtypes[count + i] = node->outputs[i].dtype;
-  return name_functions(node->signature, site->functions, self->status);
+  return TF_OK;
+}
+
+TF_Code compiler_add_site(compiler *self, graph_node *node, const device_name *request) {
+  const graph_signature *signature = node->signature;
+  const control_op *op = signature->control;
+  bool is_case = op->kind == CONTROL_BRANCH && !op->functions[1];
+  size_t count = is_case && signature->function_count ? signature->function_count
+                 : op->functions[1]                   ? 2
+                                                      : 1;
+  STATUS_RETURN_IF_ERROR(add_site(self, node, op->kind, control_own_inputs(op), count, request));
+  node->site->is_case = is_case;
+  return name_functions(signature, node->site, self->status);
+}
+
+TF_Code compiler_add_part(compiler *self, graph_node *node, control_kind kind) {
+  STATUS_RETURN_IF_ERROR(add_site(self, node, kind, 0, 1, &device_name_any));
+  node->site->is_part = true;
+  return TF_OK;
 }
 
 /* Plans */

@@ -39,6 +39,8 @@ TF_Code compiler_append(compiler *self, graph_node *node);
 TF_Code compiler_add_results(compiler *self, graph_value *const *values, size_t count);
 /* Gives a control op that has its inputs a call site. */
 TF_Code compiler_add_site(compiler *self, graph_node *node, const device_name *request);
+/* The same for a GRAPH_PART, whose program is its maker's to set. */
+TF_Code compiler_add_part(compiler *self, graph_node *node, control_kind kind);
 
 /* Rewriting */
 

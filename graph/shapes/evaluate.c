@@ -7,8 +7,8 @@ bool graph_is_pure(const graph_node *node) {
   const graph_signature *signature = node->signature;
   if (graph_has_trait(node, OP_IS_CONSTANT)) return !signature->defect;
   return signature->entry && !graph_defect_of(node) && !graph_is_stateful(node) &&
-         !signature->function_count && !signature->control && signature->outputs.count > 0 &&
-         node->input_count > 0;
+         !signature->function_count && !signature->control && !signature->v1 &&
+         !signature->has_references && signature->outputs.count > 0 && node->input_count > 0;
 }
 
 /* Running a kernel */

@@ -35,6 +35,8 @@ static const builtin_op ops[] = {
     OP("StatefulPartitionedCall", rule_infer_unknown, KERNEL(RUNS_FUNCTIONS)),
     OP("StatelessIf", infer_branch, KERNEL(RUNS_FUNCTIONS, .host_memory = {"cond"})),
     OP("If", infer_branch, KERNEL(RUNS_FUNCTIONS, .host_memory = {"cond"})),
+    OP("StatelessCase", infer_branch, KERNEL(RUNS_FUNCTIONS, .host_memory = {"branch_index"})),
+    OP("Case", infer_branch, KERNEL(RUNS_FUNCTIONS, .host_memory = {"branch_index"})),
     OP("StatelessWhile", infer_loop, KERNEL(RUNS_FUNCTIONS)),
     OP("While", infer_loop, KERNEL(RUNS_FUNCTIONS)),
 };

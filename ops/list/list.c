@@ -3,14 +3,14 @@
 #include "ops/list/serial.h"
 #include "runtime/device/device.h"
 
-static void destroy_list(void *fields) {
+void list_destroy(void *fields) {
   tensor_list *self = fields;
   list_resize(self, 0, NULL);
   mem_free(self->items);
   mem_free((void *)self->element_shape.dims);
 }
 
-const object_type list_type = {"tensor list", sizeof(tensor_list), destroy_list, list_serialize};
+const object_type list_type = {"tensor list", sizeof(tensor_list), list_destroy, list_serialize};
 
 TF_Code list_new(TF_TString *element, TF_DataType dtype, shape element_shape, tensor_list **out,
                  TF_Status *status) {

@@ -22,6 +22,9 @@ typedef struct tensor_list {
 
 extern const object_type list_type;
 
+/* Releases what a tensor_list holds. A zeroed one is empty. */
+void list_destroy(void *fields);
+
 /* These make an empty element hold a new list: one without items, or one that shares those of
  * `source`. On failure the element may hold an incomplete list, and is the caller's to deallocate.
  */

@@ -39,6 +39,7 @@ add_comparison(foreign foreign)
 add_comparison(kernel_table table)
 set_tests_properties(compare.kernel_table PROPERTIES COST 30)
 add_comparison(numpy numpy)
+add_comparison(v1_models v1)
 
 add_test(NAME compare.missing_functions
   COMMAND ${PROJECT_SOURCE_DIR}/scripts/missing-functions --check --build-dir ${PROJECT_BINARY_DIR})

@@ -14,46 +14,13 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import tensorflow as tf
+from c_api import Buffer, Output, call, checked, output_of, serialize
 from tensorflow.core.framework import function_pb2
 from tensorflow.python.eager import context, execute
 
 v1 = tf.compat.v1
-library = ctypes.CDLL(sys.argv[1])
 OPYARD = sys.argv[2]
 random = np.random.default_rng(0)
-
-
-class Buffer(ctypes.Structure):
-    _fields_ = (("data", c_void_p), ("length", c_size_t), ("deallocator", c_void_p))
-
-
-class Output(ctypes.Structure):
-    _fields_ = (("oper", c_void_p), ("index", c_int))
-
-
-def call(name, *arguments, result=c_void_p):
-    function = getattr(library, name)
-    function.restype = result
-    value = function(*arguments)
-    return c_void_p(value) if result is c_void_p else value
-
-
-def checked(name, *arguments, result=c_void_p):
-    status = call("TF_NewStatus")
-    value = call(name, *arguments, status, result=result)
-    message = call("TF_Message", status, result=c_char_p)
-    assert call("TF_GetCode", status, result=c_int) == 0, f"{name}: {message}"
-    return value
-
-
-def serialize(name, source):
-    buffer = Buffer()
-    checked(name, source, ctypes.byref(buffer))
-    return ctypes.string_at(buffer.data, buffer.length)
-
-
-def output_of(graph, name, index=0):
-    return Output(call("TF_GraphOperationByName", graph, name.encode()), index)
 
 
 def shape_of(graph, tensor):

@@ -10,7 +10,7 @@
 #include "tests/support/random_graph.h"
 #include "tests/support/testing.h"
 
-enum { MOST_ENDS = 128, MOST_SHOWN = 3 };
+enum { MOST_ENDS = 256, MOST_SHOWN = 3 };
 
 static uint64_t first_seed, seed_count = TEST_BUILD_IS_SLOW ? 300 : 1500;
 static TF_SessionOptions *options;

@@ -5,7 +5,7 @@
 
 #include "tests/support/graphs.h"
 
-enum { MOST_NODES = 96, MOST_SCOPES = 10, MOST_ITEMS = 10, MOST_VALUES = 24 };
+enum { MOST_NODES = 200, MOST_SCOPES = 10, MOST_ITEMS = 10, MOST_VALUES = 24 };
 
 typedef struct word {
   char s[160];
@@ -14,6 +14,7 @@ typedef struct word {
 typedef struct node {
   word name, op, device, inputs[MOST_ITEMS], attrs[MOST_ITEMS]; /* an attribute is "name value" */
   size_t input_count, attr_count;
+  bool is_inner; /* in one of TensorFlow 1's branches or loops */
 } node;
 
 typedef struct matrix {
@@ -61,7 +62,8 @@ static PRINTF_LIKE(1) word spell(const char *format, ...) {
  *   $f $g  are new FUNCTIONs                        %1 %2 ...  are those nodes' names
  *   $c $r  are a new CONDITION and a new READER     $n         is a name that nothing else has
  *   $F $G  are the latest $f and $g again           $U         is any dtype
- * The last line gives a matrix of $T. */
+ *   @1     is the true output of a Switch           <1         is that of a later NextIteration
+ * A line that starts with ~ is an inner node. The last line gives a matrix of $T. */
 
 #define T "; T type:$T"
 #define TENSOR(dtype, rest) \
@@ -79,7 +81,37 @@ static PRINTF_LIKE(1) word spell(const char *format, ...) {
 #define PASSING "; Tin " PAIR "; Tout " PAIR
 #define BRANCHES(f, g) CALLING("then_branch", f) CALLING("else_branch", g) "; Tcond type:DT_BOOL"
 
+#define INT_T "; T type:DT_INT32"
+#define ENTER(input) "~Enter:output " input "; frame_name s:'$n'"
+/* Two rounds, in each of which `body` is line 12, and makes the next matrix of @9. */
+#define LOOP(body)                                                                       \
+  INT(0)                                                                                 \
+  ENTER("$1")                                                                            \
+  INT_T "\n" ENTER("$a") T                                                               \
+      "\n"                                                                               \
+      "~Merge:output $2 <13; N i:2" INT_T "\n~Merge:output $3 <14; N i:2" T              \
+      "\n"                                                                               \
+      "~Const:output ^%4; dtype type:DT_INT32; value tensor{dtype:DT_INT32 int_val:1}\n" \
+      "~LessEqual:z $4 $6" INT_T "\n~Switch:output_false $4 $7" INT_T                    \
+      "\n"                                                                               \
+      "~Switch:output_false $5 $7" T "\n~AddV2:z @8 $6" INT_T                            \
+      "\n" ENTER("$b") "; is_constant b:true" T "\n~" body                               \
+                       "\n"                                                              \
+                       "~NextIteration:output $10" INT_T "\n~NextIteration:output $12" T "\n"
+#define EXIT "~Exit:output $9" T
+#define SWITCH INT(1) "Less:z i $1" INT_T "\n~Switch:output_false $a $2" T "\n"
+
 static const char *const plain_parts[] = {
+    SWITCH "~Neg:y @3" T "\n~Merge:output $3 $4; N i:2" T,
+    SWITCH "~AddV2:z $3 $b" T "\n~Switch:output_false @3 $2" T "\n~Merge:output $4 $5 @5; N i:3" T,
+    LOOP("Mul:z @9 $11" T) EXIT,
+    "VariableV2:ref; dtype type:$T; shape shape" SQUARE
+    "; shared_name s:'$n'\n"
+    "Assign:output_ref $1 $a" T "\nAssignAdd:output_ref $2 $b" T "\nIdentity:output $3" T,
+    INT(0) "TensorArrayV3:handle $1; dtype type:$T; dynamic_size b:true\n" TENSOR(
+        "DT_FLOAT", "") "TensorArrayWriteV3:flow_out $2 $1 $a $3" T
+                        "\n"
+                        "TensorArrayReadV3:value $2 $1 $4; dtype type:$T",
     TENSOR("$T", "tensor_shape" SQUARE),
     "Neg:y $a" T,
     "Identity:output $a" T,
@@ -105,6 +137,7 @@ static const char *const plain_parts[] = {
 };
 
 static const char *const calling_parts[] = {
+    LOOP("PartitionedCall:output @8 @9" CALLING("f", "$f") PASSING) EXIT,
     "PartitionedCall:output i $a" CALLING("f", "$f") PASSING,
     "StatefulPartitionedCall:output i $a" CALLING("f", "$f") PASSING,
     "$f:y i $a",
@@ -119,8 +152,12 @@ static const char *const calling_parts[] = {
 /* Most of these fail, and then on any data: their ops, attributes or shapes show it. */
 static const char *const wrong_parts[] = {
     "Cholesky:output $a" T,
-    "VariableV2:ref; dtype type:$T; shape shape" SQUARE "; shared_name s:'$n'\n"
-    "Assign:output_ref $1 $a" T "\nIdentity:output $2" T,
+    LOOP("Mul:z @9 $a" T) EXIT,
+    LOOP("Neg:y $5" T) EXIT,
+    LOOP("Neg:y @9" T) "~Exit:output $5" T,
+    LOOP("Neg:y @9" T) "~Neg:y $9" T,
+    LOOP("Neg:y @9" T) EXIT "\n" ENTER("$15") T "\nNeg:y $15" T,
+    "Exit:output $a" T,
     "Novel:y $a" T,
     "OwnWithoutShapes:y $a" T,
     "OwnWithoutKernel:y $a" T,
@@ -165,7 +202,8 @@ static const char *find_matrix(const scope *in, const char *dtype) {
 static word add_node(scope *in, char *line) {
   assert_true(in->node_count < MOST_NODES);
   node *made = &in->nodes[in->node_count];
-  *made = (node){.name = spell("n%zu", in->node_count++)};
+  *made = (node){.name = spell("n%zu", in->node_count++), .is_inner = *line == '~'};
+  line += made->is_inner;
   char *head = strsep(&line, ";"), *output = strsep(&head, " ");
   made->op = spell("%s", strsep(&output, ":"));
   while (head) made->inputs[made->input_count++] = spell("%s", strsep(&head, " "));
@@ -176,17 +214,28 @@ static word add_node(scope *in, char *line) {
   return index || is_direct_call ? spell("%s:1", made->name.s) : made->name;
 }
 
+/* Reads the number of a line, which starts after `*at`, and leaves `*at` at its last digit. */
+static size_t read_index(const char **at) {
+  char *end;
+  size_t number = strtoul(*at + 1, &end, 10);
+  *at = end - 1;
+  return number - 1;
+}
+
 /* Returns the name of the last line's output. */
 // NOLINTNEXTLINE(misc-no-recursion)
 static word add_lines(scope *in, const char *part, const char *dtype, int depth) {
-  word outputs[8];
+  word outputs[20];
   size_t first = in->node_count, count = 0, f = 0, g = 0;
   const char *other_dtype = any_dtype();
   text line = {0};
   for (const char *at = part; *at; at += *at == '\n') {
     for (text_clear(&line); *at && *at != '\n'; at++) {
-      if (*at == '%') {
-        text_format(&line, "n%zu", first + (size_t)(*++at - '1'));
+      if (strchr("%@<", *at)) {
+        char sign = *at;
+        text_format(&line, "n%zu", first + read_index(&at));
+        if (sign == '@') text_add(&line, in->kind == GRAPH ? ":1" : ":output_true:0");
+        if (sign == '<' && in->kind != GRAPH) text_add(&line, ":output:0");
         continue;
       }
       switch (*at == '$' ? *++at : 0) {
@@ -202,7 +251,7 @@ static word add_lines(scope *in, const char *part, const char *dtype, int depth)
         case 'r': text_format(&line, "f%zu", add_function(READER, dtype, depth)); break;
         case 'F': text_format(&line, "f%zu", f); break;
         case 'G': text_format(&line, "f%zu", g); break;
-        default: text_add(&line, outputs[*at - '1'].s);
+        default: at--, text_add(&line, outputs[read_index(&at)].s);
       }
     }
     outputs[count++] = add_node(in, line.data);
@@ -218,17 +267,18 @@ static void add_part(scope *in, const char *part, const char *dtype, int depth) 
 }
 
 /* The name of one of the first nodes. A StatelessIf is none, since a run that needs it without the
- * If after it takes only one of their branches. */
+ * If after it takes only one of their branches. Nor is an inner node, which may be dead. */
 static const char *any_node(const scope *in, size_t count) {
   const node *found = &in->nodes[below(count)];
-  return (strcmp(found->op.s, "StatelessIf") == 0 ? in->nodes : found)->name.s;
+  return (strcmp(found->op.s, "StatelessIf") == 0 || found->is_inner ? in->nodes : found)->name.s;
 }
 
 /* Soft placement lets all of these run. */
 static void decorate(scope *in) {
   for (size_t i = 1; i < in->node_count; i++) {
     node *each = &in->nodes[i];
-    if (!below(8)) each->inputs[each->input_count++] = spell("^%s", any_node(in, i));
+    if (!below(8) && !each->is_inner)
+      each->inputs[each->input_count++] = spell("^%s", any_node(in, i));
     if (!below(10))
       each->attrs[each->attr_count++] =
           spell("_class list{s:'loc:@%s'}", any_node(in, in->node_count));

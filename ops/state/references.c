@@ -1,0 +1,244 @@
+/* TensorFlow 1's variables and tables, as the ops on resources that do the same. Only a graph runs
+ * these decompositions, in which a reference is a handle: see graph/v1/references.h. */
+#include <stdio.h>
+
+#include "ops/decomposed.h"
+#include "ops/state/references.h"
+#include "runtime/resource/variable.h"
+
+/* NULL if it is unset, as any may be when only a kernel is looked for. */
+static const attr_value *attr_of(const recipe *r, const char *name) {
+  return op_def_attr_value(r->def, r->attrs, intern_existing(name));
+}
+
+static void set_string(recipe *r, const char *attr, const char *bytes, size_t length) {
+  attr_value value;
+  if (attr_make_bytes(&value, ATTR_STRING, bytes, length, &r->failure) == TF_OK)
+    recipe_set(r, attr, value);
+}
+
+static void set_shape(recipe *r, shape dims) {
+  attr_value value;
+  if (attr_make_shape(&value, dims, &r->failure) == TF_OK) recipe_set(r, "shape", value);
+}
+
+/* Making variables */
+
+/* The oldest op, Variable, cannot tell a scalar from an unknown shape. */
+static shape declared_shape(const op_def *def, const attr_value *attr) {
+  if (!attr || attr->kind != ATTR_SHAPE) return SHAPE_OF_UNKNOWN_RANK;
+  shape dims = attr_as_shape(*attr);
+  return dims.rank == 0 && strcmp(def->name, "Variable") == 0 ? SHAPE_OF_UNKNOWN_RANK : dims;
+}
+
+static void infer_variable(TF_ShapeInferenceContext *context, TF_Status *status) {
+  rule_set_outputs(context, declared_shape(context->def, attr_set_lookup(&context->attrs, "shape")),
+                   status);
+}
+
+static void add_handle(recipe *r) {
+  recipe_output(r, recipe_op(r, "VarHandleOp", DTYPE_NONE, NULL, 0));
+  recipe_set(r, "dtype", attr_type(recipe_type(r, "dtype")));
+  set_shape(r, declared_shape(r->def, attr_of(r, "shape")));
+}
+
+/* It is known by its node's name, unless it has another. It is in a container of its own, since a
+ * resource variable of that name is a different one. */
+static void lower_variable(recipe *r) {
+  add_handle(r);
+  const attr_value *name = attr_of(r, "shared_name"), *container = attr_of(r, "container");
+  const attr_value *node = attr_set_lookup(r->attrs, PLAN_NODE_ATTR);
+  if (!node || name->kind != ATTR_STRING || container->kind != ATTR_STRING) return;
+  recipe_set(r, "shared_name", attr_retain(attr_length(*name) ? *name : *node));
+  text own = {0};
+  text_add(&own, "references/");
+  text_add_bytes(&own, attr_bytes(*container), attr_length(*container));
+  if (own.failed) status_no_memory(&r->failure);
+  set_string(r, "container", own.data, own.length);
+  text_destroy(&own);
+}
+
+static void lower_temporary(recipe *r) {
+  add_handle(r);
+  set_string(r, "shared_name", VARIABLE_UNNAMED, strlen(VARIABLE_UNNAMED));
+}
+
+/* Reading */
+
+static void lower_destroy_temporary(recipe *r) {
+  recipe_output(r, RECIPE_OP(r, "ReadVariableOp", DTYPE_NONE, recipe_input(0)));
+  recipe_set(r, "dtype", attr_type(recipe_type(r, "T")));
+}
+
+static void lower_is_initialized(recipe *r) {
+  recipe_output(r, RECIPE_OP(r, "VarIsInitializedOp", DTYPE_NONE, recipe_input(0)));
+}
+
+static void lower_identity(recipe *r) {
+  recipe_output(r, RECIPE_OP(r, "Identity", TF_RESOURCE, recipe_input(0)));
+}
+
+/* Changing */
+
+/* Adds the op that is named `prefix`, this op's name and `suffix`, with the same inputs and
+ * attributes. */
+static recipe_value add_equivalent(recipe *r, const char *prefix, const char *suffix) {
+  char name[64];
+  snprintf(name, sizeof name, "%s%s%s", prefix, r->def->name, suffix);
+  interned op = intern(name);
+  if (!op) status_no_memory(&r->failure);
+  recipe_value inputs[RECIPE_MAX_OPERANDS];
+  for (int i = 0; i < RECIPE_MAX_OPERANDS; i++) inputs[i] = recipe_input(i);
+  recipe_value result = recipe_op(r, op, DTYPE_NONE, inputs, r->def->input_count);
+  for (const op_attr *attr = r->def->attrs; attr < r->def->attrs + r->def->attr_count; attr++) {
+    const attr_value *value = attr_of(r, attr->name);
+    if (value) recipe_set(r, attr->name, attr_retain(*value));
+  }
+  return result;
+}
+
+static void infer_assign(TF_ShapeInferenceContext *context, TF_Status *status) {
+  bool validates;
+  shape_buffer merged;
+  shape_buffer_set(&merged, context->inputs[1]);
+  if (rule_attr_bool(&context->attrs, "validate_shape", &validates, status) == TF_OK &&
+      (!validates || rule_merge_shape(&merged, context->inputs[0], "the value and the variable",
+                                      status) == TF_OK))
+    rule_set_outputs(context, shape_of(&merged), status);
+}
+
+static void lower_assign(recipe *r) {
+  add_equivalent(r, "", "VariableOp");
+  recipe_set(r, "dtype", attr_type(recipe_type(r, "T")));
+  recipe_set(r, REFERENCE_ATTR, attr_bool(true));
+  lower_identity(r);
+}
+
+/* A variable without a value is TF_FAILED_PRECONDITION to an op on references, as it is to
+ * DisableCopyOnRead, but not to the ops that update resources. */
+static void add_update(recipe *r, const char *prefix, const char *suffix) {
+  for (int i = 0; i < r->def->input_count; i++)
+    if (r->def->inputs[i].is_ref) RECIPE_OP(r, "DisableCopyOnRead", DTYPE_NONE, recipe_input(i));
+  add_equivalent(r, prefix, suffix);
+  recipe_set(r, "dtype", attr_type(recipe_type(r, "T")));
+  lower_identity(r);
+}
+
+static void lower_add(recipe *r) { add_update(r, "", "VariableOp"); }
+static void lower_update(recipe *r) { add_update(r, "Resource", ""); }
+
+static TF_Code both_rule(const rule_inputs *inputs, shape_buffer *out, TF_Status *status) {
+  return rule_merge_inputs(inputs, "the variable and the value", out, status);
+}
+
+SHAPE_FUNCTION(infer_add, both_rule)
+
+static void infer_update(TF_ShapeInferenceContext *context, TF_Status *status) {
+  rule_set_outputs(context, context->inputs[0], status);
+}
+
+/* Tables */
+
+static void infer_table(TF_ShapeInferenceContext *context, TF_Status *status) {
+  rule_set_outputs(context, (shape){1, &(int64_t){2}}, status);
+}
+
+static void lower_table(recipe *r) {
+  recipe_value result = add_equivalent(r, "", "V2");
+  for (; result.index < r->def->output_count; result.index++) recipe_output(r, result);
+}
+
+/* Their parts decide which types they take. These constraints are the attributes that TensorFlow's
+ * kernels need to be set. */
+#define LOWERED(where, function, ...) \
+  KERNEL(.devices = (where), .code = DECOMPOSITION_CODE(function), __VA_ARGS__)
+#define ON_ANY_TYPE(function, attr, ...)  \
+  LOWERED(ON_CPU, function, __VA_ARGS__), \
+      LOWERED(ON_DEFAULT, function, TYPES(attr, AS_DEFINED), __VA_ARGS__)
+#define TYPED(function, ...) \
+  LOWERED(ON_CPU | ON_DEFAULT, function, TYPES("T", AS_DEFINED), __VA_ARGS__)
+#define SCATTERS(...) TYPED(lower_update, .index_attr = "Tindices", __VA_ARGS__)
+#define MAKES_TABLE(...)       \
+  LOWERED(ON_CPU, lower_table, \
+          .constraints = {{"key_dtype", AS_DEFINED}, {"value_dtype", AS_DEFINED}}, __VA_ARGS__)
+
+static const builtin_op ops[] = {
+    OP("VariableV2", infer_variable,
+       ON_ANY_TYPE(lower_variable, "dtype", .uses = "VarHandleOp ReadVariableOp Identity")),
+    OP("Variable", infer_variable,
+       ON_ANY_TYPE(lower_variable, "dtype", .uses = "VarHandleOp ReadVariableOp Identity")),
+    OP("TemporaryVariable", infer_variable,
+       ON_ANY_TYPE(lower_temporary, "dtype", .uses = "VarHandleOp ReadVariableOp Identity")),
+    OP("DestroyTemporaryVariable", rule_infer_unchanged,
+       ON_ANY_TYPE(lower_destroy_temporary, "T", .uses = "ReadVariableOp")),
+    OP("IsVariableInitialized", rule_infer_scalar,
+       ON_ANY_TYPE(lower_is_initialized, "dtype", .uses = "VarIsInitializedOp")),
+    OP("RefIdentity", rule_infer_unchanged, ON_ANY_TYPE(lower_identity, "T", .uses = "Identity")),
+    OP("Assign", infer_assign, TYPED(lower_assign, .uses = "AssignVariableOp Identity")),
+    OP("AssignAdd", infer_add,
+       TYPED(lower_add, .uses = "AssignAddVariableOp DisableCopyOnRead Identity")),
+    OP("AssignSub", infer_add,
+       TYPED(lower_add, .uses = "AssignSubVariableOp DisableCopyOnRead Identity")),
+    OP("ScatterUpdate", infer_update,
+       SCATTERS(.uses = "ResourceScatterUpdate DisableCopyOnRead Identity")),
+    OP("ScatterAdd", infer_update,
+       SCATTERS(.uses = "ResourceScatterAdd DisableCopyOnRead Identity")),
+    OP("ScatterSub", infer_update,
+       SCATTERS(.uses = "ResourceScatterSub DisableCopyOnRead Identity")),
+    OP("ScatterMul", infer_update,
+       SCATTERS(.uses = "ResourceScatterMul DisableCopyOnRead Identity")),
+    OP("ScatterDiv", infer_update,
+       SCATTERS(.uses = "ResourceScatterDiv DisableCopyOnRead Identity")),
+    OP("ScatterMin", infer_update,
+       SCATTERS(.uses = "ResourceScatterMin DisableCopyOnRead Identity")),
+    OP("ScatterMax", infer_update,
+       SCATTERS(.uses = "ResourceScatterMax DisableCopyOnRead Identity")),
+    OP("ScatterNdUpdate", infer_update,
+       SCATTERS(.uses = "ResourceScatterNdUpdate DisableCopyOnRead Identity")),
+    OP("ScatterNdAdd", infer_update,
+       SCATTERS(.uses = "ResourceScatterNdAdd DisableCopyOnRead Identity")),
+    OP("ScatterNdSub", infer_update,
+       SCATTERS(.uses = "ResourceScatterNdSub DisableCopyOnRead Identity")),
+    OP("ScatterNdMin", infer_update,
+       SCATTERS(.uses = "ResourceScatterNdMin DisableCopyOnRead Identity")),
+    OP("ScatterNdMax", infer_update,
+       SCATTERS(.uses = "ResourceScatterNdMax DisableCopyOnRead Identity")),
+    OP("ApplyGradientDescent", infer_update,
+       TYPED(lower_update, .uses = "ResourceApplyGradientDescent DisableCopyOnRead Identity")),
+    OP("ApplyMomentum", infer_update,
+       TYPED(lower_update, .uses = "ResourceApplyMomentum DisableCopyOnRead Identity")),
+    OP("ApplyAdam", infer_update,
+       TYPED(lower_update, .uses = "ResourceApplyAdam DisableCopyOnRead Identity")),
+    OP("ApplyAdaMax", infer_update,
+       TYPED(lower_update, .uses = "ResourceApplyAdaMax DisableCopyOnRead Identity")),
+    OP("ApplyAdadelta", infer_update,
+       TYPED(lower_update, .uses = "ResourceApplyAdadelta DisableCopyOnRead Identity")),
+    OP("ApplyAdagrad", infer_update,
+       TYPED(lower_update, .uses = "ResourceApplyAdagrad DisableCopyOnRead Identity")),
+    OP("ApplyAdagradV2", infer_update,
+       TYPED(lower_update, .uses = "ResourceApplyAdagradV2 DisableCopyOnRead Identity")),
+    OP("ApplyRMSProp", infer_update,
+       TYPED(lower_update, .uses = "ResourceApplyRMSProp DisableCopyOnRead Identity")),
+    OP("ApplyCenteredRMSProp", infer_update,
+       TYPED(lower_update, .uses = "ResourceApplyCenteredRMSProp DisableCopyOnRead Identity")),
+    OP("HashTable", infer_table, MAKES_TABLE(.uses = "HashTableV2 Identity")),
+    OP("MutableHashTable", infer_table, MAKES_TABLE(.uses = "MutableHashTableV2 Identity")),
+    OP("MutableHashTableOfTensors", infer_table,
+       MAKES_TABLE(.uses = "MutableHashTableOfTensorsV2 Identity")),
+    OP("InitializeTable", rule_infer_unknown,
+       LOWERED(ON_CPU, lower_table, .uses = "InitializeTableV2")),
+    OP("InitializeTableFromTextFile", rule_infer_unknown,
+       LOWERED(ON_CPU, lower_table, .uses = "InitializeTableFromTextFileV2")),
+    OP("LookupTableFind", rule_infer_unknown,
+       LOWERED(ON_CPU, lower_table, .uses = "LookupTableFindV2")),
+    OP("LookupTableInsert", rule_infer_unknown,
+       LOWERED(ON_CPU, lower_table, .uses = "LookupTableInsertV2")),
+    OP("LookupTableImport", rule_infer_unknown,
+       LOWERED(ON_CPU, lower_table, .uses = "LookupTableImportV2")),
+    OP("LookupTableExport", rule_infer_unknown,
+       LOWERED(ON_CPU, lower_table, .uses = "LookupTableExportV2")),
+    OP("LookupTableSize", rule_infer_scalar,
+       LOWERED(ON_CPU, lower_table, .uses = "LookupTableSizeV2")),
+};
+
+OP_TABLE(state_reference_ops, ops);

@@ -1,0 +1,8 @@
+#ifndef OPYARD_OPS_STATE_REFERENCES_H
+#define OPYARD_OPS_STATE_REFERENCES_H
+
+/* Marks an AssignVariableOp that stands for an Assign. The shape that a reference variable was
+ * declared with binds its first value, which that of a resource variable does not. */
+#define REFERENCE_ATTR "_assigns_reference"
+
+#endif
