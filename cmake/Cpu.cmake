@@ -24,6 +24,7 @@ set_property(SOURCE ${cpu_sources} ops/training/optimizer.c
 # NaN, so rounding does not matter there.
 set_property(SOURCE devices/cpu/linalg/loops.c devices/cpu/nn/depthwise.c devices/cpu/nn/pooling.c
   APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
+set_property(SOURCE devices/cpu/signal/fft.c APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
 # Older versions of glibc's test for AVX512VL shift a 1 into the sign bit.
 set_property(SOURCE devices/cpu/simd.c APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=shift)
 target_link_libraries(opyard_standard_objects PUBLIC ${OPYARD_CPU_LIBRARIES})

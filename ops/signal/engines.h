@@ -9,7 +9,7 @@
 
 enum {
   FFT_VECTOR_BYTES = 64, /* the widest vector, which holds one number from each of several lines */
-  FFT_MAX_RADIX = 127,
+  FFT_MAX_RADIX = 61,
   FFT_MAX_PASSES = 12
 };
 
@@ -19,23 +19,39 @@ typedef struct fft_lines {
   int64_t line_step, step;
 } fft_lines;
 
-/* A transform whose length is the product of radices that are 2, 4 or odd. */
+/* A transform whose length is the product of radices that are 2, 4, 8 or odd. */
 typedef struct fft_passes {
   int64_t length;
   int count, radices[FFT_MAX_PASSES];
   void *roots; /* exp(-2 pi i k / length) for each k below the length */
 } fft_passes;
 
+/* Bluestein's method: a line is multiplied by the chirp, padded, convolved with a filter through
+ * two longer transforms, and multiplied by the chirp again. An inverse uses their conjugates. */
+typedef struct fft_convolution {
+  int64_t length; /* of a line, and of the chirp */
+  void *chirp;
+  void *filter; /* its spectrum, divided by the padded length */
+} fft_convolution;
+
 typedef struct fft_direction {
   bool is_inverse;
   double scale; /* multiplies the results */
 } fft_direction;
 
+/* Two buffers of vectors, and a gap that keeps them from competing for the same part of the cache.
+ */
+enum { FFT_BUFFER_GAP = 5 };
+
+static inline int64_t fft_scratch_size(const fft_passes *passes) {
+  return (2 * passes->length + FFT_BUFFER_GAP) * FFT_VECTOR_BYTES;
+}
+
 typedef struct fft_loops {
-  /* Transforms `count` lines, in place or not. `scratch` is aligned, and has two of the widest
-   * vectors for each element of a line. */
-  void (*transform)(const fft_passes *passes, fft_lines to, fft_lines from, int64_t count,
-                    fft_direction direction, void *scratch);
+  /* Transforms `count` lines, in place or not. With a convolution, the passes are those of the
+   * padded length. `scratch` is aligned, and has fft_scratch_size bytes. */
+  void (*transform)(const fft_passes *passes, const fft_convolution *convolution, fft_lines to,
+                    fft_lines from, int64_t count, fft_direction direction, void *scratch);
   /* Multiplies each value by its factor, or by that's conjugate. */
   void (*multiply)(void *values, const void *factors, int64_t count, bool conjugates);
   /* Sets to[k] = c + weights[k] * (from[k] - c) for 0 < k < half, where c is the conjugate of

@@ -8,7 +8,7 @@
 
 /* The longest line whose vectors stay in the cache, and the shortest that is worth making into a
  * matrix only to fill them. */
-enum { MAX_DIRECT_LENGTH = 2048, MIN_MATRIX_LENGTH = 128 };
+enum { MAX_DIRECT_LENGTH = 4096, MIN_MATRIX_LENGTH = 128 };
 
 /* Roots of unity. Each is the product of two from short tables, which saves most of the sines. */
 
@@ -28,7 +28,7 @@ static void compute_root(double *out, int64_t k, int64_t order) {
 }
 
 static bool roots_init(roots *self, int64_t order) {
-  self->shift = order <= 2 * (int64_t)MAX_DIRECT_LENGTH ? 0 : (64 - __builtin_clzll(order)) / 2;
+  self->shift = order <= MAX_DIRECT_LENGTH ? 0 : (64 - __builtin_clzll(order)) / 2;
   int64_t fine_count = INT64_C(1) << self->shift, coarse_count = ((order - 1) >> self->shift) + 1;
   self->fine = mem_zeroed((size_t)(fine_count + coarse_count), sizeof *self->fine);
   if (!self->fine) return false;
@@ -98,13 +98,14 @@ static fft_plan *plan_part(const fft_plan *whole, int64_t length, bool has_few_l
 static bool plan_direct(fft_plan *self) {
   fft_passes *passes = &self->passes;
   int64_t rest = passes->length = self->spec.length;
+  for (; rest % 8 == 0 && rest % 32 != 16; rest /= 8) passes->radices[passes->count++] = 8;
   for (; rest % 4 == 0; rest /= 4) passes->radices[passes->count++] = 4;
   for (int radix = 2; rest > 1; radix++) {
     for (; rest % radix == 0; rest /= radix) passes->radices[passes->count++] = radix;
   }
   self->method = FFT_DIRECT;
   self->group = FFT_GROUP;
-  self->scratch_size = 2 * (size_t)passes->length * FFT_VECTOR_BYTES;
+  self->scratch_size = (size_t)fft_scratch_size(passes);
   passes->roots = fft_roots_new(self->spec.number_size, passes->length, passes->length);
   return passes->roots != NULL;
 }
@@ -139,26 +140,29 @@ static bool plan_matrix(fft_plan *self, int64_t height) {
 static bool plan_convolution(fft_plan *self) {
   int64_t length = self->spec.length, padded = fast_length(2 * length - 1);
   int64_t size = self->spec.number_size;
+  fft_convolution *with = &self->convolution;
   roots all;
+  with->length = length;
   self->method = FFT_AS_CONVOLUTION;
-  if (!(self->factors = table_new(length, size, &all, 2 * length))) return false;
+  if (!(with->chirp = table_new(length, size, &all, 2 * length))) return false;
   for (int64_t k = 0, square = 0; k < length; square = (square + 2 * k++ + 1) % (2 * length))
-    roots_put(&all, square, self->factors, k, size);
+    roots_put(&all, square, with->chirp, k, size);
   mem_free(all.fine);
   self->rows = plan_part(self, padded, self->spec.has_few_lines);
-  self->filter = mem_zeroed((size_t)padded, (size_t)size);
-  char *scratch = self->rows && self->filter ? mem_aligned(self->rows->scratch_size) : NULL;
+  with->filter = mem_zeroed((size_t)padded, (size_t)size);
+  char *scratch = self->rows && with->filter ? mem_aligned(self->rows->scratch_size) : NULL;
   if (!scratch) return false;
   for (int64_t k = 0; k < length; k++) {
-    double complex chirp = fft_get(self->factors, k, size);
-    fft_set(self->filter, k, size, creal(chirp), -cimag(chirp));
-    fft_set(self->filter, (padded - k) % padded, size, creal(chirp), -cimag(chirp));
+    double complex chirp = fft_get(with->chirp, k, size);
+    fft_set(with->filter, k, size, creal(chirp), -cimag(chirp));
+    fft_set(with->filter, (padded - k) % padded, size, creal(chirp), -cimag(chirp));
   }
-  fft_lines line = {self->filter, 0, size};
+  fft_lines line = {with->filter, 0, size};
   fft_plan_run(self->rows, line, line, 1, (fft_direction){false, 1 / (double)padded}, scratch);
   mem_free(scratch);
   self->group = self->rows->group;
-  self->scratch_size = (size_t)(self->group * row_step_of(self)) + self->rows->scratch_size;
+  self->scratch_size = self->rows->scratch_size;
+  if (self->rows->method != FFT_DIRECT) self->scratch_size += (size_t)row_step_of(self);
   return true;
 }
 
@@ -188,7 +192,8 @@ void fft_plan_delete(fft_plan *self) {
   fft_plan_delete(self->rows);
   mem_free(self->passes.roots);
   mem_free(self->factors);
-  mem_free(self->filter);
+  mem_free(self->convolution.chirp);
+  mem_free(self->convolution.filter);
   mem_free(self);
 }
 
@@ -228,44 +233,36 @@ static void run_as_matrix(const fft_plan *self, fft_lines to, fft_lines from,
   }
 }
 
-/* Does at most one group of lines. */
-static void run_as_convolution(const fft_plan *self, fft_lines to, fft_lines from, int64_t count,
-                               fft_direction direction, char *scratch) {
+/* Does one line, whose padded length is itself a matrix. */
+static void run_long_convolution(const fft_plan *self, fft_lines to, fft_lines from,
+                                 fft_direction direction, char *scratch) {
   const fft_loops *loops = self->spec.loops;
-  int64_t length = self->spec.length, padded = self->rows->spec.length;
-  int64_t size = self->spec.number_size;
-  fft_lines rows = {scratch, row_step_of(self), size};
-  char *rest = scratch + self->group * rows.line_step;
-  for (int64_t i = 0; i < count; i++) {
-    char *row = rows.data + i * rows.line_step;
-    fft_copy(row, size, from.data + i * from.line_step, from.step, length, size);
-    memset(row + length * size, 0, (size_t)((padded - length) * size));
-    loops->multiply(row, self->factors, length, direction.is_inverse);
-  }
-  fft_plan_run(self->rows, rows, rows, count, (fft_direction){false, 1}, rest);
-  for (int64_t i = 0; i < count; i++)
-    loops->multiply(rows.data + i * rows.line_step, self->filter, padded, direction.is_inverse);
-  fft_plan_run(self->rows, rows, rows, count, (fft_direction){true, direction.scale}, rest);
-  for (int64_t i = 0; i < count; i++) {
-    char *row = rows.data + i * rows.line_step;
-    loops->multiply(row, self->factors, length, direction.is_inverse);
-    fft_copy(to.data + i * to.line_step, to.step, row, size, length, size);
-  }
+  const fft_convolution *with = &self->convolution;
+  int64_t length = with->length, padded = self->rows->spec.length, size = self->spec.number_size;
+  fft_lines line = {scratch, 0, size};
+  char *rest = scratch + row_step_of(self);
+  fft_copy(line.data, size, from.data, from.step, length, size);
+  memset(line.data + length * size, 0, (size_t)((padded - length) * size));
+  loops->multiply(line.data, with->chirp, length, direction.is_inverse);
+  fft_plan_run(self->rows, line, line, 1, (fft_direction){false, 1}, rest);
+  loops->multiply(line.data, with->filter, padded, direction.is_inverse);
+  fft_plan_run(self->rows, line, line, 1, (fft_direction){true, direction.scale}, rest);
+  loops->multiply(line.data, with->chirp, length, direction.is_inverse);
+  fft_copy(to.data, to.step, line.data, size, length, size);
 }
 
 void fft_plan_run(const fft_plan *self, fft_lines to, fft_lines from, int64_t count,
                   fft_direction direction, char *scratch) {
-  if (self->method == FFT_DIRECT) {
-    self->spec.loops->transform(&self->passes, to, from, count, direction, scratch);
+  bool convolves = self->method == FFT_AS_CONVOLUTION;
+  const fft_plan *inner = convolves ? self->rows : self;
+  if (inner->method == FFT_DIRECT) {
+    self->spec.loops->transform(&inner->passes, convolves ? &self->convolution : NULL, to, from,
+                                count, direction, scratch);
     return;
   }
-  for (int64_t done = 0; done < count; done += self->group) {
-    fft_lines target = {to.data + done * to.line_step, to.line_step, to.step};
-    fft_lines source = {from.data + done * from.line_step, from.line_step, from.step};
-    int64_t lines = count - done < self->group ? count - done : self->group;
-    if (self->method == FFT_AS_MATRIX)
-      run_as_matrix(self, target, source, direction, scratch);
-    else
-      run_as_convolution(self, target, source, lines, direction, scratch);
+  for (int64_t i = 0; i < count; i++) {
+    fft_lines target = {to.data + i * to.line_step, 0, to.step};
+    fft_lines source = {from.data + i * from.line_step, 0, from.step};
+    (convolves ? run_long_convolution : run_as_matrix)(self, target, source, direction, scratch);
   }
 }

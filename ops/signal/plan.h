@@ -27,8 +27,8 @@ typedef struct fft_plan {
   size_t scratch_size; /* a multiple of FFT_VECTOR_BYTES */
   fft_passes passes;
   struct fft_plan *columns, *rows; /* a convolution has only rows, which are the padded lines */
-  void *factors;                   /* between columns and rows, or the convolution's chirp */
-  void *filter;                    /* the spectrum that the convolution multiplies by */
+  void *factors;                   /* between columns and rows */
+  fft_convolution convolution;
 } fft_plan;
 
 /* NULL if memory ran out. */

@@ -1,5 +1,6 @@
 #include "devices/cpu/signal/fft.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "devices/cpu/simd.h"

@@ -50,23 +50,43 @@ typedef struct {
 
 /* Result `k` of a butterfly of the group that starts at `first`. */
 INLINE void VECTORED(put)(const VECTORED(pass) * p, VECTOR *y, int64_t first, int k, VECTOR v) {
-  y[k * p->stride] = first == 0 ? v : VECTORED(twiddle)(v, p->roots + 2 * first * k, p->turn);
+  y[k * p->stride] =
+      first == 0 || k == 0 ? v : VECTORED(twiddle)(v, p->roots + 2 * first * k, p->turn);
+}
+
+INLINE VECTOR VECTORED(turned)(const VECTORED(pass) * p, VECTOR v) {
+  return SHUFFLE(v, OTHER_PART) * p->turn;
+}
+
+/* The transform of four vectors that lie `step` apart. */
+INLINE void VECTORED(transform_four)(const VECTORED(pass) * p, VECTOR out[4], const VECTOR *x,
+                                     int64_t step) {
+  VECTOR a = x[0], b = x[step], c = x[2 * step], d = x[3 * step];
+  out[0] = (a + c) + (b + d);
+  out[1] = (a - c) + VECTORED(turned)(p, b - d);
+  out[2] = (a + c) - (b + d);
+  out[3] = (a - c) - VECTORED(turned)(p, b - d);
 }
 
 INLINE void VECTORED(even_butterfly)(const VECTORED(pass) * p, int radix, VECTOR *y,
                                      const VECTOR *x, int64_t first) {
-  if (radix == 2) {
-    VECTOR a = x[0], b = x[p->span];
-    y[0] = a + b;
-    VECTORED(put)(p, y, first, 1, a - b);
+  VECTOR even[4] = {x[0]}, odd[4] = {x[p->span]};
+  if (radix == 4) {
+    VECTORED(transform_four)(p, even, x, p->span);
+    for (int k = 0; k < 4; k++) VECTORED(put)(p, y, first, k, even[k]);
     return;
   }
-  VECTOR a = x[0], b = x[p->span], c = x[2 * p->span], d = x[3 * p->span];
-  VECTOR turned = SHUFFLE(b - d, OTHER_PART) * p->turn;
-  y[0] = (a + c) + (b + d);
-  VECTORED(put)(p, y, first, 1, (a - c) + turned);
-  VECTORED(put)(p, y, first, 2, (a + c) - (b + d));
-  VECTORED(put)(p, y, first, 3, (a - c) - turned);
+  if (radix == 8) {
+    VECTORED(transform_four)(p, even, x, 2 * p->span);
+    VECTORED(transform_four)(p, odd, x + p->span, 2 * p->span);
+    odd[1] = (VECTORED(turned)(p, odd[1]) + odd[1]) * (ELEMENT)M_SQRT1_2;
+    odd[2] = VECTORED(turned)(p, odd[2]);
+    odd[3] = (VECTORED(turned)(p, odd[3]) - odd[3]) * (ELEMENT)M_SQRT1_2;
+  }
+  for (int k = 0; k < radix / 2; k++) {
+    VECTORED(put)(p, y, first, k, even[k] + odd[k]);
+    VECTORED(put)(p, y, first, k + radix / 2, even[k] - odd[k]);
+  }
 }
 
 /* Inputs j and radix - j meet the same cosine and opposite sines, as do those two results. */
@@ -76,7 +96,7 @@ INLINE void VECTORED(odd_butterfly)(const VECTORED(pass) * p, int radix, VECTOR 
   for (int j = 1; j <= radix / 2; j++) {
     VECTOR a = x[j * p->span], b = x[(radix - j) * p->span];
     total += sums[j] = a + b;
-    turned[j] = SHUFFLE(a - b, OTHER_PART) * p->turn;
+    turned[j] = VECTORED(turned)(p, a - b);
   }
   y[0] = total;
   for (int k = 1; k <= radix / 2; k++) {
@@ -97,7 +117,7 @@ INLINE void VECTORED(run_pass)(const VECTORED(pass) * p, int radix, VECTOR *rest
   for (int64_t first = 0; first < p->span; first += p->stride) {
     for (int64_t i = 0; i < p->stride; i++) {
       VECTOR *y = to + first * radix + i;
-      if (radix == 2 || radix == 4)
+      if (radix % 2 == 0)
         VECTORED(even_butterfly)(p, radix, y, from + first + i, first);
       else
         VECTORED(odd_butterfly)(p, radix, y, from + first + i, first, sums, turned);
@@ -117,6 +137,7 @@ static VECTOR_TARGET VECTOR *VECTORED(run_passes)(const fft_passes *passes, VECT
       case 3: VECTORED(run_pass)(&p, 3, to, from); break;
       case 4: VECTORED(run_pass)(&p, 4, to, from); break;
       case 5: VECTORED(run_pass)(&p, 5, to, from); break;
+      case 8: VECTORED(run_pass)(&p, 8, to, from); break;
       default: VECTORED(run_pass)(&p, radix | 1, to, from);
     }
     p.stride *= radix;
@@ -145,22 +166,46 @@ INLINE void VECTORED(copy_lines)(fft_lines to, fft_lines from, int64_t count, in
   }
 }
 
-static VECTOR_TARGET void VECTORED(transform)(const fft_passes *passes, fft_lines to,
+static VECTOR_TARGET void VECTORED(twiddle_all)(VECTOR *values, const ELEMENT *factors,
+                                                int64_t count, bool conjugates) {
+  VECTOR turn = VECTORED(quarter_turn)(conjugates);
+  for (int64_t k = 0; k < count; k++)
+    values[k] = VECTORED(twiddle)(values[k], factors + 2 * k, turn);
+}
+
+/* Returns the buffer that has the results. */
+static VECTOR_TARGET VECTOR *VECTORED(convolve)(const fft_passes *passes,
+                                                const fft_convolution *with, VECTOR *from,
+                                                VECTOR *spare, bool is_inverse) {
+  VECTORED(twiddle_all)(from, with->chirp, with->length, is_inverse);
+  memset(from + with->length, 0, (size_t)(passes->length - with->length) * VECTOR_BYTES);
+  VECTOR *spectrum = VECTORED(run_passes)(passes, from, spare, false);
+  VECTORED(twiddle_all)(spectrum, with->filter, passes->length, is_inverse);
+  VECTOR *result = VECTORED(run_passes)(passes, spectrum, spectrum == from ? spare : from, true);
+  VECTORED(twiddle_all)(result, with->chirp, with->length, is_inverse);
+  return result;
+}
+
+static VECTOR_TARGET void VECTORED(transform)(const fft_passes *passes,
+                                              const fft_convolution *convolution, fft_lines to,
                                               fft_lines from, int64_t count,
                                               fft_direction direction, void *scratch) {
-  const int64_t length = passes->length;
+  const int64_t length = convolution ? convolution->length : passes->length;
   const ELEMENT scale = (ELEMENT)direction.scale;
-  VECTOR *buffer = scratch;
+  VECTOR *buffer = scratch, *spare = buffer + passes->length + FFT_BUFFER_GAP;
   for (int64_t done = 0; done < count; done += LANES) {
     int64_t lanes = count - done < LANES ? count - done : LANES;
     fft_lines source = {from.data + done * from.line_step, from.line_step, from.step};
     fft_lines target = {to.data + done * to.line_step, to.line_step, to.step};
+    fft_lines vectors = {scratch, NUMBER_BYTES, VECTOR_BYTES};
     if (lanes < LANES) memset(buffer, 0, (size_t)length * VECTOR_BYTES);
-    VECTORED(copy_lines)((fft_lines){scratch, NUMBER_BYTES, VECTOR_BYTES}, source, lanes, length);
-    VECTOR *result = VECTORED(run_passes)(passes, buffer, buffer + length, direction.is_inverse);
+    VECTORED(copy_lines)(vectors, source, lanes, length);
+    VECTOR *result =
+        convolution ? VECTORED(convolve)(passes, convolution, buffer, spare, direction.is_inverse)
+                    : VECTORED(run_passes)(passes, buffer, spare, direction.is_inverse);
     for (int64_t k = 0; scale != 1 && k < length; k++) result[k] *= scale;
-    VECTORED(copy_lines)
-    (target, (fft_lines){(char *)result, NUMBER_BYTES, VECTOR_BYTES}, lanes, length);
+    vectors.data = (char *)result;
+    VECTORED(copy_lines)(target, vectors, lanes, length);
   }
 }
 
