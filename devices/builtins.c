@@ -2,6 +2,7 @@
 #include "devices/cpu/cpu.h"
 #include "devices/cpu/fusion/passes.h"
 #include "devices/cpu/image/resample.h"
+#include "devices/cpu/map/fake_quant.h"
 #include "devices/cpu/move/scatter.h"
 #include "devices/cpu/nn/engines.h"
 #include "devices/cpu/signal/fft.h"
@@ -23,6 +24,7 @@ static const host_engines cpu_host_engines = {
     .signal = &cpu_signal_engines,
     .image = &cpu_image_engines,
     .nn = &cpu_nn_engines,
+    .math = &cpu_math_engines,
 };
 
 static const engines cpu_engines = {ENGINES_OF(cpu).host = &cpu_host_engines};

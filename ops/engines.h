@@ -117,11 +117,15 @@ typedef reduction *reduction_new_engine(TF_OpKernelConstruction *construction, r
 typedef void reduce_engine(TF_OpKernelContext *context, const reduction *state, TF_Tensor *output,
                            const TF_Tensor *input, const bool *is_reduced);
 
+/* Only the CPU has other scans than the sum. The last is the logarithm of a sum of exponentials. */
+typedef enum scan_op { SCAN_SUM, SCAN_PRODUCT, SCAN_LOG_SUM_EXP } scan_op;
+
 typedef struct scan {
+  scan_op op;
   bool exclusive, reverse;
 } scan;
 
-/* Running sums. The tensors may share their bytes. */
+/* Running totals. The tensors may share their bytes. */
 typedef void *scan_new_engine(TF_OpKernelConstruction *construction, scan how);
 typedef void scan_engine(TF_OpKernelContext *context, const void *state, TF_Tensor *output,
                          const TF_Tensor *input, int axis);

@@ -30,6 +30,13 @@ static dtype_set defined_types(const op_def *def, const char *name) {
   return attr ? op_attr_allowed_types(attr) & DTYPES_ALL : 0;
 }
 
+static dtype_set device_types(const builtin_device *where, dtype_set asked) {
+  bool is_computed = asked & COMPUTABLE(0);
+  return where->types &
+         (is_computed && !where->computes_on_host ? ENGINE_NUMBERS | DTYPE_BIT(TF_BOOL)
+                                                  : DTYPES_ALL);
+}
+
 /* Adds nothing if the device is left with none of the row's types. */
 static TF_Code add_kernel(known_op *op, const builtin_kernel *row, const builtin_device *where,
                           TF_Status *status) {
@@ -46,7 +53,8 @@ static TF_Code add_kernel(known_op *op, const builtin_kernel *row, const builtin
   kernel->code.ignores_float_mode |= !where->computes_on_host;
   for (size_t i = 0; i < COUNT_OF(row->constraints) && row->constraints[i].attr; i++) {
     dtype_set types = defined_types(def, row->constraints[i].attr);
-    if (row->constraints[i].types != AS_DEFINED) types &= row->constraints[i].types & where->types;
+    dtype_set asked = row->constraints[i].types;
+    if (asked != AS_DEFINED) types &= asked & device_types(where, asked);
     if (!types) goto done;
     STATUS_TRY(kernel_def_constrain_types(kernel, row->constraints[i].attr, types, status));
   }
@@ -66,12 +74,15 @@ done:
 static builtin_kernel complete(const builtin_kernel *row, const op_def *def,
                                const builtin_device *where) {
   if (!row->map) return *row;
-  builtin_kernel whole = {.code = where->engines->map_kernel()};
+  builtin_kernel whole = *row;
+  whole.code = where->engines->map_kernel();
   whole.code.data = row->map;
+  if (row->constraints[0].attr) return whole;
   whole.constraints[0].attr = def->inputs[0].type_attr;
-  if (row->map->real.exists) whole.constraints[0].types |= DTYPES_FLOATING;
-  if (row->map->integer.exists)
-    whole.constraints[0].types |= (ENGINE_NUMBERS & DTYPES_INTEGER) | DTYPE_BIT(TF_BOOL);
+  whole.constraints[0].types =
+      COMPUTABLE((row->map->real.exists ? DTYPES_FLOATING : 0) |
+                 (row->map->integer.exists ? DTYPES_INTEGER | DTYPE_BIT(TF_BOOL) : 0) |
+                 (row->map->pair.exists ? DTYPES_COMPLEX : 0));
   return whole;
 }
 

@@ -134,8 +134,8 @@ static NOINLINE TF_Code require_parts(const match_query *query, const char *devi
   TF_Code code = recipe_write(&parts, (*kernel)->code.decompose, query->def, query->attrs, status);
   for (int i = 0; code == TF_OK && *kernel && i < parts.part_count; i++) {
     const char *op = parts.parts[i].op, *uses = (*kernel)->code.uses;
-    /* Only the parts that it lists are sure to have entries. */
-    if (uses && !strstr(uses, op))
+    /* Only the op itself, and the parts that it lists, are sure to have entries. */
+    if (uses && op != query->def->name && !strstr(uses, op))
       code = status_set(status, TF_INTERNAL, "%s does not list its part %s", (*kernel)->op, op);
     const op_entry *entry = code == TF_OK ? match_part_locked(query->entry->registry, op) : NULL;
     const kernel_def *found = NULL;

@@ -5,7 +5,7 @@
 #include "devices/cpu/loops.h"
 
 /* The type that stands in for one without loops of its own: float for the 16-bit floats, int32 for
- * bytes and bool, and otherwise the type itself. */
+ * bool and the narrower integers, int64 for uint32, and otherwise the type itself. */
 TF_DataType cast_wide_dtype(TF_DataType dtype);
 
 /* Loops from `dtype` to its wide type, and back. NULL if they are the same. */

@@ -213,10 +213,8 @@ static NOINLINE void compute_in_tiles(const elementwise_kernel *kernel,
                     tensor_shape(context->inputs[kernel->input_count - 1])};
   int64_t dims[SHAPE_MAX_RANK];
   shape result;
-  if (broadcast_shapes(shapes[0], shapes[1], dims, &result, NULL) == TF_OK)
+  if (map_match_shapes(context, shapes, dims, &result))
     elementwise_broadcast(kernel, context, shapes, result);
-  else
-    map_handle_mismatch(context);
 }
 
 /* Whether the loop can simply run over the inputs, with no tiles, conversions or threads. */
@@ -265,8 +263,8 @@ void elementwise_compute(void *state, TF_OpKernelContext *context) {
 
 void *elementwise_create(TF_OpKernelConstruction *construction) {
   static const loop_fn *const loops[LOOP_DTYPES] = {
-      FLOAT_LOOPS(map_loops),
-      INTEGER_LOOPS(map_loops), [TF_INT8] = map_loops_int8, [TF_UINT8] = map_loops_uint8};
+      FLOAT_LOOPS(map_loops),     INTEGER_LOOPS(map_loops),     COMPLEX_LOOPS(map_loops),
+      [TF_INT8] = map_loops_int8, [TF_UINT8] = map_loops_uint8, [TF_UINT64] = map_loops_uint64};
   const plan *self = construction->plan;
   const elementwise_op *op = self->code.data;
   elementwise_kernel *kernel = kernel_new_state(construction, sizeof *kernel);
@@ -281,13 +279,15 @@ void *elementwise_create(TF_OpKernelConstruction *construction) {
   if (!loops[dtype]) {
     kernel->widened_from = dtype;
     kernel->widen = cast_widening(dtype);
-    kernel->narrow = self->outputs[0].dtype == TF_BOOL ? NULL : cast_narrowing(dtype);
+    bool is_test = self->outputs[0].dtype != dtype || dtype == TF_BOOL;
+    kernel->narrow = is_test ? NULL : cast_narrowing(dtype);
     dtype = cast_wide_dtype(dtype);
     kernel->wide_size = (int)dtype_size(dtype);
     kernel->work += (kernel->input_count + 1) * kernel->wide_size;
   }
   kernel->loop = loops[dtype][op->function];
-  kernel->work *= 1 + op->cost;
+  /* The functions of a complex number are calls, and not vectorized. */
+  kernel->work *= 1 + op->cost * (dtype_is_complex(dtype) ? 16 : 1);
   kernel->failure = map_formula_for(op, dtype)->failure;
   kernel->parameter = map_alpha(construction);
   return kernel;

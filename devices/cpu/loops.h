@@ -23,7 +23,7 @@ typedef void (*loop_fn)(loop_run *run);
 enum { LOOP_TILE_BYTES = 4096 };
 
 /* Tables of loops are indexed by dtype. */
-enum { LOOP_DTYPES = TF_HALF + 1 };
+enum { LOOP_DTYPES = TF_UINT64 + 1 };
 
 /* Each defines a loop from an expression of the elements `x` and `y`, of type T, with a result of
  * type R. FUNCTION is SIMD_FUNCTION or SIMD_BASELINE_FUNCTION. */
@@ -67,6 +67,7 @@ enum { LOOP_DTYPES = TF_HALF + 1 };
 /* A family's entries in a table of loops. */
 #define FLOAT_LOOPS(name) [TF_FLOAT] = name##_float, [TF_DOUBLE] = name##_double
 #define INTEGER_LOOPS(name) [TF_INT32] = name##_int32, [TF_INT64] = name##_int64
+#define COMPLEX_LOOPS(name) [TF_COMPLEX64] = name##_complex64, [TF_COMPLEX128] = name##_complex128
 
 static inline int64_t loop_min(int64_t a, int64_t b) { return a < b ? a : b; }
 

@@ -93,10 +93,7 @@ static void compute(void *state, TF_OpKernelContext *context) {
   }
   shape shapes[] = {tensor_shape(context->inputs[0]), tensor_shape(context->inputs[1])}, result;
   int64_t dims[SHAPE_MAX_RANK];
-  if (broadcast_shapes(shapes[0], shapes[1], dims, &result, NULL) == TF_OK)
-    gpu_map(context, state, shapes, result);
-  else
-    map_handle_mismatch(context);
+  if (map_match_shapes(context, shapes, dims, &result)) gpu_map(context, state, shapes, result);
 }
 
 kernel_code gpu_map_kernel(void) {

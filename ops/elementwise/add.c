@@ -3,7 +3,7 @@
 #include "ops/family.h"
 #include "ops/list/arithmetic.h"
 
-static const elementwise_op addition = {MAP_AddV2, {.exists = true}, {.exists = true}, 0};
+static const elementwise_op addition = {.function = MAP_AddV2};
 
 static void *create_addition(TF_OpKernelConstruction *construction) {
   return construction->plan->code.engines->map_kernel().create(construction);
@@ -62,6 +62,14 @@ static void infer_bias_add(TF_ShapeInferenceContext *context, TF_Status *status)
     rule_set_outputs(context, shape_of(&result), status);
 }
 
+/* BiasAddV1 has no attribute for the format. */
+static TF_Code bias_add_v1_rule(const rule_inputs *inputs, shape_buffer *out, TF_Status *status) {
+  shape_buffer spread;
+  return bias_add_rule(inputs, false, out, &spread, status);
+}
+
+SHAPE_FUNCTION(infer_bias_add_v1, bias_add_v1_rule)
+
 /* The state's flag says that the channels come first. */
 static void *create_bias_add(TF_OpKernelConstruction *construction) {
   map_state *state = create_addition(construction);
@@ -80,15 +88,21 @@ static void compute_bias_add(void *state, TF_OpKernelContext *context) {
 
 static const builtin_op ops[] = {
     OP_WITH_TRAITS("AddN", OP_IS_ELEMENTWISE | OP_COMPUTES_SHAPES, infer_add_n,
-                   KERNEL(TYPES("T", ENGINE_NUMBERS), .uses = "AddV2",
+                   KERNEL(TYPES("T", COMPUTABLE(DTYPES_NUMBERS)), .uses = "AddV2",
                           .code = {.create = create_addition,
                                    .compute = compute_add_n,
                                    .destroy = mem_free,
                                    .data = &addition}),
                    KERNEL(FOR_LISTS, KERNEL_MOVES(list_compute_add_n))),
     OP("BiasAdd", infer_bias_add,
-       KERNEL(TYPES("T", ENGINE_NUMBERS), .uses = "AddV2",
+       KERNEL(TYPES("T", COMPUTABLE(DTYPES_NUMBERS)), .uses = "AddV2",
               .code = {.create = create_bias_add,
+                       .compute = compute_bias_add,
+                       .destroy = mem_free,
+                       .data = &addition})),
+    OP("BiasAddV1", infer_bias_add_v1,
+       KERNEL(TYPES("T", COMPUTABLE(DTYPES_NUMBERS)), .uses = "AddV2",
+              .code = {.create = create_addition,
                        .compute = compute_bias_add,
                        .destroy = mem_free,
                        .data = &addition})),

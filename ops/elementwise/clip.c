@@ -1,5 +1,5 @@
 /* ClipByValue. */
-#include "ops/decomposed.h"
+#include "ops/types/complex.h"
 
 /* Minimum and Maximum would broadcast any bounds, but this op takes only two kinds. */
 static TF_Code check_bounds(const shape *inputs, TF_Status *status) {
@@ -15,18 +15,33 @@ static TF_Code check_bounds(const shape *inputs, TF_Status *status) {
   return TF_OK;
 }
 
-static void decompose_clip(recipe *r) {
-  TF_DataType type = recipe_type(r, "T");
-  r->check = check_bounds;
-  recipe_value capped = RECIPE_OP(r, "Minimum", type, recipe_input(0), recipe_input(2));
-  recipe_output(r, RECIPE_OP(r, "Maximum", type, capped, recipe_input(1)));
+static recipe_value clip(recipe *r, TF_DataType type, recipe_value x, recipe_value least,
+                         recipe_value most) {
+  return RECIPE_OP(r, "Maximum", type, RECIPE_OP(r, "Minimum", type, x, most), least);
 }
+
+/* Each part of a complex number is clipped by that part of the bounds. */
+static void decompose_clip(recipe *r) {
+  TF_DataType type = recipe_type(r, "T"), part = dtype_of_part(type);
+  r->check = check_bounds;
+  if (part == type) {
+    recipe_output(r, clip(r, type, recipe_input(0), recipe_input(1), recipe_input(2)));
+    return;
+  }
+  complex_parts in[3], clipped;
+  for (int i = 0; i < 3; i++) in[i] = recipe_split_complex(r, type, recipe_input(i));
+  clipped.real = clip(r, part, in[0].real, in[1].real, in[2].real);
+  clipped.imaginary = clip(r, part, in[0].imaginary, in[1].imaginary, in[2].imaginary);
+  recipe_output(r, recipe_join_complex(r, type, clipped));
+}
+
+#define CLIPPED_TYPES COMPUTABLE(DTYPES_NUMBERS & ~(DTYPE_BIT(TF_UINT32) | DTYPE_BIT(TF_UINT64)))
 
 /* The check makes the result's shape that of the first input, which the parts cannot know. */
 static const builtin_op ops[] = {
-    OP_WITH_TRAITS(
-        "ClipByValue", OP_IS_ELEMENTWISE, rule_infer_unchanged,
-        DECOMPOSITION(decompose_clip, TYPES("T", ENGINE_NUMBERS), .uses = "Minimum Maximum")),
+    OP_WITH_TRAITS("ClipByValue", OP_IS_ELEMENTWISE, rule_infer_unchanged,
+                   DECOMPOSITION(decompose_clip, TYPES("T", CLIPPED_TYPES),
+                                 .uses = "Minimum Maximum Real Imag Complex")),
 };
 
 OP_TABLE(elementwise_clip_ops, ops);

@@ -3,12 +3,15 @@
 
 #include "core/half.h"
 #include "ops/broadcast.h"
+#include "ops/elementwise/strings.h"
 #include "ops/family.h"
 
 float map_alpha(const TF_OpKernelConstruction *construction) {
-  if (!op_def_find_attr(construction->plan->def, intern_existing("alpha"))) return 0;
+  const op_def *def = construction->plan->def;
+  const char *name = op_def_find_attr(def, intern_existing("alpha")) ? "alpha" : "tolerance";
+  if (!op_def_find_attr(def, intern_existing(name))) return 0;
   TF_DataType dtype = construction->plan->inputs[0].dtype;
-  float alpha = attr_as_float(kernel_attr(construction, "alpha"));
+  float alpha = attr_as_float(kernel_attr(construction, name));
   return dtype_is_half(dtype) ? half_widen(dtype, half_narrow(dtype, alpha)) : alpha;
 }
 
@@ -41,7 +44,13 @@ static void infer_equality(TF_ShapeInferenceContext *context, TF_Status *status)
     rule_infer(context, is_strict ? broadcast_rule : lenient_broadcast_rule, status);
 }
 
-void map_handle_mismatch(TF_OpKernelContext *context) {
+static TF_Code same_shape_rule(const rule_inputs *inputs, shape_buffer *out, TF_Status *status) {
+  return rule_merge_inputs(inputs, "the operands", out, status);
+}
+
+SHAPE_FUNCTION(infer_same_shape, same_shape_rule)
+
+static COLD void handle_mismatch(TF_OpKernelContext *context) {
   const plan *self = context->plan;
   const attr_value *is_strict = attr_set_lookup(&self->attrs, "incompatible_shape_error");
   if (self->def->shape_fn != infer_equality || !is_strict || is_strict->bits) {
@@ -53,21 +62,79 @@ void map_handle_mismatch(TF_OpKernelContext *context) {
   if (answer) kernel_fill(context, answer, &(bool){op->function == MAP_NotEqual});
 }
 
-/* The kinds of row. */
+bool map_match_shapes(TF_OpKernelContext *context, shape operands[2], int64_t dims[SHAPE_MAX_RANK],
+                      shape *result) {
+  const elementwise_op *op = context->plan->code.data;
+  if (LIKELY(op->shapes == MAP_BROADCASTS)) {
+    if (LIKELY(broadcast_shapes(operands[0], operands[1], dims, result, NULL) == TF_OK))
+      return true;
+    handle_mismatch(context);
+    return false;
+  }
+  bool needs_shape = op->shapes == MAP_SAME_SHAPES;
+  if (needs_shape ? !shape_equal(operands[0], operands[1])
+                  : context->inputs[0]->count != context->inputs[1]->count) {
+    status_format(&context->status, TF_INVALID_ARGUMENT,
+                  "the operands have shapes %s and %s, but must have the same %s",
+                  SHAPE_STRING(operands[0]), SHAPE_STRING(operands[1]),
+                  needs_shape ? "shape" : "number of elements");
+    return false;
+  }
+  *result = operands[1] = operands[0];
+  return true;
+}
 
-#define KIND(function, more_traits) \
-  .shape_fn = (function), .traits = OP_IS_ELEMENTWISE | (more_traits)
-#define UNARY KIND(rule_infer_unchanged, 0)
-#define UNARY_FOR_SHAPES KIND(rule_infer_unchanged, OP_COMPUTES_SHAPES)
-#define BINARY KIND(infer_broadcast, 0)
-#define BINARY_FOR_SHAPES KIND(infer_broadcast, OP_COMPUTES_SHAPES)
-#define EQUALITY KIND(infer_equality, OP_COMPUTES_SHAPES)
+/* The kinds of row. Each takes the op's name, and the members of its elementwise_op but the last.
+ */
+
+#define MAP(...) (&(const elementwise_op){__VA_ARGS__})
+#define BROADCASTING(...) MAP(__VA_ARGS__, MAP_BROADCASTS)
+#define ROW(name, traits, infer, ...) \
+  OP_WITH_TRAITS(name, OP_IS_ELEMENTWISE | (traits), infer, __VA_ARGS__)
+#define PLAIN_ROW(name, traits, infer, ...) \
+  ROW(name, traits, infer, KERNEL(.map = BROADCASTING(__VA_ARGS__)))
+
+#define UNARY(name, ...) PLAIN_ROW(name, 0, rule_infer_unchanged, __VA_ARGS__)
+#define BINARY(name, ...) PLAIN_ROW(name, 0, infer_broadcast, __VA_ARGS__)
+#define UNARY_FOR_SHAPES(name, ...) \
+  PLAIN_ROW(name, OP_COMPUTES_SHAPES, rule_infer_unchanged, __VA_ARGS__)
+#define BINARY_FOR_SHAPES(name, ...) \
+  PLAIN_ROW(name, OP_COMPUTES_SHAPES, infer_broadcast, __VA_ARGS__)
+
+/* These do not broadcast. */
+#define OF_ONE_SHAPE(name, ...) \
+  ROW(name, 0, infer_same_shape, KERNEL(.map = MAP(__VA_ARGS__, MAP_SAME_SHAPES)))
+#define OF_ONE_SIZE(name, ...) \
+  OP(name, rule_infer_unchanged, KERNEL(.map = MAP(__VA_ARGS__, MAP_SAME_SIZES)))
+
+/* These take strings too. */
+#define WITH_STRINGS(name, infer, function, op)                   \
+  ROW(name, OP_COMPUTES_SHAPES, infer, KERNEL(.map = (op)),       \
+      KERNEL(.devices = ON_CPU, TYPES("T", DTYPE_BIT(TF_STRING)), \
+             .code = {.compute = (function), .data = (op), .ignores_float_mode = true}))
+#define OLD_ADDITION(name, ...) \
+  WITH_STRINGS(name, infer_broadcast, map_join_strings, BROADCASTING(__VA_ARGS__))
+#define EQUALITY(name, ...) \
+  WITH_STRINGS(name, infer_equality, map_compare_strings, BROADCASTING(__VA_ARGS__))
+
+/* These go between a complex type and that of its parts. */
+#define CONVERTING(from, to, ...)                             \
+  KERNEL(.devices = ON_CPU, .map = BROADCASTING(__VA_ARGS__), \
+         .constraints = {{"T", DTYPE_BIT(TF_##from)}, {"Tout", DTYPE_BIT(TF_##to)}})
+#define TO_COMPLEX(name, ...)                                              \
+  ROW(name, 0, infer_broadcast, CONVERTING(FLOAT, COMPLEX64, __VA_ARGS__), \
+      CONVERTING(DOUBLE, COMPLEX128, __VA_ARGS__))
+#define OF_COMPLEX(name, ...)                                                   \
+  ROW(name, 0, rule_infer_unchanged, CONVERTING(COMPLEX64, FLOAT, __VA_ARGS__), \
+      CONVERTING(COMPLEX128, DOUBLE, __VA_ARGS__))
 
 /* Formulas, as a map_formula's members. */
 
 #define NONE .exists = false
 #define EXPRESSION(result) .exists = true
 #define TEST EXPRESSION
+#define PART EXPRESSION
+#define PAIR EXPRESSION
 #define WRAPPING EXPRESSION
 #define ROUNDING EXPRESSION
 #define LIBRARY EXPRESSION
@@ -75,13 +142,8 @@ void map_handle_mismatch(TF_OpKernelContext *context) {
 #define CHECKED(fault, why, result) .exists = true, .failure = (why)
 #define HEAVY(formula) formula, .is_heavy = true
 
-#define DIVISION_BY_ZERO "integer division by zero"
-
-#define ELEMENTWISE(op, kind, real, integer, cost) \
-  {.name = #op,                                    \
-   kind,                                           \
-   .kernels = KEPT_KERNELS(                        \
-       #op, KERNEL(.map = &(const elementwise_op){MAP_##op, {real}, {integer}, cost}))},
+#define ELEMENTWISE(op, kind, real, integer, pair, cost) \
+  kind(#op, MAP_##op, {real}, {integer}, {pair}, cost),
 
 static const builtin_op ops[] = {
 #include "ops/elementwise/binary.inc"

@@ -1,8 +1,8 @@
 #include "ops/linalg/einsum.h"
 
 #include "ops/broadcast.h"
-#include "ops/family.h"
 #include "ops/linalg/contraction.h"
+#include "ops/types/complex.h"
 
 /* These two give what is wrong, or NULL. */
 
@@ -132,7 +132,9 @@ static void compute_einsum(void *equation, TF_OpKernelContext *context) {
 static const builtin_op ops[] = {
     OP("Einsum", infer_einsum,
        KERNEL(TYPES("T", ENGINE_WIDE_NUMBERS),
-              .code = {.create = create_einsum, .compute = compute_einsum, .destroy = mem_free})),
+              .code = {.create = create_einsum, .compute = compute_einsum, .destroy = mem_free}),
+       KERNEL(.devices = ON_CPU, TYPES("T", DTYPES_COMPLEX), .uses = "Real Imag Complex AddV2 Sub",
+              .code = DECOMPOSITION_CODE(decompose_complex_einsum))),
 };
 
 OP_TABLE(linalg_einsum_ops, ops);

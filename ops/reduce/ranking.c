@@ -1,5 +1,6 @@
 /* The ops that find the largest or the least elements along an axis. */
 #include "ops/family.h"
+#include "ops/numbers.h"
 
 /* For a kernel: checks that `index_type` can number an axis of this length. */
 static TF_Code index_type_rule(TF_DataType index_type, int64_t length, TF_Status *status) {
@@ -94,7 +95,7 @@ static void compute_top_k(void *k_attr, TF_OpKernelContext *context) {
                                    context->inputs[0]);
 }
 
-#define RANKED_TYPES (ENGINE_NUMBERS | DTYPE_BIT(TF_BOOL))
+#define RANKED_TYPES COMPUTABLE(DTYPES_REAL | DTYPE_BIT(TF_BOOL))
 #define SEARCHES(wants_least)                                \
   .index_attr = "output_type", .host_memory = {"dimension"}, \
   .code = {.compute = compute_arg_extreme, .data = &(const bool){wants_least}}
@@ -109,7 +110,7 @@ static const builtin_op ops[] = {
     ARG_EXTREME("ArgMax", false),
     ARG_EXTREME("ArgMin", true),
     OP("TopKV2", infer_top_k,
-       KERNEL(TYPES("T", ENGINE_NUMBERS), .index_attr = "index_type", .host_memory = {"k"},
+       KERNEL(TYPES("T", COMPUTABLE(DTYPES_REAL)), .index_attr = "index_type", .host_memory = {"k"},
               .code = {.compute = compute_top_k})),
     OP("TopK", infer_top_k,
        KERNEL(TYPES("T", ENGINE_NUMBERS), .code = {.create = kernel_keep_attr,

@@ -1,5 +1,6 @@
 /* Sum and its kin, which combine the elements along some axes. */
-#include "ops/family.h"
+#include "core/half.h"
+#include "ops/types/complex.h"
 
 /* `is_reduced` is set for each axis of the input, if they and the axes are known. */
 static TF_Code reduce_rule(const rule_inputs *inputs, bool keep_dims, shape_buffer *out,
@@ -58,6 +59,20 @@ static void compute_reduction(void *state, TF_OpKernelContext *context) {
     kernel_engines(context)->reduce(context, how, context->outputs[0], input, is_reduced);
 }
 
+/* The square of a 16-bit float could overflow, and an integer has no Sqrt. */
+static void decompose_norm(recipe *r) {
+  TF_DataType type = recipe_type(r, "T"), summed = dtype_is_half(type) ? TF_FLOAT : type;
+  TF_DataType rooted = dtype_set_has(DTYPES_INTEGER, type) ? TF_DOUBLE : summed;
+  recipe_value x = recipe_cast(r, recipe_input(0), type, summed);
+  recipe_value mirrored = dtype_is_complex(type) ? RECIPE_OP(r, "Conj", type, x) : x;
+  recipe_value squares = RECIPE_OP(r, "Mul", summed, x, mirrored);
+  recipe_value sum = RECIPE_OP(r, "Sum", summed, squares, recipe_input(1));
+  recipe_pass_attr(r, "keep_dims");
+  recipe_pass_attr(r, "Tidx");
+  recipe_value root = RECIPE_OP(r, "Sqrt", rooted, recipe_cast(r, sum, summed, rooted));
+  recipe_output(r, recipe_cast(r, root, rooted, type));
+}
+
 #define REDUCES(...)                                          \
   .index_attr = "Tidx", .host_memory = {"reduction_indices"}, \
   .code = {.create = create_reduction,                        \
@@ -67,7 +82,7 @@ static void compute_reduction(void *state, TF_OpKernelContext *context) {
 
 #define REDUCTION(name, op_traits, ...)           \
   OP_WITH_TRAITS(name, (op_traits), infer_reduce, \
-                 KERNEL(TYPES("T", ENGINE_NUMBERS), REDUCES(__VA_ARGS__)))
+                 KERNEL(TYPES("T", COMPUTABLE(DTYPES_NUMBERS)), REDUCES(__VA_ARGS__)))
 
 #define LOGICAL_REDUCTION(name, ...) OP(name, infer_reduce, KERNEL(REDUCES(__VA_ARGS__)))
 
@@ -77,6 +92,9 @@ static const builtin_op ops[] = {
     REDUCTION("Prod", 0, .op = REDUCE_PRODUCT),
     REDUCTION("Max", OP_COMPUTES_SHAPES, .op = REDUCE_MAX),
     REDUCTION("Min", OP_COMPUTES_SHAPES, .op = REDUCE_MIN),
+    OP("EuclideanNorm", infer_reduce,
+       DECOMPOSITION(decompose_norm, TYPES("T", COMPUTABLE(DTYPES_NUMBERS)), .index_attr = "Tidx",
+                     .host_memory = {"reduction_indices"}, .uses = "Cast Conj Mul Sum Sqrt")),
     LOGICAL_REDUCTION("All", .op = REDUCE_MIN),
     LOGICAL_REDUCTION("Any", .op = REDUCE_MAX),
 };

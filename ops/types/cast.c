@@ -1,9 +1,13 @@
 /* The ops that give elements another type. */
 #include "ops/family.h"
+#include "ops/numbers.h"
 
 /* How many low bits Cast clears first, if it is told to truncate. */
 static int cast_truncated_bits(TF_DataType from, TF_DataType to) {
   enum { DOUBLE = 52, FLOAT = 23, HALF = 10, BFLOAT16 = 7 };
+  if (from == TF_COMPLEX64 && to == TF_BFLOAT16) return 0; /* TensorFlow rounds this pair */
+  from = dtype_of_part(from);
+  to = dtype_of_part(to);
   if (from == TF_DOUBLE) return to == TF_FLOAT ? DOUBLE - FLOAT : to == TF_HALF ? DOUBLE - HALF : 0;
   if (from == TF_FLOAT)
     return to == TF_HALF ? FLOAT - HALF : to == TF_BFLOAT16 ? FLOAT - BFLOAT16 : 0;
@@ -72,7 +76,7 @@ static void compute_bitcast(void *state UNUSED, TF_OpKernelContext *context) {
   tensor_clear(&aligned);
 }
 
-#define CAST_TYPES (ENGINE_NUMBERS | DTYPE_BIT(TF_BOOL))
+#define CAST_TYPES COMPUTABLE(DTYPES_NUMBERS | DTYPE_BIT(TF_BOOL))
 
 static const builtin_op ops[] = {
     OP_WITH_TRAITS(

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "ops/family.h"
+#include "ops/numbers.h"
 #include "registry/match.h"
 #include "registry/recipe.h"
 #include "runtime/plan/decomposition.h"
@@ -117,9 +118,12 @@ static void gives_its_parts_only_for_a_node_that_is_sure_to_be_valid(void **stat
 
 static void check_row(const builtin_op *op, const builtin_kernel *row) {
   opyard_registry *registry = registry_or_default(NULL, test_status);
-  for (dtype_set types = row->constraints[0].types; types; types &= types - 1) {
-    assert_non_null(match(registry, op->name, dtype_set_first(types), "CPU"));
-    assert_non_null(match(registry, op->name, dtype_set_first(types), "GPU"));
+  dtype_set asked = row->constraints[0].types;
+  dtype_set on_gpu = !(row->devices & ON_GPU) ? 0 : asked & COMPUTABLE(0) ? ENGINE_NUMBERS : asked;
+  for (dtype_set types = asked & DTYPES_ALL; types; types &= types - 1) {
+    TF_DataType type = dtype_set_first(types);
+    assert_non_null(match(registry, op->name, type, "CPU"));
+    if (dtype_set_has(on_gpu, type)) assert_non_null(match(registry, op->name, type, "GPU"));
   }
 }
 

@@ -36,11 +36,16 @@ static bool is_whole(const chain_job *job, int which) {
   return which >= CHAIN_MAX_INPUTS || job->forms[which] == CHAIN_WHOLE;
 }
 
-/* A link with a smaller result would be computed many times over. BiasAdd does not broadcast. */
+/* A link with a smaller result would be computed many times over. BiasAdd does not broadcast, and
+ * nor do gradients. */
 static bool links_fit(const chain_job *job, TF_Tensor *const *inputs, shape result) {
   for (const chain_link *link = job->chain->links;
        link < job->chain->links + job->chain->link_count; link++) {
     if (!is_whole(job, link->operands[0]) && !is_whole(job, link->operands[1])) return false;
+    const elementwise_op *op = link->plan->code.data;
+    if (op->shapes != MAP_BROADCASTS &&
+        !(is_whole(job, link->operands[0]) && is_whole(job, link->operands[1])))
+      return false;
     if (!link->is_bias_add) continue;
     const TF_Tensor *bias = is_whole(job, link->operands[1]) ? NULL : inputs[link->operands[1]];
     if (!bias || result.rank < 2 || bias->rank != 1 || bias->count != result.dims[result.rank - 1])

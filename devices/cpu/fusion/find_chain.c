@@ -12,7 +12,8 @@ static bool can_link(const graph_node *node) {
     return false;
   const kernel_code *code = &node->where.kernel->code;
   if (code->create == elementwise_create && code->compute == elementwise_compute)
-    return !((const elementwise_op *)code->data)->real.failure;
+    return node->inputs[0]->dtype == TF_FLOAT &&
+           !((const elementwise_op *)code->data)->real.failure;
   return !node->where.device->driver && compiler_is_op(node, "BiasAdd") && has_channels_last(node);
 }
 

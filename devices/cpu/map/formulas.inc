@@ -1,7 +1,8 @@
 /* Says what each formula of ops/elementwise/map.h is on the CPU: the body of a loop.
  *
- * A source includes this once, after it has defined `number`, `wrapping` and NUMBER_IS_REAL. It then
- * includes loops.inc for each type of element that it computes as that number. */
+ * A source includes this once, after it has defined `number`, `wrapping` and NUMBER_IS_REAL. It
+ * then includes loops.inc for each type of element that it computes as that number, or as a pair of
+ * them. */
 #include <tgmath.h>
 
 #include "core/half.h"
@@ -9,37 +10,47 @@
 #include "devices/cpu/map/vector_math.h"
 #include "ops/kept.h"
 
+/* A formula serves signed and unsigned integers alike, so `x < 0` may never hold. */
+#pragma GCC diagnostic ignored "-Wtype-limits"
+
 #define FUNCTION static ALWAYS_INLINE
+#define LONG_FUNCTION static NOINLINE UNUSED
 #define OPAQUE volatile
 #include "ops/elementwise/functions.inc"
 
-/* A formula serves signed and unsigned bytes alike, so `x < 0` may never hold. */
-#pragma GCC diagnostic ignored "-Wtype-limits"
-
 #if NUMBER_IS_REAL
+#include "ops/elementwise/complex.inc"
+
 FUNCTION number rsqrt(number x) { return 1 / sqrt(x); }
+
+/* The usual one writes to a global variable. */
+#undef lgamma
+#define lgamma(x) _Generic((x), float : lgammaf_r, double : lgamma_r)(x, &(int){0})
 
 FUNCTION number rounded(TF_DataType dtype, number value) {
   return dtype_is_half(dtype) ? half_widen(dtype, half_narrow(dtype, (float)value)) : value;
 }
 #endif
 
-#define LOOP(Operand, Result, result)                                     \
-  {                                                                       \
-    const Operand *xs = run->inputs[0], *ys = run->inputs[LAST_OPERAND];  \
-    Result *results = run->output;                                        \
-    int64_t count = run->count;                                           \
-    Operand alpha UNUSED = (Operand)run->parameter;                       \
-    SIMD_LOOP for (int64_t i = 0; i < count; i++) {                       \
-      Operand x = xs[i], y UNUSED = ys[i];                                \
-      results[i] = (Result)(result);                                      \
-    }                                                                     \
+#define LOOP(Operand, Result, result)                                                             \
+  {                                                                                               \
+    const Operand *xs = run->inputs[0], *ys = run->inputs[LAST_OPERAND];                          \
+    Result *results = run->output;                                                                \
+    int64_t count = run->count;                                                                   \
+    Operand alpha UNUSED = (Operand)run->parameter;                                               \
+    int width UNUSED = 8 * (int)(run->widened_from ? dtype_size(run->widened_from) : sizeof *xs); \
+    SIMD_LOOP for (int64_t i = 0; i < count; i++) {                                               \
+      Operand x = xs[i], y UNUSED = ys[i];                                                        \
+      results[i] = (Result)(result);                                                              \
+    }                                                                                             \
   }
 
 #define NONE (void)run;
 #define HEAVY(formula) formula
 #define EXPRESSION(result) LOOP(ELEMENT, ELEMENT, result)
 #define TEST(result) LOOP(ELEMENT, uint8_t, result)
+#define PART(result) LOOP(ELEMENT, number, result)
+#define PAIR(result) LOOP(ELEMENT, complex_number, result)
 #define WRAPPING(result) LOOP(UNSIGNED_ELEMENT, UNSIGNED_ELEMENT, result)
 
 /* The op will fail, so the loop stops at the first fault. */
@@ -66,30 +77,31 @@ FUNCTION number rounded(TF_DataType dtype, number value) {
   }
 
 #define VECTOR_MATH(function) \
-  _Generic((number)0, float: vector_##function##_float, double: vector_##function##_double)
+  _Generic((number)0, float : vector_##function##_float, double : vector_##function##_double)
 
 #define LIBRARY(function) VECTOR_MATH(function)(run);
 
 /* Each call is a pass over a tile of `v`. That lies in the output, unless an input does. */
-#define STEPS(calls, result)                                                           \
-  enum { TILE = LOOP_TILE_BYTES / sizeof(number) };                                    \
-  _Alignas(MEM_ALIGNMENT) number spare[TILE];                                          \
+#define STEPS(calls, result)                                                                    \
+  enum { TILE = LOOP_TILE_BYTES / sizeof(number) };                                             \
+  _Alignas(MEM_ALIGNMENT) number spare[TILE];                                                   \
   bool is_in_place = run->output == run->inputs[0] || run->output == run->inputs[LAST_OPERAND]; \
-  for (int64_t done = 0; done < run->count; done += TILE) {                            \
-    const number *xs = (const number *)run->inputs[0] + done;                          \
-    const number *ys = (const number *)run->inputs[LAST_OPERAND] + done;               \
-    number *results = (number *)run->output + done, *vs = is_in_place ? spare : results; \
-    int64_t count = loop_min(TILE, run->count - done);                                 \
-    calls STEP(results, result)                                                        \
+  for (int64_t done = 0; done < run->count; done += TILE) {                                     \
+    const number *xs = (const number *)run->inputs[0] + done;                                   \
+    const number *ys = (const number *)run->inputs[LAST_OPERAND] + done;                        \
+    number *results = (number *)run->output + done, *vs = is_in_place ? spare : results;        \
+    int64_t count = loop_min(TILE, run->count - done);                                          \
+    calls STEP(results, result)                                                                 \
   }
 
-#define STEP(targets, value)                                       \
-  SIMD_LOOP for (int64_t i = 0; i < count; i++) {                  \
-    number x UNUSED = xs[i], y UNUSED = ys[i];                     \
-    (targets)[i] = (value);                                        \
+#define STEP(targets, value)                      \
+  SIMD_LOOP for (int64_t i = 0; i < count; i++) { \
+    number x UNUSED = xs[i], y UNUSED = ys[i];    \
+    (targets)[i] = (value);                       \
   }
 #define v (vs[i])
 
 #define CALL(function, argument) \
   STEP(vs, argument)             \
-  VECTOR_MATH(function)(&(loop_run){.inputs = {vs}, .output = vs, .count = count, .upcoming = xs + count});
+  VECTOR_MATH(function)          \
+  (&(loop_run){.inputs = {vs}, .output = vs, .count = count, .upcoming = xs + count});

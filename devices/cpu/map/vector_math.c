@@ -24,6 +24,10 @@
 
 #define CALL_LOG(function) return function(ONLY_WHERE(x != 0, x))
 
+/* A denormal becomes a zero of the same sign. */
+#define FLUSHED(value) ((vector)((lane_bits)(value) & (((value) != 0) | SIGN_BIT)))
+#define CALL_ATAN2(function) return function(FLUSHED(x), FLUSHED(y))
+
 /* A negative base keeps its sign under an odd power, and gives NaN under a fractional one. */
 #define CALL_POW(function)                                                       \
   lane_bits is_whole = IS_WHOLE(SIZE_OF(y)), is_even = IS_WHOLE(SIZE_OF(y) / 2); \
@@ -114,7 +118,17 @@ DEFINE_UNARY(log, log, CALL_LOG)
 DEFINE_UNARY(log1p, log1p, CALL_PLAINLY)
 DEFINE_UNARY(sin, sin, CALL_PLAINLY)
 DEFINE_UNARY(cos, cos, CALL_PLAINLY)
+DEFINE_UNARY(tan, tan, CALL_PLAINLY)
+DEFINE_UNARY(asin, asin, CALL_PLAINLY)
+DEFINE_UNARY(acos, acos, CALL_PLAINLY)
+DEFINE_UNARY(atan, atan, CALL_PLAINLY)
+DEFINE_UNARY(sinh, sinh, CALL_PLAINLY)
+DEFINE_UNARY(cosh, cosh, CALL_PLAINLY)
+DEFINE_UNARY(asinh, asinh, CALL_PLAINLY)
+DEFINE_UNARY(acosh, acosh, CALL_PLAINLY)
+DEFINE_UNARY(atanh, atanh, CALL_PLAINLY)
 DEFINE_UNARY(tanh, tanh, CALL_PLAINLY)
 DEFINE_UNARY(erf, erf, CALL_PLAINLY)
 DEFINE_UNARY(erfc, erfc, CALL_PLAINLY)
 DEFINE_BINARY(pow, pow, CALL_POW)
+DEFINE_BINARY(atan2, atan2, CALL_ATAN2)

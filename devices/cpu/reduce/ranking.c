@@ -29,6 +29,8 @@ LOOP_OF_ONE(SIMD_FUNCTION, keys_float, float, int64_t, key_of_float((x) * (param
 LOOP_OF_ONE(SIMD_FUNCTION, keys_double, double, int64_t, key_of_double((x) * (parameter)))
 LOOP_OF_ONE(SIMD_FUNCTION, keys_int32, int32_t, int64_t, parameter < 0 ? ~x : x)
 LOOP_OF_ONE(SIMD_FUNCTION, keys_int64, int64_t, int64_t, parameter < 0 ? ~x : x)
+LOOP_OF_ONE(SIMD_BASELINE_FUNCTION, keys_uint64, int64_t, int64_t,
+            (parameter < 0 ? ~x : x) ^ INT64_MIN)
 
 typedef struct ranking_job {
   const TF_Tensor *input;
@@ -42,7 +44,8 @@ typedef struct ranking_job {
 
 /* At most TILE. */
 static void load_keys(const ranking_job *job, int64_t first, int64_t count, int64_t *keys) {
-  static const loop_fn loops[LOOP_DTYPES] = {FLOAT_LOOPS(keys), INTEGER_LOOPS(keys)};
+  static const loop_fn loops[LOOP_DTYPES] = {FLOAT_LOOPS(keys),
+                                             INTEGER_LOOPS(keys), [TF_UINT64] = keys_uint64};
   _Alignas(MEM_ALIGNMENT) char widened[LOOP_TILE_BYTES];
   TF_DataType dtype = job->input->dtype;
   const char *from = (char *)tensor_data(job->input) + (size_t)first * dtype_size(dtype);

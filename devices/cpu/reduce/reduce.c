@@ -8,6 +8,7 @@
 #include "devices/cpu/reduce/reducers.h"
 #include "devices/cpu/threads.h"
 #include "ops/family.h"
+#include "ops/numbers.h"
 #include "ops/reduce/axes.h"
 
 enum {
@@ -141,10 +142,14 @@ static void run_pass(reduction_pass *pass, const TF_OpKernelContext *context) {
 }
 
 static void average(TF_DataType dtype, void *sums, int64_t count, int64_t terms) {
-  if (dtype == TF_FLOAT)
+  if (dtype_is_complex(dtype)) /* as in TensorFlow, the mean of none is 0 */
+    average(dtype_of_part(dtype), sums, 2 * count, terms > 0 ? terms : 1);
+  else if (dtype == TF_FLOAT)
     for (int64_t i = 0; i < count; i++) ((float *)sums)[i] /= (float)terms;
   else if (dtype == TF_DOUBLE)
     for (int64_t i = 0; i < count; i++) ((double *)sums)[i] /= (double)terms;
+  else if (terms > 0 && dtype == TF_UINT64)
+    for (int64_t i = 0; i < count; i++) ((uint64_t *)sums)[i] /= (uint64_t)terms;
   else if (terms > 0)
     for (int64_t i = 0; i < count; i++) ((int64_t *)sums)[i] /= terms;
 }
@@ -157,6 +162,16 @@ static void finish(const reduction_kernel *kernel, void *results, int64_t terms,
     cast_apply(&kernel->store, results, tensor_data(output), output->count);
 }
 
+/* Narrowing the extreme of no wide integers would wrap it, so those get their own. */
+static bool set_extreme_of_nothing(reduce_op op, TF_DataType dtype, void *result) {
+  if ((op != REDUCE_MAX && op != REDUCE_MIN) || !dtype_set_has(DTYPES_INTEGER, dtype)) return false;
+  uint64_t top_bit = UINT64_C(1) << (8 * dtype_size(dtype) - 1);
+  uint64_t lowest = dtype_set_has(DTYPES_UNSIGNED, dtype) ? 0 : top_bit;
+  /* An integer's low bytes come first. */
+  memcpy(result, &(uint64_t){op == REDUCE_MAX ? lowest : lowest - 1}, dtype_size(dtype));
+  return true;
+}
+
 /* Every result is that of an empty row. */
 static void reduce_nothing(const reduction_kernel *kernel, TF_Tensor *output) {
   _Alignas(int64_t) char result[sizeof(long_product)] = {0};
@@ -164,7 +179,8 @@ static void reduce_nothing(const reduction_kernel *kernel, TF_Tensor *output) {
   if (kernel->how.averages) average(kernel->accumulator, result, 1, 0);
   char *bytes = tensor_data(output);
   size_t size = dtype_size(output->dtype);
-  cast_apply(&kernel->store, result, bytes, 1);
+  if (!set_extreme_of_nothing(kernel->how.op, output->dtype, bytes))
+    cast_apply(&kernel->store, result, bytes, 1);
   for (size_t i = 1; i < (size_t)output->count; i++) memcpy(bytes + i * size, bytes, size);
 }
 
@@ -233,6 +249,7 @@ reduction *cpu_reduction_new(TF_OpKernelConstruction *construction, reduction ho
   TF_DataType accumulator = reducers[dtype].rows ? dtype : cast_wide_dtype(dtype);
   if (how.averages && accumulator == TF_INT32) accumulator = TF_INT64;
   if (how.op == REDUCE_PRODUCT && accumulator == TF_FLOAT) accumulator = TF_DOUBLE;
+  if (how.op == REDUCE_PRODUCT && accumulator == TF_COMPLEX64) accumulator = TF_COMPLEX128;
   *kernel = (reduction_kernel){.how = how,
                                .reducer = reducers[accumulator],
                                .accumulator = accumulator,

@@ -21,8 +21,8 @@ typedef struct reducer {
                   bool resumes);
 } reducer;
 
-/* By dtype. Each has the wide types, except that floats are multiplied as doubles. The last two
- * have bytes and bool too. */
+/* By dtype. Each has the wide types, except that floats and their complex pairs are multiplied as
+ * doubles. The last two have bytes and bool, and no complex numbers. */
 extern const reducer sum_reducers[LOOP_DTYPES];
 extern const reducer product_reducers[LOOP_DTYPES];
 extern const reducer max_reducers[LOOP_DTYPES];

@@ -1,5 +1,7 @@
-/* Cumsum. The running totals are of the wide type, so 16-bit floats add up in float. Along a
- * long axis the totals have twice the digits, so that the last is as exact as the first. */
+/* Cumsum and its kin. The running totals are of the wide type, so 16-bit floats add up in float.
+ * Along a long axis the totals have twice the digits, so that the last is as exact as the first. */
+#include <math.h>
+
 #include "devices/cpu/cast.h"
 #include "devices/cpu/cpu.h"
 #include "devices/cpu/reduce/long_sum.h"
@@ -18,41 +20,64 @@ typedef struct scan_tile {
 
 typedef void (*scan_loop)(const scan_tile *tile);
 
-#define DEFINE_SCAN(name, T, Total)                                 \
-  SIMD_FUNCTION(name, (const scan_tile *tile), (tile)) {            \
-    typedef T element;                                              \
-    typedef Total running;                                          \
-    const element *input = tile->input;                             \
-    element *output = tile->output;                                 \
-    running *totals = tile->totals;                                 \
-    int64_t rows = tile->rows, width = tile->width;                 \
-    int64_t step = tile->reverse ? -width : width;                  \
-    int64_t at = tile->reverse ? (rows - 1) * width : 0;            \
-    bool exclusive = tile->exclusive;                               \
-    if (width == 1) {                                               \
-      running before = *totals;                                     \
-      for (int64_t r = 0; r < rows; r++, at += step) {              \
-        running after = before + input[at];                         \
-        output[at] = (element)(exclusive ? before : after);         \
-        before = after;                                             \
-      }                                                             \
-      *totals = before;                                             \
-      return;                                                       \
-    }                                                               \
-    for (int64_t r = 0; r < rows; r++, at += step) {                \
-      SIMD_LOOP for (int64_t j = 0; j < width; j++) {               \
-        running before = totals[j], after = before + input[at + j]; \
-        output[at + j] = (element)(exclusive ? before : after);     \
-        totals[j] = after;                                          \
-      }                                                             \
-    }                                                               \
+/* The totals of no rows are zero bytes, unless `start` is something else. */
+#define SCAN_WITH(FUNCTION, name, T, Total, start, combine)                                     \
+  FUNCTION(name, (const scan_tile *tile), (tile)) {                                             \
+    typedef T element;                                                                          \
+    typedef Total running;                                                                      \
+    const element *input = tile->input;                                                         \
+    element *output = tile->output;                                                             \
+    running *totals = tile->totals;                                                             \
+    int64_t rows = tile->rows, width = tile->width;                                             \
+    int64_t step = tile->reverse ? -width : width;                                              \
+    int64_t at = tile->reverse ? (rows - 1) * width : 0;                                        \
+    bool exclusive = tile->exclusive;                                                           \
+    for (int64_t j = 0; (start) != 0 && tile->done == 0 && j < width; j++) totals[j] = (start); \
+    if (width == 1) {                                                                           \
+      running before = *totals;                                                                 \
+      for (int64_t r = 0; r < rows; r++, at += step) {                                          \
+        running after = combine(before, input[at]);                                             \
+        output[at] = (element)(exclusive ? before : after);                                     \
+        before = after;                                                                         \
+      }                                                                                         \
+      *totals = before;                                                                         \
+      return;                                                                                   \
+    }                                                                                           \
+    for (int64_t r = 0; r < rows; r++, at += step) {                                            \
+      SIMD_LOOP for (int64_t j = 0; j < width; j++) {                                           \
+        running before = totals[j], after = combine(before, input[at + j]);                     \
+        output[at + j] = (element)(exclusive ? before : after);                                 \
+        totals[j] = after;                                                                      \
+      }                                                                                         \
+    }                                                                                           \
   }
+
+#define PLUS(x, y) ((x) + (y))
+#define TIMES(x, y) ((x) * (y))
+#define DEFINE_SCAN(name, T, Total) SCAN_WITH(SIMD_FUNCTION, name, T, Total, 0, PLUS)
+#define RARE_SCAN(...) SCAN_WITH(SIMD_BASELINE_FUNCTION, __VA_ARGS__)
+
+/* A NaN wins, and an infinity is not subtracted from itself. */
+static double log_sum_exp(double x, double y) {
+  if (x == y && isinf(x)) return x;
+  return fmax(x, y) + log1p(exp(-fabs(x - y)));
+}
 
 DEFINE_SCAN(running_sum_float, float, float)
 DEFINE_SCAN(running_sum_double, double, double)
 DEFINE_SCAN(running_sum_int32, uint32_t, uint32_t)
 DEFINE_SCAN(running_sum_int64, uint64_t, uint64_t)
 DEFINE_SCAN(long_sum_float, float, double)
+RARE_SCAN(running_sum_complex64, float _Complex, double _Complex, 0, PLUS)
+RARE_SCAN(running_sum_complex128, double _Complex, double _Complex, 0, PLUS)
+RARE_SCAN(running_product_float, float, double, 1, TIMES)
+RARE_SCAN(running_product_double, double, double, 1, TIMES)
+RARE_SCAN(running_product_int32, uint32_t, uint32_t, 1, TIMES)
+RARE_SCAN(running_product_int64, uint64_t, uint64_t, 1, TIMES)
+RARE_SCAN(running_product_complex64, float _Complex, double _Complex, 1, TIMES)
+RARE_SCAN(running_product_complex128, double _Complex, double _Complex, 1, TIMES)
+RARE_SCAN(running_log_float, float, double, -INFINITY, log_sum_exp)
+RARE_SCAN(running_log_double, double, double, -INFINITY, log_sum_exp)
 
 static ALWAYS_INLINE void scan_compensated(scan_tile tile, double *restrict high,
                                            double *restrict low) {
@@ -90,7 +115,7 @@ SIMD_FUNCTION(long_sum_double, (const scan_tile *given), (given)) {
 }
 
 typedef struct scan_kernel {
-  scan_loop loop, long_loop; /* the second is NULL for integers */
+  scan_loop loop, long_loop; /* the second is NULL but for sums of floats */
   loop_fn widen, narrow;     /* NULL for a wide type */
   int64_t size, wide_size;
   bool exclusive, reverse;
@@ -116,7 +141,7 @@ static void run_scans(void *argument, int64_t begin, int64_t end) {
   for (int64_t task = begin; task < end; task++) {
     int64_t outer = task / job->panels, column = task % job->panels * job->capacity;
     tile.width = loop_min(job->capacity, inner - column);
-    memset(totals, 0, (size_t)(tile.width * kernel->wide_size) << is_long);
+    memset(totals, 0, (size_t)(2 * tile.width * kernel->wide_size));
     for (tile.done = 0; tile.done < length; tile.done += batch) {
       tile.rows = loop_min(batch, length - tile.done);
       int64_t row = kernel->reverse ? length - tile.done - tile.rows : tile.done;
@@ -147,14 +172,18 @@ void cpu_scan(TF_OpKernelContext *context, const void *state, TF_Tensor *output,
 }
 
 void *cpu_scan_new(TF_OpKernelConstruction *construction, scan how) {
-  static const scan_loop loops[LOOP_DTYPES] = {FLOAT_LOOPS(running_sum),
-                                               INTEGER_LOOPS(running_sum)};
+  static const scan_loop loops[][LOOP_DTYPES] = {
+      [SCAN_SUM] = {FLOAT_LOOPS(running_sum), INTEGER_LOOPS(running_sum),
+                    COMPLEX_LOOPS(running_sum)},
+      [SCAN_PRODUCT] = {FLOAT_LOOPS(running_product), INTEGER_LOOPS(running_product),
+                        COMPLEX_LOOPS(running_product)},
+      [SCAN_LOG_SUM_EXP] = {FLOAT_LOOPS(running_log)}};
   static const scan_loop long_loops[LOOP_DTYPES] = {FLOAT_LOOPS(long_sum)};
   scan_kernel *kernel = kernel_new_state(construction, sizeof *kernel);
   if (!kernel) return NULL;
   TF_DataType dtype = construction->plan->inputs[0].dtype, wide = cast_wide_dtype(dtype);
-  *kernel = (scan_kernel){.loop = loops[wide],
-                          .long_loop = long_loops[wide],
+  *kernel = (scan_kernel){.loop = loops[how.op][wide == TF_UINT64 ? TF_INT64 : wide],
+                          .long_loop = how.op == SCAN_SUM ? long_loops[wide] : NULL,
                           .widen = cast_widening(dtype),
                           .narrow = cast_narrowing(dtype),
                           .size = (int64_t)dtype_size(dtype),

@@ -10,6 +10,7 @@ FUNCTION number rounded(int dtype, number value) {
   return value;
 }
 
+#define LONG_FUNCTION FUNCTION
 #define OPAQUE
 #include "ops/elementwise/functions.inc"
 #include "ops/elementwise/numbering.inc"
@@ -21,6 +22,7 @@ FUNCTION number rounded(int dtype, number value) {
 #define MAY_BE_UNUSED __attribute__((unused))
 
 #define NONE
+#define PAIR(result)
 #define HEAVY(formula)                        \
   {                                           \
     MAY_BE_UNUSED const bool is_heavy = true; \
@@ -45,16 +47,18 @@ FUNCTION number rounded(int dtype, number value) {
 
 /* clang-format off */
 #if NUMBER_IS_REAL
-#define ELEMENTWISE(name, kind, real, integer, cost) case MAP_##name: real break;
+#define ELEMENTWISE(name, kind, real, integer, pair, cost) case MAP_##name: real break;
 #else
-#define ELEMENTWISE(name, kind, real, integer, cost) case MAP_##name: integer break;
+#define ELEMENTWISE(name, kind, real, integer, pair, cost) case MAP_##name: integer break;
 #endif
 /* clang-format on */
 
 /* What a formula can read. */
-#define OPERANDS                                        \
-  const bool is_heavy = false;                          \
-  MAY_BE_UNUSED const int dtype = (int)formula.x_dtype; \
+#define OPERANDS                                                             \
+  const bool is_heavy = false;                                               \
+  MAY_BE_UNUSED const int dtype = (int)formula.x_dtype;                      \
+  MAY_BE_UNUSED const int width =                                            \
+      dtype == GPU_INT8 || dtype == GPU_UINT8 ? 8 : 8 * (int)sizeof(number); \
   MAY_BE_UNUSED const number x = first, y = second, alpha = number_of_bits(formula.parameter)
 
 FUNCTION number of_one(gpu_formula formula, bool wants_heavy, number first) {

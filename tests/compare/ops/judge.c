@@ -50,6 +50,7 @@ static standard standard_for(const trial *t, const array *theirs) {
   const type_info *type = &types[s.real];
   if (type->kind != REAL) return s;
   s.relative = (tolerances[t->subject->accuracy].ulps[type->size] + stated->ulps) * type->epsilon;
+  if (s.real != theirs->dtype) s.relative += stated->complex_ulps * type->epsilon;
   if (stated->ulps_of_largest > 0)
     s.absolute += stated->ulps_of_largest * type->epsilon * largest_finite(theirs);
   if (t->subject->accuracy >= FUNCTION)

@@ -89,7 +89,7 @@ static void print_trial(const trial *t, mismatch found) {
 static bool is_beyond_scope(const trial *t) {
   if (t->ours.code != TF_NOT_FOUND && t->ours.code != TF_UNIMPLEMENTED) return false;
   const attr *target = call_attr(t->call, "DstT");
-  if (target && !types[target->number].standard) return true;
+  if (target && (types[target->number].kind == OPAQUE || target->number == TF_STRING)) return true;
   return !((op_types.main | op_types.on_cpu) & TYPE(t->draft->dtype)) &&
          t->subject->accuracy != MOVED;
 }

@@ -73,6 +73,7 @@ typedef enum accuracy { MOVED, EXACT, SELECTED, FUNCTION, ACCUMULATED } accuracy
 typedef struct tolerance {
   double ulps;            /* epsilons of the type, relative to the element */
   double ulps_of_largest; /* the same, relative to the largest finite element of its output */
+  double complex_ulps;    /* like the first, for complex results alone */
   double absolute;
   int64_t steps; /* between integers, such as pixels */
 } tolerance;
