@@ -8,9 +8,11 @@ static void infer_to_sparse(TF_ShapeInferenceContext *context, TF_Status *status
   int64_t count;
   if (ragged_rule(&inputs, levels, status) != TF_OK) return;
   shape values = context->inputs[levels];
-  if (rule_count(values, &count, status) == TF_OK)
-    sparse_infer(context, 0, 1, count, values.rank < 0 ? SHAPE_UNKNOWN : levels + values.rank,
-                 status);
+  if (rule_count(values, &count, status) != TF_OK) return;
+  for (int i = 0; i < values.rank; i++)
+    if (values.dims[i] == 0) count = 0;
+  sparse_infer(context, 0, 1, count, values.rank < 0 ? SHAPE_UNKNOWN : levels + values.rank,
+               status);
 }
 
 static int64_t longest_row(const TF_Tensor *splits) {

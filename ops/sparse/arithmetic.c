@@ -75,6 +75,10 @@ static void compute_merge(void *op, TF_OpKernelContext *context) {
   sparse_tensor a, b;
   if (merge_rule(&inputs, &a, &b, &context->status) != TF_OK) return;
   const TF_Tensor *threshold = inputs.count > 6 ? context->inputs[6] : NULL;
+  /* As in TensorFlow, SparseAdd passes on entries that are out of range. */
+  if (!threshold && (sparse_check_shape(&a, false, &context->status) != TF_OK ||
+                     !sparse_check_entries(context, &a) || !sparse_check_entries(context, &b)))
+    return;
   int64_t count = merge(&a, &b, *(const wide_op *)op, threshold, NULL, NULL);
   TF_Tensor *indices = rows_output_matrix(context, 0, count, a.rank);
   TF_Tensor *values = rows_output_vector(context, 1, count);

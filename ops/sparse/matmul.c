@@ -41,14 +41,6 @@ static void infer_product(TF_ShapeInferenceContext *context, TF_Status *status) 
     rule_set_outputs(context, (shape){2, product.dims}, status);
 }
 
-static bool check_entries(TF_OpKernelContext *context, const sparse_product *self) {
-  int64_t place;
-  for (int64_t i = 0; i < self->a.count; i++)
-    if (!sparse_locate(context, self->a.indices, i, (shape){2, sparse_dims(&self->a)}, &place))
-      return false;
-  return true;
-}
-
 /* Sorts the entries by their row of the result. `starts` has two zeros more than there are rows. */
 static void group_by_row(TF_OpKernelContext *context, const sparse_product *self, int64_t *starts,
                          int64_t *picks, TF_Tensor *weights) {
@@ -85,7 +77,7 @@ static void compute_product(void *attrs, TF_OpKernelContext *context) {
   if (product_rule(&inputs, attrs, &self, &context->status) != TF_OK) return;
   /* As in TensorFlow, an entry is not looked at when there is nothing to multiply it by. */
   if (context->inputs[3]->count == 0 || self.dims[0] == 0) self.a.count = 0;
-  if (!check_entries(context, &self)) return;
+  if (!sparse_check_entries(context, &self.a)) return;
   TF_Tensor *output = kernel_allocate_output(context, 0, (shape){2, self.dims});
   if (!output || output->count == 0) return;
   TF_Tensor weights = {0}, b = {0};

@@ -7,7 +7,7 @@
 
 typedef struct grouping {
   sparse_tensor input;
-  bool is_reduced[SHAPE_MAX_RANK];
+  bool knows_axes, is_reduced[SHAPE_MAX_RANK];
   shape_buffer result; /* the dense shape that is left */
   int64_t *keys;       /* each entry's coordinates in that shape */
   int64_t *order;      /* the entries, sorted by those */
@@ -26,14 +26,17 @@ static int64_t group_end(const grouping *self, int64_t begin) {
   return end;
 }
 
+static void find_result(grouping *self, const int64_t *dims, bool keep_dims) {
+  self->result.rank = 0;
+  for (int axis = 0; axis < self->input.rank; axis++)
+    if (keep_dims || !self->is_reduced[axis])
+      self->result.dims[self->result.rank++] = self->is_reduced[axis] ? 1 : dims[axis];
+}
+
 /* Needs `input` and `is_reduced`. The caller frees `keys` and `order`, whatever the outcome. */
 static bool make_groups(TF_OpKernelContext *context, grouping *self, bool keep_dims) {
   const sparse_tensor *input = &self->input;
-  self->result.rank = 0;
-  for (int axis = 0; axis < input->rank; axis++)
-    if (keep_dims || !self->is_reduced[axis])
-      self->result.dims[self->result.rank++] =
-          self->is_reduced[axis] ? 1 : sparse_dims(input)[axis];
+  find_result(self, sparse_dims(input), keep_dims);
   self->order = NULL;
   int64_t *key = self->keys = rows_scratch(context, input->count * self->result.rank, sizeof *key);
   if (!key) return false;
@@ -84,7 +87,8 @@ static TF_Code reduce_rule(const rule_inputs *inputs, grouping *out, TF_Status *
   STATUS_RETURN_IF_ERROR(rule_read_ints(inputs, 3, 0, 1, "reduction_axes", &axes, status));
   STATUS_RETURN_IF_ERROR(shape_buffer_set_rank(&out->result, out->input.rank, status));
   memset(out->is_reduced, 0, sizeof out->is_reduced);
-  for (int64_t i = 0; axes.known && out->input.rank != SHAPE_UNKNOWN && i < axes.count; i++) {
+  out->knows_axes = axes.known && out->input.rank != SHAPE_UNKNOWN;
+  for (int64_t i = 0; out->knows_axes && i < axes.count; i++) {
     int axis;
     STATUS_RETURN_IF_ERROR(
         rule_axis(rule_int_at(&axes, i), out->result.rank, "a reduction axis", &axis, status));
@@ -96,8 +100,20 @@ static TF_Code reduce_rule(const rule_inputs *inputs, grouping *out, TF_Status *
 static void infer_reduce(TF_ShapeInferenceContext *context, TF_Status *status) {
   rule_inputs inputs = rule_inputs_of_inference(context);
   grouping groups;
-  if (reduce_rule(&inputs, &groups, status) == TF_OK && context->output_count > 1)
-    sparse_infer(context, 0, 1, SHAPE_UNKNOWN, SHAPE_UNKNOWN, status);
+  shape_buffer dense;
+  bool keep_dims;
+  if (reduce_rule(&inputs, &groups, status) != TF_OK ||
+      rule_read_shape(&inputs, 2, 1, "input_shape", &dense, status) != TF_OK ||
+      rule_attr_bool(&context->attrs, "keep_dims", &keep_dims, status) != TF_OK)
+    return;
+  if (groups.knows_axes && dense.rank == groups.input.rank)
+    find_result(&groups, dense.dims, keep_dims);
+  else
+    groups.result.rank = SHAPE_UNKNOWN;
+  if (context->output_count > 1)
+    sparse_infer(context, 0, 1, SHAPE_UNKNOWN, groups.result.rank, status);
+  else
+    rule_set_outputs(context, shape_of(&groups.result), status);
 }
 
 /* Only a dense result needs its coordinates to be in range. The code is TensorFlow's. */

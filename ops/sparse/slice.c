@@ -88,14 +88,8 @@ static void split(TF_OpKernelContext *context, const sparse_tensor *input, int a
                   int64_t *counts) {
   int64_t whole = sparse_dims(input)[axis], rank = input->rank;
   cuts where = {whole / pieces, whole % pieces};
-  for (int64_t i = 0; i < input->count; i++) {
-    int64_t index = sparse_entry(input, i)[axis];
-    if (index < 0 || index >= whole) {
-      sparse_refuse_index(context, i, axis, index, whole);
-      return;
-    }
-    counts[piece_of(where, index)]++;
-  }
+  for (int64_t i = 0; i < input->count; i++)
+    counts[piece_of(where, sparse_entry(input, i)[axis])]++;
   for (int piece = 0; piece < pieces; piece++) {
     sparse_output out;
     if (!sparse_allocate(context, piece, pieces, counts[piece], rank, &out)) return;
@@ -116,7 +110,8 @@ static void compute_split(void *state UNUSED, TF_OpKernelContext *context) {
   sparse_tensor input;
   int axis = 0, pieces = context->plan->output_count / 3;
   if (split_rule(&inputs, &input, &axis, &context->status) != TF_OK ||
-      sparse_check_shape(&input, true, &context->status) != TF_OK)
+      sparse_check_shape(&input, true, &context->status) != TF_OK ||
+      !sparse_check_entries(context, &input))
     return;
   if (pieces > sparse_dims(&input)[axis]) {
     status_format(&context->status, TF_INVALID_ARGUMENT,

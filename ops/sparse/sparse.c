@@ -64,6 +64,13 @@ bool sparse_refuse_index(TF_OpKernelContext *context, int64_t entry, int64_t axi
   return false;
 }
 
+bool sparse_check_entries(TF_OpKernelContext *context, const sparse_tensor *self) {
+  shape dense = {(int)self->rank, sparse_dims(self)};
+  for (int64_t i = 0, place; i < self->count; i++)
+    if (!sparse_locate(context, self->indices, i, dense, &place)) return false;
+  return true;
+}
+
 bool sparse_allocate(TF_OpKernelContext *context, int first, int step, int64_t count, int64_t rank,
                      sparse_output *out) {
   TF_Tensor *indices = rows_output_matrix(context, first, count, rank);

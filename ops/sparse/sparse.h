@@ -62,6 +62,9 @@ static ALWAYS_INLINE bool sparse_locate(TF_OpKernelContext *context, const TF_Te
   return true;
 }
 
+/* Checks that every entry is inside the dense shape, which has passed sparse_check_shape. */
+bool sparse_check_entries(TF_OpKernelContext *context, const sparse_tensor *self);
+
 /* The outputs that make a sparse tensor. */
 typedef struct sparse_output {
   int64_t *indices, *dims;
