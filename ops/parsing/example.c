@@ -82,8 +82,11 @@ static TF_Code parser_rule(const parser *self, const rule_inputs *inputs, shape 
   }
   STATUS_RETURN_IF_ERROR(feature_batch_rule(inputs, form->keys != KEYS_IN_VECTORS, status));
   if (form->keys != KEYS_IN_VECTORS && out->rank == SHAPE_UNKNOWN) *out = (shape){1, &unknown};
-  for (int i = FIRST_KEYS; form->keys == KEYS_IN_SCALARS && i < self->first_default; i++)
-    STATUS_RETURN_IF_ERROR(rule_rank(rule_shape(inputs, i), 0, "a key", status));
+  for (int i = FIRST_KEYS; form->keys == KEYS_IN_SCALARS && i < self->first_default; i++) {
+    shape key = rule_shape(inputs, i);
+    if (!rule_is_in_kernel(inputs) || rule_value(inputs, i)->count != 1)
+      STATUS_RETURN_IF_ERROR(rule_rank(key, 0, "a key", status));
+  }
   if (form->keys != KEYS_IN_VECTORS) return TF_OK;
   for (int group = 0; group < self->group_count; group++)
     STATUS_RETURN_IF_ERROR(feature_keys_rule(&self->layouts[group], inputs,

@@ -129,14 +129,13 @@ TF_Code feature_keys_rule(const feature_layout *self, const rule_inputs *inputs,
 
 TF_Code feature_batch_rule(const rule_inputs *inputs, int least_rank, TF_Status *status) {
   shape examples = rule_shape(inputs, 0), names = rule_shape(inputs, 1);
-  int64_t count, name_count;
+  int64_t count;
   STATUS_RETURN_IF_ERROR(rule_rank_between(examples, least_rank, 1, "serialized", status));
-  STATUS_RETURN_IF_ERROR(rule_rank_between(names, 0, 1, "the tensor of names", status));
-  STATUS_RETURN_IF_ERROR(rule_count(examples, &count, status));
-  STATUS_RETURN_IF_ERROR(rule_count(names, &name_count, status));
-  if (name_count <= 0 || rule_merge_dim(&count, name_count)) return TF_OK;
-  return status_invalid(status, "there are %lld names for %lld examples; give one each, or none",
-                        (long long)name_count, (long long)count);
+  STATUS_RETURN_IF_ERROR(rule_count(names, &count, status));
+  if (count <= 0) return TF_OK;
+  shape_buffer both;
+  shape_buffer_set(&both, examples);
+  return rule_merge_shape(&both, names, "the examples and their names", status);
 }
 
 void feature_layout_infer(const feature_layout *self, TF_ShapeInferenceContext *context,

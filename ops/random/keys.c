@@ -39,7 +39,14 @@ static const shape generator_shape = {1, (const int64_t[]){GENERATOR_WORDS}};
 
 static TF_Code skip_rule(const rule_inputs *inputs, shape_buffer *out, TF_Status *status) {
   shape_buffer_set(out, generator_shape);
-  STATUS_RETURN_IF_ERROR(random_algorithm_rule(inputs, 1, status));
+  if (random_algorithm_rule(inputs, 1, status) != TF_OK) {
+    /* TensorFlow knows ThreeFry, but has it only under XLA. */
+    enum { THREEFRY = 2 };
+    rule_int algorithm;
+    rule_read_int(inputs, 1, 0, "alg", &algorithm, NULL);
+    return status_recode(status,
+                         algorithm.value == THREEFRY ? TF_UNIMPLEMENTED : TF_INVALID_ARGUMENT);
+  }
   return rule_rank(rule_shape(inputs, 2), 0, "delta", status);
 }
 SHAPE_FUNCTION(infer_skip, skip_rule)

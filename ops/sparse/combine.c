@@ -5,63 +5,20 @@
 #include "ops/host.h"
 #include "ops/sparse/number.h"
 
-/* Terms are added up this many at a time, which keeps their rows in the cache while one strip of
- * columns after another is done, and keeps a long sum from drifting. */
-enum { CHUNK_TERMS = 128, VECTOR_BYTES = 16, STRIP_VECTORS = 8 };
+/* Terms are added in order up to this many, whose rows then stay in the cache while one strip of
+ * columns after another is done. A longer sum is split in halves, so that it does not drift. */
+enum { MOST_IN_ORDER = 64 };
 
-/* Defines a function that adds terms to a strip of `count` values of type V, at `column`. The
- * strip's sums stay in registers. */
-#define DEFINE_STRIP(name, T, V, count)                                                           \
-  static ALWAYS_INLINE void name(const combination *self, int64_t begin, int64_t end,             \
-                                 int64_t column, T *out, bool is_weighted) {                      \
-    V sums[count] = {0};                                                                          \
-    for (int64_t term = begin; term < end; term++) {                                              \
-      const V *row =                                                                              \
-          (const V *)((const T *)self->matrix + self->picks[term] * self->width + column);        \
-      T weight = is_weighted ? ((const T *)self->weights)[term] : 1;                              \
-      _Pragma("GCC unroll 8") for (int i = 0; i < (count); i++) sums[i] += weight * row[i];       \
-    }                                                                                             \
-    _Pragma("GCC unroll 8") for (int i = 0; i < (count); i++)((V *)(out + column))[i] += sums[i]; \
-  }
+/* A strip's sums stay in registers. */
+enum { VECTOR_BYTES = 16, STRIP_VECTORS = 8 };
 
-#define DEFINE_COMBINE(name, T)                                                              \
-  typedef T name##_vector __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias)); \
-  DEFINE_STRIP(name##_wide, T, name##_vector, STRIP_VECTORS)                                 \
-  DEFINE_STRIP(name##_middle, T, name##_vector, STRIP_VECTORS / 2)                           \
-  DEFINE_STRIP(name##_narrow, T, name##_vector, 1)                                           \
-  DEFINE_STRIP(name##_single, T, T, 1)                                                       \
-  static ALWAYS_INLINE void name##_add(const combination *self, int64_t begin, int64_t end,  \
-                                       T *out, bool is_weighted) {                           \
-    const int64_t lanes = VECTOR_BYTES / sizeof(T), wide = lanes * STRIP_VECTORS;            \
-    int64_t at = 0;                                                                          \
-    for (; self->width - at >= wide; at += wide)                                             \
-      name##_wide(self, begin, end, at, out, is_weighted);                                   \
-    for (; self->width - at >= wide / 2; at += wide / 2)                                     \
-      name##_middle(self, begin, end, at, out, is_weighted);                                 \
-    for (; self->width - at >= lanes; at += lanes)                                           \
-      name##_narrow(self, begin, end, at, out, is_weighted);                                 \
-    for (; at < self->width; at++) name##_single(self, begin, end, at, out, is_weighted);    \
-  }                                                                                          \
-  static void name(const combination *self, int64_t row, double divisor) {                   \
-    T *out = (T *)tensor_data(self->output) + row * self->width;                             \
-    memset(out, 0, self->width * sizeof(T));                                                 \
-    for (int64_t begin = self->starts[row], last = self->starts[row + 1]; begin < last;      \
-         begin += CHUNK_TERMS) {                                                             \
-      int64_t end = last - begin > CHUNK_TERMS ? begin + CHUNK_TERMS : last;                 \
-      if (self->weights)                                                                     \
-        name##_add(self, begin, end, out, true);                                             \
-      else                                                                                   \
-        name##_add(self, begin, end, out, false);                                            \
-    }                                                                                        \
-    if (divisor == 1) return;                                                                \
-    int64_t at = 0;                                                                          \
-    for (int64_t lanes = VECTOR_BYTES / sizeof(T); self->width - at >= lanes; at += lanes)   \
-      *(name##_vector *)(out + at) /= (T)divisor;                                            \
-    for (; at < self->width; at++) out[at] /= (T)divisor;                                    \
-  }
+#define NUMBER float
+#define NAME(name) name##_floats
+#include "ops/sparse/combine.inc"
 
-DEFINE_COMBINE(combine_floats, float)
-DEFINE_COMBINE(combine_doubles, double)
+#define NUMBER double
+#define NAME(name) name##_doubles
+#include "ops/sparse/combine.inc"
 
 static void combine_others(const combination *self, int64_t row, double divisor) {
   enum { STRIP = 32 };

@@ -152,7 +152,9 @@ static TF_Code join_pieces(TF_OpKernelContext *context, int axis, int64_t *indic
   for (int i = 0; i < pieces; i++) {
     sparse_tensor piece;
     STATUS_RETURN_IF_ERROR(sparse_rule(&inputs, i, pieces, &piece, status));
-    STATUS_RETURN_IF_ERROR(sparse_check_shape(&piece, true, status));
+    /* The code is TensorFlow's. */
+    if (sparse_check_shape(&piece, true, status) != TF_OK)
+      return status_recode(status, TF_INTERNAL);
     for (int k = 0; k < piece.rank; k++) {
       if (i > 0 && k != axis && dims[k] != sparse_dims(&piece)[k])
         return status_invalid(

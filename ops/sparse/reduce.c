@@ -48,12 +48,13 @@ static bool make_groups(TF_OpKernelContext *context, grouping *self, bool keep_d
   return self->order != NULL;
 }
 
+/* By halves, so that a long sum does not drift. */
 static wide_number reduce_group(const grouping *self, wide_op op, int64_t begin, int64_t end) {
   const TF_Tensor *values = self->input.values;
-  wide_number result = wide_at(values, self->order[begin]);
-  for (int64_t i = begin + 1; i < end; i++)
-    result = wide_apply(op, values->dtype, result, wide_at(values, self->order[i]));
-  return result;
+  if (end - begin == 1) return wide_at(values, self->order[begin]);
+  int64_t middle = begin + (end - begin) / 2;
+  return wide_apply(op, values->dtype, reduce_group(self, op, begin, middle),
+                    reduce_group(self, op, middle, end));
 }
 
 static void output_dense(TF_OpKernelContext *context, const grouping *self, wide_op op) {

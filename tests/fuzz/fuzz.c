@@ -20,6 +20,7 @@ const fuzz_target fuzz_targets[] = {
     {"checkpoint", fuzz_checkpoint, true},
     {"npy", fuzz_npy, false},
     {"einsum", fuzz_einsum, false},
+    {"example", fuzz_example, true},
     {"op", fuzz_op, false},
     {"wav", fuzz_wav, false},
 };

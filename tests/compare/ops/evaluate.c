@@ -163,6 +163,12 @@ static void add_list(TFE_Op *op, TFE_TensorHandle **items, int count, int repeat
 static TFE_Op *new_op(const call *request, TFE_TensorHandle **inputs) {
   TFE_Op *op = TFE_NewOp(context_with(request->threads), request->op, status);
   const input_list *list = request->lists, *lists_end = list + request->list_count;
+  /* libtensorflow infers wrong types for a list that follows another, unless they are set. It
+   * crashes on an empty one among several, so then the inputs go one by one. */
+  for (int i = 0; request->list_count > 1 && i < request->list_count; i++)
+    if (request->lists[i].length == 0) lists_end = list;
+  int early = request->list_count > 1 ? request->attr_count : 0;
+  for (int i = 0; ok() && i < early; i++) set_attr(op, &request->attrs[i]);
   for (int i = 0; ok();) {
     if (list < lists_end && list->start == i) {
       add_list(op, inputs + i, list->length, request->list_repeats);
@@ -173,7 +179,7 @@ static TFE_Op *new_op(const call *request, TFE_TensorHandle **inputs) {
       break;
     }
   }
-  for (int i = 0; ok() && i < request->attr_count; i++) set_attr(op, &request->attrs[i]);
+  for (int i = early; ok() && i < request->attr_count; i++) set_attr(op, &request->attrs[i]);
   return op;
 }
 

@@ -173,6 +173,7 @@ static void draft_example(draft *d) {
   add_examples(d, false, &features, NULL);
   add_names(d);
   for (int kind = SPARSE; kind <= DENSE; kind++) {
+    set_int(d, kind == SPARSE ? "Nsparse" : "Ndense", features.counts[kind]);
     begin_list(d);
     for (int i = 0; i < features.counts[kind]; i++) add_string(d, features.keys[kind][i], DATA);
     end_list(d);

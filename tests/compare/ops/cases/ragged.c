@@ -120,7 +120,6 @@ static array draw_column(shape size) {
   return draw_array(chance(50) ? TF_INT64 : TF_STRING, size, ANY_VALUES);
 }
 
-/* libtensorflow infers the types of a list wrongly unless it is the first input. */
 static void add_list(draft *d, const char *attr, const array *inputs, int count, input_role role) {
   TF_DataType dtypes[2];
   begin_list(d);
@@ -133,9 +132,10 @@ static void draft_cross(draft *d) {
   const char *order = ONE_OF(string_literal, "R", "RR", "DR", "SRD", "RDS", "DRR");
   int ragged_count = 0, sparse = strchr(order, 'S') != NULL;
   int64_t rows = draw_rows(d);
+  TF_DataType split_type = draw_index_type(); /* TensorFlow crashes unless all have one type */
   array values[2], splits[2];
   for (const char *letter = order; (letter = strchr(letter, 'R')); letter++, ragged_count++) {
-    splits[ragged_count] = draw_splits(draw_index_type(), rows, 3);
+    splits[ragged_count] = draw_splits(split_type, rows, 3);
     values[ragged_count] = draw_column(SHAPE(item_count(&splits[ragged_count])));
   }
   add_list(d, "ragged_values_types", values, ragged_count, DATA);
@@ -155,14 +155,14 @@ static void draft_cross(draft *d) {
   set_int(d, "num_buckets", ONE_OF(int, 0, 7, 1000));
   set_int(d, "hash_key", (int64_t)random_bits());
   set_type(d, "out_values_type", d->dtype);
-  set_type(d, "out_row_splits_type", draw_index_type());
+  set_type(d, "out_row_splits_type", split_type);
 }
 
 static bool refuses_bad_partition(const trial *t) {
   return opyard_refuses(t, "row split") || opyard_refuses(t, "row partition") ||
          opyard_refuses(t, "row ids") || opyard_refuses(t, "row_partition_types") ||
          opyard_refuses(t, "of a sparse column is in row") ||
-         opyard_refuses(t, "OUTPUT_RAGGED_RANK");
+         opyard_refuses(t, "OUTPUT_RAGGED_RANK") || opyard_refuses(t, "of indices is -");
 }
 
 static bool broadcasts_default(const trial *t) {

@@ -60,12 +60,13 @@ static void draft_no_inputs(draft *d) { (void)d; }
 
 static bool refuses_unread_input(const trial *t) {
   return opyard_refuses(t, "counter has shape [1]") ||
-         ((opyard_refuses(t, "minval has") || opyard_refuses(t, "maxval has")) &&
+         ((opyard_refuses(t, "minval has") || opyard_refuses(t, "maxval has") ||
+           opyard_refuses(t, "alg is")) &&
           t->theirs.code == TF_OK && shape_count(t->theirs.outputs[0].shape) == 0);
 }
 
-#define UNREAD                                                                                    \
-  DIFFERENCES({"TensorFlow reads past a short counter, and ignores bounds that it does not need", \
+#define UNREAD                                                                            \
+  DIFFERENCES({"TensorFlow reads past a short counter, and checks little for no numbers", \
                .accepts = refuses_unread_input})
 #define NUMBERS(op) \
   { op, draft_numbers, EXACT, 1, .type_attr = "dtype", .skips = ALL_SWEEPS, UNREAD }

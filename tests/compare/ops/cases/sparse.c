@@ -1,4 +1,7 @@
 /* The ops on sparse tensors. */
+#include <math.h>
+
+#include "../sweeps.h"
 #include "messages.h"
 
 static const shape scalar = {0};
@@ -207,8 +210,19 @@ static void draft_cross(draft *d) {
 }
 
 static bool broadcasts_to_nothing(const trial *t) {
+  if (opyard_refuses(t, "does not broadcast"))
+    return t->theirs.code == TF_OK && shape_count(t->theirs.outputs[0].shape) == 0;
   return only_tensorflow_refuses(t, "broadcasts dense to sparse only") &&
          shape_count(t->ours.outputs[0].shape) == 0;
+}
+
+static bool infers_type(const trial *t) {
+  return !call_attr(t->call, "T") && only_tensorflow_refuses(t, "cannot compute");
+}
+
+static bool refuses_stray_entry(const trial *t) {
+  return t->draft->will_be_spoiled && t->ours.code == TF_INTERNAL &&
+         strstr(t->ours.message, "but must be in [0, ");
 }
 
 static bool refuses_lost_entry(const trial *t) {
@@ -218,20 +232,29 @@ static bool refuses_lost_entry(const trial *t) {
 #define CWISE(op)                                                                               \
   {                                                                                             \
     op, draft_cwise, EXACT, 1,                                                                  \
-        .skips = ALL_SWEEPS,                                                                    \
-        DIFFERENCES({"TensorFlow does not broadcast 1 to 0", .accepts = broadcasts_to_nothing}) \
+        DIFFERENCES(                                                                            \
+            {"TensorFlow broadcasts 0 to 1, and not 1 to 0", .accepts = broadcasts_to_nothing}) \
   }
 #define LOST_ENTRIES \
   DIFFERENCES(       \
       {"TensorFlow drops entries that are out of order or range", .accepts = refuses_lost_entry})
+#define REDUCE(op, how)                                                               \
+  {                                                                                   \
+    op, draft_reduce, how, 1,                                                         \
+        .skips = NON_FINITE_SWEEP,                                                    \
+        DIFFERENCES({"TensorFlow moves an entry that is out of range to another row", \
+                     .accepts = refuses_stray_entry})                                 \
+  }
 #define SUMS(op, function) \
-  { op, function, ACCUMULATED, 1, .skips = ALL_SWEEPS }
+  { op, function, ACCUMULATED, 1 }
 
 static const subject rows[] = {
     {"SparseToDense", draft_to_dense, MOVED, 1},
     {"SparseReshape", draft_reshape, EXACT, 3},
     {"SparseReorder", draft_reorder, MOVED, 1},
-    {"SparseConcat", draft_concat, MOVED, 1},
+    {"SparseConcat", draft_concat, MOVED, 1,
+     DIFFERENCES(
+         {"TensorFlow infers a second list's type from the first", .accepts = infers_type})},
     {"SparseSlice", draft_slice, MOVED, 1},
     {"SparseSplit", draft_split, MOVED, 1},
     {"SparseFillEmptyRows", draft_fill_rows, MOVED, 1},
@@ -242,15 +265,15 @@ static const subject rows[] = {
     SUMS("SparseSegmentMeanWithNumSegments", draft_segment),
     SUMS("SparseSegmentSqrtNWithNumSegments", draft_segment),
     SUMS("SparseTensorDenseMatMul", draft_matmul),
-    SUMS("SparseReduceSum", draft_reduce),
+    REDUCE("SparseReduceSum", ACCUMULATED),
     SUMS("SparseReduceSumSparse", draft_reduce),
-    {"SparseReduceMax", draft_reduce, SELECTED, 1, .skips = ALL_SWEEPS},
-    {"SparseReduceMaxSparse", draft_reduce, SELECTED, 1, .skips = ALL_SWEEPS},
-    SUMS("SparseSoftmax", draft_softmax),
-    {"SparseAdd", draft_merge, EXACT, 1, .skips = ALL_SWEEPS},
-    {"SparseSparseMaximum", draft_merge, SELECTED, 1, .skips = ALL_SWEEPS},
-    {"SparseSparseMinimum", draft_merge, SELECTED, 1, .skips = ALL_SWEEPS},
-    {"SparseTensorDenseAdd", draft_dense_add, EXACT, 1, .skips = ALL_SWEEPS},
+    REDUCE("SparseReduceMax", SELECTED),
+    {"SparseReduceMaxSparse", draft_reduce, SELECTED, 1},
+    {"SparseSoftmax", draft_softmax, FUNCTION, 1, .tolerance = {.ulps = 16}},
+    {"SparseAdd", draft_merge, EXACT, 1},
+    {"SparseSparseMaximum", draft_merge, SELECTED, 1},
+    {"SparseSparseMinimum", draft_merge, SELECTED, 1},
+    {"SparseTensorDenseAdd", draft_dense_add, EXACT, 1},
     CWISE("SparseDenseCwiseAdd"),
     CWISE("SparseDenseCwiseMul"),
     CWISE("SparseDenseCwiseDiv"),
@@ -259,3 +282,49 @@ static const subject rows[] = {
     {"SparseCrossHashed", draft_cross, EXACT, 2, LOST_ENTRIES},
 };
 SUBJECT_TABLE(rows);
+
+/* Adds a sparse matrix of `width` full rows, and returns the sum of one. */
+static long double add_full_rows(draft *d, int64_t width) {
+  int64_t length = TERMS_IN_ALL / width;
+  array *indices = add_input(d, array_new(TF_INT64, SHAPE(width * length, 2)), INDEX);
+  for (int64_t i = 0, *entry = indices->data; i < width * length; i++) {
+    *entry++ = i / length;
+    *entry++ = i % length;
+  }
+  long double value = add_equal(d, d->dtype, SHAPE(width * length), 0.01);
+  add_vector(d, TF_INT64, SHAPE(width, length), EXTENT);
+  return value * length;
+}
+
+static void long_reduce(long_call *c, int64_t width) {
+  c->start = add_full_rows(&c->draft, width);
+  c->output = op_has_word(&c->draft, "SumSparse");
+  add_scalar(&c->draft, TF_INT32, 1, INDEX);
+}
+
+static void long_matmul(long_call *c, int64_t width) {
+  c->start = add_full_rows(&c->draft, width);
+  add_equal(&c->draft, c->draft.dtype, SHAPE(TERMS_IN_ALL / width, 1), 1);
+}
+
+static void long_segment(long_call *c, int64_t width) {
+  draft *d = &c->draft;
+  int64_t terms = TERMS_IN_ALL / width;
+  c->start = add_equal(d, d->dtype, SHAPE(1, width), 0.01);
+  for (int i = 0; i < 2; i++) add_input(d, array_new(TF_INT32, SHAPE(terms)), INDEX);
+  if (op_has_word(d, "WithNum")) add_scalar(d, TF_INT32, 1, EXTENT);
+  if (!op_has_word(d, "Mean")) c->start *= op_has_word(d, "Sum") ? terms : sqrtl(terms);
+}
+
+static const long_sum long_sums[] = {
+    {"SparseSegmentSum", long_segment, SUM_ERROR},
+    {"SparseSegmentMean", long_segment, SUM_ERROR},
+    {"SparseSegmentSqrtN", long_segment, SUM_ERROR},
+    {"SparseSegmentSumWithNumSegments", long_segment, SUM_ERROR},
+    {"SparseSegmentMeanWithNumSegments", long_segment, SUM_ERROR},
+    {"SparseSegmentSqrtNWithNumSegments", long_segment, SUM_ERROR},
+    {"SparseTensorDenseMatMul", long_matmul, SUM_ERROR},
+    {"SparseReduceSum", long_reduce, SUM_ERROR},
+    {"SparseReduceSumSparse", long_reduce, SUM_ERROR},
+};
+LONG_SUM_TABLE(long_sums);
