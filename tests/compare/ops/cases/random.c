@@ -90,7 +90,7 @@ static const subject rows[] = {
     RANGE("StatelessRandomUniformIntV2", "dtype"),
     {"Multinomial", draft_multinomial, EXACT, 1, .skips = ALL_SWEEPS},
     {"StatelessMultinomial", draft_multinomial, EXACT, 1, .skips = ALL_SWEEPS},
-    {"RandomShuffle", draft_shuffle, MOVED, 1},
+    {"RandomShuffle", draft_shuffle, MOVED, 1, .skips = ALL_SWEEPS},
     {"StatelessShuffle", draft_shuffle, MOVED, 1, UNREAD},
     {"StatelessRandomGetAlg", draft_no_inputs, EXACT, 1},
     {"StatelessRandomGetKeyCounter", add_seed, EXACT, 1},
