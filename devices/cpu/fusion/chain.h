@@ -68,10 +68,14 @@ bool has_channels_last(const graph_node *node);
  * links if that node cannot be one. */
 TF_Code find_chain(compiler *from, graph_node *last, found_chain *out);
 
-/* Puts one kernel with these inputs, all floats on the host, in the place of `head` and of the
- * chain's nodes. `head` may be NULL. Takes over `state`, which is NULL if memory ran out.
- */
-TF_Code chain_replace(compiler *from, graph_node *head, const found_chain *found,
-                      graph_value *const *inputs, uint32_t count, kernel_code code, void *state);
+/* Nodes on the host that one kernel can stand for. The last gives its output, a float. */
+typedef struct fusion {
+  graph_node *const *nodes;
+  graph_value *const *inputs; /* of that kernel */
+  int node_count, input_count;
+} fusion;
+
+/* Puts the kernel in their place. Takes over `state`, which is NULL if memory ran out. */
+TF_Code fusion_replace(compiler *from, fusion whole, kernel_code code, void *state);
 
 #endif

@@ -1,15 +1,13 @@
-/* A fused convolution is a float convolution or matrix product with constant weights, its head, and
- * the chain that follows it, as one kernel. It applies the chain to each tile of the result in
- * place, while that is still in the cache. */
+/* A fused convolution is a head (see head.h) and the chain that follows it, as one kernel. It
+ * applies the chain to each tile of the result in place, while that is still in the cache. */
 #ifndef OPYARD_DEVICES_CPU_FUSION_CONVOLUTION_H
 #define OPYARD_DEVICES_CPU_FUSION_CONVOLUTION_H
 
 #include "devices/cpu/fusion/chain.h"
+#include "devices/cpu/fusion/head.h"
 
-/* Whether the node can be the head of one. */
-bool fused_can_start(const graph_node *node);
-
-/* Puts one in the place of `head` and of `tail`, which is the only reader of its output. */
-TF_Code fused_replace(compiler *from, graph_node *head, const found_chain *tail);
+/* Puts one in the place of `first` and of `tail`, which is the only reader of its output, or has no
+ * links. */
+TF_Code fused_replace(compiler *from, const found_head *first, const found_chain *tail);
 
 #endif

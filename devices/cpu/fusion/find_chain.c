@@ -3,7 +3,8 @@
 
 bool has_channels_last(const graph_node *node) {
   const attr_value *format = attr_set_lookup(&node->signature->attrs, "data_format");
-  return !format || strcmp(attr_bytes(*format), "NHWC") == 0;
+  return !format || strcmp(attr_bytes(*format), "NHWC") == 0 ||
+         strcmp(attr_bytes(*format), "NDHWC") == 0;
 }
 
 static bool can_link(const graph_node *node) {
@@ -113,31 +114,28 @@ static const op_def *define(arena *memory, graph_node *const *nodes, int count) 
   return def && def->name ? def : NULL;
 }
 
-TF_Code chain_replace(compiler *from, graph_node *head, const found_chain *found,
-                      graph_value *const *inputs, uint32_t count, kernel_code code, void *state) {
-  graph_node *last = found->nodes[found->chain.link_count - 1];
+TF_Code fusion_replace(compiler *from, fusion whole, kernel_code code, void *state) {
+  graph_node *const *nodes = whole.nodes, *first = nodes[0], *last = nodes[whole.node_count - 1];
   device *where = last->where.device;
-  const graph_node *first = head ? head : found->nodes[0];
-  graph_node *nodes[1 + CHAIN_MAX_LINKS] = {head};
-  int node_count = head != NULL;
-  for (int i = 0; i < found->chain.link_count; i++) nodes[node_count++] = found->nodes[i];
-  const op_def *def = state ? define(&from->out->memory, nodes, node_count) : NULL;
+  uint32_t count = (uint32_t)whole.input_count;
+  const op_def *def = state ? define(&from->out->memory, nodes, whole.node_count) : NULL;
   cached_plan *made =
       def ? cached_plan_new(def, where, &from->out->linker->context->settings, count, 1) : NULL;
   if (made) {
     made->plan.code = code;
     made->plan.state = state;
     for (uint32_t i = 0; i <= count; i++)
-      made->plan.inputs[i] = (plan_arg){.dtype = TF_FLOAT, .home = where, .device = where};
+      made->plan.inputs[i] = (plan_arg){
+          .dtype = i < count ? whole.inputs[i]->dtype : TF_FLOAT, .home = where, .device = where};
   } else if (state) {
     code.destroy(state);
   }
   STATUS_RETURN_IF_ERROR(compiler_keep_plan(from, made));
-  STATUS_RETURN_IF_ERROR(compiler_set_inputs(from, last, inputs, count));
+  STATUS_RETURN_IF_ERROR(compiler_set_inputs(from, last, whole.inputs, count));
   last->name = first->name;
   last->scope = first->scope;
   last->where.kernel = NULL;
   last->plan = &made->plan;
-  for (int i = 0; i + 1 < node_count; i++) compiler_remove(nodes[i]);
+  for (int i = 0; i + 1 < whole.node_count; i++) compiler_remove(nodes[i]);
   return TF_OK;
 }

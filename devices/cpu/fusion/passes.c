@@ -2,30 +2,33 @@
 
 #include "devices/cpu/fusion/convolution.h"
 
-/* Of the nodes that only the chain reads, the latest that can be its head; or NULL. */
-static graph_node *find_head(const found_chain *tail) {
-  graph_node *head = NULL;
+/* Of the heads that only the chain reads, finds the latest. */
+static bool find_latest_head(const found_chain *tail, found_head *out) {
+  graph_node *latest = NULL;
   for (int i = 0; i < tail->chain.input_count; i++) {
     graph_node *maker = tail->inputs[i]->node;
     if (tail->inputs[i]->readers == tail->reads[i] && !maker->is_awaited &&
-        fused_can_start(maker) && maker->where.device == tail->nodes[0]->where.device &&
-        (!head || maker->id > head->id))
-      head = maker;
+        maker->where.device == tail->nodes[0]->where.device &&
+        (!latest || maker->id > latest->id) && find_head(maker, out))
+      latest = maker;
   }
-  return head;
+  return latest;
 }
 
 /* Fuses the elementwise ops after a convolution or a product into it: a scale, a bias, a residual
- * sum, an activation. */
+ * sum, an activation. A dilated convolution gains even if none follow. */
 static TF_Code fuse(compiler *self) {
   const node_list *nodes = &self->graph.nodes;
-  size_t first_head = 0;
-  while (first_head < nodes->count && !fused_can_start(nodes->items[first_head])) first_head++;
-  for (size_t id = nodes->count; id-- > first_head;) {
+  size_t earliest = 0;
+  while (earliest < nodes->count && !head_can_center_on(nodes->items[earliest])) earliest++;
+  for (size_t id = nodes->count; id-- > earliest;) {
     found_chain tail;
+    found_head first;
     STATUS_RETURN_IF_ERROR(find_chain(self, nodes->items[id], &tail));
-    graph_node *head = find_head(&tail);
-    if (head) STATUS_RETURN_IF_ERROR(fused_replace(self, head, &tail));
+    if (tail.chain.link_count > 0
+            ? find_latest_head(&tail, &first)
+            : find_head(nodes->items[id], &first) && first.head.stages[0].kind == STAGE_TO_BATCH)
+      STATUS_RETURN_IF_ERROR(fused_replace(self, &first, &tail));
   }
   return TF_OK;
 }
@@ -39,8 +42,8 @@ static TF_Code make_chains(compiler *self) {
     if (found.chain.link_count < 2) continue;
     chain *state = mem_alloc(sizeof *state);
     if (state) *state = found.chain;
-    STATUS_RETURN_IF_ERROR(chain_replace(self, NULL, &found, found.inputs,
-                                         (uint32_t)found.chain.input_count, code, state));
+    fusion whole = {found.nodes, found.inputs, found.chain.link_count, found.chain.input_count};
+    STATUS_RETURN_IF_ERROR(fusion_replace(self, whole, code, state));
   }
   return TF_OK;
 }

@@ -73,6 +73,10 @@ bool convolution_find_patches(const window_job *job, matrix_source *out) {
 
 void convolution_run(TF_OpKernelContext *context, const window_job *job, const epilogue *after) {
   const window_geometry *geometry = &job->geometry;
+  if (job->is_transposed) {
+    transposed_run(context, job, after);
+    return;
+  }
   if (depthwise_suits(job)) {
     depthwise_run(context, job, after);
     return;

@@ -12,8 +12,7 @@ void convolution_run(TF_OpKernelContext *context, const window_job *job, const e
  * needed: under a window of one pixel, the images are their own patches. */
 bool convolution_find_patches(const window_job *job, matrix_source *out);
 
-/* transposed.c: the geometry is that of the convolution that it undoes. So the job's images have
- * the shape of that one's output, and the job's output that of its input. */
+/* transposed.c: what convolution_run does for a job that is transposed. */
 void transposed_run(TF_OpKernelContext *context, const window_job *job, const epilogue *after);
 
 /* filter_gradient.c: the job's `filter` is the gradient of the convolution's output, and its

@@ -17,9 +17,10 @@ static void images_gradient(TF_OpKernelContext *context, const window_attrs *att
     job.images = other ? window_read(&space, attrs, other) : NULL;
     if (context->status.code == TF_OK) pooling_gradient_run(context, &job, given);
   } else {
+    job.is_transposed = true;
     job.images = given;
     job.filter = workspace_read(&space, other);
-    if (context->status.code == TF_OK) transposed_run(context, &job, NULL);
+    if (context->status.code == TF_OK) convolution_run(context, &job, NULL);
   }
   window_write(&space, attrs, job.output, output);
   workspace_release(&space);

@@ -143,6 +143,7 @@ void transposed_run(TF_OpKernelContext *context, const window_job *whole, const 
   bool has_phases = z->stride > 1 || y->stride > 1 || x->stride > 1;
   size_t size = dtype_size(whole->dtype);
   transposed_job job = {.whole = whole, .plain = *whole};
+  job.plain.is_transposed = false;
   job.plain.geometry.channels = geometry->output_channels;
   job.plain.geometry.output_channels = geometry->channels;
   workspace space = {.context = context};

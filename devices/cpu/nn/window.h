@@ -14,6 +14,9 @@ typedef struct window_job {
   const void *images;
   const void *filter; /* depth, height, width, a group's input channels, output channels */
   void *output;
+  /* For a transposed convolution, the geometry is that of the one that it undoes. So the images
+   * have the shape of that one's output, and the output that of its input. */
+  bool is_transposed;
 } window_job;
 
 /* As the functions of workspace.h that they are named after, but with the channels last. */

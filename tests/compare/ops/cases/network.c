@@ -141,7 +141,9 @@ static void draft_batch_norm(draft *d) {
   if (strcmp(format, "NHWC") != 0 || chance(30)) set_string(d, "data_format", format);
   if (averages) set_float(d, "exponential_avg_factor", uniform(0, 1));
   if (chance(60)) set_float(d, "epsilon", ONE_OF(double, 1e-3, 0.1));
-  d->terms = training ? 200 : 20; /* a small variance magnifies the mean's error */
+  /* A small variance magnifies the mean's error, and TensorFlow's long sums drift. */
+  d->terms =
+      training ? 200 + (double)shape_count(size) / fmax((double)channels.dims[0], 1) / 500 : 20;
 }
 
 static void draft_norm_gradient(draft *d) {

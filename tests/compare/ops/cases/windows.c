@@ -282,6 +282,11 @@ static bool crops_volume(const trial *t) {
   return is_long && call_has_string(t->call, "padding", "SAME") && follows_definition(t);
 }
 
+static bool mixes_up_dilations(const trial *t) {
+  return t->execution && t->execution->ours.code != TF_OK && t->ours.code == TF_OK &&
+         strcmp(t->call->op, "Conv3D") == 0 && call_attr(t->call, "dilations");
+}
+
 static bool as_bytes(const trial *t, call *request, outcome *ours) {
   if (t->draft->dtype != TF_BOOL || request->inputs[0].dtype != TF_BOOL) return false;
   request->inputs[0].dtype = ours->outputs[0].dtype = TF_UINT8;
@@ -322,7 +327,11 @@ static bool is_beyond_tensorflow(const trial *t) {
   { "TensorFlow refuses a layout before other faults", .accepts = refuses_layout_first }
 
 static const difference of_patches[] = {
-    MALFORMED, FORBIDDEN, {"TensorFlow does not move every dtype", .rewrite = as_bytes}, {0}};
+    MALFORMED,
+    OTHER_FAULT,
+    FORBIDDEN,
+    {"TensorFlow does not move every dtype", .rewrite = as_bytes},
+    {0}};
 
 static const difference beyond_tensorflow[] = {
     DEFINED,
@@ -330,6 +339,8 @@ static const difference beyond_tensorflow[] = {
     OTHER_FAULT,
     MALFORMED,
     LAYOUT_FIRST,
+    {"TensorFlow's shape function takes a volume's dilations in the wrong order",
+     .accepts = mixes_up_dilations},
     {"TensorFlow's depthwise gradients ignore dilations", .accepts = ignores_dilations},
     {"TensorFlow's AvgPoolGrad shrinks a window to the image", .accepts = shrinks_window},
     {"TensorFlow crops a volume where strides are longer than the window", .accepts = crops_volume},
