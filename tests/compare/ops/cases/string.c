@@ -325,6 +325,7 @@ static void draft_decoding(draft *d) {
     /* TensorFlow sees a byte order mark only in a tensor's first string. */
     bool is_little = chance(50), has_mark = shape_count(size) == 1;
     redraw_as_units(strings, unit_size, is_little, has_mark);
+    if (has_mark) d->will_be_spoiled = false;
     name = scratch_printf("UTF-%d%s", 8 * unit_size, has_mark ? "" : is_little ? "LE" : "-BE");
   } else if (chance(15)) {
     *strings = draw_strings(size, PIECES("a", " ", "\xa4\xa2", "\xc0\xa4"), 0, 6);
