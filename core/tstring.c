@@ -6,41 +6,14 @@
 #include "core/object.h"
 #include "core/string_ledger.h"
 
-/* Programs built on TensorFlow's headers work on these bytes with inline code, malloc and free, so
- * neither the layout nor the allocator is ours to choose. The low two bits of the first byte hold
- * the type, and the size stands above them. */
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "only little-endian hosts are supported");
-
-enum { TYPE_BITS = 2, SMALL_CAPACITY = sizeof(TF_TString) - 2, HEAP_GRAIN = 16 };
-
-typedef union __attribute__((may_alias)) layout {
-  struct {
-    uint8_t tagged_size;
-    char bytes[SMALL_CAPACITY + 1];
-  } small;
-  struct {
-    size_t tagged_size;
-    size_t capacity;
-    char *bytes;
-  } large;
-  struct {
-    uint32_t tagged_size;
-    uint32_t distance;
-  } offset;
-  struct {
-    size_t tagged_size;
-    const char *bytes;
-  } view;
-} layout;
-
-_Static_assert(sizeof(layout) == sizeof(TF_TString), "the public struct only reserves the space");
+enum { HEAP_GRAIN = 16 };
 
 /* Heap bytes that are noted in a ledger (see string_ledger.h) are followed by the address of their
  * element, so that freeing them through a copy of it can reach the ledger too. An even capacity
  * marks them: TensorFlow's code and ours otherwise make only odd ones, so a noted string adds 1. */
-static bool is_noted(const layout *string) { return string->large.capacity % 2 == 0; }
+static bool is_noted(const tstring_layout *string) { return string->large.capacity % 2 == 0; }
 
-static const TF_TString *noted_element(const layout *string) {
+static const TF_TString *noted_element(const tstring_layout *string) {
   const TF_TString *element;
   memcpy(&element, string->large.bytes + string->large.capacity + 1, sizeof(void *));
   return element;
@@ -52,31 +25,32 @@ void TF_StringInit(TF_TString *tstr) {
 
 TF_TString_Type TF_StringGetType(const TF_TString *tstr) {
   if (!tstr) return TF_TSTR_SMALL;
-  return (TF_TString_Type)(((const layout *)tstr)->small.tagged_size & TF_TSTR_TYPE_MASK);
+  return (TF_TString_Type)(((const tstring_layout *)tstr)->small.tagged_size & TF_TSTR_TYPE_MASK);
 }
 
 size_t TF_StringGetSize(const TF_TString *tstr) {
-  const layout *string = (const layout *)tstr;
+  const tstring_layout *string = (const tstring_layout *)tstr;
   if (!string) return 0;
   switch (TF_StringGetType(tstr)) {
-    case TF_TSTR_SMALL: return string->small.tagged_size >> TYPE_BITS;
-    case TF_TSTR_OFFSET: return string->offset.tagged_size >> TYPE_BITS;
-    default: return string->large.tagged_size >> TYPE_BITS;
+    case TF_TSTR_SMALL: return string->small.tagged_size >> TSTRING_TYPE_BITS;
+    case TF_TSTR_OFFSET: return string->offset.tagged_size >> TSTRING_TYPE_BITS;
+    default: return string->large.tagged_size >> TSTRING_TYPE_BITS;
   }
 }
 
 size_t TF_StringGetCapacity(const TF_TString *tstr) {
   if (!tstr) return 0;
   switch (TF_StringGetType(tstr)) {
-    case TF_TSTR_SMALL: return SMALL_CAPACITY;
+    case TF_TSTR_SMALL: return TSTRING_SMALL_CAPACITY;
     case TF_TSTR_LARGE:
-      return ((const layout *)tstr)->large.capacity - is_noted((const layout *)tstr);
+      return ((const tstring_layout *)tstr)->large.capacity -
+             is_noted((const tstring_layout *)tstr);
     default: return 0;
   }
 }
 
 const char *TF_StringGetDataPointer(const TF_TString *tstr) {
-  const layout *string = (const layout *)tstr;
+  const tstring_layout *string = (const tstring_layout *)tstr;
   if (!string) return NULL;
   switch (TF_StringGetType(tstr)) {
     case TF_TSTR_SMALL: return string->small.bytes;
@@ -88,7 +62,7 @@ const char *TF_StringGetDataPointer(const TF_TString *tstr) {
 
 void TF_StringDealloc(TF_TString *tstr) {
   if (TF_StringGetType(tstr) == TF_TSTR_LARGE) {
-    const layout *string = (const layout *)tstr;
+    const tstring_layout *string = (const tstring_layout *)tstr;
     if (is_noted(string)) string_ledger_forget(noted_element(string), string->large.bytes);
     free(string->large.bytes);
     TF_StringInit(tstr);
@@ -101,7 +75,7 @@ void TF_StringDealloc(TF_TString *tstr) {
 }
 
 void tstring_free_noted(TF_TString *element, const char *bytes) {
-  const layout *string = (const layout *)element;
+  const tstring_layout *string = (const tstring_layout *)element;
   if (TF_StringGetType(element) == TF_TSTR_LARGE && string->large.bytes == bytes &&
       is_noted(string) && noted_element(string) == element)
     free(string->large.bytes);
@@ -118,13 +92,13 @@ static size_t capacity_for(const TF_TString *string, size_t size) {
 
 /* Makes `fresh` a heap string of `size` undefined bytes, which is to replace `element`. Returns
  * those bytes, or NULL if memory ran out. */
-static char *make_large(layout *fresh, const TF_TString *element, size_t size) {
-  if (size > SIZE_MAX >> TYPE_BITS) return NULL;
+static char *make_large(tstring_layout *fresh, const TF_TString *element, size_t size) {
+  if (size > SIZE_MAX >> TSTRING_TYPE_BITS) return NULL;
   _Atomic(const char *) *entry = string_ledger_entry(element);
   size_t capacity = capacity_for(element, size) + (entry != NULL);
   char *bytes = malloc(capacity + 1 + (entry ? sizeof(void *) : 0));
   if (!bytes) return NULL;
-  fresh->large.tagged_size = size << TYPE_BITS | TF_TSTR_LARGE;
+  fresh->large.tagged_size = size << TSTRING_TYPE_BITS | TF_TSTR_LARGE;
   fresh->large.capacity = capacity;
   fresh->large.bytes = bytes;
   if (entry) {
@@ -135,10 +109,10 @@ static char *make_large(layout *fresh, const TF_TString *element, size_t size) {
 }
 
 bool tstring_assign(TF_TString *string, const char *bytes, size_t size) {
-  layout fresh = {0};
+  tstring_layout fresh = {0};
   char *copy = fresh.small.bytes;
-  if (size <= SMALL_CAPACITY)
-    fresh.small.tagged_size = (uint8_t)(size << TYPE_BITS);
+  if (size <= TSTRING_SMALL_CAPACITY)
+    fresh.small.tagged_size = (uint8_t)(size << TSTRING_TYPE_BITS);
   else
     copy = make_large(&fresh, string, size);
   if (copy && size) {
@@ -146,7 +120,7 @@ bool tstring_assign(TF_TString *string, const char *bytes, size_t size) {
     copy[size] = '\0';
   }
   TF_StringDealloc(string);
-  *(layout *)string = fresh;
+  *(tstring_layout *)string = fresh;
   return copy != NULL;
 }
 
@@ -168,6 +142,6 @@ void TF_StringAssignView(TF_TString *dst, const char *src, size_t size) {
   if (!dst) return;
   TF_StringDealloc(dst);
   TF_StringInit(dst);
-  ((layout *)dst)->view.tagged_size = (src ? size : 0) << TYPE_BITS | TF_TSTR_VIEW;
-  ((layout *)dst)->view.bytes = src;
+  ((tstring_layout *)dst)->view.tagged_size = (src ? size : 0) << TSTRING_TYPE_BITS | TF_TSTR_VIEW;
+  ((tstring_layout *)dst)->view.bytes = src;
 }

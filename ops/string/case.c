@@ -43,7 +43,11 @@ static bool is_case_ignorable(int32_t character) {
          category == UTF8PROC_CATEGORY_SK;
 }
 
+/* Unicode's property Cased. The ordinal indicators and the enclosed capitals have no mapping. */
 static bool is_cased(int32_t character) {
+  if (character == 0xaa || character == 0xba ||
+      (character >= 0x1f130 && character <= 0x1f189 && (character - 0x1f130) % 32 < 26))
+    return true;
   utf8proc_category_t category = unicode.utf8proc_category(character);
   return category == UTF8PROC_CATEGORY_LU || category == UTF8PROC_CATEGORY_LL ||
          category == UTF8PROC_CATEGORY_LT || unicode.utf8proc_tolower(character) != character ||

@@ -70,7 +70,7 @@ static void append_plain_integer(uint64_t bits, bool is_signed, text *out) {
   do *--first = (char)('0' + rest % 10);
   while (rest /= 10);
   if (is_negative) *--first = '-';
-  text_add_bytes(out, first, (size_t)(digits + sizeof digits - first));
+  string_append(out, (TF_StringView){first, (size_t)(digits + sizeof digits - first)});
 }
 
 /* As in TensorFlow, a precision cuts the string short only if there is a width too. */

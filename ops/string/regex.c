@@ -134,7 +134,7 @@ static TF_Code replace_bytes(const void *state, TF_StringView input, text *out,
   size_t kept = 0;
   for (size_t i = 0; i < input.len; i++) {
     if (!self->members[(uint8_t)input.data[i]]) continue;
-    text_add_bytes(out, input.data + kept, i - kept);
+    string_append(out, (TF_StringView){input.data + kept, i - kept});
     if (self->rewrite.len > 0) string_append(out, self->rewrite);
     kept = i + 1;
   }

@@ -7,7 +7,11 @@
 #include "core/tstring.h"
 #include "ops/family.h"
 
+/* Most elements are short, and two calls would take longer than the work on them. */
 static inline TF_StringView string_of(const TF_TString *element) {
+  const tstring_layout *string = (const tstring_layout *)element;
+  if (LIKELY((string->small.tagged_size & TF_TSTR_TYPE_MASK) == TF_TSTR_SMALL))
+    return (TF_StringView){string->small.bytes, string->small.tagged_size >> TSTRING_TYPE_BITS};
   return (TF_StringView){TF_StringGetDataPointer(element), TF_StringGetSize(element)};
 }
 
@@ -23,19 +27,46 @@ static inline bool string_is(TF_StringView string, const char *spelling) {
   return text_spells(string.data, string.len, spelling);
 }
 
+/* memcpy, without a call for up to 24 bytes. */
+static ALWAYS_INLINE void string_copy_bytes(char *to, TF_StringView from) {
+  size_t length = from.len;
+  if (length > 24) {
+    memcpy(to, from.data, length);
+  } else if (length >= 8) {
+    memcpy(to, from.data, 8);
+    memcpy(to + length / 2 - 4, from.data + length / 2 - 4, 8);
+    memcpy(to + length - 8, from.data + length - 8, 8);
+  } else if (length >= 4) {
+    memcpy(to, from.data, 4);
+    memcpy(to + length - 4, from.data + length - 4, 4);
+  } else if (length > 0) {
+    to[0] = from.data[0];
+    to[length / 2] = from.data[length / 2];
+    to[length - 1] = from.data[length - 1];
+  }
+}
+
 static inline void string_append(text *out, TF_StringView string) {
-  text_add_bytes(out, string.data, string.len);
+  if (UNLIKELY(string.len >= out->capacity - out->length) && !text_reserve(out, string.len)) return;
+  string_copy_bytes(out->data + out->length, string);
+  out->length += string.len;
+  out->data[out->length] = '\0';
 }
 
 /* For a message. */
 #define QUOTED_STRING(string) QUOTED_BYTES((string).data, (string).len)
 
-/* Copies bytes into an element of a string tensor. Fails only if memory ran out. */
+/* Copies other bytes into an element of a string tensor. Fails only if memory ran out. */
 static inline TF_Code string_set(TF_Tensor *tensor, int64_t index, TF_StringView value,
                                  TF_Status *status) {
-  return tstring_assign((TF_TString *)tensor_data(tensor) + index, value.data, value.len)
-             ? TF_OK
-             : status_no_memory(status);
+  TF_TString *element = (TF_TString *)tensor_data(tensor) + index;
+  tstring_layout *string = (tstring_layout *)element;
+  if (value.len > TSTRING_SMALL_CAPACITY || string->small.tagged_size != 0)
+    return tstring_assign(element, value.data, value.len) ? TF_OK : status_no_memory(status);
+  string->small.tagged_size = (uint8_t)(value.len << TSTRING_TYPE_BITS);
+  string_copy_bytes(string->small.bytes, value);
+  string->small.bytes[value.len] = '\0';
+  return TF_OK;
 }
 
 /* The same with a text, which may have failed. It is emptied, and can serve the next element. */

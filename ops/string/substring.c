@@ -103,7 +103,7 @@ static TF_Code cut(const void *job, int64_t index, text *out, TF_Status *status)
   /* A negative length becomes a huge one, and so takes the rest. */
   size_t end = start;
   move_forward(string, self->in_bytes, (uint64_t)index_at(self->inputs[2], offsets[1]), &end);
-  text_add_bytes(out, string.data + start, end - start);
+  string_append(out, (TF_StringView){string.data + start, end - start});
   return TF_OK;
 }
 

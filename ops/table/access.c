@@ -60,41 +60,23 @@ static void infer_find(TF_ShapeInferenceContext *context, TF_Status *status) {
     rule_set_outputs(context, keys, status);
 }
 
-typedef struct lookup {
+typedef struct lookups {
   const hash_map *map;
-  const char *keys, *defaults;
-  size_t default_stride; /* 0 if all keys have one default */
-  char *values;
+  hash_lookup all;
   atomic_bool ran_out;
-} lookup;
+} lookups;
 
 static void look_up_range(void *job, int64_t begin, int64_t end) {
-  lookup *self = job;
-  const hash_map map = *self->map;
-  const char *defaults = self->defaults;
-  size_t default_stride = self->default_stride;
-  size_t plain_size = dtype_is_boxed(map.value.dtype) ? 0 : map.value.size;
-  for (int64_t first = begin; first < end; first += HASH_MAP_BATCH) {
-    int count = end - first < HASH_MAP_BATCH ? (int)(end - first) : HASH_MAP_BATCH;
-    int64_t entries[HASH_MAP_BATCH];
-    hash_map_find_batch(&map, self->keys + (size_t)first * map.key.size, count, entries);
-    char *to = self->values + (size_t)first * map.value.size;
-    for (int i = 0; i < count; i++, to += map.value.size) {
-      const char *from = entries[i] == HASH_MAP_ABSENT
-                             ? defaults + (size_t)(first + i) * default_stride
-                             : hash_map_value(&map, entries[i]);
-      if (plain_size == sizeof(int64_t))
-        memcpy(to, from, sizeof(int64_t));
-      else if (plain_size == sizeof(int32_t))
-        memcpy(to, from, sizeof(int32_t));
-      else if (hash_part_copy(map.value, to, from, NULL) != TF_OK)
-        self->ran_out = true;
-    }
-  }
+  lookups *self = job;
+  hash_lookup part = self->all;
+  part.keys += (size_t)begin * self->map->key.size;
+  part.defaults += (size_t)begin * part.default_stride;
+  part.values += (size_t)begin * self->map->value.size;
+  if (!hash_map_look_up(self->map, part, end - begin)) self->ran_out = true;
 }
 
 static TF_Code find(lookup_table *table, const void *state UNUSED, TF_OpKernelContext *context) {
-  enum { WORK_PER_KEY = 600 };
+  enum { WORK_PER_KEY = 300 };
   const TF_Tensor *keys = context->inputs[1], *defaults = context->inputs[2];
   const hash_map *map = &table->map;
   TF_Status *status = &context->status;
@@ -110,12 +92,10 @@ static TF_Code find(lookup_table *table, const void *state UNUSED, TF_OpKernelCo
   STATUS_RETURN_IF_ERROR(refuse_reserved(table, keys, status));
   TF_Tensor *values = kernel_allocate_output(context, 0, shape_of(&result));
   if (!values) return status->code;
-  lookup job = {map,
-                tensor_data(keys),
-                tensor_data(defaults),
-                has_one_default ? 0 : map->value.size,
-                tensor_data(values),
-                false};
+  lookups job = {map,
+                 {tensor_data(keys), tensor_data(defaults), has_one_default ? 0 : map->value.size,
+                  tensor_data(values)},
+                 false};
   rwlock_read(&table->lock);
   bool is_initialized = table->is_initialized;
   if (is_initialized && values->count > 0)

@@ -1,8 +1,8 @@
 /* A hash map whose keys and values are runs of a tensor's elements.
  *
  * The entries lie in one array without gaps, each key beside its value. A second array of small
- * slots, with open addressing, leads from a hash to an entry. So a lookup reads two cache lines,
- * where uthash's chains would read several, and many lookups can wait for memory together.
+ * slots, with linear probing, leads from a hash to an entry. Unlike uthash it allocates nothing for
+ * an entry, and many lookups can wait for memory together.
  *
  * It has no lock. Any number of threads may read it while none changes it. */
 #ifndef OPYARD_OPS_TABLE_HASH_MAP_H
@@ -40,10 +40,13 @@ void hash_map_destroy(hash_map *self);
 /* An entry's key and its value each start on a multiple of 8 bytes. */
 static inline size_t hash_part_stride(hash_part part) { return (part.size + 7) & ~(size_t)7; }
 
+static inline size_t hash_map_entry_size(const hash_map *self) {
+  return hash_part_stride(self->key) + hash_part_stride(self->value);
+}
+
 /* Entries are numbered from 0 in the order of their insertion, until one is removed. */
 static inline char *hash_map_key(const hash_map *self, int64_t entry) {
-  return self->entries +
-         (size_t)entry * (hash_part_stride(self->key) + hash_part_stride(self->value));
+  return self->entries + (size_t)entry * hash_map_entry_size(self);
 }
 
 static inline char *hash_map_value(const hash_map *self, int64_t entry) {
@@ -59,12 +62,21 @@ static inline TF_Code hash_part_copy(hash_part part, void *to, const void *from,
 /* Whether two keys, or two values that hold no objects, are the same bit for bit. */
 bool hash_parts_equal(hash_part part, const void *a, const void *b);
 
-enum { HASH_MAP_ABSENT = -1, HASH_MAP_BATCH = 32 };
+enum { HASH_MAP_ABSENT = -1 };
 
 /* The number of the key's entry, or HASH_MAP_ABSENT. */
 int64_t hash_map_find(const hash_map *self, const void *key);
-/* The same for up to HASH_MAP_BATCH keys that lie side by side, and faster. */
-void hash_map_find_batch(const hash_map *self, const char *keys, int count, int64_t *out);
+
+/* Keys side by side, and the place for as many values. */
+typedef struct hash_lookup {
+  const char *keys;
+  const char *defaults;  /* the values of keys that are absent */
+  size_t default_stride; /* in bytes; 0 if all keys have one default */
+  char *values;
+} hash_lookup;
+
+/* Copies the values of `count` keys. False if memory ran out. */
+bool hash_map_look_up(const hash_map *self, hash_lookup job, int64_t count);
 
 /* Makes room for so many entries in all. */
 TF_Code hash_map_reserve(hash_map *self, int64_t count, TF_Status *status);

@@ -83,15 +83,22 @@ static bool starts_with(TF_StringView string, const char *start) {
   return string.len >= strlen(start) && memcmp(string.data, start, strlen(start)) == 0;
 }
 
+/* TensorFlow reads files in these forms too, but then never finds their first word, or any. */
+static TF_Code check_form(TF_StringView *file, TF_Status *status) {
+  if (starts_with(*file, "\xff\xfe") || starts_with(*file, "\xfe\xff"))
+    return status_invalid(status, "it is in UTF-16; save it as UTF-8");
+  if (file->len > 0 && !memchr(file->data, '\n', file->len) &&
+      memchr(file->data, '\r', file->len - 1))
+    return status_invalid(status, "its lines end with CR alone; save it with LF or CRLF");
+  if (starts_with(*file, "\xef\xbb\xbf")) *file = (TF_StringView){file->data + 3, file->len - 3};
+  return TF_OK;
+}
+
 TF_Code text_file_parse(TF_StringView file, const text_file_layout *layout, hash_map *out,
                         TF_Status *status) {
   STATUS_RETURN_IF_ERROR(check_source(layout->key_index, out->key.dtype, "key", status));
   STATUS_RETURN_IF_ERROR(check_source(layout->value_index, out->value.dtype, "value", status));
-  /* TensorFlow takes a byte order mark for part of the first line, whose word then is never found.
-   */
-  if (starts_with(file, "\xff\xfe") || starts_with(file, "\xfe\xff"))
-    return status_invalid(status, "it is in UTF-16; save it as UTF-8");
-  if (starts_with(file, "\xef\xbb\xbf")) file = (TF_StringView){file.data + 3, file.len - 3};
+  STATUS_RETURN_IF_ERROR(check_form(&file, status));
   int64_t count = 0;
   for (TF_StringView line; count != layout->line_count && take_line(&file, &line); count++) {
     TF_Code code = add_line(line, count, layout, out, status);

@@ -15,7 +15,7 @@ typedef struct text_file_layout {
 } text_file_layout;
 
 /* Adds the entries to an empty map of scalars. Lines end with LF or CRLF, but for the last, which
- * need not. A message names the line. */
+ * need not. UTF-8's byte order mark is skipped. A message names the line. */
 TF_Code text_file_parse(TF_StringView file, const text_file_layout *layout, hash_map *out,
                         TF_Status *status);
 

@@ -20,6 +20,8 @@ const fuzz_target fuzz_targets[] = {
     {"checkpoint", fuzz_checkpoint, true},
     {"npy", fuzz_npy, false},
     {"einsum", fuzz_einsum, false},
+    {"vocabulary", fuzz_vocabulary, false},
+    {"unicode", fuzz_unicode, false},
     {"example", fuzz_example, true},
     {"op", fuzz_op, false},
     {"wav", fuzz_wav, false},

@@ -58,8 +58,10 @@ static bool answers_agree(const question *self, TF_DataType value, dtype_set def
                           TF_Code theirs) {
   bool is_index = (defined & ~DTYPES_INTEGER) == 0;
   if (ours == theirs) return true;
-  /* TensorFlow's Cast passes for any types on the CPU, and fails only when it runs. */
-  if (value == DTYPE_NONE) return strcmp(self->op, "Cast") == 0 && theirs == TF_OK;
+  /* In TensorFlow these pass for any types on the CPU, and fail only when they run. */
+  if (value == DTYPE_NONE)
+    return theirs == TF_OK && (strcmp(self->op, "Cast") == 0 || strcmp(self->op, "AsString") == 0 ||
+                               strcmp(self->op, "Fingerprint") == 0);
   if (dtype_set_has(defined, value)) return ours == TF_OK || !is_index;
   /* Some of its kernels are registered for indices that the definition forbids. */
   bool is_stray = value == TF_UINT64 ? strcmp(self->op, "Prod") == 0
