@@ -12,7 +12,12 @@ typedef struct color {
 /* These give NaN for a NaN in `b`. */
 static ALWAYS_INLINE double greater(double a, double b) { return a > b ? a : b; }
 static ALWAYS_INLINE double lesser(double a, double b) { return a < b ? a : b; }
-static ALWAYS_INLINE double within_unit(double value) { return lesser(1, greater(0, value)); }
+
+/* These are arithmetic, because a branch would be as hard to predict as the pixels. `ramp`
+ * clamps to [0, 1], and `wrapped` adds a turn to a negative hue. */
+static ALWAYS_INLINE double positive_part(double value) { return (value + fabs(value)) / 2; }
+static ALWAYS_INLINE double ramp(double value) { return 1 - positive_part(1 - positive_part(value)); }
+static ALWAYS_INLINE double wrapped(double hue) { return hue + (3 - copysign(3, hue + 0.0)); }
 
 typedef struct extremes {
   double most, range; /* both NaN if a channel is */
@@ -31,8 +36,7 @@ static ALWAYS_INLINE double hue_of(color rgb, extremes bounds) {
   const double *c = rgb.values;
   if (bounds.range == 0) return 0;
   int top = (c[0] != bounds.most) * (1 + (c[1] != bounds.most));
-  double hue = 2 * top + (c[after[top]] - c[before[top]]) / bounds.range;
-  return hue + 6 * (hue < 0);
+  return wrapped(2 * top + (c[after[top]] - c[before[top]]) / bounds.range);
 }
 
 static ALWAYS_INLINE double saturation_of(extremes bounds) {
@@ -41,9 +45,9 @@ static ALWAYS_INLINE double saturation_of(extremes bounds) {
 
 /* The colour of a hue, in sixths of a turn, whose channels go from `most - range` to `most`. */
 static ALWAYS_INLINE color color_of(double hue, extremes bounds) {
-  return (color){{bounds.most - bounds.range * within_unit(2 - fabs(hue - 3)),
-                  bounds.most - bounds.range * within_unit(fabs(hue - 2) - 1),
-                  bounds.most - bounds.range * within_unit(fabs(hue - 4) - 1)}};
+  return (color){{bounds.most - bounds.range * ramp(2 - fabs(hue - 3)),
+                  bounds.most - bounds.range * ramp(fabs(hue - 2) - 1),
+                  bounds.most - bounds.range * ramp(fabs(hue - 4) - 1)}};
 }
 
 static ALWAYS_INLINE color rgb_to_hsv(color rgb, double parameter UNUSED) {
@@ -59,14 +63,13 @@ static ALWAYS_INLINE color hsv_to_rgb(color hsv, double parameter UNUSED) {
 /* `turns` is within [0, 1]. */
 static ALWAYS_INLINE color turn_hue(color rgb, double turns) {
   extremes bounds = extremes_of(rgb);
-  double hue = hue_of(rgb, bounds) + 6 * turns;
-  return color_of(hue - 6 * (hue >= 6), bounds);
+  return color_of(wrapped(hue_of(rgb, bounds) + 6 * turns - 6), bounds);
 }
 
 /* The hue stays as it is if each channel's distance from the greatest grows by the same factor. */
 static ALWAYS_INLINE color scale_saturation(color rgb, double scale) {
   extremes bounds = extremes_of(rgb);
-  double range = within_unit(saturation_of(bounds) * scale) * bounds.most;
+  double range = lesser(1, greater(0, saturation_of(bounds) * scale)) * bounds.most;
   double factor = bounds.range == 0 ? range : range / bounds.range;
   for (int i = 0; i < COLORS; i++)
     rgb.values[i] = bounds.most - (bounds.most - rgb.values[i]) * factor;

@@ -30,8 +30,11 @@ typedef struct image_interpolation {
   int64_t output_stride; /* floats from one row to the next */
 } image_interpolation;
 
-static inline size_t image_interpolation_scratch(int64_t column_count, int64_t channels) {
-  return 2 * (size_t)(column_count * channels + IMAGE_ROW_SLACK) * sizeof(float);
+/* The bytes of scratch memory: two rows of the output, and one of the source. */
+static inline size_t image_interpolation_scratch(int64_t source_width, int64_t column_count,
+                                                 int64_t channels) {
+  return (size_t)(2 * (column_count * channels + IMAGE_ROW_SLACK) + source_width * channels) *
+         sizeof(float);
 }
 
 /* A filter can reach so many pixels past each edge of the image, where the edge repeats. */
@@ -58,10 +61,10 @@ typedef struct image_filter {
   float *output;
 } image_filter;
 
+/* The bytes of scratch memory: a row of sums with its margins, and four rows of the source. */
 static inline size_t image_filter_scratch(int64_t source_width, int64_t channels) {
-  return (size_t)((source_width + IMAGE_FILTER_MARGIN + IMAGE_FILTER_MARGIN) * channels +
-                  IMAGE_ROW_SLACK) *
-         sizeof(float);
+  int64_t pixels = 5 * source_width + IMAGE_FILTER_MARGIN + IMAGE_FILTER_MARGIN;
+  return (size_t)(pixels * channels + IMAGE_ROW_SLACK) * sizeof(float);
 }
 
 typedef struct image_engines {

@@ -88,7 +88,7 @@ static void crop_band(const cropping *self, resize_band band, void *scratch) {
   const int32_t *indices = tensor_data(self->inputs[CROP_IMAGE_INDICES]);
   image_view source = resize_view(self->inputs[CROP_IMAGES], indices[band.image]);
   image_tap *row_taps =
-      (void *)((char *)scratch + image_interpolation_scratch(to.width, to.channels));
+      (void *)((char *)scratch + image_interpolation_scratch(source.width, to.width, to.channels));
   image_tap *column_taps = row_taps + to.height;
   bool nearest = self->attrs->nearest;
   image_range wanted = {band.first_row, band.first_row + band.row_count};
@@ -128,7 +128,8 @@ static void compute(void *state, TF_OpKernelContext *context) {
   TF_Tensor *output = kernel_allocate_output(context, 0, shape_of(&result));
   if (!output || output->count == 0) return;
   image_dims to = image_dims_of(output);
-  size_t scratch = image_interpolation_scratch(to.width, to.channels) +
+  size_t scratch = image_interpolation_scratch(image_dims_of(context->inputs[CROP_IMAGES]).width,
+                                               to.width, to.channels) +
                    (size_t)(to.height + to.width) * sizeof(image_tap);
   image_parallel_for(
       context, to.batch * to.height, to.width * (60 + 16 * to.channels), scratch, crop_rows,

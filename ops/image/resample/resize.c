@@ -93,8 +93,10 @@ static void resize(TF_OpKernelContext *context, resize_alignment alignment, shap
   if (nearest)
     kernel_parallel_for(context, rows, to.width * (20 + 2 * pixel_bytes), pick_rows, &job);
   else
-    image_parallel_for(context, rows, to.width * (40 + 3 * pixel_bytes),
-                       image_interpolation_scratch(to.width, to.channels), interpolate_rows, &job);
+    image_parallel_for(
+        context, rows, to.width * (40 + 3 * pixel_bytes),
+        image_interpolation_scratch(image_dims_of(input).width, to.width, to.channels),
+        interpolate_rows, &job);
   mem_free(taps);
 }
 
