@@ -16,7 +16,9 @@ static ALWAYS_INLINE double lesser(double a, double b) { return a < b ? a : b; }
 /* These are arithmetic, because a branch would be as hard to predict as the pixels. `ramp`
  * clamps to [0, 1], and `wrapped` adds a turn to a negative hue. */
 static ALWAYS_INLINE double positive_part(double value) { return (value + fabs(value)) / 2; }
-static ALWAYS_INLINE double ramp(double value) { return 1 - positive_part(1 - positive_part(value)); }
+static ALWAYS_INLINE double ramp(double value) {
+  return 1 - positive_part(1 - positive_part(value));
+}
 static ALWAYS_INLINE double wrapped(double hue) { return hue + (3 - copysign(3, hue + 0.0)); }
 
 typedef struct extremes {

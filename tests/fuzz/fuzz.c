@@ -20,6 +20,7 @@ const fuzz_target fuzz_targets[] = {
     {"checkpoint", fuzz_checkpoint, true},
     {"npy", fuzz_npy, false},
     {"einsum", fuzz_einsum, false},
+    {"image", fuzz_image, false},
     {"vocabulary", fuzz_vocabulary, false},
     {"unicode", fuzz_unicode, false},
     {"example", fuzz_example, true},

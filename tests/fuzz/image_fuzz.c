@@ -1,4 +1,5 @@
-/* A byte of options, and then an image file, which each decoder is given whatever it starts with. */
+/* A byte of options, and then an image file, which each decoder is given whatever it starts with.
+ */
 #include <stdlib.h>
 
 #include "ops/image/codec/codec.h"

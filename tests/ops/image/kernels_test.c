@@ -31,7 +31,9 @@ static int forget_handles(void **state UNUSED) {
 #define PAIR(a, b) keep(test_handle(TF_INT32, DIMS(2), (const int32_t[]){a, b}))
 
 static TFE_TensorHandle *real(float value) { return keep(test_float(value)); }
-static TFE_TensorHandle *integer(int32_t value) { return keep(test_handle(TF_INT32, SCALAR, &value)); }
+static TFE_TensorHandle *integer(int32_t value) {
+  return keep(test_handle(TF_INT32, SCALAR, &value));
+}
 
 /* A handle's tensor, which lasts as long as the handle. */
 static const void *elements_of(TFE_TensorHandle *handle) {
@@ -41,7 +43,9 @@ static const void *elements_of(TFE_TensorHandle *handle) {
   return data;
 }
 
-static int64_t count_of(TFE_TensorHandle *handle) { return TFE_TensorHandleNumElements(handle, test_status); }
+static int64_t count_of(TFE_TensorHandle *handle) {
+  return TFE_TensorHandleNumElements(handle, test_status);
+}
 
 /* Bytes, or floats in [0, 1). */
 static TFE_TensorHandle *noise(TF_DataType dtype, const int64_t *dims, int rank) {
@@ -163,14 +167,16 @@ static void a_png_of_absurd_size_is_refused(void **state UNUSED) {
     for (int i = 0; i < 8 * HEADER_BYTES; i++)
       crc = crc >> 1 ^ ((crc ^ png.bytes[HEADER_AT + i / 8] >> i % 8) & 1 ? 0xedb88320 : 0);
     memcpy(png.bytes + HEADER_AT + HEADER_BYTES, &(uint32_t){__builtin_bswap32(~crc)}, 4);
-    assert_refused(decoding("DecodePng", &png, png.size), side == 10000 ? "cannot hold" : "must have under");
+    assert_refused(decoding("DecodePng", &png, png.size),
+                   side == 10000 ? "cannot hold" : "must have under");
   }
 }
 
 static void a_gif_of_absurd_size_is_refused(void **state UNUSED) {
   require("DecodeGif");
   file gif = gif_of(1);
-  assert_handle(keep(test_run(decoding("DecodeGif", &gif, gif.size))), TF_UINT8, DIMS(1, 1, 1, 3), "\xff\xff\xff");
+  assert_handle(keep(test_run(decoding("DecodeGif", &gif, gif.size))), TF_UINT8, DIMS(1, 1, 1, 3),
+                "\xff\xff\xff");
   gif = gif_of(20000);
   assert_refused(decoding("DecodeGif", &gif, gif.size), "cannot be decoded");
   gif = gif_of(65535);
@@ -181,7 +187,8 @@ static void a_gif_of_absurd_size_is_refused(void **state UNUSED) {
 static void a_top_down_bmp_can_be_widened(void **state UNUSED) {
   require("DecodeImage");
   file bmp = {0};
-  APPEND(&bmp, "BM\0\0\0\0\0\0\0\0\x20\0\0\0\0\0\0\0\1\0\0\0\xfe\xff\xff\xff\1\0\x08\0\0\0\1...\2...");
+  APPEND(&bmp,
+         "BM\0\0\0\0\0\0\0\0\x20\0\0\0\0\0\0\0\1\0\0\0\xfe\xff\xff\xff\1\0\x08\0\0\0\1...\2...");
   TFE_Op *op = decoding("DecodeImage", &bmp, bmp.size);
   TFE_OpSetAttrType(op, "dtype", TF_UINT16);
   assert_handle(keep(test_run(op)), TF_UINT16, DIMS(2, 1, 1), ((uint16_t[]){256, 512}));
@@ -206,17 +213,20 @@ static void a_cut_jpeg_can_keep_its_first_rows(void **state UNUSED) {
 /* Whatever the libraries warn of or fail on, nothing is printed and nothing is kept. */
 static void damaged_files_fail_quietly(void **state UNUSED) {
   require("DecodeGif");
-  file files[] = {encoded("EncodeJpeg", false), encoded("EncodeJpeg", true), encoded("EncodePng", false), gif_of(1)};
+  file files[] = {encoded("EncodeJpeg", false), encoded("EncodeJpeg", true),
+                  encoded("EncodePng", false), gif_of(1)};
   FILE *errors = tmpfile();
   int saved = dup(STDERR_FILENO), other_codes = 0, refusals = 0;
   dup2(fileno(errors), STDERR_FILENO);
   for (file *source = files; source < files + COUNT_OF(files); source++) {
     for (size_t i = 0; i < 2 * source->size; i += i < 100 ? 1 : 7) {
       source->bytes[i / 2] ^= 0x10;
-      TFE_DeleteTensorHandle(test_try(decoding("DecodeImage", source, i % 2 ? i / 2 : source->size)));
+      TFE_DeleteTensorHandle(
+          test_try(decoding("DecodeImage", source, i % 2 ? i / 2 : source->size)));
       source->bytes[i / 2] ^= 0x10;
       refusals += TF_GetCode(test_status) == TF_INVALID_ARGUMENT;
-      other_codes += TF_GetCode(test_status) != TF_INVALID_ARGUMENT && TF_GetCode(test_status) != TF_OK;
+      other_codes +=
+          TF_GetCode(test_status) != TF_INVALID_ARGUMENT && TF_GetCode(test_status) != TF_OK;
     }
   }
   dup2(saved, STDERR_FILENO);
@@ -238,7 +248,8 @@ static void equal_pixels_keep_their_value(void **state UNUSED) {
   for (int64_t i = count_of(resized); i-- > 0;) assert_true(values[i] == 255);
 }
 
-static const char *const resize_ops[] = {"ResizeBilinear", "ResizeNearestNeighbor", "ResizeBicubic", "ResizeArea"};
+static const char *const resize_ops[] = {"ResizeBilinear", "ResizeNearestNeighbor", "ResizeBicubic",
+                                         "ResizeArea"};
 
 static void an_absurd_size_is_refused(void **state UNUSED) {
   TFE_TensorHandle *image = noise(TF_FLOAT, DIMS(1, 2, 2, 1));
@@ -271,8 +282,8 @@ static void threads_change_no_bit(void **state UNUSED) {
 
 /* Boxes. */
 
-/* Unit squares on a grid, each with a twin that is shifted a little and has a lower score. Comparing
- * all pairs would take minutes. */
+/* Unit squares on a grid, each with a twin that is shifted a little and has a lower score.
+ * Comparing all pairs would take minutes. */
 static TFE_Op *suppress_twins(const char *name, int32_t side) {
   int32_t count = 2 * side * side;
   TFE_TensorHandle *boxes = keep(test_handle(TF_FLOAT, DIMS(count, 4), NULL));
@@ -300,17 +311,22 @@ static void selecting_most_of_many_boxes_is_not_quadratic(void **state UNUSED) {
 }
 
 static void a_box_that_is_not_finite_overlaps_nothing(void **state UNUSED) {
-  TFE_TensorHandle *boxes = FLOATS(DIMS(4, 4), 0, 0, NAN, 1, 0, 0, 1, 1, 0, 0, INFINITY, 1, 0, 0, 1, 1);
-  TFE_Op *op = test_op(ctx, "NonMaxSuppressionV2", boxes, FLOATS(DIMS(4), 4, 3, 2, 1), integer(4), real(0));
+  TFE_TensorHandle *boxes =
+      FLOATS(DIMS(4, 4), 0, 0, NAN, 1, 0, 0, 1, 1, 0, 0, INFINITY, 1, 0, 0, 1, 1);
+  TFE_Op *op =
+      test_op(ctx, "NonMaxSuppressionV2", boxes, FLOATS(DIMS(4), 4, 3, 2, 1), integer(4), real(0));
   assert_handle(keep(test_run(op)), TF_INT32, DIMS(3), ((int32_t[]){0, 1, 2}));
 }
 
 /* TensorFlow puts padding before scores below -1. */
 static void combined_suppression_keeps_low_scores_and_the_order_of_ties(void **state UNUSED) {
-  TFE_Op *op = test_op(ctx, "CombinedNonMaxSuppression", FLOATS(DIMS(1, 3, 1, 4), 0, 0, 1, 1, 0, 0, 2, 1, 5, 5, 6, 6),
-                       FLOATS(DIMS(1, 3, 1), -4, -4, -4), integer(3), integer(3), real(0.25F), real(-9));
+  TFE_Op *op =
+      test_op(ctx, "CombinedNonMaxSuppression",
+              FLOATS(DIMS(1, 3, 1, 4), 0, 0, 1, 1, 0, 0, 2, 1, 5, 5, 6, 6),
+              FLOATS(DIMS(1, 3, 1), -4, -4, -4), integer(3), integer(3), real(0.25F), real(-9));
   TFE_OpSetAttrBool(op, "clip_boxes", false);
-  assert_handle(keep(test_run(op)), TF_FLOAT, DIMS(1, 3, 4), ((float[]){0, 0, 1, 1, 5, 5, 6, 6, 0, 0, 0, 0}));
+  assert_handle(keep(test_run(op)), TF_FLOAT, DIMS(1, 3, 4),
+                ((float[]){0, 0, 1, 1, 5, 5, 6, 6, 0, 0, 0, 0}));
 }
 
 /* Failing allocations. */
@@ -323,14 +339,17 @@ static void survive(TFE_Op *(*make)(const void *arg), const void *arg) {
     if (nth > 0) test_heap_fail(nth, false);
     TFE_TensorHandle *result = test_try(op);
     bool was_refused = test_heap_heal();
-    assert_int_equal(TF_GetCode(test_status), result || !was_refused ? TF_OK : TF_RESOURCE_EXHAUSTED);
+    assert_int_equal(TF_GetCode(test_status),
+                     result || !was_refused ? TF_OK : TF_RESOURCE_EXHAUSTED);
     TFE_DeleteTensorHandle(result);
     while (kept_count > kept_before) TFE_DeleteTensorHandle(kept[--kept_count]);
     if (nth > 0 && !was_refused) return;
   }
 }
 
-static TFE_Op *make_resize(const void *name) { return test_op(ctx, name, noise(TF_FLOAT, DIMS(1, 9, 200, 3)), PAIR(5, 300)); }
+static TFE_Op *make_resize(const void *name) {
+  return test_op(ctx, name, noise(TF_FLOAT, DIMS(1, 9, 200, 3)), PAIR(5, 300));
+}
 
 static TFE_Op *make_soft_suppression(const void *arg UNUSED) {
   TFE_Op *op = suppress_twins("NonMaxSuppressionV5", 25);
@@ -339,12 +358,17 @@ static TFE_Op *make_soft_suppression(const void *arg UNUSED) {
 }
 
 static TFE_Op *make_combined(const void *arg UNUSED) {
-  return test_op(ctx, "CombinedNonMaxSuppression", noise(TF_FLOAT, DIMS(1, 2, 1, 4)), noise(TF_FLOAT, DIMS(1, 2, 2)), integer(2), integer(2), real(1), real(0));
+  return test_op(ctx, "CombinedNonMaxSuppression", noise(TF_FLOAT, DIMS(1, 2, 1, 4)),
+                 noise(TF_FLOAT, DIMS(1, 2, 2)), integer(2), integer(2), real(1), real(0));
 }
 
-static TFE_Op *make_encoding(const void *name) { return test_op(ctx, name, noise(TF_UINT8, DIMS(40, 40, 3))); }
+static TFE_Op *make_encoding(const void *name) {
+  return test_op(ctx, name, noise(TF_UINT8, DIMS(40, 40, 3)));
+}
 
-static TFE_Op *make_decoding(const void *source) { return decoding("DecodeImage", source, ((const file *)source)->size); }
+static TFE_Op *make_decoding(const void *source) {
+  return decoding("DecodeImage", source, ((const file *)source)->size);
+}
 
 static void allocations_may_fail(void **state UNUSED) {
   require("DecodeGif");
