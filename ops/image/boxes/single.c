@@ -126,7 +126,7 @@ static void compute(void *state, TF_OpKernelContext *context) {
   if (selected) {
     float *room = (float *)(selected + job.limit);
     job.scores = floats_of(scores, room);
-    job.boxes.corners = floats_of(boxes, is_half ? room + scores->count : NULL);
+    job.boxes.corners = floats_of(boxes, room + (is_half ? scores->count : 0));
     if (attrs->takes_matrix) job.overlaps = job.boxes.corners;
     count = suppress_boxes(&job, selected);
   }

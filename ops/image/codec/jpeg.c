@@ -192,9 +192,10 @@ static int64_t read_rows(reader *self, uint8_t *pixels, image_dims dims, int64_t
                                     codec->output_width * (JDIMENSION)codec->output_components, 1);
   for (int64_t y = 0; y < dims.height; y++, pixels += row_bytes) {
     if (lib.jpeg_read_scanlines(codec, line ? line : &pixels, 1) == 0) return y;
+    if (!line) continue;
     if (is_cmyk)
       cmyk_to_rgb(*line + 4 * margin, pixels, dims.width, codec->saw_Adobe_marker);
-    else if (line)
+    else
       memcpy(pixels, *line + dims.channels * margin, row_bytes);
   }
   return dims.height;
