@@ -25,7 +25,8 @@ static TF_Code nms_rule(const nms_attrs *attrs, const rule_inputs *inputs, rule_
                         TF_Status *status) {
   static const char *const scalars[] = {"the overlap's threshold", "score_threshold",
                                         "soft_nms_sigma"};
-  int64_t count = SHAPE_UNKNOWN;
+  shape boxes = rule_shape(inputs, NMS_BOXES);
+  int64_t count = boxes.rank == 2 ? boxes.dims[0] : SHAPE_UNKNOWN;
   STATUS_RETURN_IF_ERROR(image_rule_input(inputs, NMS_SCORES, "scores", 1, &count, status));
   STATUS_RETURN_IF_ERROR(
       image_rule_input(inputs, NMS_BOXES, attrs->takes_matrix ? "overlaps" : "boxes", 2,

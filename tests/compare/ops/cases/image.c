@@ -105,6 +105,7 @@ static void draft_crop(draft *d) {
   add_size(d, images);
   if (chance(70)) set_string(d, "method", chance(50) ? "nearest" : "bilinear");
   if (chance(50)) set_float(d, "extrapolation_value", uniform(-9, 9));
+  d->terms = 4;
 }
 
 static void draft_transform(draft *d) {
