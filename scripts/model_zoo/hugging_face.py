@@ -109,8 +109,10 @@ def prepare(name: str, small: bool, random: Random) -> Recipe:
         config.use_cache = False
     model = model_class(config)
     model.build_in_name_scope()
-    recipe.vary_constant_weights(model.trainable_weights, random)
-    if name.endswith("_generate"):
+    generates = name.endswith("_generate")
+    if small or not generates:  # or the offsets alone would choose the tokens
+        recipe.vary_constant_weights(model.trainable_weights, random)
+    if generates:
         return generating(model, 6 if small else 16)
     recipe.calibrate(model, batch_for(model, random, recipe.CALIBRATION_BATCH, 32))
     return Recipe(

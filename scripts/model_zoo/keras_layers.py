@@ -99,11 +99,12 @@ add("HashedCrossing", [lambda r: words(r)[:, :1], lambda r: ids(r)[:, :1]], 7)
 add("StringLookup", [words], vocabulary=WORDS)
 add("TextVectorization", [sentences], vocabulary=WORDS, ngrams=2)
 add("MelSpectrogram", [SOUND], 256, 128, num_mel_bins=16)
-add("STFTSpectrogram", [floats(1024, 1)], "psd", 128)
+add("STFTSpectrogram", [floats(1024, 1)], "psd", 128, window=None)  # the others need SciPy
 add("CenterCrop RandomCrop Resizing", [image], 9, 11)
 add("Rescaling", [image], 1 / 255, -0.5)
 add("AugMix AutoContrast ContrastLimitedAdaptiveHistogramEqualization CutMix", [image])
-add("Equalization MixUp RandAugment RandomElasticTransform RandomErasing RandomFlip", [image])
+add("Equalization", [image])  # outside training, it leaves no graph at all
+add("MixUp RandAugment RandomElasticTransform RandomErasing RandomFlip", [image])
 add("RandomGaussianBlur RandomGrayscale RandomInvert RandomPerspective", [image])
 add(
     "RandomBrightness RandomColorDegeneration RandomContrast RandomHue RandomRotation", [image], 0.3
@@ -159,7 +160,7 @@ def prepare(name: str, small: bool, random: Random) -> Recipe:
         )
         for key, value in values.items()
     ]
-    layer = InTraining(make()) if mode == "random" else make()
+    layer = InTraining(make()) if mode == "random" or kind == "Equalization" else make()
     takes_several = kind in ("MultiHeadAttention", "GroupQueryAttention") or len(feeds) == 1
     model = keras.Model(
         feeds if len(feeds) > 1 else feeds[0], layer(*feeds) if takes_several else layer(feeds)
