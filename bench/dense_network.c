@@ -60,7 +60,7 @@ runner dense_network(example *out_example) {
   runner self = {.status = TF_NewStatus(), .graph = TF_NewGraph()};
   TF_Tensor *input = random_rows(BATCH, 1), *output = random_rows(BATCH, 0);
   memcpy(TF_TensorData(output), TF_TensorData(input), TF_TensorByteSize(input));
-  *out_example = (example){{1, {"x"}, {input}}, {1, {"y"}, {output}}};
+  *out_example = (example){.inputs = {1, {"x"}, {input}}, .outputs = {1, {"y"}, {output}}};
 
   TF_OperationDescription *placeholder = begin(&self, "Placeholder");
   TF_SetAttrType(placeholder, "dtype", TF_FLOAT);
