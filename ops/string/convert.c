@@ -1,12 +1,11 @@
 /* AsString and StringToNumber. */
 #include <stdio.h>
 
+#include "ops/numbers.h"
 #include "ops/string/numbers.h"
 
 /* The largest width and precision, so that an attribute cannot ask for gigabytes. */
 enum { MOST_CHARACTERS = 1 << 16 };
-
-#define DTYPES_WITH_PARTS (DTYPE_BIT(TF_COMPLEX64) | DTYPE_BIT(TF_COMPLEX128))
 
 typedef struct number_style {
   int width, precision; /* a negative precision is printf's default */
@@ -97,7 +96,7 @@ static TF_Code spell(const void *job, int64_t index, text *out, TF_Status *statu
     text_add(out, number_integer_at(self->input, index) ? "true" : "false");
   } else if (dtype == TF_STRING) {
     append_padded(style, string_at(self->input, index), out);
-  } else if (dtype_set_has(DTYPES_WITH_PARTS, dtype)) {
+  } else if (dtype_is_complex(dtype)) {
     text_add(out, "(");
     append_real(self, 2 * index, out);
     text_add(out, ",");

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "core/half.h"
+#include "ops/numbers.h"
 
 static bool parse_integer(TF_StringView digits, TF_DataType dtype, void *out) {
   bool is_signed = number_is_signed(dtype);
@@ -75,8 +76,7 @@ double number_real_at(const TF_Tensor *tensor, int64_t index) {
   const void *data = tensor_data(tensor);
   if (dtype_is_half(tensor->dtype))
     return half_widen(tensor->dtype, ((const uint16_t *)data)[index]);
-  if (tensor->dtype == TF_FLOAT || tensor->dtype == TF_COMPLEX64)
-    return ((const float *)data)[index];
+  if (dtype_of_part(tensor->dtype) == TF_FLOAT) return ((const float *)data)[index];
   return ((const double *)data)[index];
 }
 

@@ -1,4 +1,5 @@
 /* DecodeRaw and DecodePaddedRaw, which read a string's bytes as a row of numbers. */
+#include "ops/numbers.h"
 #include "ops/string/strings.h"
 
 /* Each string fills the start of its row, and zeros the rest. The host is little-endian. */
@@ -15,8 +16,7 @@ static void copy_rows(const TF_Tensor *input, TF_Tensor *output, const attr_valu
   /* Other kernels count on a bool being 0 or 1. */
   for (size_t i = 0; output->dtype == TF_BOOL && i < size; i++) bytes[i] = (char)(bytes[i] != 0);
   if (little_endian->bits) return;
-  bool has_parts = output->dtype == TF_COMPLEX64 || output->dtype == TF_COMPLEX128;
-  size_t number_size = dtype_size(output->dtype) / (has_parts ? 2 : 1);
+  size_t number_size = dtype_size(dtype_of_part(output->dtype));
   for (char *number = bytes; number < bytes + size; number += number_size) {
     for (char *low = number, *high = number + number_size - 1; low < high; low++, high--) {
       char byte = *low;

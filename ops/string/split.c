@@ -100,10 +100,11 @@ static void split_all(splitting *self, TF_OpKernelContext *context) {
     total += count;
     if (count > longest) longest = count;
   }
-  TF_Tensor *indices = kernel_allocate_output(context, 0, (shape){2, (int64_t[]){total, 2}});
-  self->tokens = indices ? kernel_allocate_output(context, 1, (shape){1, &total}) : NULL;
-  if (self->tokens && kernel_output_shape(context, 2, (shape){2, (int64_t[]){rows, longest}}) &&
-      total > 0) {
+  TF_Tensor *indices = rows_output_matrix(context, 0, total, 2);
+  self->tokens = rows_output_vector(context, 1, total);
+  TF_Tensor *dims = rows_output_vector(context, 2, 2);
+  if (dims) memcpy(tensor_data(dims), (int64_t[]){rows, longest}, 2 * sizeof(int64_t));
+  if (dims && total > 0) {
     self->indices = tensor_data(indices);
     kernel_parallel_for(context, rows, strings_work(self->input, 4), split_range, self);
     if (self->ran_out) status_no_memory(&context->status);
@@ -117,11 +118,10 @@ static TF_Code check_ranks(shape input, shape separator, TF_Status *status) {
 }
 
 static void infer_split(TF_ShapeInferenceContext *context, TF_Status *status) {
-  static const int64_t dims[] = {SHAPE_UNKNOWN, 2};
-  if (check_ranks(context->inputs[0], context->inputs[1], status) == TF_OK &&
-      shape_inference_set_output(context, 0, (shape){2, dims}, status) == TF_OK &&
-      shape_inference_set_output(context, 1, (shape){1, dims}, status) == TF_OK)
-    shape_inference_set_output(context, 2, (shape){1, dims + 1}, status);
+  check_ranks(context->inputs[0], context->inputs[1], status);
+  rows_infer_matrix(context, 0, SHAPE_UNKNOWN, 2, status);
+  rows_infer_vector(context, 1, SHAPE_UNKNOWN, status);
+  rows_infer_vector(context, 2, 2, status);
 }
 
 static bool read_inputs(splitting *self, TF_OpKernelContext *context) {

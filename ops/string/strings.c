@@ -111,12 +111,9 @@ TF_Code strings_check_splits(const TF_Tensor *splits, int64_t count, TF_Status *
 }
 
 TF_Code strings_set_split(TF_Tensor *splits, int64_t index, int64_t value, TF_Status *status) {
-  if (splits->dtype == TF_INT64)
-    ((int64_t *)tensor_data(splits))[index] = value;
-  else if (value <= INT32_MAX)
-    ((int32_t *)tensor_data(splits))[index] = (int32_t)value;
-  else
+  if (splits->dtype == TF_INT32 && value > INT32_MAX)
     return status_invalid(status, "the split %lld does not fit int32; make Tsplits int64",
                           (long long)value);
+  index_set(splits, index, value);
   return TF_OK;
 }

@@ -5,7 +5,7 @@
 #define OPYARD_OPS_STRING_STRINGS_H
 
 #include "core/tstring.h"
-#include "ops/family.h"
+#include "ops/sparse/rows.h"
 
 /* Most elements are short, and two calls would take longer than the work on them. */
 static inline TF_StringView string_of(const TF_TString *element) {
@@ -47,7 +47,11 @@ static ALWAYS_INLINE void string_copy_bytes(char *to, TF_StringView from) {
 }
 
 static inline void string_append(text *out, TF_StringView string) {
-  if (UNLIKELY(string.len >= out->capacity - out->length) && !text_reserve(out, string.len)) return;
+  bool fits = out->data && string.len < out->capacity - out->length;
+  if (UNLIKELY(!fits)) {
+    text_add_bytes(out, string.data, string.len);
+    return;
+  }
   string_copy_bytes(out->data + out->length, string);
   out->length += string.len;
   out->data[out->length] = '\0';
@@ -111,12 +115,6 @@ TF_Code strings_check_splits(const TF_Tensor *splits, int64_t count, TF_Status *
 
 /* Sets an element of such splits. Fails if they are int32, and it does not fit. */
 TF_Code strings_set_split(TF_Tensor *splits, int64_t index, int64_t value, TF_Status *status);
-
-/* An element of a tensor of int32 or int64. */
-static inline int64_t index_at(const TF_Tensor *tensor, int64_t index) {
-  return tensor->dtype == TF_INT32 ? ((const int32_t *)tensor_data(tensor))[index]
-                                   : ((const int64_t *)tensor_data(tensor))[index];
-}
 
 /* Defines a kernel's `create`, for mem_free to end, from a function that reads and checks the op's
  * attributes. Its shape function calls `read` too, and so refuses the same values.

@@ -116,7 +116,8 @@ static TF_Code measure(lookup_table *table, const void *state UNUSED, TF_OpKerne
   rwlock_read(&table->lock);
   int64_t count = table->map.count;
   rwlock_unlock(&table->lock);
-  kernel_output_integers(context, 0, (shape){0}, &count);
+  TF_Tensor *size = kernel_allocate_output(context, 0, (shape){0});
+  if (size) *(int64_t *)tensor_data(size) = count;
   return context->status.code;
 }
 

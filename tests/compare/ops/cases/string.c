@@ -186,7 +186,7 @@ static void draft_substr(draft *d) {
   add_input(d, draw_strings(chance(70) ? whole : draw_narrower(whole), any_pieces, least, 8), DATA);
   array positions = array_new(d->dtype, size), lengths = array_new(d->dtype, size);
   for (int64_t i = shape_count(size); i-- > 0;) {
-    array_set_int(&positions, i, pick(-1, 1) * (shape_count(whole) < 20 ? pick(0, 3) : 1));
+    array_set_int(&positions, i, (int64_t)pick(-1, 1) * (shape_count(whole) < 20 ? pick(0, 3) : 1));
     array_set_int(&lengths, i, pick(-1, 9));
   }
   add_input(d, positions, INDEX);
