@@ -36,12 +36,14 @@ TF_Code init_host_vector(TF_Tensor *tensor, TF_DataType dtype, int64_t count, TF
 }
 
 void widen_numbers(TF_Tensor *to, const TF_Tensor *from) {
-  for (int64_t i = 0; i < from->count; i++) {
-    if (to->dtype == TF_DOUBLE)
-      ((double *)tensor_data(to))[i] = real_at(from->dtype, tensor_data(from), i);
-    else
-      ((int64_t *)tensor_data(to))[i] = integer_at(from->dtype, tensor_data(from), i);
-  }
+  TF_DataType dtype = from->dtype;
+  const void *data = tensor_data(from);
+  int64_t count = from->count, *integers = tensor_data(to);
+  double *reals = tensor_data(to);
+  if (to->dtype == TF_DOUBLE)
+    for (int64_t i = 0; i < count; i++) reals[i] = real_at(dtype, data, i);
+  else
+    for (int64_t i = 0; i < count; i++) integers[i] = integer_at(dtype, data, i);
 }
 
 void narrow_numbers(TF_Tensor *to, const TF_Tensor *from) {

@@ -219,8 +219,8 @@ bool nd_scatter(TF_OpKernelContext *context, const nd_attrs *attrs, const TF_Ten
   if (nd_find_rows(indices, indices->count / leading.rank, leading, attrs->ignores_bad_indices,
                    &rows, status) != TF_OK)
     return false;
-  scatter job = {attrs->op, target, rule_span(leading, 0, leading.rank), indices_of(&rows),
-                 updates};
+  scatter job = {attrs->op,         target,  rule_span(leading, 0, leading.rank),
+                 indices_of(&rows), updates, false};
   bool succeeded = target->dtype == TF_STRING && job.op == SCATTER_ADD
                        ? join_strings(&job, status) == TF_OK
                        : kernel_scatter(context, &job);

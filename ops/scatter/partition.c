@@ -90,9 +90,9 @@ static void compute_stitch(void *state UNUSED, TF_OpKernelContext *context) {
   TF_Tensor *output = kernel_output_by_rule(context, stitch_rule);
   if (!output || !kernel_fill(context, output, NULL)) return;
   for (int i = 0, count = context->plan->input_count / 2; i < count; i++)
-    if (!kernel_scatter(context,
-                        &(scatter){SCATTER_ASSIGN, output, tensor_dims(output)[0],
-                                   indices_of(context->inputs[i]), context->inputs[count + i]}))
+    if (!kernel_scatter(
+            context, &(scatter){SCATTER_ASSIGN, output, tensor_dims(output)[0],
+                                indices_of(context->inputs[i]), context->inputs[count + i], false}))
       return;
 }
 

@@ -35,6 +35,7 @@ typedef struct scatter {
   /* A row for each index, or one row for all. They have the target's type, except that floats may
    * be added to doubles. */
   const TF_Tensor *updates;
+  bool is_sorted; /* a hint that equal indices come together */
 } scatter;
 
 typedef struct array_engines {

@@ -5,6 +5,8 @@
 /* A sum of floats that is no longer than this is right to 32 epsilons without more precision. */
 enum { SHORT_SEGMENT = 128 };
 
+enum { STRIDE = 16 };
+
 static ALWAYS_INLINE void count_ids(rule_ints ids, TF_DataType dtype, int64_t segments,
                                     int64_t *counts) {
   for (int64_t i = 0; i < ids.count; i++) {
@@ -22,6 +24,18 @@ TF_Code segment_count(rule_ints ids, int64_t segments, TF_Tensor *out, TF_Status
     count_ids(ids, TF_INT64, segments, counts);
   else
     count_ids(ids, TF_INT16, segments, counts);
+  return TF_OK;
+}
+
+/* The same for sorted ids. It goes through a long segment in strides. */
+static TF_Code count_sorted(rule_ints ids, int64_t segments, TF_Tensor *out, TF_Status *status) {
+  STATUS_RETURN_IF_ERROR(init_host_vector(out, TF_INT64, segments, status));
+  int64_t *counts = memset(tensor_data(out), 0, tensor_bytes(out));
+  for (int64_t i = 0, step; i < ids.count; i += step) {
+    int64_t id = rule_int_at(&ids, i);
+    step = i + STRIDE <= ids.count && rule_int_at(&ids, i + STRIDE - 1) == id ? STRIDE : 1;
+    if (LIKELY(id < segments)) counts[id] += step;
+  }
   return TF_OK;
 }
 
@@ -107,11 +121,13 @@ static void reduce_widened(TF_OpKernelContext *context, segment_reduction how, s
 
 void segment_reduce(TF_OpKernelContext *context, segment_reduction how, TF_Tensor *output,
                     int64_t segments, rule_ints ids, const TF_Tensor *data) {
-  scatter job = {how.op, output, segments, ids, data};
+  scatter job = {how.op, output, segments, ids, data, how.is_sorted};
   TF_Tensor counts = {0};
   bool needs_counts = how.averages || is_extremum(how.op) ||
                       (output->dtype == TF_FLOAT && ids.count > SHORT_SEGMENT);
-  if (needs_counts && segment_count(ids, segments, &counts, &context->status) != TF_OK) return;
+  if (needs_counts && (how.is_sorted ? count_sorted : segment_count)(ids, segments, &counts,
+                                                                     &context->status) != TF_OK)
+    return;
   if (needs_wider_type(how, output->dtype, &counts)) {
     reduce_widened(context, how, job, output, &counts);
   } else if (accumulate(context, &job, output)) {

@@ -7,6 +7,7 @@
 typedef struct segment_reduction {
   scatter_op op; /* adds, multiplies, or takes the least or the greatest */
   bool averages;
+  bool is_sorted; /* the ids are, and none is negative */
   /* Otherwise the greatest of no rows is the lowest finite number, and the least is the highest. */
   bool empty_is_zero;
 } segment_reduction;

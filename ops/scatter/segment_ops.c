@@ -1,14 +1,9 @@
 /* The Segment and UnsortedSegment ops. */
 #include "ops/scatter/segment.h"
 
-typedef struct segment_op {
-  segment_reduction how;
-  bool is_sorted;
-} segment_op;
-
-static TF_Code check_sorted(rule_ints ids, TF_Status *status) {
+static ALWAYS_INLINE TF_Code check_sorted_as(rule_ints ids, TF_DataType dtype, TF_Status *status) {
   for (int64_t i = 0, last = 0; i < ids.count; i++) {
-    int64_t id = rule_int_at(&ids, i);
+    int64_t id = integer_at(dtype, ids.data, i);
     if (UNLIKELY(id < last))
       return status_invalid(status,
                             "element %lld of segment_ids is %lld, but the ids must be sorted and "
@@ -17,6 +12,11 @@ static TF_Code check_sorted(rule_ints ids, TF_Status *status) {
     last = id;
   }
   return TF_OK;
+}
+
+static TF_Code check_sorted(rule_ints ids, TF_Status *status) {
+  return ids.dtype == TF_INT32 ? check_sorted_as(ids, TF_INT32, status)
+                               : check_sorted_as(ids, ids.dtype, status);
 }
 
 /* An op without num_segments has as many as its last id asks for. */
@@ -72,25 +72,26 @@ SHAPE_FUNCTION(infer_unsorted, unsorted_rule)
 
 /* A negative id leaves its row out. As in TensorFlow, the ids of empty data are not looked at. */
 static void compute_segments(void *state, TF_OpKernelContext *context) {
-  const segment_op *op = state;
+  const segment_reduction *how = state;
   const TF_Tensor *data = context->inputs[0];
   rule_ints ids = indices_of(context->inputs[1]);
-  TF_Tensor *output = kernel_output_by_rule(context, op->is_sorted ? sorted_rule : unsorted_rule);
+  TF_Tensor *output = kernel_output_by_rule(context, how->is_sorted ? sorted_rule : unsorted_rule);
   if (context->status.code != TF_OK) return;
   int64_t segments = tensor_dims(context->outputs[0])[0];
   if (context->plan->input_count > 2 && data->count > 0 &&
       check_indices(ids, INT64_MIN, segments, "segment_ids", &context->status) != TF_OK)
     return;
-  if (output) segment_reduce(context, op->how, output, segments, ids, data);
+  if (output) segment_reduce(context, *how, output, segments, ids, data);
 }
 
 #define SEGMENTS(name, infer, ...)                                                   \
   OP(name, infer,                                                                    \
      KERNEL(.devices = ON_CPU, TYPES("T", DTYPES_NUMBERS), .index_attr = "Tindices", \
-            .code = {.compute = compute_segments, .data = &(const segment_op){__VA_ARGS__}}))
+            .code = {.compute = compute_segments,                                    \
+                     .data = &(const segment_reduction){__VA_ARGS__}}))
 
-#define SORTED(name, ...) SEGMENTS(name, infer_sorted, .how = {__VA_ARGS__}, .is_sorted = true)
-#define UNSORTED(name, ...) SEGMENTS(name, infer_unsorted, .how = {__VA_ARGS__})
+#define SORTED(name, ...) SEGMENTS(name, infer_sorted, __VA_ARGS__, .is_sorted = true)
+#define UNSORTED(name, ...) SEGMENTS(name, infer_unsorted, __VA_ARGS__)
 
 static const builtin_op ops[] = {
     SORTED("SegmentSum", .op = SCATTER_ADD),

@@ -98,7 +98,7 @@ static void compute_inplace(void *op, TF_OpKernelContext *context) {
   for (int64_t i = 0; i < given.count; i++)
     set_index(&rows, i, (rule_int_at(&given, i) % count + count) % count);
   kernel_scatter(context, &(scatter){*(const scatter_op *)op, output, count, indices_of(&rows),
-                                     context->inputs[2]});
+                                     context->inputs[2], false});
   tensor_clear(&rows);
 }
 

@@ -1,9 +1,10 @@
-/* Open addressing, in a table that is at most half full. */
+/* Open addressing, in a table that is at most half full. One that fits the caches is kept
+ * emptier still, because there a collision costs more than the room does. */
 #include "ops/search/item_set.h"
 
 #include "core/hash.h"
 
-enum { FIRST_SLOTS = 64, LOOKAHEAD = 16 };
+enum { LEAST_BITS = 7, FIRST_BITS = 10, CACHED_BITS = 15, LOOKAHEAD = 32 };
 
 /* The key of a single number is its bits. That of any other item is a hash, so the items must be
  * compared too. */
@@ -75,8 +76,9 @@ static ALWAYS_INLINE bool item_key(const item_set *self, const items *all, int64
                              : hash_item(self->seed, all, index, out);
 }
 
+/* Fibonacci hashing, which spreads a range of integers with almost no collisions. */
 static ALWAYS_INLINE size_t home_of(const item_set *self, uint64_t key) {
-  return hash_mix(self->seed, key) & self->mask;
+  return (key ^ self->seed) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - self->bits);
 }
 
 /* The item's slot, or else the free one where it belongs. */
@@ -90,64 +92,81 @@ static ALWAYS_INLINE struct item_slot *find_slot(const item_set *self, uint64_t 
   }
 }
 
-static bool resize(item_set *self, size_t count) {
-  struct item_slot *old = self->slots, *slots = mem_zeroed(count, sizeof *slots);
-  if (!slots) return false;
+static TF_Code resize(item_set *self, int bits, TF_Status *status) {
+  TF_Tensor table = {0};
+  STATUS_RETURN_IF_ERROR(
+      init_host_vector(&table, TF_UINT8, (int64_t)sizeof(struct item_slot) << bits, status));
+  struct item_slot *old = self->slots,
+                   *slots = memset(tensor_data(&table), 0, tensor_bytes(&table));
   size_t old_count = old ? self->mask + 1 : 0;
   self->slots = slots;
-  self->mask = count - 1;
+  self->bits = bits;
+  self->mask = ((size_t)1 << bits) - 1;
   for (size_t i = 0; i < old_count; i++) {
     if (old[i].number == 0) continue;
     size_t at = home_of(self, old[i].key);
     while (slots[at].number != 0) at = (at + 1) & self->mask;
     slots[at] = old[i];
   }
-  mem_free(old);
-  return true;
+  tensor_clear(&self->table);
+  self->table = table;
+  return TF_OK;
 }
 
-/* Adds the items [begin, end), for which there is room. All their slots are asked for first, so
- * that the cache misses of a large table overlap. */
-static ALWAYS_INLINE void add_items(item_set *self, int64_t begin, int64_t end, bool is_exact,
-                                    const TF_Tensor *numbers) {
-  uint64_t keys[LOOKAHEAD] = {0};
-  bool has_key[LOOKAHEAD];
-  int64_t *firsts = tensor_data(&self->firsts);
-  for (int64_t i = 0; i < end - begin; i++) {
-    has_key[i] = item_key(self, &self->members, begin + i, &keys[i]);
-    __builtin_prefetch(&self->slots[home_of(self, keys[i])]);
+/* Adds `count` items from `begin` on, for which there is room, and gives their numbers. All their
+ * slots are asked for first, so that the cache misses of a large table overlap. `integers` is
+ * TF_INT32 or TF_INT64 if the items are single ones of those, and else DTYPE_NONE. */
+static ALWAYS_INLINE void add_items(item_set *self, int64_t begin, int count, TF_DataType integers,
+                                    int64_t numbers[LOOKAHEAD]) {
+  const item_set fixed = *self; /* which the stores below cannot be taken to change */
+  const items *all = &self->members;
+  uint64_t keys[LOOKAHEAD];
+  bool has_key[LOOKAHEAD], is_exact = integers || has_exact_keys(all);
+  int64_t *firsts = tensor_data(&self->firsts), different = self->count;
+  for (int i = 0; i < count; i++) {
+    keys[i] = integers ? bits_at(all->data, begin + i, integers == TF_INT32 ? 4 : 8) : 0;
+    has_key[i] = integers || item_key(self, all, begin + i, &keys[i]);
+    __builtin_prefetch(&fixed.slots[home_of(&fixed, keys[i])]);
   }
-  for (int64_t i = 0; i < end - begin; i++) {
+  for (int i = 0; i < count; i++) {
     struct item_slot unlisted = {0}, *slot = &unlisted;
-    if (has_key[i]) slot = find_slot(self, keys[i], is_exact, &self->members, begin + i);
+    if (integers || has_key[i]) slot = find_slot(&fixed, keys[i], is_exact, all, begin + i);
     if (slot->number == 0) {
-      firsts[self->count++] = begin + i;
-      *slot = (struct item_slot){keys[i], self->count};
+      firsts[different++] = begin + i;
+      *slot = (struct item_slot){keys[i], different};
     }
-    if (numbers) set_index(numbers, begin + i, slot->number - 1);
+    numbers[i] = slot->number - 1;
   }
+  self->count = different;
+}
+
+static bool is_too_full(const item_set *self) {
+  return ((size_t)(self->count + LOOKAHEAD) << (self->bits < CACHED_BITS ? 2 : 1)) > self->mask + 1;
 }
 
 TF_Code item_set_init(item_set *self, items members, const TF_Tensor *numbers, TF_Status *status) {
   /* An address differs from run to run, so no input can be made to collide in advance. */
   *self = (item_set){.members = members, .seed = hash_mix(0, (uintptr_t)self)};
   STATUS_RETURN_IF_ERROR(init_host_vector(&self->firsts, TF_INT64, members.count, status));
-  if (!resize(self, FIRST_SLOTS)) return status_no_memory(status);
+  STATUS_RETURN_IF_ERROR(resize(self, members.count > LOOKAHEAD ? FIRST_BITS : LEAST_BITS, status));
   for (int64_t begin = 0; begin < members.count; begin += LOOKAHEAD) {
-    int64_t end = members.count - begin < LOOKAHEAD ? members.count : begin + LOOKAHEAD;
-    if ((size_t)(self->count + LOOKAHEAD) > self->mask / 2 && !resize(self, 4 * (self->mask + 1)))
-      return status_no_memory(status);
-    if (has_exact_keys(&members))
-      add_items(self, begin, end, true, numbers);
+    int count = members.count - begin < LOOKAHEAD ? (int)(members.count - begin) : LOOKAHEAD;
+    int64_t found[LOOKAHEAD];
+    if (is_too_full(self)) STATUS_RETURN_IF_ERROR(resize(self, self->bits + 2, status));
+    if (members.run == 1 && members.dtype == TF_INT32)
+      add_items(self, begin, count, TF_INT32, found);
+    else if (members.run == 1 && members.dtype == TF_INT64)
+      add_items(self, begin, count, TF_INT64, found);
     else
-      add_items(self, begin, end, false, numbers);
+      add_items(self, begin, count, DTYPE_NONE, found);
+    for (int i = 0; numbers && i < count; i++) set_index(numbers, begin + i, found[i]);
   }
   return TF_OK;
 }
 
 void item_set_destroy(item_set *self) {
   tensor_clear(&self->firsts);
-  mem_free(self->slots);
+  tensor_clear(&self->table);
 }
 
 bool item_set_has(const item_set *self, const items *others, int64_t index) {

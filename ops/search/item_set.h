@@ -18,8 +18,10 @@ typedef struct item_set {
   items members;
   int64_t count;    /* of different items */
   TF_Tensor firsts; /* of int64: where each of those first appears, and then spare room */
+  TF_Tensor table;  /* holds the slots */
   struct item_slot *slots;
-  size_t mask; /* one less than the number of slots */
+  int bits;    /* of a slot's index */
+  size_t mask; /* which has those bits set */
   uint64_t seed;
 } item_set;
 

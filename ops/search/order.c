@@ -110,13 +110,17 @@ SHAPE_FUNCTION(infer_in_top_k, in_top_k_rule)
 /* Ties count in the target's favour. A row with a number that is not finite has no top. */
 static bool is_in_top_k(const float *row, int64_t classes, int64_t target, int64_t k) {
   if (target < 0 || target >= classes) return false;
-  int64_t greater = 0;
-  int not_finite = 0;
-  for (int64_t i = 0; i < classes; i++) {
-    greater += row[i] > row[target];
-    not_finite |= !isfinite(row[i]);
+  enum { BLOCK = 64 }; /* for a vector loop, between looks at the answer */
+  for (int64_t begin = 0; begin < classes; begin += BLOCK) {
+    int greater = 0, not_finite = 0;
+    for (int64_t i = begin; i < (classes - begin < BLOCK ? classes : begin + BLOCK); i++) {
+      greater += row[i] > row[target];
+      not_finite |= !isfinite(row[i]);
+    }
+    if (not_finite || greater >= k) return false;
+    k -= greater;
   }
-  return !not_finite && greater < k;
+  return true;
 }
 
 /* The state is InTopK's attribute. */

@@ -70,8 +70,8 @@ static bool scatter_rows(void *op, TF_OpKernelContext *context, const TF_Tensor 
   const TF_Tensor *indices = context->inputs[1], *updates = context->inputs[2];
   if (rows_rule(tensor_shape(value), tensor_shape(indices), tensor_shape(updates), status) != TF_OK)
     return false;
-  scatter job = {*(const scatter_op *)op, value, tensor_dims(value)[0], indices_of(indices),
-                 updates};
+  scatter job = {*(const scatter_op *)op, value,   tensor_dims(value)[0],
+                 indices_of(indices),     updates, false};
   if (job.indices.count == 0) return true;
   if (check_indices(job.indices, 0, job.rows, "indices", status) != TF_OK ||
       (job.op == SCATTER_DIVIDE && check_divisors(updates, status) != TF_OK))

@@ -10,6 +10,7 @@
 
 enum {
   BATCH_ROWS = 256,
+  LONG_ROW = 6,              /* in elements */
   ROW_BYTES_PER_THREAD = 64, /* with less, reading the indices costs a thread more than its rows */
   WORK_PER_ROW = 64,
   PREFETCH_DISTANCE = 8,
@@ -23,34 +24,48 @@ typedef struct row_batch {
   const void *updates;
   int64_t run; /* the length of a row */
   int count;
+  bool is_sorted;
   bool failed; /* for want of memory */
   int64_t to[BATCH_ROWS], from[BATCH_ROWS];
 } row_batch;
 
 typedef void (*batch_loop)(row_batch *batch);
 
-/* Defines a loop that replaces each `x`, of type T, by an expression of it and the update `y`. */
-#define SCATTER_LOOP(FUNCTION, name, T, U, expression)                 \
-  FUNCTION(name, (row_batch * batch), (batch)) {                       \
-    typedef T element;                                                 \
-    typedef U update;                                                  \
-    element *target = batch->target;                                   \
-    const update *updates = batch->updates;                            \
-    int64_t run = batch->run, count = batch->count;                    \
-    for (int64_t i = 0; run == 1 && i < count; i++) {                  \
-      element x = target[batch->to[i]], y = updates[batch->from[i]];   \
-      target[batch->to[i]] = (expression);                             \
-    }                                                                  \
-    for (int64_t i = 0; run > 1 && i < count; i++) {                   \
-      element *xs = target + batch->to[i];                             \
-      const update *ys = updates + batch->from[i];                     \
-      if (i + PREFETCH_DISTANCE < count)                               \
-        __builtin_prefetch(target + batch->to[i + PREFETCH_DISTANCE]); \
-      SIMD_LOOP for (int64_t j = 0; j < run; j++) {                    \
-        element x = xs[j], y = ys[j];                                  \
-        xs[j] = (expression);                                          \
-      }                                                                \
-    }                                                                  \
+/* Defines a loop that replaces each `x`, of type T, by an expression of it and the update `y`.
+ * Short rows are not worth a vector loop. If they are sorted, a total stays in a register. */
+#define SCATTER_LOOP(FUNCTION, name, T, U, expression)                                           \
+  FUNCTION(name, (row_batch * batch), (batch)) {                                                 \
+    typedef T element;                                                                           \
+    typedef U update;                                                                            \
+    element *target = batch->target;                                                             \
+    const update *updates = batch->updates;                                                      \
+    const int64_t *to = batch->to, *from = batch->from, run = batch->run, count = batch->count;  \
+    for (int64_t j = 0; run < LONG_ROW && batch->is_sorted && j < run; j++) {                    \
+      for (int64_t i = 0; i < count;) {                                                          \
+        int64_t row = to[i];                                                                     \
+        element x = target[row + j];                                                             \
+        for (; i < count && to[i] == row; i++) {                                                 \
+          element y = updates[from[i] + j];                                                      \
+          x = (expression);                                                                      \
+        }                                                                                        \
+        target[row + j] = x;                                                                     \
+      }                                                                                          \
+    }                                                                                            \
+    for (int64_t j = 0; run < LONG_ROW && !batch->is_sorted && j < run; j++) {                   \
+      for (int64_t i = 0; i < count; i++) {                                                      \
+        element x = target[to[i] + j], y = updates[from[i] + j];                                 \
+        target[to[i] + j] = (expression);                                                        \
+      }                                                                                          \
+    }                                                                                            \
+    for (int64_t i = 0; run >= LONG_ROW && i < count; i++) {                                     \
+      element *xs = target + to[i];                                                              \
+      const update *ys = updates + from[i];                                                      \
+      if (i + PREFETCH_DISTANCE < count) __builtin_prefetch(target + to[i + PREFETCH_DISTANCE]); \
+      SIMD_LOOP for (int64_t j = 0; j < run; j++) {                                              \
+        element x = xs[j], y = ys[j];                                                            \
+        xs[j] = (expression);                                                                    \
+      }                                                                                          \
+    }                                                                                            \
   }
 
 #define PLAIN_LOOP(name, T, expression) SCATTER_LOOP(SIMD_BASELINE_FUNCTION, name, T, T, expression)
@@ -67,7 +82,11 @@ PLAIN_LOOP(add_64, uint64_t, x + y)
 PLAIN_LOOP(subtract_float, float, x - y)
 PLAIN_LOOP(multiply_float, float, (x) * (y))
 PLAIN_LOOP(min_float, float, LEAST(x, y))
-PLAIN_LOOP(max_float, float, GREATEST(x, y))
+SCATTER_LOOP(SIMD_FUNCTION, max_float, float, float, GREATEST(x, y))
+PLAIN_LOOP(min_int32, int32_t, y < x ? y : x)
+PLAIN_LOOP(max_int32, int32_t, y > x ? y : x)
+PLAIN_LOOP(min_int64, int64_t, y < x ? y : x)
+PLAIN_LOOP(max_int64, int64_t, y > x ? y : x)
 
 /* The rarer ops and types share one loop, which computes in the widest type of their kind. */
 
@@ -163,8 +182,8 @@ static batch_loop choose_loop(const scatter *job) {
                        [TF_INT64] = add_64},
       [SCATTER_SUBTRACT] = {[TF_FLOAT] = subtract_float},
       [SCATTER_MULTIPLY] = {[TF_FLOAT] = multiply_float},
-      [SCATTER_MIN] = {[TF_FLOAT] = min_float},
-      [SCATTER_MAX] = {[TF_FLOAT] = max_float},
+      [SCATTER_MIN] = {[TF_FLOAT] = min_float, [TF_INT32] = min_int32, [TF_INT64] = min_int64},
+      [SCATTER_MAX] = {[TF_FLOAT] = max_float, [TF_INT32] = max_int32, [TF_INT64] = max_int64},
   };
   TF_DataType dtype = job->target->dtype;
   if (job->op == SCATTER_ASSIGN) return assign;
@@ -205,6 +224,7 @@ static void scatter_to_range(void *state, int64_t piece, int thread UNUSED) {
   batch.target = tensor_data(job->target);
   batch.updates = tensor_data(job->updates);
   batch.run = shared->run;
+  batch.is_sorted = job->is_sorted;
   batch.failed = false;
   for (int64_t begin = 0, count = job->indices.count; begin < count && !batch.failed;) {
     int64_t end = count - begin > BATCH_ROWS ? begin + BATCH_ROWS : count;

@@ -1,7 +1,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "../rewrites.h"
+#include "array.h"
 
 static const shape scalar = {0};
 
@@ -390,9 +390,10 @@ static const subject rows[] = {
     {"Transpose", draft_transpose, MOVED, 2,
      DIFFERENCES({"TensorFlow aborts on a negative axis", .rewrite = as_positive_permutation},
                  {"TensorFlow cuts a 64-bit argument to 32 bits", .accepts = refuses_wide_index})},
-    {"Concat", draft_concat, MOVED, 1},
+    {"Concat", draft_concat, MOVED, 1, DIFFERENCES(REFUSES_LATER)},
     {"ConcatV2", draft_concat_v2, MOVED, 2,
-     DIFFERENCES({"TensorFlow cuts a 64-bit argument to 32 bits", .accepts = refuses_wide_index})},
+     DIFFERENCES(REFUSES_LATER,
+                 {"TensorFlow cuts a 64-bit argument to 32 bits", .accepts = refuses_wide_index})},
     {"Split", draft_split, MOVED, 1},
     {"SplitV", draft_split_v, MOVED, 2,
      DIFFERENCES({"TensorFlow refuses -1 as the only size", .rewrite = as_whole_split},

@@ -11,10 +11,10 @@ static inline bool is_refused_when_run(const trial *t) {
          t->execution->ours.code != TF_OK;
 }
 
-#define KNOWS_TOO_LITTLE                                                                \
-  {                                                                                     \
-    "TensorFlow's shape function refuses unknown sizes, in a call that fails when run", \
-        .accepts = is_refused_when_run                                                  \
+#define REFUSES_LATER                                                        \
+  {                                                                          \
+    "TensorFlow's shape function refuses sooner a call that fails when run", \
+        .accepts = is_refused_when_run                                       \
   }
 
 #endif

@@ -205,6 +205,17 @@ static void draft_unravel_index(draft *d) {
   add_vector(d, d->dtype, dims, INDEX);
 }
 
+static bool as_short_shifts(const trial *t, call *request, outcome *ours) {
+  const array *given = t->call->inputs;
+  if (t->execution || ours->code != TF_OK || shape_count(given[0].shape) == 0) return false;
+  request->inputs[1] = array_new(given[1].dtype, given[1].shape);
+  for (int64_t i = shape_count(given[1].shape); i-- > 0;) {
+    int64_t axis = (array_int(&given[2], i) + given[0].shape.rank) % given[0].shape.rank;
+    array_set_int(&request->inputs[1], i, array_int(&given[1], i) % given[0].shape.dims[axis]);
+  }
+  return true;
+}
+
 static bool takes_empty(const trial *t) {
   return !t->execution && shape_count(t->call->inputs[0].shape) == 0 && has_inferred_shape(t);
 }
@@ -240,20 +251,21 @@ static bool refuses_negative_index(const trial *t) {
 #define GUESSES_SIZES                                                      \
   DIFFERENCES({"TensorFlow's shape function takes an unknown size for -1", \
                .accepts = knows_no_matrix_size},                           \
-              KNOWS_TOO_LITTLE)
+              REFUSES_LATER)
 #define GUESSES_K                                                                              \
   DIFFERENCES({"TensorFlow's shape function takes an unknown k for 0", .accepts = knows_no_k}, \
-              KNOWS_TOO_LITTLE)
+              REFUSES_LATER)
 
 static const subject rows[] = {
     {"DepthToSpace", draft_depth, MOVED, 1, ONLY_NHWC},
     {"SpaceToDepth", draft_depth, MOVED, 1, ONLY_NHWC},
     {"BatchToSpace", draft_batch, EXACT, 1},
-    {"BatchToSpaceND", draft_batch, EXACT, 2, DIFFERENCES(KNOWS_TOO_LITTLE)},
+    {"BatchToSpaceND", draft_batch, EXACT, 2, DIFFERENCES(REFUSES_LATER)},
     {"SpaceToBatch", draft_batch, EXACT, 1},
-    {"SpaceToBatchND", draft_batch, EXACT, 2, DIFFERENCES(KNOWS_TOO_LITTLE)},
+    {"SpaceToBatchND", draft_batch, EXACT, 2, DIFFERENCES(REFUSES_LATER)},
     {"Roll", draft_roll, MOVED, 1,
-     DIFFERENCES({"TensorFlow cuts a 64-bit argument to 32 bits", .accepts = refuses_wide_index})},
+     DIFFERENCES({"TensorFlow cuts a 64-bit argument to 32 bits", .accepts = refuses_wide_index},
+                 {"TensorFlow cuts a 64-bit shift to 32 bits", .rewrite = as_short_shifts})},
     {"Reverse", draft_reverse, MOVED, 1, TAKES_EMPTY},
     {"ReverseSequence", draft_reverse_sequence, MOVED, 1},
     {"MirrorPad", draft_mirror_pad, MOVED, 1},

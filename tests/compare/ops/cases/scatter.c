@@ -213,26 +213,56 @@ static bool refuses_stray_weights(const trial *t) {
          weights != shape_count(t->call->inputs[1].shape);
 }
 
+static bool refuses_for(const trial *t, const char *reason) {
+  return !t->execution && t->ours.code == TF_INVALID_ARGUMENT && strstr(t->ours.message, reason);
+}
+
+static bool refuses_lowest_integer(const trial *t) {
+  return refuses_for(t, " is -2147483648,") || refuses_for(t, " is -9223372036854775808,");
+}
+
+static bool refuses_vector(const trial *t) {
+  return t->call->inputs[1].shape.rank == 1 && refuses_for(t, "rank at least 2");
+}
+
+static bool refuses_falling_splits(const trial *t) { return refuses_for(t, "splits must rise"); }
+
+static bool refuses_nan_for_one_bin(const trial *t) {
+  return refuses_for(t, "is NaN") && array_int(&t->call->inputs[2], 0) == 1;
+}
+
+static bool finds_too_large(const trial *t) {
+  return t->ours.code == TF_RESOURCE_EXHAUSTED && array_int(&t->call->inputs[2], 0) == INT64_MAX;
+}
+
+#define CUTS_SIZE \
+  { "TensorFlow cuts a 64-bit size to 32 bits", .accepts = finds_too_large }
+#define TAKES_LOWEST \
+  { "TensorFlow takes the lowest integer for 0", .accepts = refuses_lowest_integer }
 #define CHECKS_WEIGHTS \
   { "TensorFlow does not count the weights", .accepts = refuses_stray_weights }
 #define INPLACE_TYPES .types = (TYPE(TF_FLOAT) | TYPE(TF_HALF) | TYPE(TF_COMPLEX64) | INDEX_TYPES)
-#define SEGMENTS_V2                                                     \
-  DIFFERENCES(                                                          \
-      {"TensorFlow has the op only under XLA", .rewrite = as_unsorted}, \
-      {"opyard checks the ids of an op that TensorFlow lacks", .accepts = refuses_unsorted_ids})
+#define SEGMENTS_V2                                                                              \
+  DIFFERENCES(                                                                                   \
+      {"TensorFlow has the op only under XLA", .rewrite = as_unsorted},                          \
+      {"opyard checks the ids of an op that TensorFlow lacks", .accepts = refuses_unsorted_ids}, \
+      TAKES_LOWEST, CUTS_SIZE)
+#define UNSORTED DIFFERENCES(TAKES_LOWEST, CUTS_SIZE)
 
 static const subject rows[] = {
     {"Gather", draft_gather, MOVED, 1},
     {"GatherNd", draft_gather_nd, MOVED, 2,
      DIFFERENCES(
          {"TensorFlow has no kernel for an unknown policy", .accepts = knows_no_such_policy})},
-    {"ScatterNd", draft_scatter_nd, SELECTED, 2},
-    {"ScatterNdNonAliasingAdd", draft_tensor_scatter, SELECTED, 1},
-    {"TensorScatterUpdate", draft_tensor_scatter, EXACT, 2},
-    {"TensorScatterAdd", draft_tensor_scatter, SELECTED, 1},
-    {"TensorScatterSub", draft_tensor_scatter, SELECTED, 1},
-    {"TensorScatterMin", draft_tensor_scatter, SELECTED, 1},
-    {"TensorScatterMax", draft_tensor_scatter, SELECTED, 1},
+    {"ScatterNd", draft_scatter_nd, SELECTED, 2, DIFFERENCES(REFUSES_LATER)},
+    {"ScatterNdNonAliasingAdd", draft_tensor_scatter, SELECTED, 1,
+     DIFFERENCES(REFUSES_LATER, {"TensorFlow uses only the first of a vector of indices",
+                                 .accepts = refuses_vector})},
+    {"TensorScatterUpdate", draft_tensor_scatter, EXACT, 2, DIFFERENCES(REFUSES_LATER)},
+    {"TensorScatterAdd", draft_tensor_scatter, SELECTED, 1, DIFFERENCES(REFUSES_LATER)},
+    {"TensorScatterSub", draft_tensor_scatter, SELECTED, 1, DIFFERENCES(REFUSES_LATER)},
+    {"TensorScatterMin", draft_tensor_scatter, SELECTED, 1, DIFFERENCES(REFUSES_LATER)},
+    {"TensorScatterMax", draft_tensor_scatter, SELECTED, 1, DIFFERENCES(REFUSES_LATER)},
     {"InplaceUpdate", draft_inplace, EXACT, 1, INPLACE_TYPES},
     {"InplaceAdd", draft_inplace, SELECTED, 1, INPLACE_TYPES},
     {"InplaceSub", draft_inplace, SELECTED, 1, INPLACE_TYPES},
@@ -246,18 +276,23 @@ static const subject rows[] = {
     {"SegmentProdV2", draft_sorted_segments, ACCUMULATED, 1, SEGMENTS_V2},
     {"SegmentMinV2", draft_sorted_segments, SELECTED, 1, SEGMENTS_V2},
     {"SegmentMaxV2", draft_sorted_segments, SELECTED, 1, SEGMENTS_V2},
-    {"UnsortedSegmentSum", draft_unsorted_segments, ACCUMULATED, 2},
-    {"UnsortedSegmentProd", draft_unsorted_segments, ACCUMULATED, 1},
-    {"UnsortedSegmentMin", draft_unsorted_segments, SELECTED, 1},
-    {"UnsortedSegmentMax", draft_unsorted_segments, SELECTED, 1},
+    {"UnsortedSegmentSum", draft_unsorted_segments, ACCUMULATED, 2, UNSORTED},
+    {"UnsortedSegmentProd", draft_unsorted_segments, ACCUMULATED, 1, UNSORTED},
+    {"UnsortedSegmentMin", draft_unsorted_segments, SELECTED, 1, UNSORTED},
+    {"UnsortedSegmentMax", draft_unsorted_segments, SELECTED, 1, UNSORTED},
     {"DynamicPartition", draft_partition, MOVED, 1},
     {"DynamicStitch", draft_stitch, EXACT, 1},
     {"ParallelDynamicStitch", draft_stitch, EXACT, 1},
     {"Bincount", draft_bincount, ACCUMULATED, 1},
-    {"DenseBincount", draft_bincount, ACCUMULATED, 2},
-    {"SparseBincount", draft_sparse_bincount, ACCUMULATED, 2, DIFFERENCES(CHECKS_WEIGHTS)},
-    {"RaggedBincount", draft_ragged_bincount, ACCUMULATED, 2, DIFFERENCES(CHECKS_WEIGHTS)},
-    {"HistogramFixedWidth", draft_histogram, EXACT, 2},
+    {"DenseBincount", draft_bincount, ACCUMULATED, 2, DIFFERENCES(TAKES_LOWEST, REFUSES_LATER)},
+    {"SparseBincount", draft_sparse_bincount, ACCUMULATED, 2,
+     DIFFERENCES(CHECKS_WEIGHTS, TAKES_LOWEST, REFUSES_LATER)},
+    {"RaggedBincount", draft_ragged_bincount, ACCUMULATED, 2,
+     DIFFERENCES({"TensorFlow takes splits that fall", .accepts = refuses_falling_splits},
+                 CHECKS_WEIGHTS, TAKES_LOWEST, REFUSES_LATER)},
+    {"HistogramFixedWidth", draft_histogram, EXACT, 2,
+     DIFFERENCES(
+         {"TensorFlow counts a NaN if there is one bin", .accepts = refuses_nan_for_one_bin})},
 };
 SUBJECT_TABLE(rows);
 

@@ -110,6 +110,13 @@ static bool as_top_k_v2(const trial *t, call *request, outcome *ours) {
   return true;
 }
 
+static bool as_shorter_k(const trial *t, call *request, outcome *ours) {
+  (void)ours;
+  const attr *k = call_attr(t->call, "k");
+  if (k) call_attr(request, "k")->number = k->number < 0 ? -1 : INT32_MAX;
+  return k && k->number != (int32_t)k->number;
+}
+
 static bool as_float(const trial *t, call *request, outcome *ours) {
   (void)ours;
   if (t->execution || t->call->inputs[0].dtype != TF_HALF) return false;
@@ -136,9 +143,11 @@ static const subject rows[] = {
     {"UpperBound", draft_bound, EXACT, 1},
     {"Bucketize", draft_bucketize, EXACT, 2},
     {"NthElement", draft_nth_element, SELECTED, 1, .skips = NAN_SWEEP /* a NaN ranks last */},
-    {"InTopK", draft_in_top_k, EXACT, 2, .types = INDEX_TYPES},
+    {"InTopK", draft_in_top_k, EXACT, 2, .types = INDEX_TYPES,
+     DIFFERENCES({"TensorFlow refuses a k past 32 bits", .rewrite = as_shorter_k})},
     {"InTopKV2", draft_in_top_k, EXACT, 2, .types = INDEX_TYPES},
     {"TopK", draft_top_k, SELECTED, 1, .skips = NAN_SWEEP,
-     DIFFERENCES({"TensorFlow's kernel for TopK cannot be matched", .rewrite = as_top_k_v2})},
+     DIFFERENCES({"TensorFlow's kernel for TopK cannot be matched", .rewrite = as_top_k_v2},
+                 REFUSES_LATER)},
 };
 SUBJECT_TABLE(rows);
