@@ -9,11 +9,22 @@ static ALWAYS_INLINE int64_t find_outside(rule_ints indices, TF_DataType dtype, 
   return i;
 }
 
+/* A loop without an exit, which the compiler can vectorize. */
+static bool all_int32_fit(const int32_t *values, int64_t count, int64_t least, int64_t limit) {
+  if (least > INT32_MAX || limit <= INT32_MIN) return false;
+  int32_t low = least < INT32_MIN ? INT32_MIN : (int32_t)least;
+  int32_t high = limit > INT32_MAX ? INT32_MAX : (int32_t)(limit - 1), outside = 0;
+  for (int64_t i = 0; i < count; i++) outside |= (values[i] < low) | (values[i] > high);
+  return !outside;
+}
+
 TF_Code check_indices(rule_ints indices, int64_t least, int64_t limit, const char *what,
                       TF_Status *status) {
+  if (indices.dtype == TF_INT32 && all_int32_fit(indices.data, indices.count, least, limit))
+    return TF_OK;
   uint64_t span = (uint64_t)limit - (uint64_t)least - (limit != INT64_MAX);
-  int64_t bad = limit <= least              ? 0
-                : indices.dtype == TF_INT32 ? find_outside(indices, TF_INT32, least, span)
+  int64_t bad = limit <= least ? 0
+
                 : indices.dtype == TF_INT64 ? find_outside(indices, TF_INT64, least, span)
                                             : find_outside(indices, indices.dtype, least, span);
   if (bad == indices.count) return TF_OK;

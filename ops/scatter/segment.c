@@ -92,6 +92,7 @@ static void divide_by_counts(const TF_Tensor *sums, const TF_Tensor *counts) {
   }
 }
 
+/* `counts` is unset if a sum of floats is known to be short. */
 static bool needs_wider_type(segment_reduction how, TF_DataType dtype, const TF_Tensor *counts) {
   if (is_extremum(how.op)) return false;
   if (dtype_set_has(DTYPES_INTEGER, dtype)) return how.averages && dtype_size(dtype) < 8;
@@ -123,12 +124,15 @@ void segment_reduce(TF_OpKernelContext *context, segment_reduction how, TF_Tenso
                     int64_t segments, rule_ints ids, const TF_Tensor *data) {
   scatter job = {how.op, output, segments, ids, data, how.is_sorted};
   TF_Tensor counts = {0};
-  bool needs_counts = how.averages || is_extremum(how.op) ||
-                      (output->dtype == TF_FLOAT && ids.count > SHORT_SEGMENT);
-  if (needs_counts && (how.is_sorted ? count_sorted : segment_count)(ids, segments, &counts,
-                                                                     &context->status) != TF_OK)
+  bool may_drift = output->dtype == TF_FLOAT && !is_extremum(how.op) && ids.count > SHORT_SEGMENT;
+  /* With few totals, widening them costs less than finding out whether any is long. */
+  bool widens = may_drift && how.op == SCATTER_ADD && output->count <= ids.count;
+  bool has_long_runs = how.is_sorted && ids.count / segments > SHORT_SEGMENT;
+  if ((how.averages || is_extremum(how.op) || (may_drift && !widens)) &&
+      (has_long_runs ? count_sorted : segment_count)(ids, segments, &counts, &context->status) !=
+          TF_OK)
     return;
-  if (needs_wider_type(how, output->dtype, &counts)) {
+  if (widens || needs_wider_type(how, output->dtype, &counts)) {
     reduce_widened(context, how, job, output, &counts);
   } else if (accumulate(context, &job, output)) {
     if (how.averages) divide_by_counts(output, &counts);

@@ -1,22 +1,25 @@
 /* The Segment and UnsortedSegment ops. */
 #include "ops/scatter/segment.h"
 
-static ALWAYS_INLINE TF_Code check_sorted_as(rule_ints ids, TF_DataType dtype, TF_Status *status) {
-  for (int64_t i = 0, last = 0; i < ids.count; i++) {
-    int64_t id = integer_at(dtype, ids.data, i);
-    if (UNLIKELY(id < last))
-      return status_invalid(status,
-                            "element %lld of segment_ids is %lld, but the ids must be sorted and "
-                            "not negative",
-                            (long long)i, (long long)id);
-    last = id;
-  }
-  return TF_OK;
+/* A loop without an exit, which the compiler can vectorize. */
+static ALWAYS_INLINE bool never_fall(rule_ints ids, TF_DataType dtype) {
+  int falls = 0;
+  for (int64_t i = 1; i < ids.count; i++)
+    falls |= integer_at(dtype, ids.data, i) < integer_at(dtype, ids.data, i - 1);
+  return !falls;
 }
 
 static TF_Code check_sorted(rule_ints ids, TF_Status *status) {
-  return ids.dtype == TF_INT32 ? check_sorted_as(ids, TF_INT32, status)
-                               : check_sorted_as(ids, ids.dtype, status);
+  if (ids.count == 0 ||
+      (rule_int_at(&ids, 0) >= 0 &&
+       (ids.dtype == TF_INT32 ? never_fall(ids, TF_INT32) : never_fall(ids, ids.dtype))))
+    return TF_OK;
+  int64_t at = 0;
+  while (rule_int_at(&ids, at) >= (at > 0 ? rule_int_at(&ids, at - 1) : 0)) at++;
+  return status_invalid(status,
+                        "element %lld of segment_ids is %lld, but the ids must be sorted and "
+                        "not negative",
+                        (long long)at, (long long)rule_int_at(&ids, at));
 }
 
 /* An op without num_segments has as many as its last id asks for. */

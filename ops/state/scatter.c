@@ -1,22 +1,10 @@
 /* The ops that change some elements of a variable. One that fails a check changes none. */
 #include "ops/array/slice.h"
 #include "ops/scatter/nd.h"
-#include "runtime/resource/variable.h"
+#include "ops/state/writable.h"
 
 /* Changes a variable's value, which is in bytes that no one else can see. */
 typedef bool (*value_edit)(void *state, TF_OpKernelContext *context, const TF_Tensor *value);
-
-static TF_Code own_value(variable *self, TF_Status *status) {
-  const storage *bytes = self->value.storage;
-  if (storage_is_exclusive(bytes) && (bytes->owns_strings || !dtype_is_boxed(self->value.dtype))) {
-    variable_note_change(self);
-    return TF_OK;
-  }
-  TF_Tensor copy = {0};
-  STATUS_RETURN_IF_ERROR(device_duplicate(&copy, &self->value, status));
-  variable_replace(self, &copy);
-  return TF_OK;
-}
 
 /* For a kernel with the CPU's engines, whose variable is in a device's memory. */
 static void edit_on_host(value_edit edit, void *state, TF_OpKernelContext *context,
@@ -40,7 +28,7 @@ static void edit_variable(value_edit edit, void *state, TF_OpKernelContext *cont
       storage_verify(updates->storage, status) == TF_OK) {
     if (self->value.storage->device != updates->storage->device)
       edit_on_host(edit, state, context, self);
-    else if (own_value(self, status) == TF_OK)
+    else if (variable_make_writable(self, status) == TF_OK)
       edit(state, context, &self->value);
   }
   variable_unlock(access);

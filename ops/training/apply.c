@@ -1,7 +1,7 @@
 /* The ops that apply an optimizer's step to variables. */
 #include "ops/family.h"
+#include "ops/state/writable.h"
 #include "ops/training/optimizer.h"
-#include "runtime/resource/variable.h"
 
 static TF_Code check_scalars(const op_def *def, const optimizer *self, const rule_inputs *inputs,
                              TF_Status *status) {
@@ -52,18 +52,6 @@ static void lock_all(const variable_access *opened, int count) {
   for (int i = 0; i < count; i++) mutex_lock(&sorted[i]->lock);
 }
 
-/* Gives the variable bytes that no earlier read shares. */
-static TF_Code make_writable(variable *self, TF_Status *status) {
-  if (storage_is_exclusive(self->value.storage)) {
-    variable_note_change(self);
-    return TF_OK;
-  }
-  TF_Tensor copy = {0};
-  STATUS_RETURN_IF_ERROR(device_duplicate(&copy, &self->value, status));
-  variable_replace(self, &copy);
-  return TF_OK;
-}
-
 /* A step that fails changes no variable. */
 static TF_Code step_locked(TF_OpKernelContext *context, const optimizer *self, bool flag,
                            const variable_access *locked) {
@@ -75,7 +63,7 @@ static TF_Code step_locked(TF_OpKernelContext *context, const optimizer *self, b
         variable_check_update(locked[i].variable, context->inputs[self->gradient], status));
   STATUS_RETURN_IF_ERROR(check_scalars(context->plan->def, self, &inputs, status));
   for (int i = 0; i < self->variable_count; i++) {
-    STATUS_RETURN_IF_ERROR(make_writable(locked[i].variable, status));
+    STATUS_RETURN_IF_ERROR(variable_make_writable(locked[i].variable, status));
     values[i] = &locked[i].variable->value;
   }
   optimizer_step(context, self, flag, values);

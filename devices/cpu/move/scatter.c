@@ -11,6 +11,7 @@
 enum {
   BATCH_ROWS = 256,
   LONG_ROW = 6,              /* in elements */
+  LONG_SEGMENT = 32,         /* in rows */
   ROW_BYTES_PER_THREAD = 64, /* with less, reading the indices costs a thread more than its rows */
   WORK_PER_ROW = 64,
   PREFETCH_DISTANCE = 8,
@@ -31,8 +32,13 @@ typedef struct row_batch {
 
 typedef void (*batch_loop)(row_batch *batch);
 
-/* Defines a loop that replaces each `x`, of type T, by an expression of it and the update `y`.
- * Short rows are not worth a vector loop. If they are sorted, a total stays in a register. */
+/* Whether runs of many short rows go to the same place. Their total then stays in a register. */
+static bool has_long_segments(const row_batch *batch) {
+  return batch->is_sorted && batch->run < LONG_ROW && batch->count > 0 &&
+         batch->to[batch->count - 1] - batch->to[0] <= batch->count / LONG_SEGMENT * batch->run;
+}
+
+/* Defines a loop that replaces each `x`, of type T, by an expression of it and the update `y`. */
 #define SCATTER_LOOP(FUNCTION, name, T, U, expression)                                           \
   FUNCTION(name, (row_batch * batch), (batch)) {                                                 \
     typedef T element;                                                                           \
@@ -40,7 +46,8 @@ typedef void (*batch_loop)(row_batch *batch);
     element *target = batch->target;                                                             \
     const update *updates = batch->updates;                                                      \
     const int64_t *to = batch->to, *from = batch->from, run = batch->run, count = batch->count;  \
-    for (int64_t j = 0; run < LONG_ROW && batch->is_sorted && j < run; j++) {                    \
+    bool in_registers = has_long_segments(batch);                                                \
+    for (int64_t j = 0; in_registers && j < run; j++) {                                          \
       for (int64_t i = 0; i < count;) {                                                          \
         int64_t row = to[i];                                                                     \
         element x = target[row + j];                                                             \
@@ -51,13 +58,12 @@ typedef void (*batch_loop)(row_batch *batch);
         target[row + j] = x;                                                                     \
       }                                                                                          \
     }                                                                                            \
-    for (int64_t j = 0; run < LONG_ROW && !batch->is_sorted && j < run; j++) {                   \
-      for (int64_t i = 0; i < count; i++) {                                                      \
-        element x = target[to[i] + j], y = updates[from[i] + j];                                 \
-        target[to[i] + j] = (expression);                                                        \
-      }                                                                                          \
+    if (in_registers) return;                                                                    \
+    for (int64_t i = 0; run == 1 && i < count; i++) {                                            \
+      element x = target[to[i]], y = updates[from[i]];                                           \
+      target[to[i]] = (expression);                                                              \
     }                                                                                            \
-    for (int64_t i = 0; run >= LONG_ROW && i < count; i++) {                                     \
+    for (int64_t i = 0; run > 1 && i < count; i++) {                                             \
       element *xs = target + to[i];                                                              \
       const update *ys = updates + from[i];                                                      \
       if (i + PREFETCH_DISTANCE < count) __builtin_prefetch(target + to[i + PREFETCH_DISTANCE]); \
@@ -71,8 +77,8 @@ typedef void (*batch_loop)(row_batch *batch);
 #define PLAIN_LOOP(name, T, expression) SCATTER_LOOP(SIMD_BASELINE_FUNCTION, name, T, T, expression)
 
 /* A NaN wins. */
-#define LEAST(x, y) (((y) < (x)) | ((y) != (y)) ? (y) : (x))
-#define GREATEST(x, y) (((y) > (x)) | ((y) != (y)) ? (y) : (x))
+#define LEAST(x, y) ((y) != (y) ? (y) : (y) < (x) ? (y) : (x))
+#define GREATEST(x, y) ((y) != (y) ? (y) : (y) > (x) ? (y) : (x))
 
 SCATTER_LOOP(SIMD_FUNCTION, add_float, float, float, x + y)
 SCATTER_LOOP(SIMD_FUNCTION, add_float_to_double, double, float, x + y)

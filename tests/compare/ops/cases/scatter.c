@@ -225,6 +225,8 @@ static bool refuses_vector(const trial *t) {
   return t->call->inputs[1].shape.rank == 1 && refuses_for(t, "rank at least 2");
 }
 
+static bool refuses_negative_value(const trial *t) { return refuses_for(t, "of the values is -"); }
+
 static bool refuses_falling_splits(const trial *t) { return refuses_for(t, "splits must rise"); }
 
 static bool refuses_nan_for_one_bin(const trial *t) {
@@ -286,7 +288,9 @@ static const subject rows[] = {
     {"Bincount", draft_bincount, ACCUMULATED, 1},
     {"DenseBincount", draft_bincount, ACCUMULATED, 2, DIFFERENCES(TAKES_LOWEST, REFUSES_LATER)},
     {"SparseBincount", draft_sparse_bincount, ACCUMULATED, 2,
-     DIFFERENCES(CHECKS_WEIGHTS, TAKES_LOWEST, REFUSES_LATER)},
+     DIFFERENCES({"TensorFlow counts a negative value in the row before",
+                  .accepts = refuses_negative_value},
+                 CHECKS_WEIGHTS, TAKES_LOWEST, REFUSES_LATER)},
     {"RaggedBincount", draft_ragged_bincount, ACCUMULATED, 2,
      DIFFERENCES({"TensorFlow takes splits that fall", .accepts = refuses_falling_splits},
                  CHECKS_WEIGHTS, TAKES_LOWEST, REFUSES_LATER)},
