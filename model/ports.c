@@ -38,6 +38,12 @@ static bool is_placeholder(const graph_node *node) {
          strcmp(node->signature->op, "PlaceholderWithDefault") == 0;
 }
 
+/* TensorFlow 1 marks each branch with such a node, for the branch's constants to wait for. */
+static bool is_pivot(const graph_node *node) {
+  return graph_is_op(node, "Identity") && node->input_count == 1 &&
+         node->inputs[0]->node->signature->v1 == V1_SWITCH;
+}
+
 static TF_Code add_graph_ports(port_list *list, const node_list *nodes, TF_Status *status) {
   bool *is_read = mem_zeroed(nodes->count, sizeof *is_read);
   if (!is_read) return status_no_memory(status);
@@ -45,13 +51,16 @@ static TF_Code add_graph_ports(port_list *list, const node_list *nodes, TF_Statu
     const graph_node *node = nodes->items[i];
     for (uint32_t k = 0; k < node->input_count; k++)
       is_read[node->inputs[k]->node->position] = true;
+    for (uint32_t k = 0; k < node->control_count; k++)
+      is_read[graph_controls(node)[k]->position] |=
+          graph_controls(node)[k]->signature->v1 != V1_NONE;
     proto_reader name = wire_of_string(node->name);
     if (is_placeholder(node)) add_port(list, false, name, name);
   }
   for (size_t i = 0; i < nodes->count; i++) {
     const graph_node *node = nodes->items[i];
     proto_reader name = wire_of_string(node->name);
-    if (!is_read[i] && graph_output_count(node) && !is_placeholder(node))
+    if (!is_read[i] && graph_output_count(node) && !is_placeholder(node) && !is_pivot(node))
       add_port(list, true, name, name);
   }
   mem_free(is_read);

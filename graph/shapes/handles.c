@@ -89,8 +89,17 @@ done:
   return code;
 }
 
+static TF_Code pass_through_flow(graph *owner, graph_node *node, TF_Status *status) {
+  proto_reader handle = graph_handle_of(owner, node->inputs[0]);
+  for (int i = 0; i < graph_output_count(node); i++)
+    STATUS_RETURN_IF_ERROR(graph_set_handle(owner, &node->outputs[i], handle, status));
+  return TF_OK;
+}
+
 TF_Code graph_infer_handles(graph *owner, graph_node *node, TF_Status *status) {
   if (graph_has_trait(node, OP_NAMES_VARIABLE)) return describe_variable(owner, node, status);
+  if (owner->handles && (node->signature->v1 == V1_SWITCH || node->signature->v1 == V1_ENTER))
+    return pass_through_flow(owner, node, status);
   if (!owner->handles || !graph_has_trait(node, OP_READS_VARIABLE | OP_FORWARDS_INPUTS))
     return TF_OK;
   for (uint32_t i = 0; i < node->input_count; i++) {
