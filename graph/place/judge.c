@@ -47,7 +47,7 @@ graph_finding *graph_judge_finding(graph_judge *self, opyard_finding_kind kind, 
 /* Makes a failure's message the problem, and destroys it. */
 static void write_failure(graph_judge *self, TF_Status *failure) {
   text_add(&self->problem, text_string(&failure->message));
-  self->problem.failed |= failure->message.failed;
+  self->problem.failed |= failure->message.failed || failure->code == TF_RESOURCE_EXHAUSTED;
   status_destroy(failure);
 }
 

@@ -61,9 +61,10 @@ static matches *match(graph_placer *self, const graph_signature *signature) {
   for (int type = 0; found && type < self->type_count; type++) {
     placement where;
     placer_options one = {&self->first_of_type[type], 1, .soft = false};
-    if (placer_choose(signature->entry, &signature->attrs, &device_name_any, &one, &where, NULL) !=
-        TF_OK)
-      continue;
+    TF_Code code =
+        placer_choose(signature->entry, &signature->attrs, &device_name_any, &one, &where, NULL);
+    self->memory.failed |= code == TF_RESOURCE_EXHAUSTED; /* as writing a recipe can be */
+    if (code != TF_OK) continue;
     found->kernels[type] = where.kernel;
     found->types |= (type_set)1 << type;
   }
@@ -183,13 +184,13 @@ static void form_groups(graph_placer *self) {
 
 /* Choosing */
 
-static device *choose_among(const placer_options *options, const graph_signature *signature,
-                            const device_name *request) {
+static device *choose_among(graph_placer *self, const placer_options *options,
+                            const graph_signature *signature, const device_name *request) {
   if (!signature) return placer_best_device(request, options->devices, options->device_count);
   placement found;
-  return placer_choose(signature->entry, &signature->attrs, request, options, &found, NULL) == TF_OK
-             ? found.device
-             : NULL;
+  TF_Code code = placer_choose(signature->entry, &signature->attrs, request, options, &found, NULL);
+  self->memory.failed |= code == TF_RESOURCE_EXHAUSTED;
+  return code == TF_OK ? found.device : NULL;
 }
 
 /* `signature` is NULL for a group that needs no kernel. */
@@ -203,8 +204,8 @@ static device *choose(graph_placer *self, const graph_signature *signature,
   for (int i = 0; i < self->machine->device_count; i++)
     if (has_type(self, types, self->machine->devices[i]))
       self->candidates[options.device_count++] = self->machine->devices[i];
-  device *chosen = choose_among(&options, signature, request);
-  if (!chosen) chosen = choose_among(&options, signature, &device_name_any);
+  device *chosen = choose_among(self, &options, signature, request);
+  if (!chosen) chosen = choose_among(self, &options, signature, &device_name_any);
   *known = (choice){signature, request, types, chosen};
   return chosen;
 }

@@ -15,11 +15,12 @@
 #define VARIABLE(name) NODE(name, "VariableV2", TYPE("dtype", FLOAT) ATTR("shape", "shape { }"))
 
 /* A loop from 1 to x, which lacks only the node "next". */
-#define LOOP                                                                         \
-  FEED("x", FLOAT)                                                                   \
-  NODE("one", "Const", NUMBER(1)) ENTER("start", "one") ENTER_CONSTANT("limit", "x") \
-      MERGE("head", "start", "next") BINARY("less", "Less", "head", "limit")         \
-          BINARY("switch", "Switch", "head", "less") UNARY("exit", "Exit", "switch")
+#define LOOP                                                                             \
+  FEED("x", FLOAT)                                                                       \
+  NODE("one", "Const", NUMBER(1))                                                        \
+  ENTER("start", "one") ENTER_CONSTANT("limit", "x") MERGE("head", "start", "next")      \
+      BINARY("less", "Less", "head", "limit") BINARY("switch", "Switch", "head", "less") \
+          UNARY("exit", "Exit", "switch")
 #define DOUBLING \
   LOOP BINARY("twice", "AddV2", "switch:1", "switch:1") UNARY("next", "NextIteration", "twice")
 
@@ -205,16 +206,15 @@ static const char with_state[] =
     BINARY("y", "AddV2", "items", "added");
 // clang-format on
 
-/* Copying the list would take an allocation in each round. */
+/* A copy of the list would be a new block, with many bytes for each round. */
 static void a_list_grows_in_place_through_switches(void **state UNUSED) {
   enum { ROUNDS = 2000 };
   TF_Graph *graph = test_import(list_in_branch);
   TF_Session *session = test_session(graph);
   assert_float_equal(test_fetch_float(session, graph, 3, "y"), 2, 0);
-  test_heap_fail(ROUNDS / 2, false);
-  float length = test_fetch_float(session, graph, ROUNDS + 1, "y");
-  assert_false(test_heap_heal());
-  assert_float_equal(length, ROUNDS, 0);
+  test_heap_take_largest();
+  assert_float_equal(test_fetch_float(session, graph, ROUNDS + 1, "y"), ROUNDS, 0);
+  assert_in_range(test_heap_take_largest(), 1, ROUNDS);
   TF_DeleteSession(session, test_status);
 }
 
