@@ -31,7 +31,10 @@ typedef struct finder {
   TF_Status *status;
 } finder;
 
+/* A call answers for its entry, which is no node of the user's. */
 static TF_Code blame(const finder *self, const graph_node *node) {
+  for (const graph_scope *scope = &self->graph->outermost; scope; scope = scope->next)
+    if (scope->entry == node) node = scope->caller;
   self->out->culprit = node;
   return TF_INVALID_ARGUMENT;
 }
@@ -192,6 +195,15 @@ static TF_Code check_loop_head(finder *self, const graph_node *merge, int back_e
   return TF_OK;
 }
 
+static TF_Code check_results(finder *self, const graph_node *call, const v1_frame *frame) {
+  for (int i = 0; i < graph_output_count(call); i++) {
+    if (!is_computed(self, &call->outputs[i])) continue;
+    const v1_frame *own = guard_of(self, graph_inlined(call)->results[i])->frame;
+    if (own != frame) return refuse_frames(self, call, frame, own);
+  }
+  return TF_OK;
+}
+
 /* For an Enter, it is that of its inputs, until its loop starts. */
 static TF_Code find_guard(finder *self, const graph_node *node, v1_guard **out) {
   v1_kind kind = node->signature->v1;
@@ -210,7 +222,7 @@ static TF_Code find_guard(finder *self, const graph_node *node, v1_guard **out) 
   if (kind == V1_MERGE && back_edge < 0) *out = guard_of_merge(self, node, (*out)->frame);
   if ((kind == V1_EXIT || kind == V1_NEXT_ITERATION) && !(*out)->frame->entry)
     return REFUSE(self, node, "it is in no loop: its input comes from no Enter, or is fed");
-  return TF_OK;
+  return graph_inlined(node) ? check_results(self, node, (*out)->frame) : TF_OK;
 }
 
 static void describe_outputs(finder *self, const graph_node *node, v1_guard *guard) {
@@ -225,9 +237,8 @@ static void describe_outputs(finder *self, const graph_node *node, v1_guard *gua
       same = node->inputs[0];
       own = v1_branch(&self->guards, guard, origin_of(self, node->inputs[1]), count, i);
     } else if (inlined && is_computed(self, &node->outputs[i])) {
-      own = guard_of(self, same = inlined->results[i]);
-      if (own->frame == guard->frame)
-        own = v1_both(&self->guards, own, guard, self->out->order.count);
+      same = inlined->results[i];
+      own = v1_both(&self->guards, guard_of(self, same), guard, self->out->order.count);
     } else if (graph_has_trait(node, OP_FORWARDS_INPUTS) && (uint32_t)i < node->input_count) {
       same = node->inputs[i];
     }

@@ -148,19 +148,23 @@ static void lower_table(recipe *r) {
   for (; result.index < r->def->output_count; result.index++) recipe_output(r, result);
 }
 
-/* Their parts decide which types they take. These constraints are the attributes that TensorFlow's
- * kernels need to be set. */
+/* The constraints are on the attributes that TensorFlow's kernels need to be set. */
 #define LOWERED(where, function, ...) \
   KERNEL(.devices = (where), .code = DECOMPOSITION_CODE(function), __VA_ARGS__)
 #define ON_ANY_TYPE(function, attr, ...)  \
   LOWERED(ON_CPU, function, __VA_ARGS__), \
       LOWERED(ON_DEFAULT, function, TYPES(attr, AS_DEFINED), __VA_ARGS__)
-#define TYPED(function, ...) \
-  LOWERED(ON_CPU | ON_DEFAULT, function, TYPES("T", AS_DEFINED), __VA_ARGS__)
-#define SCATTERS(...) TYPED(lower_update, .index_attr = "Tindices", __VA_ARGS__)
-#define MAKES_TABLE(...)       \
-  LOWERED(ON_CPU, lower_table, \
-          .constraints = {{"key_dtype", AS_DEFINED}, {"value_dtype", AS_DEFINED}}, __VA_ARGS__)
+#define TYPED(function, types, ...) \
+  LOWERED(ON_CPU | ON_DEFAULT, function, TYPES("T", types), __VA_ARGS__)
+#define SCATTERS(types, ...) TYPED(lower_update, types, .index_attr = "Tindices", __VA_ARGS__)
+#define COMPLEX_NUMBERS (DTYPE_BIT(TF_COMPLEX64) | DTYPE_BIT(TF_COMPLEX128))
+#define FRACTIONS (DTYPES_FLOATING | COMPLEX_NUMBERS)
+#define KEYS (DTYPE_BIT(TF_INT32) | DTYPE_BIT(TF_INT64) | DTYPE_BIT(TF_STRING))
+#define VALUES (KEYS | DTYPE_BIT(TF_FLOAT) | DTYPE_BIT(TF_DOUBLE) | DTYPE_BIT(TF_BOOL))
+#define ALL_NUMBERS (DTYPES_REAL | COMPLEX_NUMBERS)
+#define MAKES_TABLE(...)                                                                      \
+  LOWERED(ON_CPU, lower_table, .constraints = {{"key_dtype", KEYS}, {"value_dtype", VALUES}}, \
+          __VA_ARGS__)
 
 static const builtin_op ops[] = {
     OP("VariableV2", infer_variable,
@@ -174,53 +178,57 @@ static const builtin_op ops[] = {
     OP("IsVariableInitialized", rule_infer_scalar,
        ON_ANY_TYPE(lower_is_initialized, "dtype", .uses = "VarIsInitializedOp")),
     OP("RefIdentity", rule_infer_unchanged, ON_ANY_TYPE(lower_identity, "T", .uses = "Identity")),
-    OP("Assign", infer_assign, TYPED(lower_assign, .uses = "AssignVariableOp Identity")),
+    OP("Assign", infer_assign,
+       TYPED(lower_assign, DTYPES_ALL, .uses = "AssignVariableOp Identity")),
     OP("AssignAdd", infer_add,
-       TYPED(lower_add, .uses = "AssignAddVariableOp DisableCopyOnRead Identity")),
+       TYPED(lower_add, ALL_NUMBERS, .uses = "AssignAddVariableOp DisableCopyOnRead Identity")),
     OP("AssignSub", infer_add,
-       TYPED(lower_add, .uses = "AssignSubVariableOp DisableCopyOnRead Identity")),
+       TYPED(lower_add, ALL_NUMBERS, .uses = "AssignSubVariableOp DisableCopyOnRead Identity")),
     OP("ScatterUpdate", infer_update,
-       SCATTERS(.uses = "ResourceScatterUpdate DisableCopyOnRead Identity")),
+       SCATTERS(DTYPES_ALL, .uses = "ResourceScatterUpdate DisableCopyOnRead Identity")),
     OP("ScatterAdd", infer_update,
-       SCATTERS(.uses = "ResourceScatterAdd DisableCopyOnRead Identity")),
+       SCATTERS(ALL_NUMBERS, .uses = "ResourceScatterAdd DisableCopyOnRead Identity")),
     OP("ScatterSub", infer_update,
-       SCATTERS(.uses = "ResourceScatterSub DisableCopyOnRead Identity")),
+       SCATTERS(ALL_NUMBERS, .uses = "ResourceScatterSub DisableCopyOnRead Identity")),
     OP("ScatterMul", infer_update,
-       SCATTERS(.uses = "ResourceScatterMul DisableCopyOnRead Identity")),
+       SCATTERS(ALL_NUMBERS, .uses = "ResourceScatterMul DisableCopyOnRead Identity")),
     OP("ScatterDiv", infer_update,
-       SCATTERS(.uses = "ResourceScatterDiv DisableCopyOnRead Identity")),
+       SCATTERS(ALL_NUMBERS, .uses = "ResourceScatterDiv DisableCopyOnRead Identity")),
     OP("ScatterMin", infer_update,
-       SCATTERS(.uses = "ResourceScatterMin DisableCopyOnRead Identity")),
+       SCATTERS(DTYPES_REAL, .uses = "ResourceScatterMin DisableCopyOnRead Identity")),
     OP("ScatterMax", infer_update,
-       SCATTERS(.uses = "ResourceScatterMax DisableCopyOnRead Identity")),
+       SCATTERS(DTYPES_REAL, .uses = "ResourceScatterMax DisableCopyOnRead Identity")),
     OP("ScatterNdUpdate", infer_update,
-       SCATTERS(.uses = "ResourceScatterNdUpdate DisableCopyOnRead Identity")),
+       SCATTERS(DTYPES_ALL, .uses = "ResourceScatterNdUpdate DisableCopyOnRead Identity")),
     OP("ScatterNdAdd", infer_update,
-       SCATTERS(.uses = "ResourceScatterNdAdd DisableCopyOnRead Identity")),
+       SCATTERS(ALL_NUMBERS, .uses = "ResourceScatterNdAdd DisableCopyOnRead Identity")),
     OP("ScatterNdSub", infer_update,
-       SCATTERS(.uses = "ResourceScatterNdSub DisableCopyOnRead Identity")),
+       SCATTERS(ALL_NUMBERS, .uses = "ResourceScatterNdSub DisableCopyOnRead Identity")),
     OP("ScatterNdMin", infer_update,
-       SCATTERS(.uses = "ResourceScatterNdMin DisableCopyOnRead Identity")),
+       SCATTERS(DTYPES_REAL, .uses = "ResourceScatterNdMin DisableCopyOnRead Identity")),
     OP("ScatterNdMax", infer_update,
-       SCATTERS(.uses = "ResourceScatterNdMax DisableCopyOnRead Identity")),
+       SCATTERS(DTYPES_REAL, .uses = "ResourceScatterNdMax DisableCopyOnRead Identity")),
     OP("ApplyGradientDescent", infer_update,
-       TYPED(lower_update, .uses = "ResourceApplyGradientDescent DisableCopyOnRead Identity")),
+       TYPED(lower_update, FRACTIONS,
+             .uses = "ResourceApplyGradientDescent DisableCopyOnRead Identity")),
     OP("ApplyMomentum", infer_update,
-       TYPED(lower_update, .uses = "ResourceApplyMomentum DisableCopyOnRead Identity")),
+       TYPED(lower_update, FRACTIONS, .uses = "ResourceApplyMomentum DisableCopyOnRead Identity")),
     OP("ApplyAdam", infer_update,
-       TYPED(lower_update, .uses = "ResourceApplyAdam DisableCopyOnRead Identity")),
+       TYPED(lower_update, FRACTIONS, .uses = "ResourceApplyAdam DisableCopyOnRead Identity")),
     OP("ApplyAdaMax", infer_update,
-       TYPED(lower_update, .uses = "ResourceApplyAdaMax DisableCopyOnRead Identity")),
+       TYPED(lower_update, DTYPES_FLOATING,
+             .uses = "ResourceApplyAdaMax DisableCopyOnRead Identity")),
     OP("ApplyAdadelta", infer_update,
-       TYPED(lower_update, .uses = "ResourceApplyAdadelta DisableCopyOnRead Identity")),
+       TYPED(lower_update, FRACTIONS, .uses = "ResourceApplyAdadelta DisableCopyOnRead Identity")),
     OP("ApplyAdagrad", infer_update,
-       TYPED(lower_update, .uses = "ResourceApplyAdagrad DisableCopyOnRead Identity")),
+       TYPED(lower_update, FRACTIONS, .uses = "ResourceApplyAdagrad DisableCopyOnRead Identity")),
     OP("ApplyAdagradV2", infer_update,
-       TYPED(lower_update, .uses = "ResourceApplyAdagradV2 DisableCopyOnRead Identity")),
+       TYPED(lower_update, FRACTIONS, .uses = "ResourceApplyAdagradV2 DisableCopyOnRead Identity")),
     OP("ApplyRMSProp", infer_update,
-       TYPED(lower_update, .uses = "ResourceApplyRMSProp DisableCopyOnRead Identity")),
+       TYPED(lower_update, FRACTIONS, .uses = "ResourceApplyRMSProp DisableCopyOnRead Identity")),
     OP("ApplyCenteredRMSProp", infer_update,
-       TYPED(lower_update, .uses = "ResourceApplyCenteredRMSProp DisableCopyOnRead Identity")),
+       TYPED(lower_update, FRACTIONS,
+             .uses = "ResourceApplyCenteredRMSProp DisableCopyOnRead Identity")),
     OP("HashTable", infer_table, MAKES_TABLE(.uses = "HashTableV2 Identity")),
     OP("MutableHashTable", infer_table, MAKES_TABLE(.uses = "MutableHashTableV2 Identity")),
     OP("MutableHashTableOfTensors", infer_table,

@@ -8,13 +8,13 @@ import ctypes
 import subprocess
 import sys
 import tempfile
-from ctypes import c_char_p, c_int, c_int64, c_size_t, c_void_p
+from ctypes import c_int, c_int64, c_void_p
 from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import tensorflow as tf
-from c_api import Buffer, Output, call, checked, output_of, serialize
+from c_api import Buffer, call, checked, output_of, serialize
 from tensorflow.core.framework import function_pb2
 from tensorflow.python.eager import context, execute
 

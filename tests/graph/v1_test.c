@@ -18,7 +18,8 @@
 #define LOOP                                                                             \
   FEED("x", FLOAT)                                                                       \
   NODE("one", "Const", NUMBER(1))                                                        \
-  ENTER("start", "one") ENTER_CONSTANT("limit", "x") MERGE("head", "start", "next")      \
+  ENTER("start", "one")                                                                  \
+  ENTER_CONSTANT("limit", "x") MERGE("head", "start", "next")                            \
       BINARY("less", "Less", "head", "limit") BINARY("switch", "Switch", "head", "less") \
           UNARY("exit", "Exit", "switch")
 #define DOUBLING \
@@ -45,6 +46,9 @@ static const struct refusal {
     {"a cycle without an Enter", FEED("x", FLOAT) MERGE("y", "x", "next") UNARY("next", "NextIteration", "y"),
      "y", "an Enter and a NextIteration", NULL},
     {"another reader of a NextIteration", DOUBLING UNARY("y", "Exit", "next"), "y", "only a Merge", NULL},
+    {"a call that waits for a node of another frame",
+     DOUBLING NODE("y", "PartitionedCall", IN("exit") IN("^twice") CALL("f", "DT_FLOAT", "DT_FLOAT"))
+     LIBRARY(FUNCTION("f", FLOAT, FLOAT, "x", "")), "y", "another from the loop", NULL},
     {"a fed reference", FEED("x", FLOAT) VARIABLE("v") BINARY("y", "Assign", "v", "x"),
      "v", "needs it as a reference", "v"},
 };

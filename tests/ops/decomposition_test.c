@@ -24,6 +24,9 @@ static const kernel_def *match(opyard_registry *registry, const char *op, TF_Dat
   attr_set attrs;
   attr_set_init(&attrs);
   attr_set_add(&attrs, intern("T"), attr_type(type), NULL);
+  attr_set_add(&attrs, intern("key_dtype"), attr_type(type), NULL);
+  attr_set_add(&attrs, intern("value_dtype"), attr_type(TF_FLOAT), NULL);
+  attr_set_add(&attrs, intern("Tindices"), attr_type(TF_INT32), NULL);
   match_query query = match_query_of(registry_find(registry, op), &attrs);
   const kernel_def *kernel;
   assert_int_equal(match_kernel(&query, device_type, &kernel, test_status), TF_OK);
