@@ -7,7 +7,7 @@ from ctypes import c_char_p, c_int, c_size_t, c_void_p
 library = ctypes.CDLL(sys.argv[1])
 
 
-class Failure(Exception):
+class StatusError(Exception):
     """Its arguments are the status code and the message."""
 
 
@@ -33,7 +33,7 @@ def checked(name, *arguments, result=c_void_p):
     code = call("TF_GetCode", status, result=c_int)
     call("TF_DeleteStatus", status)
     if code:
-        raise Failure(code, f"{name}: {message}")
+        raise StatusError(code, f"{name}: {message}")
     return value
 
 

@@ -12,7 +12,7 @@ from ctypes import c_int, c_int64, c_size_t, c_void_p
 
 import numpy as np
 import tensorflow as tf
-from c_api import Buffer, Failure, Output, call, checked, output_of
+from c_api import Buffer, StatusError, Output, call, checked, output_of
 from tensorflow.python.eager import context
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 from tensorflow.python.ops import control_flow_ops
@@ -82,7 +82,7 @@ def compare_run(label, theirs, ours, fetches, feeds):
         expected = int(error.error_code)
     try:
         found = run_on_opyard(*ours, fetches, feeds)
-    except Failure as failure:
+    except StatusError as failure:
         assert failure.args[0] == expected, f"{label}: {failure}, but TensorFlow gives {expected}"
         return
     assert not isinstance(expected, int), f"{label}: it runs, but TensorFlow's code is {expected}"
@@ -269,7 +269,7 @@ def references():
         *(([each], {}) for each in (ready, v, added, v + 1)),
         ([v1.assign(v, x)], {x: [1, 2, 3]}),
         initialize(),
-        *(([each], {}) for each in (ready, v, added, after, v1.assign_sub(added, v * 3).op, v)),
+        *(([each], {}) for each in (ready, v, added, after, v1.assign_sub(added, added * 3).op, v)),
         ([added], {v._variable: [5, 6]}),
         ([v * 2], {v._variable: [5, 6]}),
         ([v1.assign(v, x)], {x: [1, 2, 3]}),
