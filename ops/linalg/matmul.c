@@ -5,6 +5,7 @@
 #include "ops/decomposed.h"
 #include "ops/linalg/product.h"
 #include "ops/nn/engines.h"
+#include "ops/numbers.h"
 
 void matmul_refuse(shape a, shape b, bool transpose_a, bool transpose_b, TF_Status *status) {
   status_format(status, TF_INVALID_ARGUMENT, "cannot multiply %s%s by %s%s: %s", SHAPE_STRING(a),
@@ -102,7 +103,7 @@ static matrix_strides dense_strides(int64_t rows, int64_t columns, bool is_trans
 }
 
 /* The types that only the CPU multiplies. */
-#define OTHER_TYPES (DTYPE_BIT(TF_INT16) | DTYPE_BIT(TF_COMPLEX64) | DTYPE_BIT(TF_COMPLEX128))
+#define OTHER_TYPES (DTYPE_BIT(TF_INT16) | DTYPES_COMPLEX)
 
 /* Fills an output that is not empty. A batch's transposes also conjugate. */
 static ALWAYS_INLINE void multiply(TF_OpKernelContext *context, transposes transposed,

@@ -1,5 +1,6 @@
 /* BiasAddGrad, which sums over every axis but that of the channels. */
 #include "ops/family.h"
+#include "ops/numbers.h"
 
 static TF_Code read_format(const attr_set *attrs, bool *channels_first, TF_Status *status) {
   attr_value format;
@@ -62,7 +63,7 @@ static void compute(void *state, TF_OpKernelContext *context) {
 
 static const builtin_op ops[] = {
     OP("BiasAddGrad", infer_gradient,
-       KERNEL(TYPES("T", ENGINE_NUMBERS),
+       KERNEL(TYPES("T", COMPUTABLE(DTYPES_NUMBERS)),
               .code = {.create = create, .compute = compute, .destroy = destroy})),
 };
 

@@ -70,4 +70,5 @@ STEP(adamax, (beta1_power, rate, beta1, beta2, epsilon), {
 
 #undef NUMBER
 #undef TYPED
+#undef TUNING
 #undef IS_REAL

@@ -13,34 +13,39 @@
   const NUMBER(a) = SCALAR(0), (b)UNUSED = SCALAR(1), (c)UNUSED = SCALAR(2), \
         (d)UNUSED = SCALAR(3), (e)UNUSED = SCALAR(4), (f)UNUSED = SCALAR(5)
 
-#define STEP(name, scalar_names, ...)                     \
-  static void TYPED(name)(const optimizer_run *given) {   \
-    const optimizer_run run = *given;                     \
-    const bool flag UNUSED = run.flag;                    \
-    NAME_SCALARS scalar_names;                            \
-    for (int64_t i = 0; i < run.count; i++) {             \
-      const NUMBER g = ((const NUMBER *)run.gradient)[i]; \
-      __VA_ARGS__                                         \
-    }                                                     \
+#define STEP(name, scalar_names, ...)                          \
+  static TUNING void TYPED(name)(const optimizer_run *given) { \
+    const optimizer_run run = *given;                          \
+    const bool flag UNUSED = run.flag;                         \
+    NAME_SCALARS scalar_names;                                 \
+    for (int64_t i = 0; i < run.count; i++) {                  \
+      const NUMBER g = ((const NUMBER *)run.gradient)[i];      \
+      __VA_ARGS__                                              \
+    }                                                          \
   }
 
 #define NUMBER float
 #define TYPED(name) name##_float
+#define TUNING
 #define IS_REAL 1
 #include "ops/training/formulas.inc"
 
+/* The other types are rare, so their loops are made small rather than fast. */
 #define NUMBER double
 #define TYPED(name) name##_double
+#define TUNING COLD
 #define IS_REAL 1
 #include "ops/training/formulas.inc"
 
 #define NUMBER float complex
 #define TYPED(name) name##_complex64
+#define TUNING COLD
 #define IS_REAL 0
 #include "ops/training/formulas.inc"
 
 #define NUMBER double complex
 #define TYPED(name) name##_complex128
+#define TUNING COLD
 #define IS_REAL 0
 #include "ops/training/formulas.inc"
 

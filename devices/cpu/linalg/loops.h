@@ -16,6 +16,9 @@ enum { PANEL_STEP_ROWS = 6, PANEL_PACE_UNIT = 1 << 10 };
 typedef struct panel_job {
   product product;
   bool adds;
+  /* What segmented_panel reads in place of `a`: addresses, as a matrix_source gives them. */
+  const void *const *segments;
+  int64_t segment; /* the length of each */
   /* If not NULL, the first step copies the panel to here, with rows of the full width, and the
    * others read that. Rows of `b` that lie far apart would push each other out of the cache. */
   void *copy;
@@ -31,7 +34,8 @@ enum { ROWS_LOOP_MAX_COLUMNS = 1024 };
 typedef struct product_loops {
   int vector_bytes, panel_bytes;
   void (*panel)(const panel_job *job);
-  product_loop dots;     /* for contiguous rows of `a` and columns of `b` */
+  void (*segmented_panel)(const panel_job *job); /* NULL for most types */
+  product_loop dots;                             /* for contiguous rows of `a` and columns of `b` */
   product_loop rows;     /* for one row of `a`, and contiguous rows of `b` */
   product_loop elements; /* for any strides */
 } product_loops;

@@ -50,33 +50,44 @@ static VECTOR_TARGET ALWAYS_INLINE void VECTORED(add_outer_product)(VECTOR (*sum
 }
 
 /* Takes `rows` rows of `a`, from `top` on, through a panel that is `vectors` wide. Those two and
- * `copies` are constants, so the sums stay in registers. */
+ * the flags are constants, so the sums stay in registers. */
 static VECTOR_TARGET ALWAYS_INLINE void VECTORED(step)(const panel_job *job, int64_t top, int rows,
-                                                       int vectors, bool copies) {
+                                                       int vectors, bool copies,
+                                                       bool has_segments) {
   const product *self = &job->product;
   bool reads_copy = job->copy && !copies;
   const ELEMENT *a[PANEL_STEP_ROWS], *b = reads_copy ? job->copy : self->b;
   int64_t b_stride = reads_copy ? PANEL_VECTORS * LANES : self->b_strides.row;
   VECTOR sums[PANEL_STEP_ROWS][PANEL_VECTORS], *copy = job->copy;
   UNROLLED for (int i = 0; i < rows; i++) {
-    a[i] = (const ELEMENT *)self->a + (top + i) * self->a_strides.row;
     UNROLLED for (int v = 0; v < vectors; v++) sums[i][v] = (VECTOR){0};
   }
 
-  /* Four at a time, the loop's own instructions hardly count beside the multiplications. */
-  int64_t k = 0, depth = self->sizes.depth;
+  int64_t depth = self->sizes.depth, length = has_segments ? job->segment : depth;
   uint64_t pace = job->pace, ahead = (uint64_t)(top / PANEL_STEP_ROWS * (depth / 4)) * pace;
-  for (; IS_FLOAT && rows == PANEL_STEP_ROWS && k + 4 <= depth; k += 4, ahead += pace) {
-    uintptr_t row = job->upcoming + ahead / PANEL_PACE_UNIT * job->upcoming_row_bytes;
-    UNROLLED for (int i = 0; i < PANEL_VECTORS * VECTOR_BYTES; i += CACHE_LINE) {
-      __builtin_prefetch((const void *)(row + i), 0, 2);
+  for (int64_t first = top;; first += self->sizes.rows) {
+    if (has_segments) {
+      UNROLLED for (int i = 0; i < rows; i++) a[i] = job->segments[first + i];
+    } else {
+      UNROLLED for (int i = 0; i < rows; i++) a[i] =
+          (const ELEMENT *)self->a + (top + i) * self->a_strides.row;
     }
-    UNROLLED for (int i = 0; i < 4; i++, b += b_stride) {
-      VECTORED(add_outer_product)(sums, a, k + i, b, copy, copies, rows, vectors);
+    /* Four at a time, the loop's own instructions hardly count beside the multiplications. */
+    int64_t k = 0;
+    for (; IS_FLOAT && rows == PANEL_STEP_ROWS && k + 4 <= length; k += 4, ahead += pace) {
+      uintptr_t row = job->upcoming + ahead / PANEL_PACE_UNIT * job->upcoming_row_bytes;
+      UNROLLED for (int i = 0; i < PANEL_VECTORS * VECTOR_BYTES; i += CACHE_LINE) {
+        __builtin_prefetch((const void *)(row + i), 0, 2);
+      }
+      UNROLLED for (int i = 0; i < 4; i++, b += b_stride) {
+        VECTORED(add_outer_product)(sums, a, k + i, b, copy, copies, rows, vectors);
+      }
     }
+    for (; k < length; k++, b += b_stride)
+      VECTORED(add_outer_product)(sums, a, k, b, copy, copies, rows, vectors);
+    if (!has_segments || (depth -= length) == 0) break;
+    if (copies) copy += length * PANEL_VECTORS;
   }
-  for (; k < depth; k++, b += b_stride)
-    VECTORED(add_outer_product)(sums, a, k, b, copy, copies, rows, vectors);
 
   int64_t last_lanes = self->sizes.columns - (vectors - 1) * LANES, c_stride = self->c_row_stride;
   ELEMENT *c = (ELEMENT *)self->c + top * c_stride;
@@ -99,33 +110,41 @@ static VECTOR_TARGET ALWAYS_INLINE void VECTORED(step)(const panel_job *job, int
   }
 }
 
-static VECTOR_TARGET ALWAYS_INLINE void VECTORED(steps)(const panel_job *job, int vectors) {
+static VECTOR_TARGET ALWAYS_INLINE void VECTORED(steps)(const panel_job *job, int vectors,
+                                                        bool has_segments) {
   enum { HALF_STEP_ROWS = PANEL_STEP_ROWS / 2 };
   int64_t top = 0, rows = job->product.sizes.rows;
   if (job->copy) {
-    VECTORED(step)(job, 0, PANEL_STEP_ROWS, vectors, true);
+    VECTORED(step)(job, 0, PANEL_STEP_ROWS, vectors, true, has_segments);
     top = PANEL_STEP_ROWS;
   }
   for (; top + PANEL_STEP_ROWS <= rows; top += PANEL_STEP_ROWS)
-    VECTORED(step)(job, top, PANEL_STEP_ROWS, vectors, false);
+    VECTORED(step)(job, top, PANEL_STEP_ROWS, vectors, false, has_segments);
   if (top + HALF_STEP_ROWS <= rows) {
-    VECTORED(step)(job, top, HALF_STEP_ROWS, vectors, false);
+    VECTORED(step)(job, top, HALF_STEP_ROWS, vectors, false, has_segments);
     top += HALF_STEP_ROWS;
   }
-  for (; top < rows; top++) VECTORED(step)(job, top, 1, vectors, false);
+  for (; top < rows; top++) VECTORED(step)(job, top, 1, vectors, false, has_segments);
 }
 
-static VECTOR_TARGET void VECTORED(panel)(const panel_job *job) {
+static VECTOR_TARGET ALWAYS_INLINE void VECTORED(any_panel)(const panel_job *job,
+                                                            bool has_segments) {
   int64_t columns = job->product.sizes.columns;
-  if (columns <= LANES) VECTORED(steps)(job, 1);
+  if (columns <= LANES) VECTORED(steps)(job, 1, has_segments);
 #if PANEL_VECTORS == 4
   else if (columns <= 2 * LANES)
-    VECTORED(steps)(job, 2);
+    VECTORED(steps)(job, 2, has_segments);
   else if (columns <= 3 * LANES)
-    VECTORED(steps)(job, 3);
+    VECTORED(steps)(job, 3, has_segments);
 #endif
   else
-    VECTORED(steps)(job, PANEL_VECTORS);
+    VECTORED(steps)(job, PANEL_VECTORS, has_segments);
+}
+
+/* These are apart, since a shallow product would feel the loop over segments. */
+static VECTOR_TARGET void VECTORED(panel)(const panel_job *job) { VECTORED(any_panel)(job, false); }
+static VECTOR_TARGET void VECTORED(segmented_panel)(const panel_job *job) {
+  VECTORED(any_panel)(job, true);
 }
 
 static VECTOR_TARGET void VECTORED(dots)(const product *self, bool adds) {
@@ -188,12 +207,14 @@ static void VECTORED(elements)(const product *self, bool adds) {
 }
 #endif
 
-static const product_loops VECTORED(loops) = {.vector_bytes = VECTOR_BYTES,
-                                              .panel_bytes = PANEL_VECTORS * VECTOR_BYTES,
-                                              .panel = VECTORED(panel),
-                                              .dots = VECTORED(dots),
-                                              .rows = VECTORED(rows),
-                                              .elements = SIMD_NAME(elements, ELEMENT, 16)};
+static const product_loops VECTORED(loops) = {
+    .vector_bytes = VECTOR_BYTES,
+    .panel_bytes = PANEL_VECTORS * VECTOR_BYTES,
+    .panel = VECTORED(panel),
+    .segmented_panel = IS_FLOAT ? VECTORED(segmented_panel) : NULL,
+    .dots = VECTORED(dots),
+    .rows = VECTORED(rows),
+    .elements = SIMD_NAME(elements, ELEMENT, 16)};
 
 #undef VECTOR
 #undef LANES

@@ -18,6 +18,13 @@ typedef struct matrix_source {
   /* Writes a block of the batch's matrix `member`, with rows `row_bytes` apart. */
   void (*read)(const void *data, int64_t member, matrix_block block, char *to, int64_t row_bytes);
   const void *data;
+  /* 0, or the length of the segments that each row consists of, and that are each contiguous
+   * somewhere in memory. `locate` then spares the copy. For a block of whole segments, it writes
+   * the address of the first segment of each row, then those of the second, and so on. `zeros` is
+   * as long as a segment. */
+  int64_t segment;
+  void (*locate)(const void *data, int64_t member, matrix_block block, const void *zeros,
+                 const void **to);
 } matrix_source;
 
 /* What to do with elements of a result once they are final, while they are still in the cache. */

@@ -11,6 +11,7 @@ enum {
   FIRST_CACHE_BYTES = 32 * 1024,
   FEW_ELEMENTS = 16,
   GOOD_ROW_BYTES = 384,
+  MIN_SEGMENT = 16, /* shorter ones are quicker to copy than to read one by one */
   STREAMED_DEPTH = 32
 };
 
@@ -74,6 +75,14 @@ tile_method tile_choose_method(const product *whole, const matrix_source *source
   bool streams = streams_b(whole);
   int64_t most_depth = streams ? STREAMED_DEPTH : BLOCK_DEPTH_BYTES / size;
   self.block_depth = loop_parts(n.depth, loop_parts(n.depth, most_depth));
+  if (source && self.loops->segmented_panel && source->segment >= MIN_SEGMENT &&
+      source->segment <= most_depth) {
+    int64_t segments = n.depth / source->segment;
+    self.block_depth =
+        source->segment * loop_parts(segments, loop_parts(segments, most_depth / source->segment));
+    self.copies_a = false;
+    self.locates_a = true;
+  }
   self.good_columns = (streams ? MAX_ROW_BYTES / 2 : GOOD_ROW_BYTES) / size;
   self.row_unit = PANEL_STEP_ROWS;
   self.column_unit = self.loops->panel_bytes / size;
@@ -81,11 +90,14 @@ tile_method tile_choose_method(const product *whole, const matrix_source *source
   return self;
 }
 
-/* Scratch memory holds a block of `a`, a panel, and the sums in double, as far as they are needed.
+/* Scratch memory holds a block of `a` or its addresses, a panel, and the sums in double, as far as
+ * they are needed.
  */
 
 static int64_t a_row_bytes(const tile_method *self, const product *whole) {
   int64_t depth = loop_min(self->block_depth, whole->sizes.depth);
+  if (self->locates_a)
+    return round_up(depth / self->source->segment * (int64_t)sizeof(void *), MEM_ALIGNMENT);
   return self->copies_a ? round_up(depth * element_bytes(whole), MEM_ALIGNMENT) : 0;
 }
 
@@ -150,7 +162,8 @@ static void pack_panel(const tile_method *self, product *panel, char *to) {
   panel->b_strides = (matrix_strides){row_bytes / size, 1};
 }
 
-static void run_panels(const tile_method *self, const product *block, bool adds, char *scratch) {
+static void run_panels(const tile_method *self, const product *block, const void *const *segments,
+                       bool adds, char *scratch) {
   const matmul_sizes n = block->sizes;
   const matrix_strides strides = block->b_strides;
   int64_t size = element_bytes(block), width = self->column_unit;
@@ -159,8 +172,12 @@ static void run_panels(const tile_method *self, const product *block, bool adds,
   uint64_t pace =
       (uint64_t)(steps > 4 ? loop_parts(4 * (int64_t)PANEL_PACE_UNIT, steps) : PANEL_PACE_UNIT);
   for (int64_t j = 0; j < n.columns; j += width) {
-    panel_job job = {
-        .product = *block, .adds = adds, .upcoming = (uintptr_t)block->b, .pace = pace};
+    panel_job job = {.product = *block,
+                     .adds = adds,
+                     .segments = segments,
+                     .segment = segments ? self->source->segment : 0,
+                     .upcoming = (uintptr_t)block->b,
+                     .pace = pace};
     job.product.sizes.columns = loop_min(n.columns - j, width);
     job.product.b = (const char *)block->b + j * strides.column * size;
     job.product.c = (char *)block->c + j * size;
@@ -173,7 +190,7 @@ static void run_panels(const tile_method *self, const product *block, bool adds,
       pack_panel(self, &job.product, scratch);
     else if (copies)
       job.copy = scratch;
-    self->loops->panel(&job);
+    (segments ? self->loops->segmented_panel : self->loops->panel)(&job);
   }
 }
 
@@ -194,6 +211,7 @@ static void carry(const product *tile, double *totals, bool is_first, bool is_la
 
 void tile_run(const tile_method *self, const product *whole, int64_t member, matrix_block tile,
               char *scratch) {
+  static const _Alignas(MEM_ALIGNMENT) char zeros[BLOCK_DEPTH_BYTES];
   const matrix_strides a_strides = whole->a_strides, b_strides = whole->b_strides;
   int64_t size = element_bytes(whole), depth = whole->sizes.depth;
   int64_t copy_row_bytes = a_row_bytes(self, whole);
@@ -203,10 +221,12 @@ void tile_run(const tile_method *self, const product *whole, int64_t member, mat
   for (int64_t k = 0, index = 0; k < depth; k += self->block_depth, index++) {
     block.sizes = (matmul_sizes){tile.rows, loop_min(depth - k, self->block_depth), tile.columns};
     block.b = (const char *)whole->b + (k * b_strides.row + tile.left * b_strides.column) * size;
-    if (self->source) {
-      self->source->read(self->source->data, member,
-                         (matrix_block){tile.top, tile.rows, k, block.sizes.depth}, scratch,
-                         copy_row_bytes);
+    matrix_block of_a = {tile.top, tile.rows, k, block.sizes.depth};
+    const void **segments = self->locates_a ? (const void **)(void *)scratch : NULL;
+    if (segments) {
+      self->source->locate(self->source->data, member, of_a, zeros, segments);
+    } else if (self->source) {
+      self->source->read(self->source->data, member, of_a, scratch, copy_row_bytes);
     } else {
       block.a = (const char *)whole->a + (tile.top * a_strides.row + k * a_strides.column) * size;
       if (self->copies_a)
@@ -222,7 +242,7 @@ void tile_run(const tile_method *self, const product *whole, int64_t member, mat
     if (self->loop)
       self->loop(&block, adds);
     else
-      run_panels(self, &block, adds, panel);
+      run_panels(self, &block, segments, adds, panel);
     bool is_last = k + self->block_depth >= depth;
     if (carries && (is_last || (index + 1) % FLOAT_SUM_BLOCKS == 0))
       carry(&block, (double *)(panel + panel_copy_bytes(self, whole, tile.rows)),

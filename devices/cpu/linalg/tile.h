@@ -11,6 +11,7 @@ typedef struct tile_method {
   product_loop loop;           /* NULL for panels */
   const matrix_source *source; /* of `a`; NULL if that is in memory */
   bool copies_a;               /* each block of it, to rows that are contiguous */
+  bool locates_a;              /* in place of that, finds the segments of its source */
   int64_t block_depth;
   /* Tiles are best cut at multiples of the units, and must be within the limits. */
   int64_t row_unit, column_unit, max_rows, max_columns;

@@ -102,18 +102,21 @@ typedef struct pooling_loops {
     }                                                                                      \
   }
 
+/* For rare types, whose loops are made small rather than fast. */
+#define SMALL_FUNCTION(name, parameters, arguments) static COLD void name parameters
+
 DEFINE_AVERAGE_LOOP(SIMD_FUNCTION, float)
-DEFINE_AVERAGE_LOOP(SIMD_BASELINE_FUNCTION, double)
+DEFINE_AVERAGE_LOOP(SMALL_FUNCTION, double)
 DEFINE_MAX_LOOPS(SIMD_FUNCTION, float, float)
-DEFINE_MAX_LOOPS(SIMD_BASELINE_FUNCTION, double, double)
-DEFINE_MAX_LOOPS(SIMD_BASELINE_FUNCTION, int8_t, uint8_t)
-DEFINE_MAX_LOOPS(SIMD_BASELINE_FUNCTION, uint8_t, uint8_t)
-DEFINE_MAX_LOOPS(SIMD_BASELINE_FUNCTION, int16_t, uint16_t)
-DEFINE_MAX_LOOPS(SIMD_BASELINE_FUNCTION, uint16_t, uint16_t)
-DEFINE_MAX_LOOPS(SIMD_BASELINE_FUNCTION, int32_t, uint32_t)
-DEFINE_MAX_LOOPS(SIMD_BASELINE_FUNCTION, uint32_t, uint32_t)
-DEFINE_MAX_LOOPS(SIMD_BASELINE_FUNCTION, int64_t, uint64_t)
-DEFINE_MAX_LOOPS(SIMD_BASELINE_FUNCTION, uint64_t, uint64_t)
+DEFINE_MAX_LOOPS(SMALL_FUNCTION, double, double)
+DEFINE_MAX_LOOPS(SMALL_FUNCTION, int8_t, uint8_t)
+DEFINE_MAX_LOOPS(SMALL_FUNCTION, uint8_t, uint8_t)
+DEFINE_MAX_LOOPS(SMALL_FUNCTION, int16_t, uint16_t)
+DEFINE_MAX_LOOPS(SMALL_FUNCTION, uint16_t, uint16_t)
+DEFINE_MAX_LOOPS(SMALL_FUNCTION, int32_t, uint32_t)
+DEFINE_MAX_LOOPS(SMALL_FUNCTION, uint32_t, uint32_t)
+DEFINE_MAX_LOOPS(SMALL_FUNCTION, int64_t, uint64_t)
+DEFINE_MAX_LOOPS(SMALL_FUNCTION, uint64_t, uint64_t)
 
 #define LOOPS(T, averages) \
   { find_maxima_##T, add_at_maxima_##T, averages }

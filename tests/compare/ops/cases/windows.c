@@ -146,6 +146,9 @@ static void draft_pool(draft *d) {
   if (op_has(d, "V2") && style == ANY_VALUES) style = FINITE;
   add_data(d, per_axis(&s, s.batch, s.input, depth), style);
   set_window(d, &s);
+  /* A spoiled stride might make TensorFlow crop it. */
+  if (op_has(d, "Volume") && call_has_string(&d->call, "padding", "SAME"))
+    d->will_be_spoiled = false;
   if (op_has(d, "Argmax")) draw_flag(d, "include_batch_in_index", false);
   if (op_has(d, "Argmax") && chance(60)) set_type(d, "Targmax", draw_index_type());
   d->terms = 4;
@@ -246,7 +249,8 @@ static bool pools_to_no_number(const trial *t) {
 }
 
 static bool refuses_what_is_malformed(const trial *t) {
-  static const char *const faults[] = {"ksize has", "strides has", "sizes has", "rates has",
+  static const char *const faults[] = {"ksize has",      "strides has",   "sizes has",
+                                       "rates has",      "dilations has", "the window spans",
                                        "the gradient is"};
   if (!t->draft->will_be_spoiled || t->theirs.code != TF_OK || t->ours.code != TF_INVALID_ARGUMENT)
     return false;
@@ -254,6 +258,11 @@ static bool refuses_what_is_malformed(const trial *t) {
     if (strstr(t->ours.message, faults[i])) return true;
   }
   return false;
+}
+
+static bool fails_on_empty_filter(const trial *t) {
+  return t->theirs.code == TF_INTERNAL && t->ours.code == TF_INVALID_ARGUMENT &&
+         strstr(t->ours.message, "the filter is");
 }
 
 static bool refuses_layout_first(const trial *t) {
@@ -341,6 +350,7 @@ static const difference beyond_tensorflow[] = {
     LAYOUT_FIRST,
     {"TensorFlow's shape function takes a volume's dilations in the wrong order",
      .accepts = mixes_up_dilations},
+    {"TensorFlow blames itself for an empty filter", .accepts = fails_on_empty_filter},
     {"TensorFlow's depthwise gradients ignore dilations", .accepts = ignores_dilations},
     {"TensorFlow's AvgPoolGrad shrinks a window to the image", .accepts = shrinks_window},
     {"TensorFlow crops a volume where strides are longer than the window", .accepts = crops_volume},
