@@ -4,6 +4,7 @@
 #include "core/half.h"
 #include "ops/host.h"
 #include "ops/random/source.h"
+#include "ops/sparse/rows.h"
 
 static TF_Code multinomial_rule(const rule_inputs *inputs, random_source source, int64_t out[2],
                                 TF_Status *status) {
@@ -30,22 +31,24 @@ static void infer(TF_ShapeInferenceContext *context, random_source source, TF_St
     rule_set_outputs(context, (shape){2, dims}, status);
 }
 
-/* Sets each total to the weight of its class and of those before it. A logit that is not finite
- * has no weight. */
-static void add_up_weights(const TF_Tensor *logits, int64_t row, int64_t classes, double *totals) {
-  const void *data = tensor_data(logits);
-  TF_DataType dtype = logits->dtype;
-  double greatest = -INFINITY, total = 0;
-  for (int64_t i = 0, at = row * classes; i < classes; i++, at++) {
-    double logit = dtype == TF_FLOAT    ? ((const float *)data)[at]
-                   : dtype == TF_DOUBLE ? ((const double *)data)[at]
-                                        : half_widen(dtype, ((const uint16_t *)data)[at]);
-    totals[i] = logit;
-    if (isfinite(logit) && logit > greatest) greatest = logit;
-  }
-  for (int64_t i = 0; i < classes; i++) {
-    if (isfinite(totals[i])) total += exp(totals[i] - greatest);
-    totals[i] = total;
+typedef struct sampling {
+  philox stream;
+  const TF_Tensor *logits;
+  TF_Tensor weights; /* doubles, in the logits' shape */
+  TF_Tensor *output;
+} sampling;
+
+/* A logit that is not finite gets no weight. */
+static void widen_logits(void *job, int64_t begin, int64_t end) {
+  const sampling *self = job;
+  const void *data = tensor_data(self->logits);
+  TF_DataType dtype = self->logits->dtype;
+  double *out = tensor_data(&self->weights);
+  for (int64_t i = begin; i < end; i++) {
+    double logit = dtype == TF_FLOAT    ? ((const float *)data)[i]
+                   : dtype == TF_DOUBLE ? ((const double *)data)[i]
+                                        : half_widen(dtype, ((const uint16_t *)data)[i]);
+    out[i] = logit < INFINITY ? logit : -INFINITY;
   }
 }
 
@@ -57,43 +60,27 @@ static int64_t class_at(const double *totals, int64_t classes, double point) {
   return low + (totals[low] <= point);
 }
 
-typedef struct sampling {
-  philox stream;
-  const TF_Tensor *logits;
-  TF_Tensor *output;
-  atomic_bool lacked_memory;
-} sampling;
-
 static void sample_rows(void *job, int64_t begin, int64_t end) {
   sampling *self = job;
   int64_t classes = tensor_dims(self->logits)[1], samples = tensor_dims(self->output)[1];
-  double *totals = mem_alloc(classes * sizeof *totals);
-  if (!totals) {
-    self->lacked_memory = true;
-    return;
-  }
   /* A sample takes two words, which is half a block. */
   philox_reader reader = {.stream = self->stream};
   reader.stream.counter += (uint64_t)(begin * samples / 2);
   for (int i = 0; i < begin * samples % 2 * 2; i++) philox_read(&reader);
-  void *out = tensor_data(self->output);
   for (int64_t row = begin; row < end; row++) {
-    add_up_weights(self->logits, row, classes, totals);
+    double *totals = (double *)tensor_data(&self->weights) + row * classes, total = 0;
+    for (int64_t i = 0; i < classes; i++) totals[i] = total += totals[i];
     for (int64_t i = row * samples; i < (row + 1) * samples; i++) {
       uint32_t high = philox_read(&reader);
-      double point = philox_unit_double(high, philox_read(&reader)) * totals[classes - 1];
-      int64_t drawn = class_at(totals, classes, point);
-      if (self->output->dtype == TF_INT64)
-        ((int64_t *)out)[i] = drawn;
-      else
-        ((int32_t *)out)[i] = (int32_t)drawn;
+      double point = philox_unit_double(high, philox_read(&reader)) * total;
+      /* As in TensorFlow, a row without any weight gives the class after the last. */
+      index_set(self->output, i, total > 0 ? class_at(totals, classes, point) : classes);
     }
   }
-  mem_free(totals);
 }
 
 static void compute(void *state, TF_OpKernelContext *context, random_source source) {
-  enum { CLASS_WORK = 300, SAMPLE_WORK = 1500 };
+  enum { CLASS_WORK = 50, SAMPLE_WORK = 1500 };
   rule_inputs inputs = kernel_rule_inputs(context);
   int64_t dims[2];
   if (multinomial_rule(&inputs, source, dims, &context->status) != TF_OK) return;
@@ -104,10 +91,14 @@ static void compute(void *state, TF_OpKernelContext *context, random_source sour
   uint64_t numbers = (uint64_t)dims[0] * (uint64_t)((dims[1] + 3) / 4 * 4) * 2;
   if (!random_stream(source, state, context, 2, numbers * RANDOM_BLOCKS_PER_NUMBER, &job.stream))
     return;
-  kernel_parallel_for(context, dims[0],
-                      tensor_dims(job.logits)[1] * CLASS_WORK + dims[1] * SAMPLE_WORK, sample_rows,
-                      &job);
-  if (job.lacked_memory) status_no_memory(&context->status);
+  if (!rows_temporary(context, TF_DOUBLE, tensor_shape(job.logits), &job.weights)) return;
+  kernel_parallel_for(context, job.logits->count, CLASS_WORK, widen_logits, &job);
+  kernel_engines(context)->softmax(context, false, &job.weights, &job.weights);
+  if (context->status.code == TF_OK)
+    kernel_parallel_for(context, dims[0],
+                        tensor_dims(job.logits)[1] * CLASS_WORK + dims[1] * SAMPLE_WORK,
+                        sample_rows, &job);
+  tensor_clear(&job.weights);
 }
 
 RANDOM_FORM(stateful, infer, compute, RANDOM_STATEFUL)

@@ -1,5 +1,6 @@
 /* RandomShuffle and StatelessShuffle put a tensor's rows in a random order. */
 #include "ops/random/source.h"
+#include "ops/sparse/rows.h"
 
 static void infer(TF_ShapeInferenceContext *context, random_source source, TF_Status *status) {
   rule_inputs inputs = rule_inputs_of_inference(context);
@@ -16,26 +17,22 @@ static void compute(void *state, TF_OpKernelContext *context, random_source sour
     return;
   }
   int64_t rows = tensor_dims(input)[0];
-  size_t row_count = (size_t)(input->count / rows), row_size = row_count * dtype_size(input->dtype);
   TF_Tensor *output = kernel_allocate_output(context, 0, tensor_shape(input));
   philox_reader reader = {0};
   uint64_t blocks = (uint64_t)(rows - 1 + PHILOX_BLOCK_WORDS - 1) / PHILOX_BLOCK_WORDS;
   if (!output || !random_stream(source, state, context, 1, blocks, &reader.stream)) return;
-  int64_t *order = mem_zeroed((size_t)rows, sizeof *order);
-  if (!order) {
-    status_no_memory(&context->status);
-    return;
-  }
+  int64_t *order = rows_scratch(context, rows, sizeof *order);
+  if (!order) return;
   for (int64_t i = 0; i < rows; i++) order[i] = i;
   /* Fisher and Yates: each place takes one of the rows that are left. */
-  for (int64_t i = 0; i < rows; i++) {
-    int64_t *taken = &order[i + philox_read(&reader) % (rows - i)];
-    if (tensor_copy_elements((char *)tensor_data(output) + i * row_size,
-                             (const char *)tensor_data(input) + *taken * row_size, input->dtype,
-                             row_count, &context->status) != TF_OK)
-      break;
-    *taken = order[i];
+  for (int64_t i = 0; i < rows - 1; i++) {
+    uint32_t word = philox_read(&reader);
+    int64_t other = i + (rows - i > UINT32_MAX ? word : word % (uint32_t)(rows - i)),
+            taken = order[other];
+    order[other] = order[i];
+    order[i] = taken;
   }
+  rows_gather(context, output, input, order, rows, input->count / rows);
   mem_free(order);
 }
 

@@ -33,23 +33,20 @@ static void infer_merge(TF_ShapeInferenceContext *context, TF_Status *status) {
   if (context->output_count > 2) rows_infer_vector(context, 2, a.rank, status);
 }
 
-static double magnitude(TF_DataType dtype, wide_number value) {
-  return dtype_set_has(DTYPES_INTEGER, dtype) ? fabs((double)(int64_t)value.bits)
-                                              : hypot(value.real, value.imaginary);
-}
-
-/* Whether a sum, once it is narrowed to its type, reaches the threshold. */
-static bool is_kept(TF_DataType dtype, wide_number sum, const TF_Tensor *threshold) {
+/* Whether a sum, once it is narrowed to its type, is at least so large. */
+static bool reaches(TF_DataType dtype, wide_number sum, double least) {
+  if (least <= 0) return sum.real == sum.real && sum.imaginary == sum.imaginary;
   double narrow[2];
   wide_store(dtype, narrow, 0, sum);
-  wide_number least = wide_at(threshold, 0);
-  return magnitude(dtype, wide_load(dtype, narrow, 0)) >= least.real + (double)(int64_t)least.bits;
+  sum = wide_load(dtype, narrow, 0);
+  return hypot(sum.real + (double)(int64_t)sum.bits, sum.imaginary) >= least;
 }
 
 /* Returns the number of entries, and writes them unless `indices` is NULL. */
 static int64_t merge(const sparse_tensor *a, const sparse_tensor *b, wide_op op,
                      const TF_Tensor *threshold, int64_t *indices, TF_Tensor *values) {
   TF_DataType dtype = a->values->dtype;
+  wide_number least = threshold ? wide_at(threshold, 0) : (wide_number){0};
   int64_t count = 0;
   for (int64_t i = 0, k = 0; i < a->count || k < b->count;) {
     int order = i == a->count   ? 1
@@ -60,7 +57,9 @@ static int64_t merge(const sparse_tensor *a, const sparse_tensor *b, wide_op op,
     wide_number y = order >= 0 ? wide_at(b->values, k++) : (wide_number){0};
     wide_number result =
         op == WIDE_ADD && order ? (order < 0 ? x : y) : wide_apply(op, dtype, x, y);
-    if (threshold && order == 0 && !is_kept(dtype, result, threshold)) continue;
+    if (threshold && order == 0 &&
+        !reaches(dtype, result, least.real + (double)(int64_t)least.bits))
+      continue;
     if (indices) {
       memcpy(indices + count * a->rank, entry, a->rank * sizeof *entry);
       wide_set(values, count, result);

@@ -66,15 +66,11 @@ static void fill(TF_OpKernelContext *context, const sparse_tensor *input, int64_
   TF_Tensor *values = rows_output_vector(context, OUT_VALUES, total);
   if (!indices || !values) return;
   int64_t *entries = tensor_data(indices);
-  for (int64_t i = 0; i < input->count; i++) {
-    const int64_t *entry = sparse_entry(input, i);
-    int64_t at = new_places[i] = next[entry[0]]++;
-    if (rank == 2)
-      memcpy(entries + at * 2, entry, 2 * sizeof *entry);
-    else
-      memcpy(entries + at * rank, entry, rank * sizeof *entry);
-    if (!rows_copy(context, values, at, input->values, i, 1)) return;
-  }
+  const int64_t *given = tensor_data(input->indices);
+  for (int64_t i = 0, count = input->count; i < count; i++) new_places[i] = next[given[i * rank]]++;
+  if (!rows_scatter(context, indices, input->indices, new_places, input->count, rank) ||
+      !rows_scatter(context, values, input->values, new_places, input->count, 1))
+    return;
   for (int64_t row = 0; row < rows; row++) {
     if (!is_empty[row]) continue;
     for (int64_t k = 0; k < rank; k++) entries[next[row] * rank + k] = k == 0 ? row : 0;

@@ -2,10 +2,11 @@
 
 #include "core/half.h"
 
-#define FOR_EACH_INTEGER(X)                                                           \
-  X(TF_INT8, int8_t)                                                                  \
-  X(TF_INT16, int16_t) X(TF_INT32, int32_t) X(TF_INT64, int64_t) X(TF_UINT8, uint8_t) \
-      X(TF_UINT16, uint16_t) X(TF_UINT32, uint32_t) X(TF_UINT64, uint64_t)
+#define FOR_EACH_INTEGER(X)                                                             \
+  X(TF_INT8, int8_t)                                                                    \
+  X(TF_INT16, int16_t)                                                                  \
+  X(TF_INT32, int32_t) X(TF_INT64, int64_t) X(TF_UINT8, uint8_t) X(TF_UINT16, uint16_t) \
+      X(TF_UINT32, uint32_t) X(TF_UINT64, uint64_t)
 
 wide_number wide_load(TF_DataType dtype, const void *data, int64_t at) {
   const float *floats = data;
@@ -40,32 +41,5 @@ void wide_store(TF_DataType dtype, void *data, int64_t at, wide_number value) {
       doubles[2 * at + 1] = value.imaginary;
       break;
     default: ((uint16_t *)data)[at] = half_narrow(dtype, (float)value.real);
-  }
-}
-
-static bool is_less(TF_DataType dtype, wide_number a, wide_number b) {
-  if (dtype_set_has(DTYPES_FLOATING, dtype)) return a.real < b.real;
-  return dtype == TF_UINT64 ? a.bits < b.bits : (int64_t)a.bits < (int64_t)b.bits;
-}
-
-static wide_number divide(TF_DataType dtype, wide_number a, wide_number b) {
-  if (dtype_set_has(DTYPES_FLOATING, dtype)) return (wide_number){.real = a.real / b.real};
-  if (dtype == TF_UINT64) return (wide_number){.bits = a.bits / b.bits};
-  /* The least int64 divided by -1 would trap. */
-  if ((int64_t)b.bits == -1) return (wide_number){.bits = -a.bits};
-  return (wide_number){.bits = (uint64_t)((int64_t)a.bits / (int64_t)b.bits)};
-}
-
-wide_number wide_apply(wide_op op, TF_DataType dtype, wide_number a, wide_number b) {
-  switch (op) {
-    case WIDE_ADD:
-      return (wide_number){a.bits + b.bits, a.real + b.real, a.imaginary + b.imaginary};
-    case WIDE_MULTIPLY:
-      if (!dtype_is_complex(dtype)) return (wide_number){a.bits * b.bits, a.real * b.real, 0};
-      return (wide_number){0, a.real * b.real - a.imaginary * b.imaginary,
-                           a.real * b.imaginary + a.imaginary * b.real};
-    case WIDE_DIVIDE: return divide(dtype, a, b);
-    case WIDE_MAX: return b.real != b.real || is_less(dtype, a, b) ? b : a;
-    default: return b.real != b.real || is_less(dtype, b, a) ? b : a;
   }
 }

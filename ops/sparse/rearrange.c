@@ -101,11 +101,9 @@ static void output_sorted(TF_OpKernelContext *context, const sparse_tensor *self
   int64_t *order = sparse_sort(context, tensor_data(self->indices), self->count, self->rank);
   TF_Tensor *indices = rows_output_matrix(context, 0, self->count, self->rank);
   TF_Tensor *values = rows_output_vector(context, 1, self->count);
-  for (int64_t i = 0; order && indices && values && i < self->count; i++)
-    if (!rows_copy(context, indices, i * self->rank, self->indices, order[i] * self->rank,
-                   self->rank) ||
-        !rows_copy(context, values, i, self->values, order[i], 1))
-      break;
+  if (order && indices && values &&
+      rows_gather(context, indices, self->indices, order, self->count, self->rank))
+    rows_gather(context, values, self->values, order, self->count, 1);
   mem_free(order);
 }
 

@@ -26,6 +26,50 @@ bool rows_temporary(TF_OpKernelContext *context, TF_DataType dtype, shape dims, 
          tensor_init_host(out, &layout, &context->status) == TF_OK;
 }
 
+static ALWAYS_INLINE void move_sized(char *to, const char *from, bool repeats,
+                                     const int64_t *places, int64_t count, size_t size,
+                                     bool gathers) {
+  for (int64_t i = 0; i < count; i++)
+    memcpy(to + (gathers ? i : places[i]) * size,
+           from + (repeats   ? 0
+                   : gathers ? places[i]
+                             : i) *
+                      size,
+           size);
+}
+
+static ALWAYS_INLINE bool move_rows(TF_OpKernelContext *context, TF_Tensor *to,
+                                    const TF_Tensor *from, const int64_t *places, int64_t count,
+                                    int64_t width, bool gathers) {
+  bool repeats = from->rank == 0;
+  switch (dtype_is_boxed(to->dtype) ? 0 : width * dtype_size(to->dtype)) {
+#define SIZED(size)                                                                        \
+  case size:                                                                               \
+    move_sized(tensor_data(to), tensor_data(from), repeats, places, count, size, gathers); \
+    return true;
+    SIZED(4) SIZED(8) SIZED(16) default : break;
+  }
+  for (int64_t i = 0; i < count; i++)
+    if (!rows_copy(context, to, (gathers ? i : places[i]) * width, from,
+                   (repeats   ? 0
+                    : gathers ? places[i]
+                              : i) *
+                       width,
+                   width))
+      return false;
+  return true;
+}
+
+bool rows_gather(TF_OpKernelContext *context, TF_Tensor *to, const TF_Tensor *from,
+                 const int64_t *places, int64_t count, int64_t width) {
+  return move_rows(context, to, from, places, count, width, true);
+}
+
+bool rows_scatter(TF_OpKernelContext *context, TF_Tensor *to, const TF_Tensor *from,
+                  const int64_t *places, int64_t count, int64_t width) {
+  return move_rows(context, to, from, places, count, width, false);
+}
+
 void rows_infer(TF_ShapeInferenceContext *context, int index, shape value, TF_Status *status) {
   if (status->code == TF_OK) shape_inference_set_output(context, index, value, status);
 }

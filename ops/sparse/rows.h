@@ -58,6 +58,13 @@ static ALWAYS_INLINE bool rows_copy(TF_OpKernelContext *context, TF_Tensor *to, 
   return true;
 }
 
+/* These copy `count` rows of `width` elements: row places[i] to row i, or row i to row places[i].
+ * A scalar `from` stands for as many rows as are needed. */
+bool rows_gather(TF_OpKernelContext *context, TF_Tensor *to, const TF_Tensor *from,
+                 const int64_t *places, int64_t count, int64_t width);
+bool rows_scatter(TF_OpKernelContext *context, TF_Tensor *to, const TF_Tensor *from,
+                  const int64_t *places, int64_t count, int64_t width);
+
 /* For shape functions. These do nothing once `status`, which is not NULL, holds an error. */
 
 void rows_infer(TF_ShapeInferenceContext *context, int index, shape value, TF_Status *status);

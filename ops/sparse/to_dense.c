@@ -14,19 +14,24 @@ static TF_Code to_dense_rule(const rule_inputs *inputs, shape_buffer *out, TF_St
 }
 SHAPE_FUNCTION(infer_to_dense, to_dense_rule)
 
-static bool check_entries(TF_OpKernelContext *context, int64_t count, shape dense,
-                          bool must_ascend) {
-  for (int64_t i = 0, place, previous = -1; i < count; i++, previous = place) {
-    if (!sparse_locate(context, context->inputs[0], i, dense, &place)) return false;
-    if (LIKELY(place > previous) || !must_ascend) continue;
-    status_format(&context->status, TF_INVALID_ARGUMENT,
-                  place == previous
-                      ? "indices[%lld] is repeated; each place can have only one value"
-                      : "indices[%lld] is out of order; SparseReorder sorts a sparse tensor",
-                  (long long)i);
-    return false;
-  }
+static ALWAYS_INLINE bool locate_all(TF_OpKernelContext *context, int64_t count, shape dense,
+                                     int64_t *restrict places) {
+  const TF_Tensor *indices = context->inputs[0];
+  for (int64_t i = 0; i < count; i++)
+    if (!sparse_locate(context, indices, i, dense, &places[i])) return false;
   return true;
+}
+
+static TF_Code check_order(const int64_t *places, int64_t count, TF_Status *status) {
+  for (int64_t i = 1; i < count; i++)
+    if (UNLIKELY(places[i] <= places[i - 1]))
+      return status_invalid(
+          status,
+          places[i] == places[i - 1]
+              ? "indices[%lld] is repeated; each place can have only one value"
+              : "indices[%lld] is out of order; SparseReorder sorts a sparse tensor",
+          (long long)i);
+  return TF_OK;
 }
 
 static void compute_to_dense(void *validate_indices, TF_OpKernelContext *context) {
@@ -36,18 +41,21 @@ static void compute_to_dense(void *validate_indices, TF_OpKernelContext *context
   if (to_dense_rule(&inputs, &result, &context->status) != TF_OK ||
       shape_count(shape_of(&result), &(int64_t){0}, &context->status) != TF_OK)
     return;
-  shape dense = shape_of(&result);
   int64_t count = indices->rank == 0 ? 1 : tensor_dims(indices)[0];
   /* Indices without columns take no memory, and can claim any number of rows. */
-  int64_t first = dense.rank == 0 && count > 2 ? count - 2 : 0;
-  if (!check_entries(context, count - first, dense, ((const attr_value *)validate_indices)->bits))
-    return;
-  TF_Tensor *output = kernel_allocate_output(context, 0, dense);
-  if (!output || !kernel_fill(context, output, tensor_data(context->inputs[3]))) return;
-  for (int64_t i = first, place; i < count; i++)
-    if (!sparse_locate(context, indices, i, dense, &place) ||
-        !rows_copy(context, output, place, values, values->rank ? i : 0, 1))
-      return;
+  if (result.rank == 0 && values->rank == 0 && count > 2) count = 2;
+  int64_t *places = rows_scratch(context, count, sizeof *places);
+  /* Most are matrices, whose loop the compiler can unroll. */
+  if (places &&
+      (result.rank == 2 ? locate_all(context, count, (shape){2, result.dims}, places)
+                        : locate_all(context, count, shape_of(&result), places)) &&
+      (!((const attr_value *)validate_indices)->bits ||
+       check_order(places, count, &context->status) == TF_OK)) {
+    TF_Tensor *output = kernel_allocate_output(context, 0, shape_of(&result));
+    if (output && kernel_fill(context, output, tensor_data(context->inputs[3])))
+      rows_scatter(context, output, values, places, count, 1);
+  }
+  mem_free(places);
 }
 
 static const builtin_op ops[] = {
