@@ -3,6 +3,7 @@
 
 #include "core/tstring.h"
 #include "ops/sparse/rows.h"
+#include "proto/values.h"
 
 static void infer_parse(TF_ShapeInferenceContext *context, TF_Status *status) {
   rule_rank(context->inputs[0], 0, "serialized", status);
@@ -16,6 +17,17 @@ static TF_Code parse(const TF_TString *string, TF_DataType dtype, arena *memory,
   if ((TF_DataType)message->dtype != dtype)
     return status_invalid(status, "the serialized tensor is %s, but out_type is %s",
                           dtype_name((TF_DataType)message->dtype), dtype_name(dtype));
+  int64_t dims[SHAPE_MAX_RANK];
+  shape declared;
+  tensor_layout layout;
+  STATUS_RETURN_IF_ERROR(proto_to_shape(message->tensor_shape, dims, &declared, status));
+  STATUS_RETURN_IF_ERROR(tensor_layout_init(&layout, dtype, declared, status));
+  /* A message may leave out values that repeat, so a few bytes can declare any size. */
+  if (layout.bytes > PROTO_MAX_SIZE && (size_t)layout.count > TF_StringGetSize(string))
+    return status_invalid(status,
+                          "a serialized tensor of %zu bytes declares the shape %s; one that leaves "
+                          "out values must stay below 2 GiB",
+                          TF_StringGetSize(string), SHAPE_STRING(declared));
   return proto_to_tensor(message, out, status);
 }
 

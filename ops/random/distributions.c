@@ -32,7 +32,7 @@ static void normal_floats(uint32_t first, uint32_t second, float *out) {
   out[1] = cosine * radius;
 }
 
-static void normal_doubles(const uint32_t *block, double *out) {
+void random_normal_doubles(const uint32_t *block, double *out) {
   double uniform = philox_unit_double(block[0], block[1]), sine, cosine;
   double radius = sqrt(-2 * log(uniform < 1e-7 ? 1e-7 : uniform));
   sincos(2 * M_PI * philox_unit_double(block[2], block[3]), &sine, &cosine);
@@ -54,7 +54,7 @@ static void truncated_normal(const random_fill *fill, int64_t first, int groups,
         double drawn[2];
         words[2] = philox_read(&reader);
         words[3] = philox_read(&reader);
-        normal_doubles(words, drawn);
+        random_normal_doubles(words, drawn);
         for (int i = 0; i < 2 && at < end; i++)
           if (fabs(drawn[i]) < 2) out->doubles[at++] = drawn[i];
       } else {
@@ -83,7 +83,7 @@ static void normal(TF_DataType dtype, ptrdiff_t count, batch *self) {
     if (dtype == TF_DOUBLE) {
       uint32_t block[PHILOX_BLOCK_WORDS];
       memcpy(block, &self->words[2 * i], sizeof block);
-      normal_doubles(block, &self->doubles[i]);
+      random_normal_doubles(block, &self->doubles[i]);
     } else {
       normal_floats(self->words[i], self->words[i + 1], &self->floats[i]);
     }

@@ -22,4 +22,7 @@ typedef struct random_fill {
 
 void random_fill_run(TF_OpKernelContext *context, random_fill *fill);
 
+/* Makes two normal numbers from a block. */
+void random_normal_doubles(const uint32_t *block, double *out);
+
 #endif

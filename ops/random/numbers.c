@@ -25,7 +25,8 @@ static void infer(TF_ShapeInferenceContext *context, random_source source,
   rule_inputs inputs = rule_inputs_of_inference(context);
   shape_buffer result;
   rule_int bounds[2];
-  if (numbers_rule(&inputs, source, distribution, &result, bounds, status) == TF_OK)
+  if (random_seed_type_rule(rule_attr_type(&context->attrs, "Tseed"), status) == TF_OK &&
+      numbers_rule(&inputs, source, distribution, &result, bounds, status) == TF_OK)
     rule_set_outputs(context, shape_of(&result), status);
 }
 

@@ -26,14 +26,17 @@ TF_Code random_algorithm_rule(const rule_inputs *inputs, int index, TF_Status *s
                         (long long)algorithm.value, RANDOM_PHILOX, RANDOM_ANY_ALGORITHM);
 }
 
+TF_Code random_seed_type_rule(TF_DataType dtype, TF_Status *status) {
+  if (dtype != TF_UINT32 && dtype != TF_UINT64) return TF_OK;
+  return status_invalid(status, "seed is %s, but must be int32 or int64", dtype_name(dtype));
+}
+
 TF_Code random_source_rule(random_source source, const rule_inputs *inputs, int first,
                            TF_Status *status) {
   if (source == RANDOM_STATEFUL) return TF_OK;
   if (source == RANDOM_SEED) {
-    const TF_Tensor *seed = rule_value(inputs, first);
-    if (seed && seed->dtype != TF_INT32 && seed->dtype != TF_INT64)
-      return status_invalid(status, "seed is %s, but must be int32 or int64",
-                            dtype_name(seed->dtype));
+    if (rule_is_in_kernel(inputs))
+      STATUS_RETURN_IF_ERROR(random_seed_type_rule(rule_value(inputs, first)->dtype, status));
     return length_rule(rule_shape(inputs, first), 2, 2, "seed", status);
   }
   STATUS_RETURN_IF_ERROR(length_rule(rule_shape(inputs, first), 1, 1, "key", status));

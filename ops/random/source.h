@@ -24,6 +24,8 @@ enum { RANDOM_BLOCKS_PER_NUMBER = 256 };
 TF_Code random_source_rule(random_source source, const rule_inputs *inputs, int first,
                            TF_Status *status);
 TF_Code random_algorithm_rule(const rule_inputs *inputs, int index, TF_Status *status);
+/* One op's definition allows unsigned seeds, which TensorFlow's kernel then refuses. */
+TF_Code random_seed_type_rule(TF_DataType dtype, TF_Status *status);
 
 /* Gives the stream for a run that will use at most `blocks` blocks. The inputs have passed the
  * rule, and `state` is from random_create. On failure it fails the op. */

@@ -5,6 +5,29 @@
 #include "ops/host.h"
 #include "ops/sparse/number.h"
 
+TF_Code combination_rule(const rule_inputs *inputs, const char *rows_name, shape_buffer *out,
+                         TF_Status *status) {
+  int64_t count = SHAPE_UNKNOWN;
+  rule_int rows = {0};
+  STATUS_RETURN_IF_ERROR(rule_rank_at_least(rule_shape(inputs, 0), 1, "data", status));
+  STATUS_RETURN_IF_ERROR(rows_vector_rule(rule_shape(inputs, 1), &count, "indices", status));
+  STATUS_RETURN_IF_ERROR(rows_vector_rule(rule_shape(inputs, 2), &count, "segment_ids", status));
+  if (inputs->count > 3)
+    STATUS_RETURN_IF_ERROR(rule_read_int(inputs, 3, 0, rows_name, &rows, status));
+  if (rows.value < 0)
+    return status_invalid(status, "%s is %lld, but may not be negative", rows_name,
+                          (long long)rows.value);
+  shape_buffer_set(out, rule_shape(inputs, 0));
+  out->dims[0] = rows.known ? rows.value : SHAPE_UNKNOWN;
+  return TF_OK;
+}
+
+double combiner_divisor(combiner how, int64_t terms) {
+  return how == COMBINE_SUM || terms == 0 ? 1
+         : how == COMBINE_MEAN            ? (double)terms
+                                          : sqrt((double)terms);
+}
+
 /* Terms are added in order up to this many, whose rows then stay in the cache while one strip of
  * columns after another is done. A longer sum is split in halves, so that it does not drift. */
 enum { MOST_IN_ORDER = 64 };
@@ -31,8 +54,7 @@ static void combine_others(const combination *self, int64_t row, double divisor)
         wide_number x =
             wide_load(dtype, self->matrix, self->picks[term] * self->width + column + i);
         if (self->conjugates_matrix) x.imaginary = -x.imaginary;
-        if (self->weights)
-          x = wide_apply(WIDE_MULTIPLY, dtype, wide_load(dtype, self->weights, term), x);
+        if (self->weights) x = wide_apply(WIDE_MULTIPLY, dtype, wide_at(self->weights, term), x);
         sums[i] = wide_apply(WIDE_ADD, dtype, sums[i], x);
       }
     }
@@ -46,10 +68,7 @@ static void combine_others(const combination *self, int64_t row, double divisor)
 static void combine_rows(void *job, int64_t begin, int64_t end) {
   const combination *self = job;
   for (int64_t row = begin; row < end; row++) {
-    double terms = (double)(self->starts[row + 1] - self->starts[row]);
-    double divisor = self->combiner == COMBINE_SUM || terms == 0 ? 1
-                     : self->combiner == COMBINE_MEAN            ? terms
-                                                                 : sqrt(terms);
+    double divisor = combiner_divisor(self->combiner, self->starts[row + 1] - self->starts[row]);
     if (self->output->dtype == TF_FLOAT)
       combine_floats(self, row, divisor);
     else if (self->output->dtype == TF_DOUBLE)

@@ -6,7 +6,8 @@ enum { NAME(lanes) = VECTOR_BYTES / sizeof(NUMBER), NAME(strip) = NAME(lanes) * 
 /* Sets `out` to the sums of terms `begin` to `end - 1`, in so many vectors from `column` on. */
 static ALWAYS_INLINE void NAME(sum_strip)(const combination *self, int64_t begin, int64_t end,
                                           int64_t column, int vectors, NUMBER *out) {
-  const NUMBER *matrix = (const NUMBER *)self->matrix + column, *weights = self->weights;
+  const NUMBER *matrix = (const NUMBER *)self->matrix + column,
+               *weights = self->weights ? tensor_data(self->weights) : NULL;
   NAME(vector) sums[STRIP_VECTORS];
 #pragma GCC unroll 8
   for (int i = 0; i < vectors; i++) sums[i] = (NAME(vector)){0};
@@ -38,7 +39,7 @@ static void NAME(sum_columns)(const combination *self, int64_t begin, int64_t en
     NAME(sum_strip)(self, begin, end, column + at, STRIP_VECTORS / 2, out + at);
   for (; count - at >= NAME(lanes); at += NAME(lanes))
     NAME(sum_strip)(self, begin, end, column + at, 1, out + at);
-  const NUMBER *matrix = self->matrix, *weights = self->weights;
+  const NUMBER *matrix = self->matrix, *weights = self->weights ? tensor_data(self->weights) : NULL;
   for (; at < count; at++) {
     NUMBER sum = 0;
     for (int64_t term = begin; term < end; term++)

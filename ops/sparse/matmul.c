@@ -87,7 +87,7 @@ static void compute_product(void *attrs, TF_OpKernelContext *context) {
     int64_t *picks = starts + self.dims[0] + 2;
     group_by_row(context, &self, starts, picks, &weights);
     combination_run(context, &(combination){output, tensor_data(&b), self.dims[1], starts, picks,
-                                            tensor_data(&weights), COMBINE_SUM, self.adjoint_b});
+                                            &weights, COMBINE_SUM, self.adjoint_b});
   }
   mem_free(starts);
   tensor_clear(&weights);

@@ -2,11 +2,12 @@
 
 #include "core/half.h"
 
-#define FOR_EACH_INTEGER(X)                                                             \
-  X(TF_INT8, int8_t)                                                                    \
-  X(TF_INT16, int16_t)                                                                  \
-  X(TF_INT32, int32_t) X(TF_INT64, int64_t) X(TF_UINT8, uint8_t) X(TF_UINT16, uint16_t) \
-      X(TF_UINT32, uint32_t) X(TF_UINT64, uint64_t)
+#define FOR_EACH_INTEGER(X) \
+  X(TF_INT8, int8_t)        \
+  X(TF_INT16, int16_t)      \
+  X(TF_INT32, int32_t)      \
+  X(TF_INT64, int64_t)      \
+  X(TF_UINT8, uint8_t) X(TF_UINT16, uint16_t) X(TF_UINT32, uint32_t) X(TF_UINT64, uint64_t)
 
 wide_number wide_load(TF_DataType dtype, const void *data, int64_t at) {
   const float *floats = data;

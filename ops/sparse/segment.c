@@ -2,21 +2,8 @@
  * fourth input they are the ops that end in WithNumSegments. */
 #include "ops/sparse/combine.h"
 
-/* In a kernel the number of segments is left unknown unless an input gives it. */
 static TF_Code segment_rule(const rule_inputs *inputs, shape_buffer *out, TF_Status *status) {
-  int64_t count = SHAPE_UNKNOWN;
-  rule_int segments = {0};
-  STATUS_RETURN_IF_ERROR(rule_rank_at_least(rule_shape(inputs, 0), 1, "data", status));
-  STATUS_RETURN_IF_ERROR(rows_vector_rule(rule_shape(inputs, 1), &count, "indices", status));
-  STATUS_RETURN_IF_ERROR(rows_vector_rule(rule_shape(inputs, 2), &count, "segment_ids", status));
-  if (inputs->count > 3)
-    STATUS_RETURN_IF_ERROR(rule_read_int(inputs, 3, 0, "num_segments", &segments, status));
-  if (segments.value < 0)
-    return status_invalid(status, "num_segments is %lld, but may not be negative",
-                          (long long)segments.value);
-  shape_buffer_set(out, rule_shape(inputs, 0));
-  out->dims[0] = segments.known ? segments.value : SHAPE_UNKNOWN;
-  return TF_OK;
+  return combination_rule(inputs, "num_segments", out, status);
 }
 SHAPE_FUNCTION(infer_segment, segment_rule)
 
@@ -67,9 +54,7 @@ static void compute_segment(void *how, TF_OpKernelContext *context) {
   mem_free(starts);
 }
 
-#define SEGMENT(how)                                                                        \
-  KERNEL(.devices = ON_CPU, .constraints = {{"T", DTYPES_REAL}, {"Tidx"}, {"Tsegmentids"}}, \
-         .code = {.compute = compute_segment, .data = &(const combiner){how}})
+#define SEGMENT(how) COMBINER_KERNEL(compute_segment, how)
 
 static const builtin_op ops[] = {
     OP("SparseSegmentSum", infer_segment, SEGMENT(COMBINE_SUM)),

@@ -23,6 +23,7 @@ const fuzz_target fuzz_targets[] = {
     {"image", fuzz_image, false},
     {"vocabulary", fuzz_vocabulary, false},
     {"unicode", fuzz_unicode, false},
+    {"csv", fuzz_csv, false},
     {"example", fuzz_example, true},
     {"op", fuzz_op, false},
     {"wav", fuzz_wav, false},

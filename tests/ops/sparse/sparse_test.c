@@ -92,6 +92,10 @@ static void declared_sizes_take_no_memory_and_no_time(void **state UNUSED) {
                TF_FLOAT, DIMS(2), ((float[]){2, 1}));
   assert_refused(parsed(example, EXAMPLE_SIZE, HUGE_SIZE), TF_INVALID_ARGUMENT, "has 3 values");
   assert_refused(padded(-1, HUGE_SIZE, -1), TF_INVALID_ARGUMENT, "row -1");
+  TFE_Op *op =
+      add(test_op(ctx, "ParseTensor"), WORD("\x08\x01\x12\x08\x12\x06\x08\x80\x80\x80\x80\x04"));
+  TFE_OpSetAttrType(op, "out_type", TF_FLOAT);
+  assert_refused(op, TF_INVALID_ARGUMENT, "declares the shape [1073741824]");
   assert_true(test_heap_take_largest() < 1 << 20);
 }
 

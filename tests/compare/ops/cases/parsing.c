@@ -1,4 +1,4 @@
-/* The ops that parse tf.Example, tf.SequenceExample and TensorProto. */
+/* The ops that parse tf.Example, tf.SequenceExample, CSV and TensorProto. */
 #include "messages.h"
 
 /* Writing protobuf's wire format. */
@@ -226,6 +226,53 @@ static void draft_sequence(draft *d) {
   add_defaults(d, "Tcontext_dense", &context);
 }
 
+static const char *draw_csv_field(TF_DataType dtype, bool may_err) {
+  if (may_err && chance(8))
+    return ONE_OF(string_literal, "\"", "a\"b", "1\n", "\n1", "\"1\"2", "1,2", "x", "\r",
+                  "3000000000");
+  if (chance(20)) return ONE_OF(string_literal, "", "\"\"", "NA");
+  if (dtype == TF_STRING) return ONE_OF(string_literal, "word", " a b ", "\"a,;\"\"b\"\"\n\"");
+  return scratch_printf(chance(20)                  ? "\" %d\""
+                        : types[dtype].kind == REAL ? "%d.1e3"
+                                                    : "%d",
+                        pick(-999, 999));
+}
+
+static void draft_csv(draft *d) {
+  enum { MOST_COLUMNS = 4 };
+  shape size = d->size == LARGE   ? SHAPE(50)
+               : d->size == EMPTY ? SHAPE(2, 0)
+                                  : (shape){pick(0, 2), {2, 1}},
+        selected = {0};
+  array *records = add_input(d, array_new(TF_STRING, size), DATA);
+  const char *delimiter = chance(70) ? "," : ";";
+  TF_DataType dtypes[MOST_COLUMNS], wanted[MOST_COLUMNS];
+  int columns = pick(1, MOST_COLUMNS);
+  bool selects = chance(40);
+  begin_list(d);
+  for (int i = 0; i < columns; i++) {
+    dtypes[i] = chance(30) ? ONE_OF(TF_DataType, TF_DOUBLE, TF_INT32) : draw_feature_type();
+    if (selects && chance(50) && (selected.rank > 0 || i + 1 < columns)) continue;
+    add_input(d, draw_array(dtypes[i], chance(8) ? SHAPE(0) : (shape){pick(0, 1), {1}}, FINITE),
+              DATA);
+    wanted[selected.rank] = dtypes[i];
+    selected.dims[selected.rank++] = i;
+  }
+  end_list(d);
+  for (int64_t k = 0; k < shape_count(size); k++) {
+    const char *record = "";
+    for (int i = 0; i < columns; i++)
+      record = scratch_printf("%s%s%s", record, i ? delimiter : "",
+                              draw_csv_field(dtypes[i], d->size == MEDIUM));
+    array_set_string(records, k, record);
+  }
+  set_types(d, "OUT_TYPE", wanted, selected.rank);
+  set_string(d, "field_delim", delimiter);
+  set_string(d, "na_value", "NA");
+  if (selects) set_list(d, "select_cols", ATTR_INTS, selected);
+  if (chance(15)) set_bool(d, "use_quote_delim", false);
+}
+
 static void draft_serialize(draft *d) { add_data(d, draw_shape(d, 0, MAX_RANK), ANY_VALUES); }
 
 static void draft_parse_tensor(draft *d) {
@@ -272,6 +319,7 @@ static const subject rows[] = {
     {"ParseSingleExample", draft_single_example, MOVED, 3},
     {"ParseSequenceExample", draft_sequence, MOVED, 3, DIFFERENCES(NO_SEQUENCES)},
     {"ParseSequenceExampleV2", draft_sequence, MOVED, 4, DIFFERENCES(ONE_EXAMPLE, NO_SEQUENCES)},
+    {"DecodeCSV", draft_csv, MOVED, 5},
     {"SerializeTensor", draft_serialize, EXACT, 1, .types = SERIAL_TYPES, .skips = ALL_SWEEPS},
     {"ParseTensor", draft_parse_tensor, EXACT, 1, .type_attr = "out_type", .skips = ALL_SWEEPS},
 };

@@ -12,7 +12,7 @@ static void add_source(draft *d) {
   if (!op_has_word(d, "Stateless")) {
     set_int(d, "seed", (int64_t)random_bits());
     set_int(d, "seed2", (int64_t)random_bits());
-  } else if (op_has_word(d, "V2") || op_has_word(d, "Shuffle")) {
+  } else if (op_has_word(d, op_has_word(d, "Gamma") ? "V3" : "V2") || op_has_word(d, "Shuffle")) {
     add_input(d, draw_array(TF_UINT64, SHAPE(1), ANY_VALUES), DATA);
     add_input(d, draw_array(TF_UINT64, SHAPE(2), ANY_VALUES), DATA);
     add_scalar(d, TF_INT32, ONE_OF(int, 1, 3), INDEX);
@@ -51,6 +51,19 @@ static void draft_multinomial(draft *d) {
   if (chance(70)) set_type(d, "output_dtype", draw_index_type());
 }
 
+static void draft_gamma(draft *d) {
+  shape size = draw_shape(d, 0, 4), alphas = size;
+  int samples = pick(0, size.rank);
+  for (int i = 0; i < samples; i++) alphas = shape_remove(alphas, 0);
+  if (!op_has_word(d, "Stateless")) size.rank = samples;
+  add_vector(d, draw_index_type(), size, EXTENT);
+  add_source(d);
+  array *input =
+      add_input(d, array_new(d->dtype, alphas), KEPT); /* TensorFlow can hang on others */
+  for (int64_t i = 0; i < shape_count(alphas); i++)
+    array_set_real(input, i, chance(20) ? 1 : uniform(0.3, 4));
+}
+
 static void draft_shuffle(draft *d) {
   add_data(d, draw_shape(d, 0, MAX_RANK), ANY_VALUES);
   add_source(d);
@@ -70,6 +83,8 @@ static bool refuses_unread_input(const trial *t) {
                .accepts = refuses_unread_input})
 #define NUMBERS(op) \
   { op, draft_numbers, EXACT, 1, .type_attr = "dtype", .skips = ALL_SWEEPS, UNREAD }
+#define GAMMA(op, attr) \
+  { op, draft_gamma, EXACT, 1, .type_attr = (attr), .skips = ALL_SWEEPS, UNREAD }
 #define RANGE(op, attr) \
   { op, draft_range, EXACT, 1, .type_attr = (attr), .skips = ALL_SWEEPS, UNREAD }
 
@@ -90,6 +105,9 @@ static const subject rows[] = {
     RANGE("StatelessRandomUniformIntV2", "dtype"),
     {"Multinomial", draft_multinomial, EXACT, 1, .skips = ALL_SWEEPS},
     {"StatelessMultinomial", draft_multinomial, EXACT, 1, .skips = ALL_SWEEPS},
+    GAMMA("RandomGamma", "T"),
+    GAMMA("StatelessRandomGammaV2", "dtype"),
+    GAMMA("StatelessRandomGammaV3", "dtype"),
     {"RandomShuffle", draft_shuffle, MOVED, 1, .skips = ALL_SWEEPS},
     {"StatelessShuffle", draft_shuffle, MOVED, 1, UNREAD},
     {"StatelessRandomGetAlg", draft_no_inputs, EXACT, 1},

@@ -119,6 +119,27 @@ static void draft_segment(draft *d) {
   d->terms = count;
 }
 
+static void draft_segment_gradient(draft *d) {
+  shape size = add_data(d, draw_shape(d, 1, MAX_RANK), TERMS)->shape;
+  int count = size.dims[0] == 0 ? 0 : pick(1, d->size == MEDIUM ? 300 : 12), rows = pick(1, 9);
+  array *indices = add_input(d, array_new(draw_index_type(), SHAPE(count)), INDEX);
+  array *ids = add_input(d, array_new(draw_index_type(), SHAPE(count)), INDEX);
+  for (int i = 0; i < count; i++) {
+    array_set_int(indices, i, pick(0, rows - 1));
+    array_set_int(ids, i, i * size.dims[0] / count);
+  }
+  add_scalar(d, TF_INT32, count ? rows : 0, EXTENT);
+  d->terms = count;
+}
+
+static void draft_fill_gradient(draft *d) {
+  int64_t count = draw_shape(d, 1, 1).dims[0] % 200;
+  array *map = add_input(d, draw_indices(TF_INT64, SHAPE(count), true), INDEX);
+  map->shape.rank = 1;
+  add_data(d, SHAPE(count), TERMS);
+  d->terms = (double)count;
+}
+
 static void draft_matmul(draft *d) {
   shape a = draw_shape(d, 2, 2), b = SHAPE(0, d->size == MEDIUM ? pick(1, 70) : pick(0, 5));
   b.dims[0] = a.dims[!draw_flag(d, "adjoint_a", false)];
@@ -225,6 +246,11 @@ static bool refuses_stray_entry(const trial *t) {
          strstr(t->ours.message, "but must be in [0, ");
 }
 
+static bool refuses_unused_index(const trial *t) {
+  return opyard_refuses(t, "but must be in [0, ") && t->theirs.code == TF_OK &&
+         shape_count(t->theirs.outputs[0].shape) == 0;
+}
+
 static bool refuses_lost_entry(const trial *t) {
   return opyard_refuses(t, "of a sparse column is in row");
 }
@@ -245,6 +271,12 @@ static bool refuses_lost_entry(const trial *t) {
         DIFFERENCES({"TensorFlow moves an entry that is out of range to another row", \
                      .accepts = refuses_stray_entry})                                 \
   }
+#define GRADIENT(op, function)                                                                     \
+  {                                                                                                \
+    op, function, ACCUMULATED, 1, .skips = DRIFT_SWEEP,                                            \
+                                  DIFFERENCES({"TensorFlow checks no index for an empty gradient", \
+                                               .accepts = refuses_unused_index})                   \
+  }
 #define SUMS(op, function) \
   { op, function, ACCUMULATED, 1 }
 
@@ -264,6 +296,14 @@ static const subject rows[] = {
     SUMS("SparseSegmentSumWithNumSegments", draft_segment),
     SUMS("SparseSegmentMeanWithNumSegments", draft_segment),
     SUMS("SparseSegmentSqrtNWithNumSegments", draft_segment),
+    GRADIENT("SparseSegmentSumGrad", draft_segment_gradient),
+    GRADIENT("SparseSegmentMeanGrad", draft_segment_gradient),
+    GRADIENT("SparseSegmentSqrtNGrad", draft_segment_gradient),
+    GRADIENT("SparseSegmentSumGradV2", draft_segment_gradient),
+    GRADIENT("SparseSegmentMeanGradV2", draft_segment_gradient),
+    GRADIENT("SparseSegmentSqrtNGradV2", draft_segment_gradient),
+    GRADIENT("SparseFillEmptyRowsGrad", draft_fill_gradient),
+    GRADIENT("RaggedFillEmptyRowsGrad", draft_fill_gradient),
     SUMS("SparseTensorDenseMatMul", draft_matmul),
     REDUCE("SparseReduceSum", ACCUMULATED),
     SUMS("SparseReduceSumSparse", draft_reduce),
