@@ -50,7 +50,8 @@ TF_Code feature_keys_rule(const feature_layout *self, const rule_inputs *inputs,
                           TF_Status *status);
 
 /* Checks the first two inputs: the examples, and names for them that may be left empty. */
-TF_Code feature_batch_rule(const rule_inputs *inputs, int least_rank, TF_Status *status);
+TF_Code feature_batch_rule(const feature_layout *self, const rule_inputs *inputs, int least_rank,
+                           TF_Status *status);
 
 /* Sets the shapes of the group's outputs, for examples of the shape `batch`. */
 void feature_layout_infer(const feature_layout *self, TF_ShapeInferenceContext *context,

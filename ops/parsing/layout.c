@@ -127,15 +127,21 @@ TF_Code feature_keys_rule(const feature_layout *self, const rule_inputs *inputs,
   return TF_OK;
 }
 
-TF_Code feature_batch_rule(const rule_inputs *inputs, int least_rank, TF_Status *status) {
+TF_Code feature_batch_rule(const feature_layout *self, const rule_inputs *inputs, int least_rank,
+                           TF_Status *status) {
   shape examples = rule_shape(inputs, 0), names = rule_shape(inputs, 1);
-  int64_t count;
+  int64_t count, name_count;
   STATUS_RETURN_IF_ERROR(rule_rank_between(examples, least_rank, 1, "serialized", status));
-  STATUS_RETURN_IF_ERROR(rule_count(names, &count, status));
-  if (count <= 0) return TF_OK;
-  shape_buffer both;
-  shape_buffer_set(&both, examples);
-  return rule_merge_shape(&both, names, "the examples and their names", status);
+  if (!rule_is_in_kernel(inputs))
+    STATUS_RETURN_IF_ERROR(rule_rank_between(names, least_rank, 1, "the tensor of names", status));
+  STATUS_RETURN_IF_ERROR(rule_count(examples, &count, status));
+  STATUS_RETURN_IF_ERROR(rule_count(names, &name_count, status));
+  if (name_count <= 0 || count == SHAPE_UNKNOWN ||
+      (self->group == FEATURES_OF_EXAMPLE ? shape_equal(names, examples) : name_count == count))
+    return TF_OK;
+  return status_invalid(
+      status, "the names have shape %s, but must be empty or have the examples' shape, %s",
+      SHAPE_STRING(names), SHAPE_STRING(examples));
 }
 
 void feature_layout_infer(const feature_layout *self, TF_ShapeInferenceContext *context,

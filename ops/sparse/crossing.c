@@ -6,7 +6,7 @@
 
 static TF_Code check_column(const cross_column *self, int64_t rows, TF_Status *status) {
   if (self->splits)
-    return ragged_check_splits(self->splits, self->values->count, RAGGED_PART, status);
+    return ragged_check_splits(self->splits, self->values->count, RAGGED_ALL, status);
   for (int64_t i = 0, previous = 0; self->indices && i < self->values->count; i++) {
     int64_t row = index_at(self->indices, 2 * i);
     if (row < previous || row >= rows)

@@ -273,10 +273,13 @@ static bool refuses_lost_entry(const trial *t) {
   }
 #define GRADIENT(op, function)                                                                     \
   {                                                                                                \
-    op, function, ACCUMULATED, 1, .skips = DRIFT_SWEEP,                                            \
-                                  DIFFERENCES({"TensorFlow checks no index for an empty gradient", \
-                                               .accepts = refuses_unused_index})                   \
+    op, function, ACCUMULATED, 1, FEW_TYPES,                                                       \
+        .skips = DRIFT_SWEEP,                                                                      \
+        DIFFERENCES(                                                                               \
+            {"TensorFlow checks no index for an empty gradient", .accepts = refuses_unused_index}) \
   }
+/* For an op whose loops another one tries with every type. */
+#define FEW_TYPES .types = (TYPE(TF_FLOAT) | TYPE(TF_BFLOAT16))
 #define SUMS(op, function) \
   { op, function, ACCUMULATED, 1 }
 
@@ -293,9 +296,9 @@ static const subject rows[] = {
     SUMS("SparseSegmentSum", draft_segment),
     SUMS("SparseSegmentMean", draft_segment),
     SUMS("SparseSegmentSqrtN", draft_segment),
-    SUMS("SparseSegmentSumWithNumSegments", draft_segment),
-    SUMS("SparseSegmentMeanWithNumSegments", draft_segment),
-    SUMS("SparseSegmentSqrtNWithNumSegments", draft_segment),
+    {"SparseSegmentSumWithNumSegments", draft_segment, ACCUMULATED, 1, FEW_TYPES},
+    {"SparseSegmentMeanWithNumSegments", draft_segment, ACCUMULATED, 1, FEW_TYPES},
+    {"SparseSegmentSqrtNWithNumSegments", draft_segment, ACCUMULATED, 1, FEW_TYPES},
     GRADIENT("SparseSegmentSumGrad", draft_segment_gradient),
     GRADIENT("SparseSegmentMeanGrad", draft_segment_gradient),
     GRADIENT("SparseSegmentSqrtNGrad", draft_segment_gradient),
@@ -308,11 +311,11 @@ static const subject rows[] = {
     REDUCE("SparseReduceSum", ACCUMULATED),
     SUMS("SparseReduceSumSparse", draft_reduce),
     REDUCE("SparseReduceMax", SELECTED),
-    {"SparseReduceMaxSparse", draft_reduce, SELECTED, 1},
+    {"SparseReduceMaxSparse", draft_reduce, SELECTED, 1, FEW_TYPES},
     {"SparseSoftmax", draft_softmax, FUNCTION, 1, .tolerance = {.ulps = 16}},
     {"SparseAdd", draft_merge, EXACT, 1},
     {"SparseSparseMaximum", draft_merge, SELECTED, 1},
-    {"SparseSparseMinimum", draft_merge, SELECTED, 1},
+    {"SparseSparseMinimum", draft_merge, SELECTED, 1, FEW_TYPES},
     {"SparseTensorDenseAdd", draft_dense_add, EXACT, 1},
     CWISE("SparseDenseCwiseAdd"),
     CWISE("SparseDenseCwiseMul"),
