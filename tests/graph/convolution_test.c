@@ -17,10 +17,11 @@
           "float_val: [1, -2, 3, 0, 2, -1, 4, -3, 1, 2, -2, 5, 3, -1] tensor_shape { " dims " }"))
 
 /* Node "in" holds the blocks of `input`. */
-#define TO_BATCH(input, rank, blocks, paddings, crops)                                \
-  INTS("blocks", blocks, DIM(rank))                                                   \
-  INTS("paddings", paddings, DIM(rank) DIM(2)) INTS("crops", crops, DIM(rank) DIM(2)) \
-      NODE("in", "SpaceToBatchND", IN(input) IN("blocks") IN("paddings") FLOATS)
+#define TO_BATCH(input, rank, blocks, paddings, crops) \
+  INTS("blocks", blocks, DIM(rank))                    \
+  INTS("paddings", paddings, DIM(rank) DIM(2))         \
+  INTS("crops", crops, DIM(rank) DIM(2))               \
+  NODE("in", "SpaceToBatchND", IN(input) IN("blocks") IN("paddings") FLOATS)
 #define TO_SPACE(name, input) \
   NODE(name, "BatchToSpaceND", IN(input) IN("blocks") IN("crops") FLOATS)
 #define EXPAND(name, input) \
@@ -115,10 +116,10 @@ static const struct row {
      {2, 5, 3, 8, 2},
      TF_OK},
     {"transposed",
-     X SQUARE TRANSPOSED("Conv2DBackpropInput", "x", 4, "2, 99, 150, 2", "1, 2, 3, 1") RELU("c"),
+     X SQUARE TRANSPOSED("Conv2DBackpropInput", "x", 4, "5, 59, 90, 2", "1, 2, 3, 1") RELU("c"),
      "Conv2DBackpropInput+Relu ",
      4,
-     {2, 50, 50, 2},
+     {5, 30, 30, 2},
      TF_OK},
     {"transposed without a stride",
      X SQUARE TRANSPOSED("Conv2DBackpropInput", "x", 4, "1, 5, 6, 2", "1, 1, 1, 1") RELU("c"),

@@ -28,6 +28,9 @@ static int64_t tap_step(const window_axis *axis) {
   return axis->stride / divisor;
 }
 
+/* How many phases have taps. */
+static int64_t phase_count(const window_axis *axis) { return loop_min(axis->taps, tap_step(axis)); }
+
 /* The phase whose first tap is `tap`. False if the result is too short to have it. */
 static bool find_phase(const window_axis *whole, int64_t tap, phase *out) {
   int64_t stride = whole->stride, step = tap_step(whole), source = window_source(whole, 0, tap);
@@ -47,13 +50,14 @@ static bool find_phase(const window_axis *whole, int64_t tap, phase *out) {
 }
 
 typedef struct transposed_job {
-  const window_job *whole;
-  window_job plain; /* of the phase in progress */
-  phase phases[3];  /* along x, y and z */
+  window_job whole;
+  const void *filters; /* of all phases, one after another */
+  window_job plain;    /* of the phase in progress */
+  phase phases[3];     /* along x, y and z */
 } transposed_job;
 
 static void arrange_filter(TF_OpKernelContext *context, const transposed_job *job) {
-  const window_geometry *whole = &job->whole->geometry;
+  const window_geometry *whole = &job->whole.geometry;
   const window_axis *axes[] = {&whole->x, &whole->y, &whole->z};
   int64_t inputs = whole->channels / whole->groups,
           outputs = whole->output_channels / whole->groups;
@@ -70,15 +74,15 @@ static void arrange_filter(TF_OpKernelContext *context, const transposed_job *jo
     to *= part->axis.taps;
     from *= axes[i]->taps;
   }
-  cpu_copy(context, job->whole->dtype, (void *)job->plain.filter, job->whole->filter, &map);
+  cpu_copy(context, job->whole.dtype, (void *)job->plain.filter, job->whole.filter, &map);
 }
 
 /* An epilogue, which moves a phase's results to their places. */
 SIMD_FUNCTION(place_results, (void *data, int64_t begin, int64_t end, int thread),
               (data, begin, end, thread)) {
   const transposed_job *job = data;
-  const window_geometry *whole = &job->whole->geometry, *plain = &job->plain.geometry;
-  int64_t size = (int64_t)dtype_size(job->whole->dtype), pixel_bytes = whole->channels * size;
+  const window_geometry *whole = &job->whole.geometry, *plain = &job->plain.geometry;
+  int64_t size = (int64_t)dtype_size(job->whole.dtype), pixel_bytes = whole->channels * size;
   int64_t skipped = begin % whole->channels * size, left = (end - begin) * size;
   const char *from = (const char *)job->plain.output + begin * size;
   (void)thread;
@@ -90,7 +94,7 @@ SIMD_FUNCTION(place_results, (void *data, int64_t begin, int64_t end, int thread
     for (int64_t x = at.x, step = whole->x.stride; x < plain->x.output && left > 0;
          x++, pixel += step) {
       int64_t bytes = loop_min(pixel_bytes - skipped, left);
-      plane_move((char *)job->whole->output + pixel * pixel_bytes + skipped, from, bytes);
+      plane_move((char *)job->whole.output + pixel * pixel_bytes + skipped, from, bytes);
       from += bytes;
       left -= bytes;
       skipped = 0;
@@ -100,63 +104,95 @@ SIMD_FUNCTION(place_results, (void *data, int64_t begin, int64_t end, int thread
   }
 }
 
-static void run_phase(TF_OpKernelContext *context, transposed_job *job, const epilogue *after) {
+/* Moves `*number` on to a phase that the result has, and makes that the one in progress. Its filter
+ * follows that of the phase before. */
+static bool next_phase(transposed_job *job, int64_t *number) {
+  const window_geometry *whole = &job->whole.geometry;
   window_geometry *plain = &job->plain.geometry;
-  plain->x = job->phases[0].axis;
-  plain->y = job->phases[1].axis;
-  plain->z = job->phases[2].axis;
-  arrange_filter(context, job);
-  int64_t work = threads_total_work(window_pixels(plain), window_pixel_work(&job->plain));
-  epilogue places = {place_results, job, threads_wanted(context, work, 1)};
-  convolution_run(context, &job->plain, job->plain.output == job->whole->output ? after : &places);
-}
-
-static void run_phases(TF_OpKernelContext *context, transposed_job *job, const epilogue *after) {
-  const window_geometry *whole = &job->whole->geometry;
-  int64_t xs = loop_min(whole->x.taps, tap_step(&whole->x));
-  int64_t ys = loop_min(whole->y.taps, tap_step(&whole->y));
-  int64_t zs = loop_min(whole->z.taps, tap_step(&whole->z));
-  if (xs < whole->x.stride || ys < whole->y.stride || zs < whole->z.stride)
-    window_clear_result(context, job->whole); /* for the phases that have no taps */
-  for (int64_t i = 0; i < xs * ys * zs && context->status.code == TF_OK; i++)
-    if (find_phase(&whole->x, i % xs, &job->phases[0]) &&
-        find_phase(&whole->y, i / xs % ys, &job->phases[1]) &&
-        find_phase(&whole->z, i / xs / ys, &job->phases[2]))
-      run_phase(context, job, after);
+  int64_t xs = phase_count(&whole->x), ys = phase_count(&whole->y), zs = phase_count(&whole->z);
+  job->plain.filter = *number == 0
+                          ? job->filters
+                          : (const char *)job->plain.filter +
+                                window_filter_count(plain) * (int64_t)dtype_size(job->plain.dtype);
+  while (*number < xs * ys * zs) {
+    int64_t i = (*number)++;
+    if (!find_phase(&whole->x, i % xs, &job->phases[0]) ||
+        !find_phase(&whole->y, i / xs % ys, &job->phases[1]) ||
+        !find_phase(&whole->z, i / xs / ys, &job->phases[2]))
+      continue;
+    plain->x = job->phases[0].axis;
+    plain->y = job->phases[1].axis;
+    plain->z = job->phases[2].axis;
+    return true;
+  }
+  return false;
 }
 
 typedef struct finishing {
   const epilogue *after;
-  int64_t count, piece_size;
+  int64_t begin, end;
 } finishing;
+
+enum { FINISHED_AT_ONCE = 16 * 1024 };
 
 static void finish_piece(void *data, int64_t piece, int thread) {
   const finishing *job = data;
-  job->after->apply(job->after->job, piece * job->piece_size,
-                    loop_min((piece + 1) * job->piece_size, job->count), thread);
+  int64_t begin = job->begin + piece * FINISHED_AT_ONCE;
+  job->after->apply(job->after->job, begin, loop_min(begin + FINISHED_AT_ONCE, job->end), thread);
+}
+
+/* Takes a few images at a time through all phases, so that their results stay in the cache. */
+static void run_phases(TF_OpKernelContext *context, transposed_job *job, const epilogue *after) {
+  const window_job whole = job->whole;
+  const window_geometry *geometry = &whole.geometry;
+  const window_axis *z = &geometry->z, *y = &geometry->y, *x = &geometry->x;
+  int64_t size = (int64_t)dtype_size(whole.dtype), step = job->plain.geometry.batch;
+  int64_t given = z->output * y->output * x->output * geometry->output_channels;
+  int64_t made = window_input_count(geometry) / geometry->batch;
+  if (phase_count(x) < x->stride || phase_count(y) < y->stride || phase_count(z) < z->stride)
+    window_clear_result(context, &whole); /* for the phases that have no taps */
+  for (int64_t image = 0; image < geometry->batch; image += step) {
+    int64_t count = job->plain.geometry.batch = loop_min(step, geometry->batch - image);
+    job->plain.images = (const char *)whole.images + image * given * size;
+    job->whole.output = (char *)whole.output + image * made * size;
+    for (int64_t number = 0; next_phase(job, &number);) {
+      int64_t work =
+          threads_total_work(window_pixels(&job->plain.geometry), window_pixel_work(&job->plain));
+      convolution_run(context, &job->plain,
+                      &(epilogue){place_results, job, threads_wanted(context, work, 1)});
+      if (context->status.code != TF_OK) return;
+    }
+    if (after)
+      threads_run(after->threads, loop_parts(count * made, FINISHED_AT_ONCE), finish_piece,
+                  &(finishing){after, image * made, (image + count) * made});
+  }
 }
 
 void transposed_run(TF_OpKernelContext *context, const window_job *whole, const epilogue *after) {
-  enum { PIECE_SIZE = 16 * 1024 };
+  /* Enough for one product to run at full speed. This cannot follow the number of threads, since
+   * the order of a sum follows from the product's sizes. */
+  enum { GOOD_PIXELS = 2048 };
   const window_geometry *geometry = &whole->geometry;
   const window_axis *z = &geometry->z, *y = &geometry->y, *x = &geometry->x;
-  bool has_phases = z->stride > 1 || y->stride > 1 || x->stride > 1;
   size_t size = dtype_size(whole->dtype);
-  transposed_job job = {.whole = whole, .plain = *whole};
+  workspace space = {.context = context};
+  transposed_job job = {.whole = *whole, .plain = *whole};
   job.plain.is_transposed = false;
   job.plain.geometry.channels = geometry->output_channels;
   job.plain.geometry.output_channels = geometry->channels;
-  workspace space = {.context = context};
-  job.plain.filter = workspace_take(&space, window_filter_count(geometry), size);
-  if (has_phases)
-    job.plain.output =
-        workspace_take(&space,
-                       geometry->batch * loop_parts(z->input, z->stride) *
-                           loop_parts(y->input, y->stride) * loop_parts(x->input, x->stride),
-                       (size_t)geometry->channels * size);
-  if (context->status.code == TF_OK) run_phases(context, &job, after);
+  if (!(job.filters = workspace_take(&space, window_filter_count(geometry), size))) return;
+  for (int64_t number = 0; next_phase(&job, &number);) arrange_filter(context, &job);
+  if (z->stride == 1 && y->stride == 1 && x->stride == 1) {
+    next_phase(&job, &(int64_t){0});
+    convolution_run(context, &job.plain, after);
+  } else {
+    int64_t pixels = loop_parts(z->input, z->stride) * loop_parts(y->input, y->stride) *
+                     loop_parts(x->input, x->stride);
+    int64_t images = loop_parts(GOOD_PIXELS, pixels);
+    job.plain.geometry.batch = loop_min(images, geometry->batch);
+    job.plain.output = workspace_take(&space, job.plain.geometry.batch * pixels,
+                                      (size_t)geometry->channels * size);
+    if (job.plain.output) run_phases(context, &job, after);
+  }
   workspace_release(&space);
-  if (!after || !has_phases || context->status.code != TF_OK) return;
-  finishing rest = {after, window_input_count(geometry), PIECE_SIZE};
-  threads_run(after->threads, loop_parts(rest.count, rest.piece_size), finish_piece, &rest);
 }

@@ -266,8 +266,8 @@ static bool fails_on_empty_filter(const trial *t) {
 }
 
 static bool refuses_layout_first(const trial *t) {
-  return t->draft->will_be_spoiled && t->ours.code != TF_OK &&
-         strstr(t->theirs.message, "only support");
+  return (t->draft->will_be_spoiled || strstr(t->ours.message, "the window spans")) &&
+         t->ours.code != TF_OK && strstr(t->theirs.message, "only support");
 }
 
 static bool ignores_dilations(const trial *t) {
