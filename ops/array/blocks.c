@@ -169,10 +169,10 @@ static TF_Code batch_rule(const rule_inputs *inputs, const block_attrs *attrs, s
   STATUS_RETURN_IF_ERROR(read_block(inputs, attrs, geometry, status));
   shape_buffer_set(out, rule_shape(inputs, 0));
   if (attrs->size && out->rank == SHAPE_UNKNOWN) shape_buffer_set_rank(out, 4, status);
-  if (geometry->rank == SHAPE_UNKNOWN || out->rank == SHAPE_UNKNOWN)
+  if (geometry->rank == SHAPE_UNKNOWN || out->rank < 1)
     return shape_buffer_set_rank(out, out->rank, status);
   int64_t per_block = 1;
-  for (int i = 0; i < geometry->rank; i++) {
+  for (int i = 0; i < geometry->rank && i + 1 < out->rank; i++) {
     STATUS_RETURN_IF_ERROR(rule_multiply_dims(per_block, geometry->block[i], &per_block, status));
     STATUS_RETURN_IF_ERROR(resize_dim(geometry, i, attrs->to_space, &out->dims[i + 1], status));
   }
@@ -182,7 +182,7 @@ static TF_Code batch_rule(const rule_inputs *inputs, const block_attrs *attrs, s
 static void infer_batch(TF_ShapeInferenceContext *context, TF_Status *status) {
   rule_inputs inputs = rule_inputs_of_inference(context);
   block_attrs attrs;
-  batch_geometry geometry;
+  batch_geometry geometry = {0};
   shape_buffer result;
   if (read_block_attrs(context->def, &context->attrs, &attrs, status) == TF_OK &&
       batch_rule(&inputs, &attrs, &result, &geometry, status) == TF_OK)
@@ -240,7 +240,7 @@ static void compute_batch(void *state, TF_OpKernelContext *context) {
   const block_attrs *attrs = state;
   const TF_Tensor *input = context->inputs[0];
   rule_inputs inputs = kernel_rule_inputs(context);
-  batch_geometry geometry;
+  batch_geometry geometry = {0};
   shape_buffer result;
   if (batch_rule(&inputs, attrs, &result, &geometry, &context->status) != TF_OK) return;
   TF_Tensor *output = kernel_allocate_output(context, 0, shape_of(&result));

@@ -32,8 +32,9 @@ typedef struct scatter {
   const TF_Tensor *target; /* has `rows` rows of equal length */
   int64_t rows;
   rule_ints indices; /* an update whose index is out of range is left out */
-  /* A row for each index, or one row for all. They have the target's type, except that floats may
-   * be added to doubles. */
+  /* A row for each index, or one row for all. They have the target's type, except in a long sum:
+   * floats may be added to doubles, and doubles to compensated sums. Such a sum is a complex128,
+   * whose imaginary part collects what rounding took from its real part. */
   const TF_Tensor *updates;
   bool is_sorted; /* a hint that equal indices come together */
 } scatter;

@@ -16,7 +16,7 @@ typedef struct segment_reduction {
 TF_Code segment_count(rule_ints ids, int64_t segments, TF_Tensor *out, TF_Status *status);
 
 /* Writes all of `output`, which has a row for each of `segments` and is not empty. A row whose id
- * is out of range is left out. The 16-bit floats, and long sums of floats, are computed in double
+ * is out of range is left out. The 16-bit floats and long sums are computed with more precision,
  * and rounded once. */
 void segment_reduce(TF_OpKernelContext *context, segment_reduction how, TF_Tensor *output,
                     int64_t segments, rule_ints ids, const TF_Tensor *data);

@@ -24,7 +24,7 @@ static uint64_t sort_key(const TF_Tensor *tensor, int64_t position, bool is_reve
 
 /* Quickselect, which spoils the keys. Its pivots are random, so no input makes it quadratic. */
 static uint64_t select_key(uint64_t *keys, int64_t count, int64_t n) {
-  for (uint64_t random = (uintptr_t)keys;;) {
+  for (uint64_t random = (uintptr_t)keys; count > 1;) {
     random = hash_mix(random, (uint64_t)count);
     uint64_t pivot = keys[random % (uint64_t)count];
     int64_t less = 0, greater = 0, kept = 0;
@@ -42,6 +42,7 @@ static uint64_t select_key(uint64_t *keys, int64_t count, int64_t n) {
     }
     count = kept;
   }
+  return keys[0];
 }
 
 typedef struct nth_job {

@@ -47,7 +47,7 @@ static void infer_unique(TF_ShapeInferenceContext *context, TF_Status *status) {
   if (unique_rule(&inputs, &result, &axis, status) != TF_OK) return;
   int64_t length = axis == SHAPE_UNKNOWN ? SHAPE_UNKNOWN : rule_dim(context->inputs[0], axis);
   const shape outputs[] = {shape_of(&result), {1, &length}, {1, &(int64_t){SHAPE_UNKNOWN}}};
-  for (int i = 0; i < context->output_count; i++)
+  for (int i = 0; i < context->output_count && i < (int)COUNT_OF(outputs); i++)
     if (shape_inference_set_output(context, i, outputs[i], status) != TF_OK) return;
 }
 

@@ -80,6 +80,15 @@ static bool has_long_segments(const row_batch *batch) {
 #define LEAST(x, y) ((y) != (y) ? (y) : (y) < (x) ? (y) : (x))
 #define GREATEST(x, y) ((y) != (y) ? (y) : (y) > (x) ? (y) : (x))
 
+/* Knuth's two-sum. */
+static ALWAYS_INLINE double complex add_with_error(double complex total, double term) {
+  double sum = creal(total) + term, added = sum - creal(total);
+  double error = (creal(total) - (sum - added)) + (term - added);
+  return __builtin_complex(sum, cimag(total) + error);
+}
+
+SCATTER_LOOP(SIMD_BASELINE_FUNCTION, add_compensated, double complex, double,
+             add_with_error(x, creal(y)))
 SCATTER_LOOP(SIMD_FUNCTION, add_float, float, float, x + y)
 SCATTER_LOOP(SIMD_FUNCTION, add_float_to_double, double, float, x + y)
 PLAIN_LOOP(add_double, double, x + y)
@@ -193,7 +202,8 @@ static batch_loop choose_loop(const scatter *job) {
   };
   TF_DataType dtype = job->target->dtype;
   if (job->op == SCATTER_ASSIGN) return assign;
-  if (job->updates->dtype != dtype) return add_float_to_double;
+  if (job->updates->dtype != dtype)
+    return dtype == TF_DOUBLE ? add_float_to_double : add_compensated;
   return dtype <= TF_INT64 && loops[job->op][dtype] ? loops[job->op][dtype] : combine_any;
 }
 

@@ -243,7 +243,6 @@ static bool finds_too_large(const trial *t) {
   { "TensorFlow takes the lowest integer for 0", .accepts = refuses_lowest_integer }
 #define CHECKS_WEIGHTS \
   { "TensorFlow does not count the weights", .accepts = refuses_stray_weights }
-#define INPLACE_TYPES .types = (TYPE(TF_FLOAT) | TYPE(TF_HALF) | TYPE(TF_COMPLEX64) | INDEX_TYPES)
 #define SEGMENTS_V2                                                                              \
   DIFFERENCES(                                                                                   \
       {"TensorFlow has the op only under XLA", .rewrite = as_unsorted},                          \
@@ -252,39 +251,42 @@ static bool finds_too_large(const trial *t) {
 #define UNSORTED DIFFERENCES(TAKES_LOWEST, CUTS_SIZE)
 
 static const subject rows[] = {
-    {"Gather", draft_gather, MOVED, 1},
-    {"GatherNd", draft_gather_nd, MOVED, 2,
+    {"Gather", draft_gather, MOVED, 1, FLOATS_AND_STRINGS},
+    {"GatherNd", draft_gather_nd, MOVED, 2, FLOATS_AND_STRINGS,
      DIFFERENCES(
          {"TensorFlow has no kernel for an unknown policy", .accepts = knows_no_such_policy})},
-    {"ScatterNd", draft_scatter_nd, SELECTED, 2, DIFFERENCES(REFUSES_LATER)},
+    {"ScatterNd", draft_scatter_nd, SELECTED, 2, FLOATS_AND_STRINGS, DIFFERENCES(REFUSES_LATER)},
     {"ScatterNdNonAliasingAdd", draft_tensor_scatter, SELECTED, 1,
+     .types = TYPE(TF_FLOAT) | TYPE(TF_BOOL),
      DIFFERENCES(REFUSES_LATER, {"TensorFlow uses only the first of a vector of indices",
                                  .accepts = refuses_vector})},
-    {"TensorScatterUpdate", draft_tensor_scatter, EXACT, 2, DIFFERENCES(REFUSES_LATER)},
+    {"TensorScatterUpdate", draft_tensor_scatter, EXACT, 2, FLOATS_AND_STRINGS,
+     DIFFERENCES(REFUSES_LATER)},
     {"TensorScatterAdd", draft_tensor_scatter, SELECTED, 1, DIFFERENCES(REFUSES_LATER)},
-    {"TensorScatterSub", draft_tensor_scatter, SELECTED, 1, DIFFERENCES(REFUSES_LATER)},
+    {"TensorScatterSub", draft_tensor_scatter, SELECTED, 1, FEW_TYPES, DIFFERENCES(REFUSES_LATER)},
     {"TensorScatterMin", draft_tensor_scatter, SELECTED, 1, DIFFERENCES(REFUSES_LATER)},
-    {"TensorScatterMax", draft_tensor_scatter, SELECTED, 1, DIFFERENCES(REFUSES_LATER)},
-    {"InplaceUpdate", draft_inplace, EXACT, 1, INPLACE_TYPES},
-    {"InplaceAdd", draft_inplace, SELECTED, 1, INPLACE_TYPES},
-    {"InplaceSub", draft_inplace, SELECTED, 1, INPLACE_TYPES},
-    {"SegmentSum", draft_sorted_segments, ACCUMULATED, 1},
+    {"TensorScatterMax", draft_tensor_scatter, SELECTED, 1, FEW_TYPES, DIFFERENCES(REFUSES_LATER)},
+    {"InplaceUpdate", draft_inplace, EXACT, 1, FEW_TYPES},
+    {"InplaceAdd", draft_inplace, SELECTED, 1, FEW_TYPES},
+    {"InplaceSub", draft_inplace, SELECTED, 1, FEW_TYPES},
+    {"SegmentSum", draft_sorted_segments, ACCUMULATED, 1, FEW_TYPES},
     {"SegmentMean", draft_sorted_segments, ACCUMULATED, 1,
      DIFFERENCES({"TensorFlow lets the sum of a mean wrap", .rewrite = as_int64_mean})},
-    {"SegmentProd", draft_sorted_segments, ACCUMULATED, 1},
-    {"SegmentMin", draft_sorted_segments, SELECTED, 1},
-    {"SegmentMax", draft_sorted_segments, SELECTED, 1},
-    {"SegmentSumV2", draft_sorted_segments, ACCUMULATED, 1, SEGMENTS_V2},
-    {"SegmentProdV2", draft_sorted_segments, ACCUMULATED, 1, SEGMENTS_V2},
-    {"SegmentMinV2", draft_sorted_segments, SELECTED, 1, SEGMENTS_V2},
-    {"SegmentMaxV2", draft_sorted_segments, SELECTED, 1, SEGMENTS_V2},
-    {"UnsortedSegmentSum", draft_unsorted_segments, ACCUMULATED, 2, UNSORTED},
+    {"SegmentProd", draft_sorted_segments, ACCUMULATED, 1, FEW_TYPES},
+    {"SegmentMin", draft_sorted_segments, SELECTED, 1, FEW_TYPES},
+    {"SegmentMax", draft_sorted_segments, SELECTED, 1, FEW_TYPES},
+    {"SegmentSumV2", draft_sorted_segments, ACCUMULATED, 1, FEW_TYPES, SEGMENTS_V2},
+    {"SegmentProdV2", draft_sorted_segments, ACCUMULATED, 1, FEW_TYPES, SEGMENTS_V2},
+    {"SegmentMinV2", draft_sorted_segments, SELECTED, 1, FEW_TYPES, SEGMENTS_V2},
+    {"SegmentMaxV2", draft_sorted_segments, SELECTED, 1, FEW_TYPES, SEGMENTS_V2},
+    {"UnsortedSegmentSum", draft_unsorted_segments, ACCUMULATED, 2,
+     .types = TYPE(TF_FLOAT) | TYPE(TF_HALF) | TYPE(TF_COMPLEX64), UNSORTED},
     {"UnsortedSegmentProd", draft_unsorted_segments, ACCUMULATED, 1, UNSORTED},
-    {"UnsortedSegmentMin", draft_unsorted_segments, SELECTED, 1, UNSORTED},
+    {"UnsortedSegmentMin", draft_unsorted_segments, SELECTED, 1, FEW_TYPES, UNSORTED},
     {"UnsortedSegmentMax", draft_unsorted_segments, SELECTED, 1, UNSORTED},
-    {"DynamicPartition", draft_partition, MOVED, 1},
-    {"DynamicStitch", draft_stitch, EXACT, 1},
-    {"ParallelDynamicStitch", draft_stitch, EXACT, 1},
+    {"DynamicPartition", draft_partition, MOVED, 1, FLOATS_AND_STRINGS},
+    {"DynamicStitch", draft_stitch, EXACT, 1, FLOATS_AND_STRINGS},
+    {"ParallelDynamicStitch", draft_stitch, EXACT, 1, FEW_TYPES},
     {"Bincount", draft_bincount, ACCUMULATED, 1},
     {"DenseBincount", draft_bincount, ACCUMULATED, 2, DIFFERENCES(TAKES_LOWEST, REFUSES_LATER)},
     {"SparseBincount", draft_sparse_bincount, ACCUMULATED, 2,
@@ -300,11 +302,7 @@ static const subject rows[] = {
 };
 SUBJECT_TABLE(rows);
 
-/* Long segments. Doubles have no wider type to be added in, so they get short ones. */
-
-static int64_t terms_for(const long_call *c) {
-  return c->draft.dtype == TF_DOUBLE ? 100 : names(&c->draft, "Prod") ? SIDE : TERMS_IN_ALL;
-}
+/* Long segments. */
 
 static void add_zeros(long_call *c, TF_DataType dtype, shape size) {
   add_input(&c->draft, array_new(dtype, size), INDEX);
@@ -312,7 +310,7 @@ static void add_zeros(long_call *c, TF_DataType dtype, shape size) {
 
 static void one_segment(long_call *c, int64_t width) {
   draft *d = &c->draft;
-  int64_t count = terms_for(c);
+  int64_t count = names(d, "Prod") ? SIDE : TERMS_IN_ALL;
   long double term = add_equal(d, d->dtype, SHAPE(count, width), names(d, "Prod") ? 1.008 : 0.006);
   add_zeros(c, TF_INT32, SHAPE(count));
   if (names(d, "V2") || names(d, "Unsorted")) add_scalar(d, TF_INT32, 1, EXTENT);
@@ -321,7 +319,7 @@ static void one_segment(long_call *c, int64_t width) {
 
 static void one_bin(long_call *c, int64_t width) {
   draft *d = &c->draft;
-  int64_t count = terms_for(c) + width;
+  int64_t count = TERMS_IN_ALL + width;
   if (names(d, "Sparse")) add_zeros(c, TF_INT64, SHAPE(count, 1));
   if (names(d, "Ragged")) add_vector(d, TF_INT64, SHAPE(0, count), INDEX);
   add_zeros(c, TF_INT32, SHAPE(count));

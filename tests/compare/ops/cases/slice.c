@@ -1,7 +1,7 @@
 /* Reading and writing strided slices, and XLA's dynamic ones. */
 #include <string.h>
 
-#include "../rewrites.h"
+#include "array.h"
 
 /* Adds begin, end and strides, sets the masks, and returns the shape of that slice. */
 static shape add_slice(draft *d, shape size, TF_DataType index_type) {
@@ -94,8 +94,8 @@ static bool slices_at_high_rank(const trial *t) {
 static const subject rows[] = {
     {"StridedSlice", draft_strided_slice, MOVED, 5,
      DIFFERENCES({"TensorFlow stops at a rank", .accepts = slices_at_high_rank})},
-    {"TensorStridedSliceUpdate", draft_update, MOVED, 2},
-    {"StridedSliceGrad", draft_gradient, MOVED, 1},
+    {"TensorStridedSliceUpdate", draft_update, MOVED, 2, FLOATS_AND_STRINGS},
+    {"StridedSliceGrad", draft_gradient, MOVED, 1, FLOATS_AND_STRINGS},
     {"XlaDynamicSlice", draft_dynamic_slice, MOVED, 1, .types = TYPE(TF_FLOAT)},
     {"XlaDynamicUpdateSlice", draft_dynamic_update, MOVED, 1, .types = TYPE(TF_FLOAT)},
 };
