@@ -1,5 +1,6 @@
 /* The ops that make, read and update resource variables. See runtime/resource/variable.h. */
 #include "ops/family.h"
+#include "ops/numbers.h"
 #include "ops/state/references.h"
 #include "proto/values.h"
 #include "runtime/plan/subkernel.h"
@@ -138,12 +139,8 @@ static void compute_update(void *inner, TF_OpKernelContext *context) {
   variable_unlock(access);
 }
 
-/* Initializes `out` from two tensors of one layout. All are in host memory. */
-typedef TF_Code (*host_update)(const void *how, TF_Tensor *x, TF_Tensor *y, TF_Tensor *out,
-                               TF_Status *status);
-
 /* For a device that has no arithmetic for the type: the value goes to the host and back. */
-static void update_on_host(host_update update, const void *how, TF_OpKernelContext *context) {
+static void compute_update_on_host(void *inner, TF_OpKernelContext *context) {
   TF_Status *status = &context->status;
   variable_access access;
   if (variable_lock(context, 0, &access, status) != TF_OK) return;
@@ -152,56 +149,13 @@ static void update_on_host(host_update update, const void *how, TF_OpKernelConte
   if (variable_check_update(self, context->inputs[1], status) == TF_OK &&
       device_transfer(NULL, &value, &self->value, status) == TF_OK &&
       device_transfer(NULL, &operand, context->inputs[1], status) == TF_OK &&
-      update(how, &value, &operand, &result, status) == TF_OK &&
+      subkernel_run(inner, &value, &operand, &result, status) == TF_OK &&
       device_transfer(device_memory(self->device), &updated, &result, status) == TF_OK)
     variable_replace(self, &updated);
   variable_unlock(access);
   tensor_clear(&value);
   tensor_clear(&operand);
   tensor_clear(&result);
-}
-
-static TF_Code run_subkernel(const void *inner, TF_Tensor *x, TF_Tensor *y, TF_Tensor *out,
-                             TF_Status *status) {
-  return subkernel_run(inner, x, y, out, status);
-}
-
-static void compute_update_on_host(void *inner, TF_OpKernelContext *context) {
-  update_on_host(run_subkernel, inner, context);
-}
-
-/* The numbers that no AddV2 takes. Counters and random generators keep their state in some. */
-#define OTHER_NUMBERS \
-  ((DTYPES_REAL | DTYPE_BIT(TF_COMPLEX64) | DTYPE_BIT(TF_COMPLEX128)) & ~ENGINE_NUMBERS)
-
-/* Integers are computed unsigned, so that they wrap, and a complex number as its two parts. */
-#define DEFINE_ADDER(name, T)                                                               \
-  static void name(const void *x, const void *y, bool subtracts, void *out, size_t bytes) { \
-    typedef T part;                                                                         \
-    const part *xs = x, *ys = y;                                                            \
-    for (size_t i = 0; i < bytes / sizeof(part); i++)                                       \
-      ((part *)out)[i] = (part)(subtracts ? xs[i] - ys[i] : xs[i] + ys[i]);                 \
-  }
-DEFINE_ADDER(add_16, uint16_t)
-DEFINE_ADDER(add_32, uint32_t)
-DEFINE_ADDER(add_64, uint64_t)
-DEFINE_ADDER(add_floats, float)
-DEFINE_ADDER(add_doubles, double)
-
-static TF_Code add_others(const void *op, TF_Tensor *x, TF_Tensor *y, TF_Tensor *out,
-                          TF_Status *status) {
-  static void (*const adders[])(const void *, const void *, bool, void *, size_t) = {
-      [TF_INT16] = add_16,  [TF_UINT16] = add_16,        [TF_UINT32] = add_32,
-      [TF_UINT64] = add_64, [TF_COMPLEX64] = add_floats, [TF_COMPLEX128] = add_doubles};
-  tensor_layout layout = tensor_layout_of(x);
-  STATUS_RETURN_IF_ERROR(tensor_init_host(out, &layout, status));
-  adders[x->dtype](tensor_data(x), tensor_data(y), strcmp(op, "Sub") == 0, tensor_data(out),
-                   layout.bytes);
-  return TF_OK;
-}
-
-static void compute_update_others(void *state UNUSED, TF_OpKernelContext *context) {
-  update_on_host(add_others, context->plan->code.data, context);
 }
 
 /* Their state is in the variables, and any arithmetic is in a subkernel, which sets the mode
@@ -219,14 +173,12 @@ enum { ON_ANY = ON_CPU | ON_DEFAULT };
 
 /* An update uses the device's own kernel for the op `inner` if it can, and else the host. */
 #define UPDATE_KERNELS(inner, ...)                                                           \
-  KERNEL(TYPES("dtype", ENGINE_NUMBERS), __VA_ARGS__,                                        \
+  KERNEL(TYPES("dtype", COMPUTABLE(DTYPES_NUMBERS)), __VA_ARGS__,                            \
          CODE(.create = create_update, .compute = compute_update, .destroy = destroy_update, \
               .data = (inner))),                                                             \
-      KERNEL(.devices = ON_DEFAULT, TYPES("dtype", ENGINE_NUMBERS), __VA_ARGS__,             \
+      KERNEL(.devices = ON_DEFAULT, TYPES("dtype", DTYPES_NUMBERS), __VA_ARGS__,             \
              CODE(.create = create_update_on_host, .compute = compute_update_on_host,        \
-                  .destroy = destroy_update, .data = (inner))),                              \
-      KERNEL(.devices = ON_DEFAULT, TYPES("dtype", OTHER_NUMBERS),                           \
-             .code = {.compute = compute_update_others, .data = (inner), .is_disposable = true})
+                  .destroy = destroy_update, .data = (inner)))
 
 #define MAKES_HANDLE CODE(.create = create_handle, .compute = compute_handle, .destroy = mem_free)
 
