@@ -113,10 +113,10 @@ static const builtin_op ops[] = {
        KERNEL(TYPES("T", COMPUTABLE(DTYPES_REAL)), .index_attr = "index_type", .host_memory = {"k"},
               .code = {.compute = compute_top_k})),
     OP("TopK", infer_top_k,
-       KERNEL(TYPES("T", ENGINE_NUMBERS), .code = {.create = kernel_keep_attr,
-                                                   .compute = compute_top_k,
-                                                   .destroy = mem_free,
-                                                   .data = "k"})),
+       KERNEL(TYPES("T", COMPUTABLE(DTYPES_REAL)), .code = {.create = kernel_keep_attr,
+                                                            .compute = compute_top_k,
+                                                            .destroy = mem_free,
+                                                            .data = "k"})),
 };
 
 OP_TABLE(reduce_ranking_ops, ops);

@@ -23,7 +23,7 @@ typedef struct type_info {
   const char *name; /* NULL for a dtype that is not compared */
   type_kind kind;   /* OPAQUE elements are only ever moved */
   size_t size;
-  bool standard; /* every op has it where TensorFlow's does */
+  bool standard; /* it is common, and so gets more calls */
   double epsilon, min,
       max; /* of a REAL, or a COMPLEX number's parts; min is the least normal value */
 } type_info;

@@ -85,12 +85,16 @@ static void print_trial(const trial *t, mismatch found) {
   print_outcome(options.gpu ? "GPU" : "opyard", &t->ours, options.elements);
 }
 
+/* Every op has these types where TensorFlow's does: all but the quantized and the tiniest. */
+static bool is_promised(TF_DataType dtype) { return types[dtype].kind != OPAQUE; }
+
 /* Whether opyard has no kernel for a call that is outside what it promises. */
 static bool is_beyond_scope(const trial *t) {
   if (t->ours.code != TF_NOT_FOUND && t->ours.code != TF_UNIMPLEMENTED) return false;
   const attr *target = call_attr(t->call, "DstT");
-  if (target && (types[target->number].kind == OPAQUE || target->number == TF_STRING)) return true;
-  return !((op_types.main | op_types.on_cpu) & TYPE(t->draft->dtype)) &&
+  if (target && (!is_promised((TF_DataType)target->number) || target->number == TF_STRING))
+    return true;
+  return !is_promised(t->draft->dtype) && !(op_types.on_cpu & TYPE(t->draft->dtype)) &&
          t->subject->accuracy != MOVED;
 }
 

@@ -126,7 +126,7 @@ const subject_table *subject_tables(void);
 typedef struct subject_types {
   uint64_t drafted;
   uint64_t on_cpu, on_gpu; /* those that opyard has a kernel for */
-  uint64_t main;           /* those that get the most calls, and that opyard may not lack */
+  uint64_t main;           /* those that get the most calls */
 } subject_types;
 
 subject_types subject_types_of(const subject *op);

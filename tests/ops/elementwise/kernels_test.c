@@ -87,6 +87,21 @@ static const struct known_row {
     {"bytes compare unsigned", "Greater", 2, ONLY(UINT8), CASES({1, 200, 100})},
     {"and", "LogicalAnd", 2, ONLY(BOOL), CASES({1, 1, 1}, {0, 1, 0}, {0, 0, 1})},
     {"or", "LogicalOr", 2, ONLY(BOOL), CASES({1, 0, 1}, {1, 1, 0}, {0, 0, 0})},
+    {"a shift stops at the type's width", "LeftShift", 2, ONLY(INT8),
+     CASES({-128, 1, 7}, {-128, 1, 100}, {3, 3, -1})},
+    {"a shift keeps the sign", "RightShift", 2, SIGNED & ~FLOATS,
+     CASES({-1, -8, 100}, {-2, -8, 2})},
+    {"ones are counted in the type's width", "PopulationCount", 1, ONLY(INT8),
+     CASES({8, -1}, {0, 0})},
+    {"the angle of a zero keeps its sign", "Atan2", 2, ONLY(FLOAT) | ONLY(DOUBLE),
+     CASES({-M_PI, -0.0, -1}, {M_PI, 0, -0.0}, {0, 0, 0}, {NAN, NAN, 1})},
+    {"zero times any logarithm", "Xlogy", 2, FLOATS,
+     CASES({0, 0, 0}, {0, 0, NAN}, {-INFINITY, 1, 0})},
+    {"the ends of erf's inverse", "Erfinv", 1, FLOATS,
+     CASES({INFINITY, 1}, {-INFINITY, -1}, {NAN, 2}, {0, 0})},
+    {"far out in the normal tail", "Ndtri", 1, ONLY(DOUBLE),
+     CASES({-37.0470962993612, 1e-300}, {-INFINITY, 0}, {0, 0.5}, {NAN, -1})},
+    {"digamma's poles", "Digamma", 1, FLOATS, CASES({NAN, 0}, {NAN, -3}, {INFINITY, INFINITY})},
     {"not", "LogicalNot", 1, ONLY(BOOL), CASES({1, 0}, {0, 1})},
 };
 
@@ -121,8 +136,12 @@ static const struct function_row {
   double (*function)(double);
   double from, to;
 } function_rows[] = {
-    {"Exp", exp, -8, 0},   {"Log", log, 0.5, 2.5},      {"Sin", sin, -8, 8}, {"Cos", cos, -8, 8},
-    {"Tanh", tanh, -8, 8}, {"Sigmoid", sigmoid, -8, 8}, {"Erf", erf, -4, 4}, {"Erfc", erfc, 0, 4},
+    {"Exp", exp, -8, 0},         {"Log", log, 0.5, 2.5},        {"Sin", sin, -8, 8},
+    {"Cos", cos, -8, 8},         {"Tanh", tanh, -8, 8},         {"Sigmoid", sigmoid, -8, 8},
+    {"Erf", erf, -4, 4},         {"Erfc", erfc, 0, 4},          {"Tan", tan, -0.75, 0.75},
+    {"Asin", asin, -0.75, 0.75}, {"Acos", acos, 0.5, 1},        {"Atan", atan, -1, 1},
+    {"Sinh", sinh, -1, 1},       {"Cosh", cosh, -0.5, 0.5},     {"Asinh", asinh, -1, 1},
+    {"Acosh", acosh, 1, 1.5},    {"Atanh", atanh, -0.75, 0.75},
 };
 
 static void test_function(void **state) {
@@ -247,6 +266,23 @@ static void test_only_a_spent_input_is_overwritten(void **state UNUSED) {
   numbers_delete(triple);
 }
 
+/* TensorFlow's own has lost the digits of a small argument, so no comparison can show this. */
+static void test_erf_undoes_its_inverse(void **state UNUSED) {
+  numbers x = NUMBERS((7), 1e-300, -1e-9, 0.01, 0.4999, -0.5, 0.9, 1 - 1e-12);
+  TFE_TensorHandle *inverse = run_on("Erfinv", TF_DOUBLE, &x, 1);
+  const double *got = tensor_data(&inverse->tensor);
+  for (int i = 0; i < x.count; i++)
+    assert_true(fabs(erf(got[i]) / x.values[i] - 1) <= 4 * DBL_EPSILON);
+  TFE_DeleteTensorHandle(inverse);
+}
+
+static void test_lgamma_leaves_its_global_alone(void **state UNUSED) {
+  signgam = 7;
+  assert_numbers(run_on("Lgamma", TF_DOUBLE, &NUMBERS((1), -0.5), 1),
+                 NUMBERS((1), log(2 * sqrt(M_PI))), 1e-15);
+  assert_int_equal(signgam, 7);
+}
+
 static void test_undefined_integers_are_refused(void **state UNUSED) {
   static const char *const divisions[] = {"Div", "FloorDiv", "FloorMod"};
   numbers operands[] = {NUMBERS((1), 2), numbers_new(DIMS(50000))};
@@ -355,6 +391,8 @@ int main(void) {
       cmocka_unit_test(test_random_broadcasts),
       cmocka_unit_test(test_threads_change_no_bit),
       cmocka_unit_test(test_only_a_spent_input_is_overwritten),
+      cmocka_unit_test(test_erf_undoes_its_inverse),
+      cmocka_unit_test(test_lgamma_leaves_its_global_alone),
       cmocka_unit_test(test_undefined_integers_are_refused),
       cmocka_unit_test(test_shapes_that_do_not_broadcast),
       cmocka_unit_test(test_bias_follows_the_channels),
