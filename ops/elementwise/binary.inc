@@ -17,9 +17,10 @@ ELEMENTWISE(Maximum, BINARY_FOR_SHAPES,
 ELEMENTWISE(Minimum, BINARY_FOR_SHAPES,
             EXPRESSION(((x < y) | (x != x)) ? x : y), EXPRESSION(x < y ? x : y), NONE, 0)
 
-ELEMENTWISE(RealDiv, BINARY, EXPRESSION(x / y), NONE, EXPRESSION(x / y), 0)
+ELEMENTWISE(RealDiv, BINARY, EXPRESSION(x / y), NONE, EXPRESSION(over(x, y)), 0)
 ELEMENTWISE(Div, BINARY_FOR_SHAPES,
-            EXPRESSION(x / y), DIVIDING(truncated_division(x, y).whole), EXPRESSION(x / y), 1)
+            EXPRESSION(x / y), DIVIDING(truncated_division(x, y).whole), EXPRESSION(over(x, y)),
+            1)
 /* A 16-bit quotient is rounded before it is made whole, which can make it one more. */
 ELEMENTWISE(FloorDiv, BINARY_FOR_SHAPES,
             HEAVY(ROUNDING(floor(rounded(dtype, x / y)))), DIVIDING(floor_division(x, y).whole),
@@ -43,10 +44,11 @@ ELEMENTWISE(Complex, TO_COMPLEX, PAIR(pair_of(x, y)), NONE, NONE, 0)
 
 /* A zero in one operand gives zero, whatever the other is. */
 ELEMENTWISE(DivNoNan, BINARY,
-            EXPRESSION(y == 0 ? 0 : x / y), NONE, EXPRESSION(y == 0 ? 0 : x / y), 0)
+            EXPRESSION(y == 0 ? 0 : x / y), NONE, EXPRESSION(y == 0 ? 0 : over(x, y)), 0)
 ELEMENTWISE(MulNoNan, BINARY,
             EXPRESSION(y == 0 ? 0 : x * y), NONE, EXPRESSION(y == 0 ? 0 : times(x, y)), 0)
-ELEMENTWISE(Xdivy, BINARY, EXPRESSION(x == 0 ? 0 : x / y), NONE, EXPRESSION(x == 0 ? 0 : x / y), 0)
+ELEMENTWISE(Xdivy, BINARY,
+            EXPRESSION(x == 0 ? 0 : x / y), NONE, EXPRESSION(x == 0 ? 0 : over(x, y)), 0)
 ELEMENTWISE(Xlogy, BINARY,
             HEAVY(STEPS(CALL(log, x == 0 ? 1 : y), x * v)), NONE,
             EXPRESSION(x == 0 ? 0 : times(x, log(y))), 2)

@@ -12,12 +12,28 @@ FUNCTION complex_number times(complex_number x, complex_number y) {
                  creal(x) * cimag(y) + cimag(x) * creal(y));
 }
 
-/* Floats cannot overflow when they are squared as doubles, which is far quicker than hypot. */
+/* In the next three, floats are computed as doubles. Their squares then cannot overflow, and the
+ * plain formulas are far quicker than the maths library's careful ones. */
+
 FUNCTION number magnitude(complex_number x) {
   if (sizeof(number) == sizeof(double)) return fabs(x);
   double real = creal(x), imaginary = cimag(x);
   bool is_infinite = (fabs(real) == INFINITY) | (fabs(imaginary) == INFINITY);
   return (number)(is_infinite ? INFINITY : sqrt(real * real + imaginary * imaginary));
+}
+
+FUNCTION complex_number over(complex_number x, complex_number y) {
+  double a = creal(x), b = cimag(x), c = creal(y), d = cimag(y), scale = 1 / (c * c + d * d);
+  if (sizeof(number) == sizeof(double) || !(scale > 0 && scale < INFINITY)) return x / y;
+  return pair_of((number)((a * c + b * d) * scale), (number)((b * c - a * d) * scale));
+}
+
+FUNCTION complex_number root(complex_number x) {
+  double real = creal(x), imaginary = cimag(x), size = sqrt(real * real + imaginary * imaginary);
+  if (sizeof(number) == sizeof(double) || !(size > 0 && size < INFINITY)) return sqrt(x);
+  double parts[2] = {sqrt((size + fabs(real)) / 2)}; /* the larger, and then the smaller */
+  parts[1] = fabs(imaginary) / (2 * parts[0]);
+  return pair_of((number)parts[real < 0], (number)copysign(parts[real >= 0], imaginary));
 }
 
 /* These two keep the digits of a small argument. */

@@ -56,7 +56,7 @@ static bool start_question(question *self, const opyard_op_def *op, opyard_regis
  * also be refused sooner here, but an index type that is forbidden gets TensorFlow's answer. */
 static bool answers_agree(const question *self, TF_DataType value, dtype_set defined, TF_Code ours,
                           TF_Code theirs) {
-  bool is_index = (defined & ~DTYPES_INTEGER) == 0;
+  bool is_index = (defined & ~DTYPES_INTEGER) == 0 && defined != DTYPES_INTEGER;
   if (ours == theirs) return true;
   /* In TensorFlow these pass for any types on the CPU, and fail only when they run. */
   if (value == DTYPE_NONE)

@@ -12,15 +12,21 @@ typedef struct quantize_job {
   float *output;
 } quantize_job;
 
-/* A NaN stays one. The product is not rounded by itself, as in a TensorFlow that has FMA. */
-static ALWAYS_INLINE float quantize(const quantized_ranges *ranges, int64_t c, bool divides,
-                                    float x) {
+/* `x * y - z`, rounded once as in a TensorFlow that has FMA. Without that instruction fmaf is slow,
+ * but a double holds the whole product. */
+static ALWAYS_INLINE float fused(simd_level level, float x, float y, float z) {
+  return level == SIMD_BASELINE ? (float)((double)x * y - z) : fmaf(x, y, -z);
+}
+
+/* A NaN stays one. */
+static ALWAYS_INLINE float quantize(simd_level level, const quantized_ranges *ranges, int64_t c,
+                                    bool divides, float x) {
   float min = ranges->min[c], max = ranges->max[c], step = ranges->step[c];
   float capped = max < x ? max : x, above_min = (min > capped ? min : capped) - min;
   float steps = divides ? above_min / step - ranges->zero[c]
-                        : (float)((double)above_min * ranges->steps_per_unit[c] - ranges->zero[c]);
-  float level = floorf(steps + 0.5F) * step;
-  return step == 0 ? 0 : level;
+                        : fused(level, above_min, ranges->steps_per_unit[c], ranges->zero[c]);
+  float nearest = floorf(steps + 0.5F) * step;
+  return step == 0 ? 0 : nearest;
 }
 
 SIMD_FUNCTION(quantize_rows, (void *argument, int64_t begin, int64_t end), (argument, begin, end)) {
@@ -29,14 +35,14 @@ SIMD_FUNCTION(quantize_rows, (void *argument, int64_t begin, int64_t end), (argu
   if (channels > 1) {
     for (int64_t at = begin * channels; at < end * channels; at += channels) {
       SIMD_LOOP for (int64_t c = 0; c < channels; c++) job.output[at + c] =
-          quantize(&job.ranges, c, false, job.input[at + c]);
+          quantize(level, &job.ranges, c, false, job.input[at + c]);
     }
   } else if (job.ranges.divides) {
     SIMD_LOOP for (int64_t i = begin; i < end; i++) job.output[i] =
-        quantize(&job.ranges, 0, true, job.input[i]);
+        quantize(level, &job.ranges, 0, true, job.input[i]);
   } else {
     SIMD_LOOP for (int64_t i = begin; i < end; i++) job.output[i] =
-        quantize(&job.ranges, 0, false, job.input[i]);
+        quantize(level, &job.ranges, 0, false, job.input[i]);
   }
 }
 

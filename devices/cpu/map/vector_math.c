@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "core/mem.h"
+
 #if SIMD_X86 && OPYARD_HAS_LIBMVEC
 
 /* libmvec takes one lane at a time, ten times slower, for values that are common in networks, and
@@ -132,3 +134,31 @@ DEFINE_UNARY(erf, erf, CALL_PLAINLY)
 DEFINE_UNARY(erfc, erfc, CALL_PLAINLY)
 DEFINE_BINARY(pow, pow, CALL_POW)
 DEFINE_BINARY(atan2, atan2, CALL_ATAN2)
+
+/* A tile's parts are laid apart, for the functions of real numbers. The result for a real number is
+ * real, even if it is infinite. */
+#define DEFINE_COMPLEX_EXP(T)                                                \
+  void vector_complex_exp_##T(loop_run *run) {                               \
+    typedef T part;                                                          \
+    enum { TILE = LOOP_TILE_BYTES / sizeof(part) };                          \
+    _Alignas(MEM_ALIGNMENT) part sizes[TILE], cosines[TILE], sines[TILE];    \
+    for (int64_t done = 0; done < run->count; done += TILE) {                \
+      const part *xs = (const part *)run->inputs[0] + 2 * done;              \
+      part *results = (part *)run->output + 2 * done;                        \
+      int64_t count = loop_min(TILE, run->count - done);                     \
+      for (int64_t i = 0; i < count; i++) {                                  \
+        sizes[i] = xs[2 * i];                                                \
+        sines[i] = xs[2 * i + 1];                                            \
+      }                                                                      \
+      loop_apply(vector_exp_##T, sizes, sizes, count);                       \
+      loop_apply(vector_cos_##T, sines, cosines, count);                     \
+      loop_apply(vector_sin_##T, sines, sines, count);                       \
+      for (int64_t i = 0; i < count; i++) {                                  \
+        results[2 * i] = sizes[i] * cosines[i];                              \
+        results[2 * i + 1] = sines[i] == 0 ? sines[i] : sizes[i] * sines[i]; \
+      }                                                                      \
+    }                                                                        \
+  }
+
+DEFINE_COMPLEX_EXP(float)
+DEFINE_COMPLEX_EXP(double)

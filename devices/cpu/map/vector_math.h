@@ -15,6 +15,8 @@
 VECTOR_MATH_DECLARE(exp);
 /* A little quicker from VECTOR_EXP_LEAST up, and far slower below it. */
 VECTOR_MATH_DECLARE(normal_exp);
+/* Of complex numbers, whose parts have the type. */
+VECTOR_MATH_DECLARE(complex_exp);
 VECTOR_MATH_DECLARE(expm1);
 VECTOR_MATH_DECLARE(log);
 VECTOR_MATH_DECLARE(log1p);
