@@ -119,14 +119,30 @@ static void gives_its_parts_only_for_a_node_that_is_sure_to_be_valid(void **stat
 #include <op_tables.inc>
 #undef TABLE
 
+/* The row's first attribute has the type. Any other has the first that the row allows. */
+static bool row_serves(const builtin_op *op, const builtin_kernel *row, TF_DataType type,
+                       const char *device) {
+  TF_AttrBuilder *builder = TF_NewAttrBuilder(op->name);
+  for (size_t i = 0; i < COUNT_OF(row->constraints) && row->constraints[i].attr; i++) {
+    dtype_set others = row->constraints[i].types & DTYPES_ALL;
+    TF_AttrBuilderSetType(builder, row->constraints[i].attr,
+                          i == 0   ? type
+                          : others ? dtype_set_first(others)
+                                   : TF_INT32);
+  }
+  TF_AttrBuilderCheckCanRunOnDevice(builder, device, test_status);
+  TF_DeleteAttrBuilder(builder);
+  if (TF_GetCode(test_status) != TF_OK) print_error("%s\n", TF_Message(test_status));
+  return TF_GetCode(test_status) == TF_OK;
+}
+
 static void check_row(const builtin_op *op, const builtin_kernel *row) {
-  opyard_registry *registry = registry_or_default(NULL, test_status);
   dtype_set asked = row->constraints[0].types;
   dtype_set on_gpu = !(row->devices & ON_GPU) ? 0 : asked & COMPUTABLE(0) ? ENGINE_NUMBERS : asked;
   for (dtype_set types = asked & DTYPES_ALL; types; types &= types - 1) {
     TF_DataType type = dtype_set_first(types);
-    assert_non_null(match(registry, op->name, type, "CPU"));
-    if (dtype_set_has(on_gpu, type)) assert_non_null(match(registry, op->name, type, "GPU"));
+    assert_true(row_serves(op, row, type, "CPU"));
+    if (dtype_set_has(on_gpu, type)) assert_true(row_serves(op, row, type, "GPU"));
   }
 }
 

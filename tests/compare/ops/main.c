@@ -92,7 +92,9 @@ static bool is_promised(TF_DataType dtype) { return types[dtype].kind != OPAQUE;
 static bool is_beyond_scope(const trial *t) {
   if (t->ours.code != TF_NOT_FOUND && t->ours.code != TF_UNIMPLEMENTED) return false;
   const attr *target = call_attr(t->call, "DstT");
-  if (target && (!is_promised((TF_DataType)target->number) || target->number == TF_STRING))
+  /* TensorFlow's Cast has one kernel for all types, which refuses these only when it is made. */
+  if (target && (!is_promised((TF_DataType)target->number) || target->number == TF_STRING ||
+                 t->draft->dtype == TF_STRING))
     return true;
   return !is_promised(t->draft->dtype) && !(op_types.on_cpu & TYPE(t->draft->dtype)) &&
          t->subject->accuracy != MOVED;

@@ -119,6 +119,9 @@ static void draft_quantile(draft *d) {
   draft_fraction(d);
   drop_extremes(d);
   d->terms = 1;
+  const array *x = &d->call.inputs[0];
+  for (int64_t i = shape_count(x->shape); d->dtype == TF_DOUBLE && i-- > 0;)
+    array_set_real(x, i, (float)array_real(x, i)); /* so that near 1, the sum is exact */
 }
 
 static void draft_binary_function(draft *d) {
@@ -190,6 +193,8 @@ static bool agrees_as_float(const trial *t) {
   TF_DataType dtype = t->draft->dtype;
   if (t->execution || t->theirs.code != TF_NOT_FOUND || types[dtype].size != 2) return false;
   call wider = *t->call;
+  if (wider.inputs[wider.input_count - 1].dtype != wider.inputs[0].dtype)
+    return t->ours.code == TF_INVALID_ARGUMENT;
   for (array *input = wider.inputs; input < wider.inputs + wider.input_count; input++)
     if (input->dtype == dtype) *input = array_convert(input, TF_FLOAT);
   outcome theirs = reference_evaluate(&wider);
