@@ -187,14 +187,17 @@ static void decompose_mixed_types(recipe *r) {
          MULTIPLIES(__VA_ARGS__)),                                         \
       KERNEL(.devices = ON_GPU, TYPES("T", ENGINE_WIDE_NUMBERS), MULTIPLIES(__VA_ARGS__))
 
+#define MIXED_TYPES COMPUTABLE(DTYPES_NUMBERS)
+
 static const builtin_op ops[] = {
     OP("MatMul", infer_matmul, KERNELS(compute, "transpose_a", "transpose_b")),
     OP("BatchMatMul", infer_equal_batches, KERNELS(compute_equal_batches, "adj_x", "adj_y")),
     OP("BatchMatMulV2", infer_batch_matmul, KERNELS(compute_batch, "adj_x", "adj_y")),
     OP("BatchMatMulV3", infer_batch_matmul,
-       DECOMPOSITION(decompose_mixed_types,
-                     .constraints = {{"Ta", DTYPES_ALL}, {"Tb", DTYPES_ALL}, {"Tout", DTYPES_ALL}},
-                     .uses = "Cast BatchMatMulV2")),
+       DECOMPOSITION(
+           decompose_mixed_types,
+           .constraints = {{"Ta", MIXED_TYPES}, {"Tb", MIXED_TYPES}, {"Tout", MIXED_TYPES}},
+           .uses = "Cast BatchMatMulV2")),
 };
 
 OP_TABLE(linalg_matmul_ops, ops);

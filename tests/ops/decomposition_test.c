@@ -139,7 +139,10 @@ static bool row_serves(const builtin_op *op, const builtin_kernel *row, TF_DataT
 static void check_row(const builtin_op *op, const builtin_kernel *row) {
   dtype_set asked = row->constraints[0].types;
   dtype_set on_gpu = !(row->devices & ON_GPU) ? 0 : asked & COMPUTABLE(0) ? ENGINE_NUMBERS : asked;
-  for (dtype_set types = asked & DTYPES_ALL; types; types &= types - 1) {
+  const op_def *def = op_entry_def(registry_find(registry_or_default(NULL, test_status), op->name));
+  const op_attr *attr = asked ? op_def_find_attr(def, intern(row->constraints[0].attr)) : NULL;
+  dtype_set defined = attr ? op_attr_allowed_types(attr) & DTYPES_ALL : 0;
+  for (dtype_set types = asked & defined; types; types &= types - 1) {
     TF_DataType type = dtype_set_first(types);
     assert_true(row_serves(op, row, type, "CPU"));
     if (dtype_set_has(on_gpu, type)) assert_true(row_serves(op, row, type, "GPU"));
