@@ -370,7 +370,7 @@ static const subject rows[] = {
     {"EnsureShape", draft_declared_shape, MOVED, 1, FEW_TYPES},
     {"CheckNumerics", draft_check_numerics, MOVED, 1},
     {"CheckNumericsV2", draft_check_numerics, MOVED, 1},
-    {"Empty", draft_empty, EXACT, 1, FLOATS_AND_STRINGS},
+    {"Empty", draft_empty, EXACT, 1, FEW_TYPES},
     {"Snapshot", draft_one_input, EXACT, 1},
     {"Shape", draft_shape, MOVED, 1},
     {"ShapeN", draft_shape_n, MOVED, 1},
