@@ -120,7 +120,7 @@ static ALWAYS_INLINE void multiply(TF_OpKernelContext *context, transposes trans
   if (UNLIKELY(n.depth == 0))
     kernel_fill(context, output, NULL);
   else if (UNLIKELY(dtype_set_has(OTHER_TYPES, job.dtype)))
-    nn_engines_of(context)->multiply_other_types(
+    kernel_nn_engines(context)->multiply_other_types(
         context, &job, batch, rank, (bool[]){batch && transposed.a, batch && transposed.b});
   else
     kernel_engines(context)->multiply(context, &job, batch, rank);

@@ -165,7 +165,7 @@ static void compute_gradient(void *attrs, TF_OpKernelContext *context) {
     TF_Tensor *output = kernel_allocate_output(context, i, gradient_shape(i, &x, &channels));
     if (!output || (is_empty && !kernel_fill(context, output, NULL))) return;
   }
-  if (!is_empty) nn_engines_of(context)->batch_norm_gradient(context, attrs, channels);
+  if (!is_empty) kernel_nn_engines(context)->batch_norm_gradient(context, attrs, channels);
 }
 
 #define ONE_TYPE TYPES("T", DTYPE_BIT(TF_FLOAT))

@@ -102,8 +102,10 @@ static void output_paths(TF_OpKernelContext *context, const decoding *job) {
   }
   if (!kernel_allocate_output(context, OUTPUT_INDICES, (shape){2, (int64_t[]){total, 2}}) ||
       !kernel_allocate_output(context, OUTPUT_VALUES, (shape){1, &total}) ||
-      !kernel_output_shape(context, OUTPUT_SHAPE, (shape){2, (int64_t[]){job->batch, longest}}))
+      !kernel_allocate_output(context, OUTPUT_SHAPE, (shape){1, &(int64_t){2}}))
     return;
+  memcpy(tensor_data(context->outputs[OUTPUT_SHAPE]), (int64_t[]){job->batch, longest},
+         sizeof(int64_t[2]));
   int64_t *indices = tensor_data(context->outputs[OUTPUT_INDICES]);
   int64_t *values = tensor_data(context->outputs[OUTPUT_VALUES]);
   for (int64_t sequence = 0; sequence < job->batch; sequence++) {

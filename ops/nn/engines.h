@@ -45,7 +45,7 @@ typedef struct nn_engines {
   lrn_engine *lrn, *lrn_gradient;
 } nn_engines;
 
-static inline const nn_engines *nn_engines_of(const TF_OpKernelContext *context) {
+static inline const nn_engines *kernel_nn_engines(const TF_OpKernelContext *context) {
   return kernel_host_engines(context)->nn;
 }
 

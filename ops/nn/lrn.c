@@ -31,12 +31,12 @@ static void *create(TF_OpKernelConstruction *construction) {
 }
 
 static void compute_lrn(void *attrs, TF_OpKernelContext *context) {
-  if (kernel_output_by_rule(context, lrn_rule)) nn_engines_of(context)->lrn(context, attrs);
+  if (kernel_output_by_rule(context, lrn_rule)) kernel_nn_engines(context)->lrn(context, attrs);
 }
 
 static void compute_gradient(void *attrs, TF_OpKernelContext *context) {
   if (kernel_output_by_rule(context, lrn_rule))
-    nn_engines_of(context)->lrn_gradient(context, attrs);
+    kernel_nn_engines(context)->lrn_gradient(context, attrs);
 }
 
 #define NORMALIZES(function)                                                      \

@@ -122,7 +122,7 @@ static void compute_argmax(void *state, TF_OpKernelContext *context) {
     status_format(status, TF_INVALID_ARGUMENT,
                   "%lld positions do not fit int32; make Targmax int64", (long long)numbered);
   else
-    nn_engines_of(context)->max_pool_with_argmax(context, &geometry, counts_batch);
+    kernel_nn_engines(context)->max_pool_with_argmax(context, &geometry, counts_batch);
 }
 
 #define SLIDES(op, rank)        \

@@ -158,23 +158,23 @@ static void run(TF_OpKernelContext *context, const window_attrs *attrs, gradient
 }
 
 static void compute_images(void *attrs, TF_OpKernelContext *context) {
-  run(context, attrs, transposed_convolution_rule, nn_engines_of(context)->images_gradient,
+  run(context, attrs, transposed_convolution_rule, kernel_nn_engines(context)->images_gradient,
       context->inputs[1], context->inputs[2]);
 }
 
 static void compute_filter(void *attrs, TF_OpKernelContext *context) {
-  run(context, attrs, filter_rule, nn_engines_of(context)->filter_gradient, context->inputs[0],
+  run(context, attrs, filter_rule, kernel_nn_engines(context)->filter_gradient, context->inputs[0],
       context->inputs[2]);
 }
 
 static void compute_avg_pool(void *attrs, TF_OpKernelContext *context) {
-  run(context, attrs, avg_pool_rule, nn_engines_of(context)->images_gradient, NULL,
+  run(context, attrs, avg_pool_rule, kernel_nn_engines(context)->images_gradient, NULL,
       context->inputs[1]);
 }
 
 static void compute_max_pool(void *attrs, TF_OpKernelContext *context) {
   run(context, attrs, context->plan->input_count > 3 ? given_window_rule : max_pool_rule,
-      nn_engines_of(context)->images_gradient, context->inputs[0], context->inputs[2]);
+      kernel_nn_engines(context)->images_gradient, context->inputs[0], context->inputs[2]);
 }
 
 #define GRADIENT(types, function, op, rank) \

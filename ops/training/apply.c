@@ -54,15 +54,15 @@ static void lock_all(const variable_access *opened, int count) {
 
 /* A step that fails changes no variable. */
 static TF_Code step_locked(TF_OpKernelContext *context, const optimizer *self, bool flag,
-                           const variable_access *locked) {
+                           const variable_access *locked, int count) {
   TF_Status *status = &context->status;
   rule_inputs inputs = kernel_rule_inputs(context);
   TF_Tensor *values[OPTIMIZER_MAX_VARIABLES] = {0};
-  for (int i = 0; i < self->variable_count; i++)
+  for (int i = 0; i < count; i++)
     STATUS_RETURN_IF_ERROR(
         variable_check_update(locked[i].variable, context->inputs[self->gradient], status));
   STATUS_RETURN_IF_ERROR(check_scalars(context->plan->def, self, &inputs, status));
-  for (int i = 0; i < self->variable_count; i++) {
+  for (int i = 0; i < count; i++) {
     STATUS_RETURN_IF_ERROR(variable_make_writable(locked[i].variable, status));
     values[i] = &locked[i].variable->value;
   }
@@ -83,7 +83,7 @@ static void compute(void *flag, TF_OpKernelContext *context) {
     return;
   }
   lock_all(opened, count);
-  step_locked(context, self, flag != NULL, opened);
+  step_locked(context, self, flag != NULL, opened, count);
   while (count > 0) variable_unlock(opened[--count]);
 }
 

@@ -124,10 +124,13 @@ static bool read_blocks(const measuring *self, TF_Tensor *const *pair, int64_t *
       rule_read_ints(&inputs, 1, 2, 2, "", &lists[1], NULL) != TF_OK ||
       !shape_equal(tensor_shape(pair[1]), (shape){2, (int64_t[]){rank, 2}}))
     return false;
-  for (int64_t i = 0; i < 2 * (int64_t)rank; i++) {
-    int64_t block = blocks[i / 2] = rule_int_at(&lists[0], i / 2);
-    int64_t margin = margins[i / 2][i % 2] = rule_int_at(&lists[1], i);
-    if (block < 1 || block > INT32_MAX || margin < 0 || margin > INT32_MAX) return false;
+  for (int64_t i = 0; i < rank; i++) {
+    blocks[i] = rule_int_at(&lists[0], i);
+    if (blocks[i] < 1 || blocks[i] > INT32_MAX) return false;
+    for (int side = 0; side < 2; side++) {
+      margins[i][side] = rule_int_at(&lists[1], 2 * i + side);
+      if (margins[i][side] < 0 || margins[i][side] > INT32_MAX) return false;
+    }
   }
   return true;
 }

@@ -13,7 +13,7 @@ void convolution_run(TF_OpKernelContext *context, const window_job *job, const e
 bool convolution_find_patches(const window_job *job, matrix_source *out);
 
 /* transposed.c: what convolution_run does for a job that is transposed. */
-void transposed_run(TF_OpKernelContext *context, const window_job *job, const epilogue *after);
+void transposed_run(TF_OpKernelContext *context, const window_job *whole, const epilogue *after);
 
 /* filter_gradient.c: the job's `filter` is the gradient of the convolution's output, and its
  * `output` gets that of the filter. */

@@ -3,9 +3,9 @@
 
 #include "devices/cpu/nn/convolution.h"
 
-static void images_gradient(TF_OpKernelContext *context, const window_attrs *attrs,
-                            const window_geometry *geometry, const TF_Tensor *other,
-                            const TF_Tensor *gradient) {
+static void cpu_images_gradient(TF_OpKernelContext *context, const window_attrs *attrs,
+                                const window_geometry *geometry, const TF_Tensor *other,
+                                const TF_Tensor *gradient) {
   TF_Tensor *output = context->outputs[0];
   workspace space = {.context = context};
   window_job job = {.op = attrs->op,
@@ -26,9 +26,9 @@ static void images_gradient(TF_OpKernelContext *context, const window_attrs *att
   workspace_release(&space);
 }
 
-static void filter_gradient(TF_OpKernelContext *context, const window_attrs *attrs,
-                            const window_geometry *geometry, const TF_Tensor *images,
-                            const TF_Tensor *gradient) {
+static void cpu_filter_gradient(TF_OpKernelContext *context, const window_attrs *attrs,
+                                const window_geometry *geometry, const TF_Tensor *images,
+                                const TF_Tensor *gradient) {
   TF_Tensor *output = context->outputs[0];
   workspace space = {.context = context};
   window_job job = {
@@ -41,10 +41,8 @@ static void filter_gradient(TF_OpKernelContext *context, const window_attrs *att
   workspace_release(&space);
 }
 
-const nn_engines cpu_nn_engines = {.multiply_other_types = cpu_multiply_other_types,
-                                   .images_gradient = images_gradient,
-                                   .filter_gradient = filter_gradient,
-                                   .max_pool_with_argmax = cpu_max_pool_with_argmax,
-                                   .batch_norm_gradient = cpu_batch_norm_gradient,
-                                   .lrn = cpu_lrn,
-                                   .lrn_gradient = cpu_lrn_gradient};
+#define ENTRY(name) ENGINE_ENTRY(cpu, name)
+
+const nn_engines cpu_nn_engines = {
+    ENTRY(multiply_other_types) ENTRY(images_gradient) ENTRY(filter_gradient)
+        ENTRY(max_pool_with_argmax) ENTRY(batch_norm_gradient) ENTRY(lrn) ENTRY(lrn_gradient)};

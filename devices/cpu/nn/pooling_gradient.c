@@ -197,7 +197,9 @@ void cpu_max_pool_with_argmax(TF_OpKernelContext *context, const window_geometry
                               bool counts_batch) {
   TF_Tensor *output = context->outputs[0];
   workspace space = {.context = context};
-  pooling_job job = {.window = {WINDOW_MAX_POOL, workspace_dtype(output->dtype), *geometry},
+  pooling_job job = {.window = {.op = WINDOW_MAX_POOL,
+                                .dtype = workspace_dtype(output->dtype),
+                                .geometry = *geometry},
                      .positions = context->outputs[1],
                      .counts_batch = counts_batch};
   job.window.images = workspace_read(&space, context->inputs[0]);
