@@ -46,14 +46,16 @@ static void infer_loop_condition(TF_ShapeInferenceContext *context, TF_Status *s
     rule_infer_scalar(context, status);
 }
 
-#define ANYWHERE .devices = ON_CPU | ON_DEFAULT
+enum { ANYWHERE = ON_CPU | ON_DEFAULT };
+
 /* As in TensorFlow, only the CPU's kernel does without the attribute T. */
 #define TYPED_ELSEWHERE(...) \
   KERNEL(.devices = ON_CPU, __VA_ARGS__), KERNEL(.devices = ON_DEFAULT, ANY_TYPE("T"), __VA_ARGS__)
 #define FORWARDS TYPED_ELSEWHERE(KERNEL_MOVES(compute_forward))
 #define MERGES TYPED_ELSEWHERE(.host_memory = {"value_index"}, KERNEL_MOVES(compute_merge))
-#define SWITCHES(predicate) \
-  KERNEL(ANYWHERE, ANY_TYPE("T"), .host_memory = {predicate}, KERNEL_MOVES(compute_switch))
+#define SWITCHES(predicate)                                              \
+  KERNEL(.devices = ANYWHERE, ANY_TYPE("T"), .host_memory = {predicate}, \
+         KERNEL_MOVES(compute_switch))
 
 static const builtin_op ops[] = {
     OP("Switch", infer_switch, SWITCHES("pred")),
@@ -66,11 +68,12 @@ static const builtin_op ops[] = {
     OP("Exit", rule_infer_unchanged, FORWARDS),
     OP("RefExit", rule_infer_unchanged, FORWARDS),
     OP("NextIteration", rule_infer_unchanged,
-       KERNEL(ANYWHERE, ANY_TYPE("T"), KERNEL_MOVES(compute_forward))),
+       KERNEL(.devices = ANYWHERE, ANY_TYPE("T"), KERNEL_MOVES(compute_forward))),
     OP("RefNextIteration", rule_infer_unchanged, FORWARDS),
-    OP("ControlTrigger", rule_infer_unknown, KERNEL(ANYWHERE, KERNEL_MOVES(compute_forward))),
+    OP("ControlTrigger", rule_infer_unknown,
+       KERNEL(.devices = ANYWHERE, KERNEL_MOVES(compute_forward))),
     OP_WITH_TRAITS("LoopCond", OP_FORWARDS_INPUTS, infer_loop_condition,
-                   KERNEL(ANYWHERE, KERNEL_MOVES(compute_forward))),
+                   KERNEL(.devices = ANYWHERE, KERNEL_MOVES(compute_forward))),
 };
 
 OP_TABLE(control_v1_flow_ops, ops);

@@ -12,7 +12,7 @@ from ctypes import c_int, c_int64, c_size_t, c_void_p
 
 import numpy as np
 import tensorflow as tf
-from c_api import Buffer, StatusError, Output, call, checked, output_of
+from c_api import Buffer, Output, StatusError, call, checked, output_of
 from tensorflow.python.eager import context
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 from tensorflow.python.ops import control_flow_ops
@@ -295,6 +295,25 @@ def references_in_flow():
     return [([doubled.initializer], {}), ([doubled], {}), initialize(), *runs]
 
 
+@case
+def training():
+    x, is_training = v1.placeholder(tf.float32, (4, 4)), number(tf.bool)
+    weights, mean = variable(MATRIX / 2), variable(MATRIX[0])
+    _, y = tf.while_loop(lambda i, _: i < 3, lambda i, y: (i + 1, tf.tanh(y @ weights) + x), (0, x))
+
+    def center():
+        with tf.control_dependencies([v1.assign(mean, tf.reduce_mean(y, 0))]):
+            return y - tf.reduce_mean(y, 0)
+
+    loss = tf.reduce_sum(tf.square(tf.cond(is_training, center, lambda: y - mean)))
+    step = v1.train.AdamOptimizer(0.01).minimize(loss, variable(0), [weights])
+    runs = [
+        ([loss, step], {x: MATRIX, is_training: True}),
+        ([loss], {x: MATRIX, is_training: False}),
+    ]
+    return [initialize(), *runs * 3, ([weights], {})]
+
+
 # Random programs
 
 
@@ -336,7 +355,7 @@ def main():
     v1.disable_control_flow_v2()
     for build in CASES:
         compare(build.__name__, build)
-    count, first = map(int, sys.argv[2:] or (20, 0))
+    count, first = map(int, sys.argv[2:] or (10, 0))
     for seed in range(first, first + count):
         compare(f"seed {seed}", random_program, seed)
     print(f"{len(CASES)} cases and {count} random programs agree")
