@@ -12,31 +12,32 @@ static void drop_ignored_strides(window_attrs *attrs) {
       attrs->strides[axis] = 1;
 }
 
-static TF_Code infer_output(TF_ShapeInferenceContext *context, const window_attrs *attrs,
-                            shape_buffer *output, TF_Status *status) {
+/* As in TensorFlow, a graph may hold one of the oldest ops with attributes that only its kernel
+ * refuses. A check finds those by creating the kernel. */
+static void infer(TF_ShapeInferenceContext *context, const window_attrs *attrs, TF_Status *status) {
   window_attrs used = *attrs;
   window_geometry geometry;
-  bool is_packed = attrs->format == WINDOW_NCHW_VECT_C; /* only other targets have kernels */
-  if (attrs->op == WINDOW_MAX_POOL && !is_packed) drop_ignored_strides(&used);
+  shape_buffer output;
+  if (attrs->op == WINDOW_MAX_POOL && attrs->format != WINDOW_NCHW_VECT_C)
+    drop_ignored_strides(&used);
   shape filter = context->inputs[!window_is_pooling(attrs->op)];
-  STATUS_RETURN_IF_ERROR(
-      window_rule(&used, context->inputs[0], filter, false, &geometry, output, status));
-  return is_packed ? TF_OK : window_check_attrs(attrs, status);
+  if (window_rule(&used, context->inputs[0], filter, false, &geometry, &output, status) == TF_OK)
+    rule_set_outputs(context, shape_of(&output), status);
 }
 
-static void infer(TF_ShapeInferenceContext *context, const window_attrs *attrs, TF_Status *status) {
-  shape_buffer output;
-  if (infer_output(context, attrs, &output, status) == TF_OK)
-    rule_set_outputs(context, shape_of(&output), status);
+static void infer_and_check(TF_ShapeInferenceContext *context, const window_attrs *attrs,
+                            TF_Status *status) {
+  infer(context, attrs, status);
+  if (status->code == TF_OK) window_check_attrs(attrs, status);
 }
 
 WINDOW_SHAPE_FUNCTION(infer_conv, infer, WINDOW_CONV, WINDOW_IMAGES)
 WINDOW_SHAPE_FUNCTION(infer_depthwise_conv, infer, WINDOW_DEPTHWISE_CONV, WINDOW_IMAGES)
 WINDOW_SHAPE_FUNCTION(infer_max_pool, infer, WINDOW_MAX_POOL, WINDOW_IMAGES)
 WINDOW_SHAPE_FUNCTION(infer_avg_pool, infer, WINDOW_AVG_POOL, WINDOW_IMAGES)
-WINDOW_SHAPE_FUNCTION(infer_conv_3d, infer, WINDOW_CONV, WINDOW_VOLUMES)
-WINDOW_SHAPE_FUNCTION(infer_max_pool_3d, infer, WINDOW_MAX_POOL, WINDOW_VOLUMES)
-WINDOW_SHAPE_FUNCTION(infer_avg_pool_3d, infer, WINDOW_AVG_POOL, WINDOW_VOLUMES)
+WINDOW_SHAPE_FUNCTION(infer_conv_3d, infer_and_check, WINDOW_CONV, WINDOW_VOLUMES)
+WINDOW_SHAPE_FUNCTION(infer_max_pool_3d, infer_and_check, WINDOW_MAX_POOL, WINDOW_VOLUMES)
+WINDOW_SHAPE_FUNCTION(infer_avg_pool_3d, infer_and_check, WINDOW_AVG_POOL, WINDOW_VOLUMES)
 
 static void *create(TF_OpKernelConstruction *construction) {
   window_attrs *attrs = window_create(construction);
@@ -75,7 +76,7 @@ static void infer_given_window(TF_ShapeInferenceContext *context, window_attrs *
   bool is_known;
   if (window_read_inputs(&inputs, 1, attrs, &is_known, status) != TF_OK) return;
   if (is_known) {
-    infer(context, attrs, status);
+    infer_and_check(context, attrs, status);
     return;
   }
   shape images = context->inputs[0];
