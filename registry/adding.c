@@ -76,8 +76,8 @@ static op_entry *find_or_add_known(opyard_registry *registry, const known_op *kn
     for (const char *name = code->uses; code->decompose && *name; name += *name == ' ') {
       size_t length = strcspn(name, " ");
       const known_op *part;
-      known_op_find(name, length, &part, NULL);
-      if (!part || !find_or_add_known(registry, part)) return NULL;
+      known_op_find(name, length, true, &part, NULL);
+      if (!part || (part != known && !find_or_add_known(registry, part))) return NULL;
       name += length;
     }
   }
@@ -86,7 +86,8 @@ static op_entry *find_or_add_known(opyard_registry *registry, const known_op *kn
 
 op_entry *registry_add_known(opyard_registry *registry, const char *name, size_t length) {
   const known_op *known = NULL;
-  if (registry->knows_tensorflow_ops) known_op_find(name, length, &known, NULL);
+  if (registry->knows_tensorflow_ops)
+    known_op_find(name, length, registry_has_builtins(registry), &known, NULL);
   if (!known) return NULL;
   mutex_lock(&adding_lock);
   op_entry *entry = find_or_add_known(registry, known);
@@ -116,7 +117,8 @@ static TF_Code make_room_in_all(opyard_registry *target, const char *name, bool 
                                 TF_Status *status) {
   const known_op *known = NULL;
   if (target->knows_tensorflow_ops)
-    STATUS_RETURN_IF_ERROR(known_op_find(name, strlen(name), &known, status));
+    STATUS_RETURN_IF_ERROR(
+        known_op_find(name, strlen(name), registry_has_builtins(target), &known, status));
   if (known && known->def->is_merely_known &&
       (!for_kernel || op_entry_is_taken(entry_of(target, name))))
     known = NULL; /* the program's own op has the name */

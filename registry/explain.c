@@ -13,7 +13,7 @@ static const char *closest_known_op(spelling search) {
   for (size_t i = 0; known_op_name(i, &name); i++) {
     const known_op *op;
     if (!spelling_is_close(&search, wire_chars(name), wire_length(name)) ||
-        known_op_find(wire_chars(name), wire_length(name), &op, NULL) != TF_OK || !op)
+        known_op_find(wire_chars(name), wire_length(name), false, &op, NULL) != TF_OK || !op)
       continue;
     if (search.closest == closest) search.closest = NULL;
     spelling_consider(&search, op->def->name, wire_length(name));
@@ -26,7 +26,7 @@ void explanation_of_unknown_op(explanation *out, opyard_registry *registry, cons
   const char *dot = strrchr(op_name, '.'); /* as in tf.raw_ops.MatMul */
   spelling search = spelling_of(dot ? dot + 1 : op_name);
   const char *name;
-  for (size_t i = 0; registry->knows_tensorflow_ops && (name = builtin_op_name(i)); i++)
+  for (size_t i = 0; registry_has_builtins(registry) && (name = builtin_op_name(i)); i++)
     spelling_consider(&search, name, strlen(name));
   registry_lock_shared(registry);
   for (op_entry *entry = registry->entries; entry; entry = entry->hh.next)
@@ -302,7 +302,7 @@ void explain_miss(text *out, const match_query *query, const char *device_type) 
 TF_Code registry_refuse_op(opyard_registry *registry, const char *op_name, TF_Status *status) {
   const known_op *known = NULL;
   if (registry->knows_tensorflow_ops &&
-      (known_op_find(op_name, strlen(op_name), &known, NULL) != TF_OK || known))
+      (known_op_find(op_name, strlen(op_name), false, &known, NULL) != TF_OK || known))
     return status_no_memory(status);
   explain_unknown_op(status_begin(status, TF_NOT_FOUND), registry, op_name);
   return TF_NOT_FOUND;

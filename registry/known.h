@@ -24,8 +24,10 @@ typedef struct known_op {
   kernel_def *kernels[KNOWN_MAX_KERNELS];
 } known_op;
 
-/* The op, which lasts for good. NULL, and no error, if TensorFlow has no such op. */
-TF_Code known_op_find(const char *name, size_t length, const known_op **out, TF_Status *status);
+/* The op, which lasts for good. NULL, and no error, if TensorFlow has no such op. A target says
+ * what another build has, so it asks without `with_builtins`, and every op is then merely known. */
+TF_Code known_op_find(const char *name, size_t length, bool with_builtins, const known_op **out,
+                      TF_Status *status);
 
 /* The name of op number `index`, in alphabetical order and without a NUL. False after the last. */
 bool known_op_name(size_t index, proto_reader *out);

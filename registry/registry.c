@@ -150,7 +150,7 @@ static op_entry **list(opyard_registry *registry, bool all, arena *memory) {
 
 op_entry **registry_list(opyard_registry *registry, arena *memory) {
   const char *name;
-  for (size_t i = 0; registry->knows_tensorflow_ops && (name = builtin_op_name(i)); i++) {
+  for (size_t i = 0; registry_has_builtins(registry) && (name = builtin_op_name(i)); i++) {
     if (registry_find(registry, name)) continue;
     memory->failed = true;
     return NULL;

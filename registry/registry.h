@@ -100,6 +100,11 @@ op_entry *registry_find_locked(opyard_registry *registry, const char *name, size
 /* The entry of one of TensorFlow's ops, which is added on first need; NULL for any other name. */
 op_entry *registry_add_known(opyard_registry *registry, const char *name, size_t length);
 
+/* Whether it has this build's own ops, as a target does not. */
+static inline bool registry_has_builtins(const opyard_registry *registry) {
+  return registry->is_default || registry->layer;
+}
+
 /* Whether an op has the name, so that no function or other op can. `entry` may be NULL. */
 static inline bool op_entry_is_taken(const op_entry *entry) {
   return entry && atomic_load_explicit(&entry->is_taken, memory_order_acquire);

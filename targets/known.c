@@ -18,8 +18,8 @@ static struct listed_op {
   uint16_t length;
   uint8_t name_offset; /* in the OpDef */
   uint8_t name_length;
-  _Atomic(known_op *) decoded;
 } ops[MOST_OPS];
+static _Atomic(known_op *) decoded[2][MOST_OPS]; /* without built-ins, and with */
 static size_t op_count;
 static uint16_t slots[SLOT_COUNT]; /* a hash table of 1 + an index into `ops`; 0 is empty */
 
@@ -57,7 +57,8 @@ static void require_index(void) {
 static void leave_shapes_unknown(TF_ShapeInferenceContext *context UNUSED,
                                  TF_Status *status UNUSED) {}
 
-static COLD TF_Code decode(struct listed_op *listed, TF_Status *status) {
+static COLD TF_Code decode(const struct listed_op *listed, bool with_builtins,
+                           _Atomic(known_op *) *place, TF_Status *status) {
   TF_Code code;
   arena memory = {0};
   Pb__OpDef *message;
@@ -68,10 +69,10 @@ static COLD TF_Code decode(struct listed_op *listed, TF_Status *status) {
   STATUS_TRY(op_def_from_proto(message, &op->def, status));
   op->def->is_merely_known = true;
   op->def->shape_fn = leave_shapes_unknown;
-  STATUS_TRY(builtin_op_implement(op, status));
+  if (with_builtins) STATUS_TRY(builtin_op_implement(op, status));
   intern_refs_keep(&op->def->names);
   for (size_t i = 0; i < op->kernel_count; i++) intern_refs_keep(&op->kernels[i]->names);
-  if (atomic_compare_exchange_strong(&listed->decoded, &none, op)) op = NULL;
+  if (atomic_compare_exchange_strong(place, &none, op)) op = NULL;
 done:
   for (size_t i = 0; op && i < op->kernel_count; i++) kernel_def_delete(op->kernels[i]);
   if (op) op_def_delete(op->def);
@@ -80,7 +81,8 @@ done:
   return code;
 }
 
-TF_Code known_op_find(const char *name, size_t length, const known_op **out, TF_Status *status) {
+TF_Code known_op_find(const char *name, size_t length, bool with_builtins, const known_op **out,
+                      TF_Status *status) {
   *out = NULL;
   /* Most misses are functions, whose names, unlike ops', start as "main" or "__inference" do. */
   if (length < 2 || name[0] >= 'a' || (length > 2 && name[1] == '_' && name[2] >= 'a'))
@@ -88,9 +90,9 @@ TF_Code known_op_find(const char *name, size_t length, const known_op **out, TF_
   require_index();
   uint16_t number = *slot_for(wire_of(name, length));
   if (!number) return TF_OK;
-  struct listed_op *op = &ops[number - 1];
-  if (!op->decoded) STATUS_RETURN_IF_ERROR(decode(op, status));
-  *out = op->decoded;
+  _Atomic(known_op *) *place = &decoded[with_builtins][number - 1];
+  if (!*place) STATUS_RETURN_IF_ERROR(decode(&ops[number - 1], with_builtins, place, status));
+  *out = *place;
   return TF_OK;
 }
 

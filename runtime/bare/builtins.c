@@ -6,8 +6,8 @@
 
 const shipped_target shipped_targets[] = {{0}};
 
-TF_Code known_op_find(const char *name UNUSED, size_t length UNUSED, const known_op **out,
-                      TF_Status *status UNUSED) {
+TF_Code known_op_find(const char *name UNUSED, size_t length UNUSED, bool with_builtins UNUSED,
+                      const known_op **out, TF_Status *status UNUSED) {
   *out = NULL;
   return TF_OK;
 }

@@ -1,5 +1,6 @@
-/* SaveV2 and MergeV2Checkpoints. The files' bytes are printed as a hash, so both libraries must
- * write the same shards. The test of SavedModels has TensorFlow restore a whole checkpoint. */
+/* SaveV2, MergeV2Checkpoints, ShardedFilename and ShardedFilespec. The files' bytes are printed as
+ * a hash, so both libraries must write the same shards. The test of SavedModels has TensorFlow
+ * restore a whole checkpoint. */
 #include <glob.h>
 
 #include "../support/model_files.h"

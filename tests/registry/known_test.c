@@ -34,7 +34,7 @@ static void knows_every_op_of_the_shipped_targets(void **state UNUSED) {
     for (; *op; op++) {
       const char *name = opyard_op_def_name(*op);
       const known_op *known;
-      assert_int_equal(known_op_find(name, strlen(name), &known, test_status), TF_OK);
+      assert_int_equal(known_op_find(name, strlen(name), false, &known, test_status), TF_OK);
       if (!known) fail_msg("%s is not known: see the limits in targets/known.c", name);
       assert_int_equal(known->def->attr_count, ((const op_def *)*op)->attr_count);
     }
@@ -144,6 +144,37 @@ static void stays_known_in_a_snapshot(void **state UNUSED) {
   opyard_registry_release(target);
 }
 
+/* A file says what the build that wrote it had, whatever this one has. */
+static void a_snapshot_gains_no_kernel_from_this_build(void **state UNUSED) {
+  TF_Buffer *file =
+      test_message(&pb__target__descriptor, "format_version: 1 knows_tensorflow_ops: true");
+  opyard_registry *target = opyard_registry_from_target(file->data, file->length, test_status);
+  assert_ok(test_status);
+  TF_AttrBuilder *node = opyard_attr_builder_new(target, "Relu");
+  TF_AttrBuilderSetType(node, "T", TF_FLOAT);
+  TF_AttrBuilderCheckCanRunOnDevice(node, "CPU", test_status);
+  assert_status(test_status, TF_NOT_FOUND, "no kernel");
+  assert_false(is_listed(target, "Relu"));
+  TF_DeleteAttrBuilder(node);
+  opyard_registry_release(target);
+  TF_DeleteBuffer(file);
+}
+
+static void a_kernel_may_come_before_a_builtins_first_use(void **state UNUSED) {
+  opyard_registry *early = opyard_registry_new(test_status);
+  test_register_kernel("Atanh", .device = "XPU");
+  define(early, "Asinh", "x: float");
+  assert_status(test_status, TF_ALREADY_EXISTS, "Asinh");
+  for (int i = 0; i < 2; i++) {
+    TF_AttrBuilder *node = opyard_attr_builder_new(early, "Atanh");
+    TF_AttrBuilderSetType(node, "T", TF_FLOAT);
+    TF_AttrBuilderCheckCanRunOnDevice(node, i ? "XPU" : "CPU", test_status);
+    assert_ok(test_status);
+    TF_DeleteAttrBuilder(node);
+  }
+  opyard_registry_release(early);
+}
+
 static void first_use_without_memory_can_be_tried_again(void **state UNUSED) {
   for (long nth = 1;; nth++) {
     test_heap_fail(nth, true);
@@ -172,6 +203,8 @@ static void is_in_the_list_of_all_ops(void **state UNUSED) {
 int main(void) {
   test_heap_install();
   const struct CMUnitTest tests[] = {
+      cmocka_unit_test(a_kernel_may_come_before_a_builtins_first_use),
+      cmocka_unit_test(a_snapshot_gains_no_kernel_from_this_build),
       cmocka_unit_test(is_listed_only_with_a_kernel),
       cmocka_unit_test(first_use_without_memory_can_be_tried_again),
       cmocka_unit_test(runs_a_programs_kernel),

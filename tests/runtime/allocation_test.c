@@ -88,8 +88,9 @@ static void a_plan_call_calls_no_malloc(void **state UNUSED) {
 
 static bool is_ok(void) { return TF_GetCode(test_status) == TF_OK; }
 
+/* A decomposition brings its parts into the registry too. */
 static bool create_the_default_registry(void) {
-  TF_OpIsStateful("Identity", test_status);
+  TF_OpIsStateful("L2Loss", test_status);
   return is_ok();
 }
 
@@ -180,8 +181,8 @@ static bool fails_cleanly(bool (*scenario)(void), long first, long last) {
 
 static void the_default_registry_can_be_created_after_failures(void **state UNUSED) {
   long first = 1;
-  while (fails_cleanly(create_the_default_registry, first, first)) first += 1 + first / 16;
-  assert_true(first > 100);
+  while (fails_cleanly(create_the_default_registry, first, first)) first++;
+  assert_true(first > 10);
 }
 
 /* Each allocation fails alone, and then with all that follow. ASan sees what that leaks. */

@@ -106,6 +106,7 @@ static long peak_bytes_while_running(long ops) {
 }
 
 static void mixed_ops_leave_memory_flat(void **state UNUSED) {
+  opyard_free(opyard_registry_ops(NULL, test_status)); /* which makes every op's entry now */
   run_mixed_ops(2000);
   long blocks = blocks_without_caches();
   for (int i = 0; i < PLAN_CACHE_LIMIT; i++) vary_an_attribute();

@@ -275,7 +275,7 @@ static void types_and_shapes_are_inferred_on_any_registry(void **state UNUSED) {
                    EXPECT(TF_STRING, 2));
     check_inferred(registry, "Shape", ITEMS({-1, NULL, TF_FLOAT}), NULL, EXPECT(TF_INT32, -1));
   }
-  check_inferred(target, "Qr", ITEMS(ITEM(TF_DOUBLE, 3, 3)), NULL,
+  check_inferred(target, "MatrixSquareRoot", ITEMS(ITEM(TF_DOUBLE, 3, 3)), NULL,
                  (TF_ShapeAndType){-1, NULL, TF_DOUBLE});
   const struct {
     const char *op, *phrase;
