@@ -213,7 +213,11 @@ static NOINLINE void compute_in_tiles(const elementwise_kernel *kernel,
                     tensor_shape(context->inputs[kernel->input_count - 1])};
   int64_t dims[SHAPE_MAX_RANK];
   shape result;
-  if (map_match_shapes(context, shapes, dims, &result))
+  const elementwise_op *op = context->plan->code.data;
+  /* The usual case is tried here, to save a small op the call. */
+  if (LIKELY(op->shapes == MAP_BROADCASTS &&
+             broadcast_shapes(shapes[0], shapes[1], dims, &result, NULL) == TF_OK) ||
+      map_match_shapes(context, shapes, dims, &result))
     elementwise_broadcast(kernel, context, shapes, result);
 }
 

@@ -130,6 +130,7 @@ static bool row_serves(const builtin_op *op, const builtin_kernel *row, TF_DataT
                           : others ? dtype_set_first(others)
                                    : TF_INT32);
   }
+  if (row->index_attr) TF_AttrBuilderSetType(builder, row->index_attr, TF_INT32);
   TF_AttrBuilderCheckCanRunOnDevice(builder, device, test_status);
   TF_DeleteAttrBuilder(builder);
   if (TF_GetCode(test_status) != TF_OK) print_error("%s\n", TF_Message(test_status));
