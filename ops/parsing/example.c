@@ -83,13 +83,8 @@ static TF_Code parser_rule(const parser *self, const rule_inputs *inputs, shape 
   STATUS_RETURN_IF_ERROR(
       feature_batch_rule(&self->layouts[0], inputs, form->keys != KEYS_IN_VECTORS, status));
   if (form->keys != KEYS_IN_VECTORS && out->rank == SHAPE_UNKNOWN) *out = (shape){1, &unknown};
-  for (int i = FIRST_KEYS; form->keys == KEYS_IN_SCALARS && i < self->first_default; i++) {
-    int64_t count;
-    STATUS_RETURN_IF_ERROR(rule_count(rule_shape(inputs, i), &count, status));
-    if (!rule_merge_dim(&count, 1))
-      return status_invalid(status, "a key has %lld elements, but must be one string",
-                            (long long)count);
-  }
+  for (int i = FIRST_KEYS; form->keys == KEYS_IN_SCALARS && i < self->first_default; i++)
+    STATUS_RETURN_IF_ERROR(rows_single_rule(rule_shape(inputs, i), "a key", status));
   if (form->keys != KEYS_IN_VECTORS) return TF_OK;
   for (int group = 0; group < self->group_count; group++)
     STATUS_RETURN_IF_ERROR(feature_keys_rule(&self->layouts[group], inputs,

@@ -94,8 +94,10 @@ static bool find_features(const feature_table *self, proto_reader example, featu
     for (proto_reader map = field.bytes, key, value; map.at < map.end;) {
       if (!example_take_entry(&map, &key, &value)) return false;
       const feature *found = *slot_for(self, key);
-      /* A dense feature that does not even have an empty list counts as missing. */
-      if (!found || (value.at == value.end && found->kind == FEATURE_DENSE && skips_blanks))
+      if (!found) continue;
+      /* As in TensorFlow, one that does not even have an empty list may count as missing. */
+      if (value.at == value.end && skips_blanks &&
+          (found->kind == FEATURE_DENSE || self->examples->rank == 0))
         continue;
       cells[found - self->features] = (feature_cell){value.at, (uint32_t)wire_length(value), 0};
     }

@@ -87,7 +87,9 @@ static void compute_gather(void *state UNUSED, TF_OpKernelContext *context) {
 
 static const builtin_op ops[] = {
     OP("RaggedGather", infer_gather,
-       KERNEL(.constraints = {{"Tvalues", DTYPES_ALL}, {"Tindices"}, {"Tsplits"}},
+       KERNEL(.constraints = {{"Tvalues", DTYPES_ALL},
+                              {"Tindices", AS_DEFINED},
+                              {"Tsplits", AS_DEFINED}},
               HOST_MOVES(compute_gather))),
 };
 

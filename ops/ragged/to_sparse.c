@@ -27,8 +27,7 @@ static int64_t longest_row(const TF_Tensor *splits) {
 /* The values are not empty. */
 static void write_indices(TF_Tensor *const *splits, int levels, const TF_Tensor *values,
                           int64_t *entry) {
-  int64_t rows[SHAPE_MAX_RANK], size = ragged_row_size(values), rank = levels + values->rank;
-  for (int level = 0; level < levels; level++) rows[level] = 0;
+  int64_t rows[SHAPE_MAX_RANK] = {0}, size = ragged_row_size(values), rank = levels + values->rank;
   for (int64_t i = 0; i < tensor_dims(values)[0]; i++) {
     int64_t item = i;
     for (int level = levels - 1; level >= 0; level--) {

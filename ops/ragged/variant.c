@@ -202,7 +202,7 @@ static void compute_unpack(void *attrs, TF_OpKernelContext *context) {
   }
 }
 
-#define VARIANT_TYPES .constraints = {{"Tvalues", DTYPES_ALL}, {"Tsplits"}}
+#define VARIANT_TYPES .constraints = {{"Tvalues", DTYPES_ALL}, {"Tsplits", AS_DEFINED}}
 
 static const builtin_op ops[] = {
     OP("RaggedTensorToVariant", infer_pack,

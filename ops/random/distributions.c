@@ -44,9 +44,10 @@ void random_normal_doubles(const uint32_t *block, double *out) {
 static void truncated_normal(const random_fill *fill, int64_t first, int groups, batch *out) {
   int size = group_size(fill->output->dtype);
   for (int group = 0; group < groups; group++) {
-    philox_reader reader = {.stream = fill->stream};
-    reader.stream.counter +=
-        (uint64_t)(first + group) * size * (RANDOM_BLOCKS_PER_NUMBER / PHILOX_BLOCK_WORDS);
+    uint64_t numbers = (uint64_t)(first + group) * size;
+    philox_reader reader = {
+        .stream = philox_skipped(fill->stream,
+                                 numbers * (RANDOM_BLOCKS_PER_NUMBER / PHILOX_BLOCK_WORDS))};
     for (int at = group * size, end = at + size; at < end;) {
       uint32_t words[] = {philox_read(&reader), 0, 0, 0};
       words[1] = philox_read(&reader);
@@ -105,8 +106,7 @@ static void draw(const random_fill *fill, int64_t first, int groups, batch *out)
     return;
   }
   TF_DataType dtype = fill->output->dtype;
-  philox stream = fill->stream;
-  stream.counter += (uint64_t)first;
+  philox stream = philox_skipped(fill->stream, (uint64_t)first);
   philox_generate(&stream, out->words, groups);
   int count = groups * group_size(dtype);
   if (fill->distribution == RANDOM_UNIFORM) uniform(dtype, count, out);
@@ -118,7 +118,7 @@ static void fill_groups(void *job, int64_t begin, int64_t end) {
   const random_fill *fill = job;
   TF_DataType dtype = fill->output->dtype;
   int64_t size = group_size(dtype);
-  batch numbers;
+  batch numbers = {0};
   for (int64_t group = begin; group < end; group += BATCH_BLOCKS) {
     int groups = end - group < BATCH_BLOCKS ? (int)(end - group) : BATCH_BLOCKS;
     draw(fill, group, groups, &numbers);

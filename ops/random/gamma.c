@@ -84,8 +84,7 @@ static void draw_numbers(void *job, int64_t begin, int64_t end) {
   const gamma_job *self = job;
   int64_t alphas = self->alphas->count, samples = self->output->count / alphas;
   for (int64_t i = begin; i < end; i++) {
-    philox stream = self->stream;
-    stream.counter += (uint64_t)i * RANDOM_BLOCKS_PER_NUMBER;
+    philox stream = philox_skipped(self->stream, (uint64_t)i * RANDOM_BLOCKS_PER_NUMBER);
     double number = draw_gamma(wide_at(self->alphas, i / samples).real, stream);
     wide_set(self->output, i % samples * alphas + i / samples, (wide_number){.real = number});
   }

@@ -64,8 +64,7 @@ static void sample_rows(void *job, int64_t begin, int64_t end) {
   sampling *self = job;
   int64_t classes = tensor_dims(self->logits)[1], samples = tensor_dims(self->output)[1];
   /* A sample takes two words, which is half a block. */
-  philox_reader reader = {.stream = self->stream};
-  reader.stream.counter += (uint64_t)(begin * samples / 2);
+  philox_reader reader = {.stream = philox_skipped(self->stream, (uint64_t)(begin * samples / 2))};
   for (int i = 0; i < begin * samples % 2 * 2; i++) philox_read(&reader);
   for (int64_t row = begin; row < end; row++) {
     double *totals = (double *)tensor_data(&self->weights) + row * classes, total = 0;

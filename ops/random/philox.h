@@ -22,6 +22,11 @@ TF_Code philox_require(const attr_set *attrs, TF_Status *status);
 /* Writes the next `blocks` blocks, and moves past them. */
 void philox_generate(philox *self, uint32_t *words, int64_t blocks);
 
+static inline philox philox_skipped(philox self, uint64_t blocks) {
+  self.counter += blocks;
+  return self;
+}
+
 /* The stream that a stateless op's seed stands for. */
 philox philox_of_seed(uint64_t first, uint64_t second);
 

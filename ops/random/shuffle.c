@@ -12,7 +12,7 @@ static void compute(void *state, TF_OpKernelContext *context, random_source sour
   rule_inputs inputs = kernel_rule_inputs(context);
   if (random_source_rule(source, &inputs, 1, &context->status) != TF_OK) return;
   const TF_Tensor *input = context->inputs[0];
-  if (input->count <= 1 || tensor_dims(input)[0] == 1) {
+  if (input->count <= 1 || tensor_dims(input)[0] <= 1) {
     kernel_share_output(context, 0, input);
     return;
   }
@@ -26,9 +26,9 @@ static void compute(void *state, TF_OpKernelContext *context, random_source sour
   for (int64_t i = 0; i < rows; i++) order[i] = i;
   /* Fisher and Yates: each place takes one of the rows that are left. */
   for (int64_t i = 0; i < rows - 1; i++) {
-    uint32_t word = philox_read(&reader);
-    int64_t other = i + (rows - i > UINT32_MAX ? word : word % (uint32_t)(rows - i)),
-            taken = order[other];
+    uint64_t word = philox_read(&reader), left = (uint64_t)(rows - i);
+    int64_t other = i + (int64_t)(word < left ? word : (uint32_t)word % (uint32_t)left);
+    int64_t taken = order[other];
     order[other] = order[i];
     order[i] = taken;
   }

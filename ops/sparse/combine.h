@@ -31,8 +31,9 @@ TF_Code combination_rule(const rule_inputs *inputs, const char *rows_name, shape
                          TF_Status *status);
 
 /* Their kernel, whose state is a `const combiner *`. */
-#define COMBINER_KERNEL(function, how)                                                      \
-  KERNEL(.devices = ON_CPU, .constraints = {{"T", DTYPES_REAL}, {"Tidx"}, {"Tsegmentids"}}, \
+#define COMBINER_KERNEL(function, how)                                                           \
+  KERNEL(.devices = ON_CPU,                                                                      \
+         .constraints = {{"T", DTYPES_REAL}, {"Tidx", AS_DEFINED}, {"Tsegmentids", AS_DEFINED}}, \
          .code = {.compute = (function), .data = &(const combiner){how}})
 
 #endif

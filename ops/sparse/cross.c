@@ -70,10 +70,11 @@ static TF_Code sparse_cross_rule(const rule_inputs *inputs, const attr_set *attr
   int last = inputs->count - 1;
   *out = (column_inputs){0, (int)count, inputs->count - extra - 3 * (int)count, NULL};
   STATUS_RETURN_IF_ERROR(columns_rule(inputs, out, rows, status));
-  if (extra == CROSS_WITH_SEPARATOR) return rule_rank(rule_shape(inputs, last), 0, "sep", status);
+  if (extra == CROSS_WITH_SEPARATOR)
+    return rows_single_rule(rule_shape(inputs, last), "sep", status);
   if (extra != CROSS_WITH_SALT) return TF_OK;
-  STATUS_RETURN_IF_ERROR(rule_rank(rule_shape(inputs, last - 2), 0, "num_buckets", status));
-  STATUS_RETURN_IF_ERROR(rule_rank(rule_shape(inputs, last - 1), 0, "strong_hash", status));
+  STATUS_RETURN_IF_ERROR(rows_single_rule(rule_shape(inputs, last - 2), "num_buckets", status));
+  STATUS_RETURN_IF_ERROR(rows_single_rule(rule_shape(inputs, last - 1), "strong_hash", status));
   STATUS_RETURN_IF_ERROR(rule_count(rule_shape(inputs, last), &count, status));
   if (rule_merge_dim(&count, 2)) return TF_OK;
   return status_invalid(status, "salt has %lld elements, but must have 2", (long long)count);
@@ -211,7 +212,7 @@ static TF_Code require_both_hashes(const attr_set *attrs, TF_Status *status) {
 
 static const builtin_op ops[] = {
     OP("SparseCross", infer_cross,
-       KERNEL(.constraints = {{"out_type"}, {"internal_type"}},
+       KERNEL(.constraints = {{"out_type", AS_DEFINED}, {"internal_type", AS_DEFINED}},
               CROSS_CODE(compute_cross, require_if_hashed))),
     OP("SparseCrossV2", infer_joined, KERNEL(CROSS_CODE(compute_joined, NULL))),
     OP("SparseCrossHashed", infer_salted, KERNEL(CROSS_CODE(compute_salted, require_both_hashes))),

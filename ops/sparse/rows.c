@@ -81,6 +81,13 @@ TF_Code rows_vector_rule(shape given, int64_t *length, const char *what, TF_Stat
                         SHAPE_STRING(given), (long long)*length);
 }
 
+TF_Code rows_single_rule(shape given, const char *what, TF_Status *status) {
+  int64_t count;
+  STATUS_RETURN_IF_ERROR(rule_count(given, &count, status));
+  if (rule_merge_dim(&count, 1)) return TF_OK;
+  return status_invalid(status, "%s has shape %s, but must be a scalar", what, SHAPE_STRING(given));
+}
+
 void *rows_keep_attrs(TF_OpKernelConstruction *construction) {
   attr_set *attrs = kernel_new_state(construction, sizeof *attrs);
   if (!attrs) return NULL;

@@ -87,6 +87,9 @@ static inline int64_t rows_split_count(int64_t rows) {
 /* Checks that `given` is a vector, and merges its length into `*length`, which may be unknown. */
 TF_Code rows_vector_rule(shape given, int64_t *length, const char *what, TF_Status *status);
 
+/* For a scalar that TensorFlow takes in any shape of one element. */
+TF_Code rows_single_rule(shape given, const char *what, TF_Status *status);
+
 #define HOST_CODE(function) .devices = ON_CPU, .code = {.compute = (function)}
 #define HOST_MOVES(function) .devices = ON_CPU, KERNEL_MOVES(function)
 

@@ -62,12 +62,13 @@ static void unseeded_numbers_differ_between_runs_and_processes(void **state UNUS
 }
 
 #define SIZE NODE("size", "Const", SCALAR_VALUE(INT32, "int_val: 8 tensor_shape { " DIM(1) "}"))
-#define UNIFORM(name, rest) \
-  NODE(name, "RandomUniform", IN("size") TYPE("T", INT32) TYPE("dtype", FLOAT) rest)
+#define UNIFORM(name, seed)   \
+  NODE(name, "RandomUniform", \
+       IN("size") TYPE("T", INT32) TYPE("dtype", FLOAT) ATTR("seed", "i: " #seed))
 #define DIFFERENCE NODE("difference", "Sub", IN("a") IN("b") FLOATS)
 
 static void a_graph_neither_folds_nor_merges_them(void **state UNUSED) {
-  TF_Graph *graph = test_import(SIZE UNIFORM("a", "") UNIFORM("b", "") DIFFERENCE);
+  TF_Graph *graph = test_import(SIZE UNIFORM("a", 0) UNIFORM("b", 0) DIFFERENCE);
   TF_Session *session = test_session(graph);
   TF_Tensor *first = test_fetch(session, graph, NULL, "difference");
   assert_ok(test_status);
@@ -78,8 +79,7 @@ static void a_graph_neither_folds_nor_merges_them(void **state UNUSED) {
 }
 
 static void each_seeded_node_has_its_own_stream(void **state UNUSED) {
-  TF_Graph *graph =
-      test_import(SIZE UNIFORM("a", ATTR("seed", "i: 1")) UNIFORM("b", ATTR("seed", "i: 1")));
+  TF_Graph *graph = test_import(SIZE UNIFORM("a", 1) UNIFORM("b", 1));
   TF_Session *session = test_session(graph);
   TF_Tensor *first = test_fetch(session, graph, NULL, "a");
   TF_Tensor *second = test_fetch(session, graph, NULL, "a");

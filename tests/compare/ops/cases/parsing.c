@@ -305,6 +305,13 @@ static bool parses_no_sequences(const trial *t) {
          only_tensorflow_refuses(t, "Inconsistent max number");
 }
 
+static bool needs_a_vector(const trial *t) { return opyard_refuses(t, "serialized has shape []"); }
+
+#define NO_BATCH                                                          \
+  {                                                                       \
+    "TensorFlow's kernel takes a scalar that its shape function refuses", \
+        .accepts = needs_a_vector                                         \
+  }
 #define ONE_EXAMPLE \
   { "TensorFlow gives one example no row splits", .accepts = splits_one_example }
 #define NO_SEQUENCES \
@@ -314,10 +321,10 @@ static bool parses_no_sequences(const trial *t) {
    TYPE(TF_INT64) | TYPE(TF_BOOL) | TYPE(TF_STRING) | TYPE(TF_COMPLEX64))
 
 static const subject rows[] = {
-    {"ParseExample", draft_example, MOVED, 3},
+    {"ParseExample", draft_example, MOVED, 3, DIFFERENCES(NO_BATCH)},
     {"ParseExampleV2", draft_example_v2, MOVED, 6, DIFFERENCES(ONE_EXAMPLE)},
     {"ParseSingleExample", draft_single_example, MOVED, 3},
-    {"ParseSequenceExample", draft_sequence, MOVED, 3, DIFFERENCES(NO_SEQUENCES)},
+    {"ParseSequenceExample", draft_sequence, MOVED, 3, DIFFERENCES(NO_SEQUENCES, NO_BATCH)},
     {"ParseSequenceExampleV2", draft_sequence, MOVED, 4, DIFFERENCES(ONE_EXAMPLE, NO_SEQUENCES)},
     {"DecodeCSV", draft_csv, MOVED, 5},
     {"SerializeTensor", draft_serialize, EXACT, 1, .types = SERIAL_TYPES, .skips = ALL_SWEEPS},

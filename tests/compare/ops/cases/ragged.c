@@ -95,6 +95,14 @@ static void draft_gather(draft *d) {
   array *indices = add_input(d, array_new(draw_index_type(), size), INDEX);
   for (int64_t i = 0; i < shape_count(size); i++) array_set_int(indices, i, pick(0, rows - 1));
   set_int(d, "OUTPUT_RAGGED_RANK", self.levels + size.rank - 1);
+  /* Most other mistakes crash TensorFlow, which is slow to start again. */
+  if (!d->will_be_spoiled) return;
+  d->will_be_spoiled = false;
+  if (shape_count(size) > 0 && chance(50))
+    array_set_int(indices, 0, chance(50) ? -1 : rows);
+  else if (self.levels == 1)
+    array_set_int(&self.splits[0], pick(0, rows),
+                  chance(50) ? -1 : item_count(&self.splits[0]) + 1);
 }
 
 static void draft_range(draft *d) {
@@ -160,9 +168,9 @@ static void draft_cross(draft *d) {
 
 static bool refuses_bad_partition(const trial *t) {
   return opyard_refuses(t, "row split") || opyard_refuses(t, "row partition") ||
-         opyard_refuses(t, "row ids") || opyard_refuses(t, "row_partition_types") ||
-         opyard_refuses(t, "of a sparse column is in row") ||
-         opyard_refuses(t, "OUTPUT_RAGGED_RANK") || opyard_refuses(t, "of indices is -");
+         opyard_refuses(t, "row ids") || opyard_refuses(t, "the tensor of values has") ||
+         opyard_refuses(t, "row_partition_types") ||
+         opyard_refuses(t, "of a sparse column is in row");
 }
 
 static bool broadcasts_default(const trial *t) {
@@ -188,7 +196,7 @@ static const subject rows[] = {
      DIFFERENCES(BAD_PARTITIONS, {"TensorFlow lines up a default with the first axes",
                                   .accepts = broadcasts_default})},
     {"RaggedTensorToSparse", draft_to_sparse, MOVED, 1, DIFFERENCES(BAD_PARTITIONS)},
-    {"RaggedGather", draft_gather, MOVED, 1, .type_attr = "Tvalues", DIFFERENCES(BAD_PARTITIONS)},
+    {"RaggedGather", draft_gather, MOVED, 1, .type_attr = "Tvalues"},
     {"RaggedRange", draft_range, EXACT, 1, .skips = ALL_SWEEPS},
     {"RaggedFillEmptyRows", draft_fill_rows, MOVED, 1,
      DIFFERENCES({"TensorFlow gives no row ids a second axis", .accepts = has_no_rows})},

@@ -251,6 +251,19 @@ static bool refuses_unused_index(const trial *t) {
          shape_count(t->theirs.outputs[0].shape) == 0;
 }
 
+static bool refuses_negative_size(const trial *t) {
+  return opyard_refuses(t, "but may not be negative");
+}
+
+/* The last input holds a size, which TensorFlow reads as negative. */
+static bool has_wide_size(const trial *t) {
+  const array *sizes = &t->call->inputs[t->call->input_count - 1];
+  for (int64_t i = 0;
+       sizes->data && t->theirs.code == TF_INVALID_ARGUMENT && i < shape_count(sizes->shape); i++)
+    if (array_int(sizes, i) == INT64_MAX) return true;
+  return false;
+}
+
 static bool refuses_lost_entry(const trial *t) {
   return opyard_refuses(t, "of a sparse column is in row");
 }
@@ -280,6 +293,7 @@ static bool refuses_lost_entry(const trial *t) {
   }
 /* For an op whose loops another one tries with every type. */
 #define FEW_TYPES .types = (TYPE(TF_FLOAT) | TYPE(TF_BFLOAT16))
+#define WIDE_SIZES DIFFERENCES({"TensorFlow cuts a size to 32 bits", .accepts = has_wide_size})
 #define SUMS(op, function) \
   { op, function, ACCUMULATED, 1 }
 
@@ -290,15 +304,16 @@ static const subject rows[] = {
     {"SparseConcat", draft_concat, MOVED, 1,
      DIFFERENCES(
          {"TensorFlow infers a second list's type from the first", .accepts = infers_type})},
-    {"SparseSlice", draft_slice, MOVED, 1},
-    {"SparseSplit", draft_split, MOVED, 1},
+    {"SparseSlice", draft_slice, MOVED, 1,
+     DIFFERENCES({"TensorFlow lets a negative size wrap", .accepts = refuses_negative_size})},
+    {"SparseSplit", draft_split, MOVED, 1, WIDE_SIZES},
     {"SparseFillEmptyRows", draft_fill_rows, MOVED, 1},
     SUMS("SparseSegmentSum", draft_segment),
     SUMS("SparseSegmentMean", draft_segment),
     SUMS("SparseSegmentSqrtN", draft_segment),
-    {"SparseSegmentSumWithNumSegments", draft_segment, ACCUMULATED, 1, FEW_TYPES},
-    {"SparseSegmentMeanWithNumSegments", draft_segment, ACCUMULATED, 1, FEW_TYPES},
-    {"SparseSegmentSqrtNWithNumSegments", draft_segment, ACCUMULATED, 1, FEW_TYPES},
+    {"SparseSegmentSumWithNumSegments", draft_segment, ACCUMULATED, 1, FEW_TYPES, WIDE_SIZES},
+    {"SparseSegmentMeanWithNumSegments", draft_segment, ACCUMULATED, 1, FEW_TYPES, WIDE_SIZES},
+    {"SparseSegmentSqrtNWithNumSegments", draft_segment, ACCUMULATED, 1, FEW_TYPES, WIDE_SIZES},
     GRADIENT("SparseSegmentSumGrad", draft_segment_gradient),
     GRADIENT("SparseSegmentMeanGrad", draft_segment_gradient),
     GRADIENT("SparseSegmentSqrtNGrad", draft_segment_gradient),
