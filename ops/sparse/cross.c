@@ -70,8 +70,7 @@ static TF_Code sparse_cross_rule(const rule_inputs *inputs, const attr_set *attr
   int last = inputs->count - 1;
   *out = (column_inputs){0, (int)count, inputs->count - extra - 3 * (int)count, NULL};
   STATUS_RETURN_IF_ERROR(columns_rule(inputs, out, rows, status));
-  if (extra == CROSS_WITH_SEPARATOR)
-    return rows_single_rule(rule_shape(inputs, last), "sep", status);
+  if (extra == CROSS_WITH_SEPARATOR) return rule_rank(rule_shape(inputs, last), 0, "sep", status);
   if (extra != CROSS_WITH_SALT) return TF_OK;
   STATUS_RETURN_IF_ERROR(rows_single_rule(rule_shape(inputs, last - 2), "num_buckets", status));
   STATUS_RETURN_IF_ERROR(rows_single_rule(rule_shape(inputs, last - 1), "strong_hash", status));

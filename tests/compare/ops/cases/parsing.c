@@ -307,6 +307,14 @@ static bool parses_no_sequences(const trial *t) {
 
 static bool needs_a_vector(const trial *t) { return opyard_refuses(t, "serialized has shape []"); }
 
+/* A shape function is told nothing of a default whose type is not the declared one. */
+static bool fails_only_when_run(const trial *t) {
+  return t->execution && t->execution->ours.code == TF_INVALID_ARGUMENT &&
+         only_tensorflow_refuses(t, "DT_INT32");
+}
+
+#define WRONG_DEFAULT \
+  { "TensorFlow's shape function sees a default's type", .accepts = fails_only_when_run }
 #define NO_BATCH                                                          \
   {                                                                       \
     "TensorFlow's kernel takes a scalar that its shape function refuses", \
@@ -321,11 +329,13 @@ static bool needs_a_vector(const trial *t) { return opyard_refuses(t, "serialize
    TYPE(TF_INT64) | TYPE(TF_BOOL) | TYPE(TF_STRING) | TYPE(TF_COMPLEX64))
 
 static const subject rows[] = {
-    {"ParseExample", draft_example, MOVED, 3, DIFFERENCES(NO_BATCH)},
-    {"ParseExampleV2", draft_example_v2, MOVED, 6, DIFFERENCES(ONE_EXAMPLE)},
-    {"ParseSingleExample", draft_single_example, MOVED, 3},
-    {"ParseSequenceExample", draft_sequence, MOVED, 3, DIFFERENCES(NO_SEQUENCES, NO_BATCH)},
-    {"ParseSequenceExampleV2", draft_sequence, MOVED, 4, DIFFERENCES(ONE_EXAMPLE, NO_SEQUENCES)},
+    {"ParseExample", draft_example, MOVED, 3, DIFFERENCES(WRONG_DEFAULT, NO_BATCH)},
+    {"ParseExampleV2", draft_example_v2, MOVED, 6, DIFFERENCES(WRONG_DEFAULT, ONE_EXAMPLE)},
+    {"ParseSingleExample", draft_single_example, MOVED, 3, DIFFERENCES(WRONG_DEFAULT)},
+    {"ParseSequenceExample", draft_sequence, MOVED, 3,
+     DIFFERENCES(WRONG_DEFAULT, NO_SEQUENCES, NO_BATCH)},
+    {"ParseSequenceExampleV2", draft_sequence, MOVED, 4,
+     DIFFERENCES(WRONG_DEFAULT, ONE_EXAMPLE, NO_SEQUENCES)},
     {"DecodeCSV", draft_csv, MOVED, 5},
     {"SerializeTensor", draft_serialize, EXACT, 1, .types = SERIAL_TYPES, .skips = ALL_SWEEPS},
     {"ParseTensor", draft_parse_tensor, EXACT, 1, .type_attr = "out_type", .skips = ALL_SWEEPS},

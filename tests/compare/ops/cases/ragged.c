@@ -168,7 +168,8 @@ static void draft_cross(draft *d) {
 
 static bool refuses_bad_partition(const trial *t) {
   return opyard_refuses(t, "row split") || opyard_refuses(t, "row partition") ||
-         opyard_refuses(t, "row ids") || opyard_refuses(t, "the tensor of values has") ||
+         opyard_refuses(t, "row ids") || opyard_refuses(t, "the dense shape has") ||
+         opyard_refuses(t, "the tensor of values has") ||
          opyard_refuses(t, "row_partition_types") ||
          opyard_refuses(t, "of a sparse column is in row");
 }
@@ -183,6 +184,12 @@ static bool has_no_rows(const trial *t) {
   outcome theirs = t->theirs;
   if (shape_equals(theirs.outputs[0].shape, SHAPE(0, 1))) theirs.outputs[0].shape.rank = 1;
   return !judge(t, t->call, &t->ours, &theirs).what;
+}
+
+static bool converts_splits(const trial *t) {
+  const attr *given = call_attr(t->call, "ragged_splits_types");
+  return t->theirs.crashed && t->ours.code == TF_OK && !t->execution &&
+         t->ours.outputs[1].dtype != array_int(&given->values, 0);
 }
 
 #define BAD_PARTITIONS                                              \
@@ -201,6 +208,7 @@ static const subject rows[] = {
     {"RaggedFillEmptyRows", draft_fill_rows, MOVED, 1,
      DIFFERENCES({"TensorFlow gives no row ids a second axis", .accepts = has_no_rows})},
     {"RaggedCross", draft_cross, EXACT, 2, .type_attr = "out_values_type",
-     DIFFERENCES(BAD_PARTITIONS)},
+     DIFFERENCES(BAD_PARTITIONS,
+                 {"TensorFlow crashes on splits of two types", .accepts = converts_splits})},
 };
 SUBJECT_TABLE(rows);

@@ -78,6 +78,7 @@ static void draft_concat(draft *d) {
   /* TensorFlow leaves the order of equal entries to chance, so no index is spoiled into one. */
   add_sparse_lists(d, shapes, (TF_DataType[]){d->dtype, d->dtype, d->dtype}, pick(2, 3), KEPT);
   set_type(d, "T", d->dtype);
+  d->will_be_spoiled &= types[d->dtype].standard;
   set_int(d, "concat_dim", either_end(axis, dense.rank));
 }
 
@@ -88,8 +89,12 @@ static void draft_slice(draft *d) {
     start.dims[i] = chance(50) ? 0 : pick(0, dense.dims[i]);
     size.dims[i] = chance(50) ? dense.dims[i] : pick(0, dense.dims[i] + 1);
   }
-  add_vector(d, TF_INT64, start, INDEX);
-  add_vector(d, TF_INT64, size, INDEX);
+  add_vector(d, TF_INT64, start, DATA);
+  /* TensorFlow lets a start plus a size overflow. */
+  add_vector(d, TF_INT64, size, KEPT);
+  if (!d->will_be_spoiled || chance(80)) return;
+  array_set_int(&d->call.inputs[4], 0, -1);
+  d->will_be_spoiled = false;
 }
 
 static void draft_split(draft *d) {
@@ -128,7 +133,8 @@ static void draft_segment_gradient(draft *d) {
     array_set_int(indices, i, pick(0, rows - 1));
     array_set_int(ids, i, i * size.dims[0] / count);
   }
-  add_scalar(d, TF_INT32, count ? rows : 0, EXTENT);
+  /* TensorFlow leaves the result unwritten if there are no indices. */
+  add_scalar(d, TF_INT32, count ? rows : 0, count ? EXTENT : KEPT);
   d->terms = count;
 }
 
@@ -241,6 +247,10 @@ static bool infers_type(const trial *t) {
   return !call_attr(t->call, "T") && only_tensorflow_refuses(t, "cannot compute");
 }
 
+static bool refuses_extra_values(const trial *t) {
+  return opyard_refuses(t, "the tensor of values has");
+}
+
 static bool refuses_stray_entry(const trial *t) {
   return t->draft->will_be_spoiled && t->ours.code == TF_INTERNAL &&
          strstr(t->ours.message, "but must be in [0, ");
@@ -249,10 +259,6 @@ static bool refuses_stray_entry(const trial *t) {
 static bool refuses_unused_index(const trial *t) {
   return opyard_refuses(t, "but must be in [0, ") && t->theirs.code == TF_OK &&
          shape_count(t->theirs.outputs[0].shape) == 0;
-}
-
-static bool refuses_negative_size(const trial *t) {
-  return opyard_refuses(t, "but may not be negative");
 }
 
 /* The last input holds a size, which TensorFlow reads as negative. */
@@ -303,9 +309,9 @@ static const subject rows[] = {
     {"SparseReorder", draft_reorder, MOVED, 1},
     {"SparseConcat", draft_concat, MOVED, 1,
      DIFFERENCES(
-         {"TensorFlow infers a second list's type from the first", .accepts = infers_type})},
-    {"SparseSlice", draft_slice, MOVED, 1,
-     DIFFERENCES({"TensorFlow lets a negative size wrap", .accepts = refuses_negative_size})},
+         {"TensorFlow infers a second list's type from the first", .accepts = infers_type},
+         {"TensorFlow takes values that have no indices", .accepts = refuses_extra_values})},
+    {"SparseSlice", draft_slice, MOVED, 1},
     {"SparseSplit", draft_split, MOVED, 1, WIDE_SIZES},
     {"SparseFillEmptyRows", draft_fill_rows, MOVED, 1},
     SUMS("SparseSegmentSum", draft_segment),
