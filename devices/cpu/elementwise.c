@@ -207,18 +207,26 @@ void elementwise_broadcast(const elementwise_kernel *kernel, TF_OpKernelContext 
   if (atomic_load_explicit(&job.failed, memory_order_relaxed)) report_failure(kernel, context);
 }
 
+static NOINLINE void compute_unusual_shapes(const elementwise_kernel *kernel,
+                                            TF_OpKernelContext *context) {
+  shape shapes[] = {tensor_shape(context->inputs[0]), tensor_shape(context->inputs[1])}, result;
+  int64_t dims[SHAPE_MAX_RANK];
+  if (map_match_shapes(context, shapes, dims, &result))
+    elementwise_broadcast(kernel, context, shapes, result);
+}
+
 static NOINLINE void compute_in_tiles(const elementwise_kernel *kernel,
                                       TF_OpKernelContext *context) {
   shape shapes[] = {tensor_shape(context->inputs[0]),
                     tensor_shape(context->inputs[kernel->input_count - 1])};
   int64_t dims[SHAPE_MAX_RANK];
   shape result;
-  const elementwise_op *op = context->plan->code.data;
   /* The usual case is tried here, to save a small op the call. */
-  if (LIKELY(op->shapes == MAP_BROADCASTS &&
-             broadcast_shapes(shapes[0], shapes[1], dims, &result, NULL) == TF_OK) ||
-      map_match_shapes(context, shapes, dims, &result))
+  if (LIKELY(kernel->broadcasts &&
+             broadcast_shapes(shapes[0], shapes[1], dims, &result, NULL) == TF_OK))
     elementwise_broadcast(kernel, context, shapes, result);
+  else
+    compute_unusual_shapes(kernel, context);
 }
 
 /* Whether the loop can simply run over the inputs, with no tiles, conversions or threads. */
@@ -289,6 +297,7 @@ void *elementwise_create(TF_OpKernelConstruction *construction) {
     kernel->wide_size = (int)dtype_size(dtype);
     kernel->work += (kernel->input_count + 1) * kernel->wide_size;
   }
+  kernel->broadcasts = op->shapes == MAP_BROADCASTS;
   kernel->loop = loops[dtype][op->function];
   /* The functions of a complex number are calls, and not vectorized. */
   kernel->work *= 1 + op->cost * (dtype_is_complex(dtype) ? 16 : 1);

@@ -9,6 +9,7 @@
 /* An op resolved for its types: the state of a kernel. */
 typedef struct elementwise_kernel {
   map_state base;
+  bool broadcasts;          /* its op does */
   TF_DataType widened_from; /* the inputs' type, if they are widened */
   loop_fn loop;
   loop_fn widen;  /* for every input, or NULL */
