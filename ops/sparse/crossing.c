@@ -160,10 +160,12 @@ void crossing_run(TF_OpKernelContext *context, crossing *self) {
   TF_Tensor *places = self->is_ragged ? rows_output_splits(context, 1, self->rows, total)
                                       : rows_output_matrix(context, 0, total, 2);
   TF_Tensor *values = rows_output_vector(context, !self->is_ragged, total);
-  if (!places || !values ||
-      (!self->is_ragged &&
-       !kernel_output_shape(context, 2, (shape){2, (int64_t[]){self->rows, longest}})))
-    return;
+  TF_Tensor *dense_shape = self->is_ragged ? NULL : rows_output_vector(context, 2, 2);
+  if (!places || !values || context->status.code != TF_OK) return;
+  if (dense_shape) {
+    index_set(dense_shape, 0, self->rows);
+    index_set(dense_shape, 1, longest);
+  }
   uint64_t *hashes = values->dtype == TF_INT64 ? hash_columns(context, self) : NULL;
   if (context->status.code == TF_OK && !write_crosses(self, values, places))
     status_no_memory(&context->status);
