@@ -1,7 +1,7 @@
 """A small model for each of Keras's built-in layers, named layer_NAME.
 
-A random layer does nothing in a served model. So each also has a model random_NAME, in which it
-runs as it does in training.
+The layers that augment images are random in a served model too. Dropout and noise are not, so each
+of those also has a model training_NAME, in which it runs as it does in training.
 """
 
 import inspect
@@ -128,8 +128,8 @@ CASES |= {
     "TFSMLayer": (reloaded, [VECTOR]),
 }
 
-RANDOM = [name for name in CASES if any(part in name for part in ("Rand", "Drop", "Noise", "Mix"))]
-MODELS = [*(f"layer_{name}" for name in CASES), *(f"random_{name}" for name in RANDOM)]
+NOISY = [name for name in CASES if "Dropout" in name or "Noise" in name]
+MODELS = [*(f"layer_{name}" for name in CASES), *(f"training_{name}" for name in NOISY)]
 
 
 def layers_without_models() -> set[str]:
@@ -160,7 +160,7 @@ def prepare(name: str, small: bool, random: Random) -> Recipe:
         )
         for key, value in values.items()
     ]
-    layer = InTraining(make()) if mode == "random" or kind == "Equalization" else make()
+    layer = InTraining(make()) if mode == "training" or kind == "Equalization" else make()
     takes_several = kind in ("MultiHeadAttention", "GroupQueryAttention") or len(feeds) == 1
     model = keras.Model(
         feeds if len(feeds) > 1 else feeds[0], layer(*feeds) if takes_several else layer(feeds)
@@ -169,5 +169,5 @@ def prepare(name: str, small: bool, random: Random) -> Recipe:
     return Recipe(
         save=lambda path: model.export(str(path), verbose=False),
         steps=[Step(values)],
-        has_state=mode == "random",
+        has_state=any("seed" in variable.path for variable in model.variables),
     )
