@@ -82,6 +82,7 @@ file(GLOB target_files CONFIGURE_DEPENDS targets/*.target)
 set(target_sources targets/known.c targets/shipped.c)
 set_source_files_properties(${target_sources} PROPERTIES OBJECT_DEPENDS "${target_files}"
   COMPILE_DEFINITIONS OPYARD_TARGETS_DIR="${PROJECT_SOURCE_DIR}/targets")
+include(${CMAKE_CURRENT_LIST_DIR}/KnownOps.cmake)
 file(GLOB_RECURSE op_sources ops/*.c)
 set(op_tables ${OPYARD_GENERATED_DIR}/op_tables.inc)
 add_custom_command(
@@ -110,6 +111,17 @@ set_target_properties(opyard PROPERTIES
 # nodelete: threads run the library's code when they exit, which may be after a dlclose.
 target_link_options(opyard PRIVATE
   LINKER:--version-script=${version_script},-Bsymbolic-functions,--gc-sections,-z,nodelete)
+
+# The tables of ops have many pointers, whose usual relocations every process would keep 300 KB of.
+# A loader before glibc 2.36 cannot read the packed form.
+include(CheckCSourceCompiles)
+set(CMAKE_REQUIRED_LINK_OPTIONS LINKER:-z,pack-relative-relocs,--fatal-warnings)
+check_c_source_compiles("#include <features.h>
+  int main(void) { _Static_assert(__GLIBC_PREREQ(2, 36), \"\"); }" OPYARD_PACKS_RELOCATIONS)
+unset(CMAKE_REQUIRED_LINK_OPTIONS)
+if(OPYARD_PACKS_RELOCATIONS)
+  target_link_options(opyard PRIVATE LINKER:-z,pack-relative-relocs)
+endif()
 
 # Both names lead to one file, so that a process that asks for both still has one registry.
 add_custom_command(TARGET opyard POST_BUILD

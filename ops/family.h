@@ -44,7 +44,7 @@ typedef struct builtin_kernel {
 } builtin_kernel;
 
 typedef struct builtin_op {
-  const char *name;
+  char name[48]; /* in the row, so that a search touches no other page */
   op_shape_fn shape_fn;
   unsigned traits;                      /* op_traits */
   const builtin_kernel *const *kernels; /* NULL, or ends with NULL */
@@ -58,7 +58,7 @@ typedef struct builtin_table {
 /* The arguments after the shape function are KERNELs, or NULL for an op that has none. */
 #define OP(name, shape_fn, ...) OP_WITH_TRAITS(name, 0, shape_fn, __VA_ARGS__)
 #define OP_WITH_TRAITS(name, traits, shape_fn, ...) \
-  { (name), (shape_fn), (traits), KEPT_KERNELS(name, __VA_ARGS__) }
+  { name, (shape_fn), (traits), KEPT_KERNELS(name, __VA_ARGS__) }
 #define KEPT_KERNELS(name, ...) \
   (KEPT_OP(name) ? (const builtin_kernel *const[]){__VA_ARGS__, NULL} : NULL)
 #define KERNEL(...) (&(const builtin_kernel){__VA_ARGS__})

@@ -1,6 +1,5 @@
 #include "registry/explain.h"
 
-#include "proto/wire.h"
 #include "registry/known.h"
 #include "registry/library.h"
 #include "registry/spelling.h"
@@ -9,14 +8,11 @@
 static const char *closest_known_op(spelling search) {
   const char *closest = search.closest;
   if (closest && search.distance-- == 0) return closest;
-  proto_reader name;
-  for (size_t i = 0; known_op_name(i, &name); i++) {
-    const known_op *op;
-    if (!spelling_is_close(&search, wire_chars(name), wire_length(name)) ||
-        known_op_find(wire_chars(name), wire_length(name), false, &op, NULL) != TF_OK || !op)
-      continue;
+  const char *name;
+  for (size_t i = 0; (name = known_op_name(i)); i++) {
+    if (!spelling_is_close(&search, name, strlen(name))) continue;
     if (search.closest == closest) search.closest = NULL;
-    spelling_consider(&search, op->def->name, wire_length(name));
+    spelling_consider(&search, name, strlen(name));
   }
   return search.closest;
 }

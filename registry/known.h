@@ -12,7 +12,6 @@
 #ifndef OPYARD_REGISTRY_KNOWN_H
 #define OPYARD_REGISTRY_KNOWN_H
 
-#include "proto/codec.h"
 #include "registry/kernel_def.h"
 #include "registry/op_def.h"
 
@@ -29,8 +28,8 @@ typedef struct known_op {
 TF_Code known_op_find(const char *name, size_t length, bool with_builtins, const known_op **out,
                       TF_Status *status);
 
-/* The name of op number `index`, in alphabetical order and without a NUL. False after the last. */
-bool known_op_name(size_t index, proto_reader *out);
+/* The name of op number `index`, in alphabetical order; NULL after the last. */
+const char *known_op_name(size_t index);
 
 /* The name of op number `index` among those that this build implements; NULL after the last. */
 const char *builtin_op_name(size_t index);

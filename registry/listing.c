@@ -1,15 +1,13 @@
 /* TensorFlow's questions about the default registry. */
-#include "proto/wire.h"
 #include "registry/def_proto.h"
 #include "registry/explain.h"
 #include "registry/known.h"
 
 /* Bindings take their definitions from the list of all ops, so it has the merely known ones too. */
 static op_entry **list_with_known_ops(opyard_registry *registry, arena *memory) {
-  proto_reader name;
-  for (size_t i = 0; known_op_name(i, &name); i++) {
-    const char *string = arena_string(memory, wire_chars(name), wire_length(name));
-    if (!string || !registry_find(registry, string)) {
+  const char *name;
+  for (size_t i = 0; (name = known_op_name(i)); i++) {
+    if (!registry_find(registry, name)) {
       memory->failed = true;
       return NULL;
     }

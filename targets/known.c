@@ -1,56 +1,38 @@
 /* TensorFlow's op definitions, from the start of its target file. See registry/known.h. */
 #include "registry/known.h"
 
+#include <stdlib.h>
+
 #include "proto/wire.h"
 #include "registry/def_proto.h"
-#include "registry/target.h"
 #include "targets/embed.h"
 
-/* The ops come before the kernels, which are most of the file and are left out. The test
- * registry.known fails if a newer file outgrows this length or MOST_OPS. */
-EMBED(known_ops, "tensorflow-cuda.target", ", 0, 320000");
+/* The ops come before the kernels, which are most of the file and are left out. */
+EMBED(known_ops, "tensorflow-cuda.target", ", 0, " KNOWN_OPS_END);
 
-enum { MOST_OPS = 2048, SLOT_COUNT = 4 * MOST_OPS };
+/* cmake/KnownOps.cmake writes the rows, in the file's order, which is by name. */
+#define KNOWN_OP(name, name_offset, start, length) name "\0"
+static const char names[] =
+#include <known_ops.inc>
+    ;
+#undef KNOWN_OP
 
-/* The index is static, so that making it cannot fail, and its pages are untouched until then. */
-static struct listed_op {
+#define KNOWN_OP(name, name_offset, start, length) {start, length, name_offset},
+static const struct listed_op {
   uint32_t start; /* of its OpDef, in the data */
   uint16_t length;
-  uint8_t name_offset; /* in the OpDef */
-  uint8_t name_length;
-} ops[MOST_OPS];
-static _Atomic(known_op *) decoded[2][MOST_OPS]; /* without built-ins, and with */
-static size_t op_count;
-static uint16_t slots[SLOT_COUNT]; /* a hash table of 1 + an index into `ops`; 0 is empty */
+  uint16_t name_offset;
+} ops[] = {
+#include <known_ops.inc>
+};
 
-static proto_reader name_of(const struct listed_op *op) {
-  return wire_of(known_ops_start + op->start + op->name_offset, op->name_length);
-}
+static _Atomic(known_op *) decoded[2][COUNT_OF(ops)]; /* without built-ins, and with */
 
-static uint16_t *slot_for(proto_reader name) {
-  for (size_t i = hash_bytes(wire_chars(name), wire_length(name));; i++) {
-    uint16_t *slot = &slots[i % SLOT_COUNT];
-    if (!*slot || wire_equal(name_of(&ops[*slot - 1]), name)) return slot;
-  }
-}
-
-static void make_index(void) {
-  proto_reader file = wire_of(known_ops_start, (size_t)(known_ops_end - known_ops_start));
-  proto_reader list = wire_get(file, TARGET_FIELD_OPS), message, name;
-  while (op_count < MOST_OPS && wire_next(&list, TARGET_FIELD_ITEM, &message)) {
-    if (!wire_next(&(proto_reader){message.at, message.end}, WIRE_NAME, &name)) continue;
-    struct listed_op *op = &ops[op_count];
-    op->start = (uint32_t)(message.at - file.at);
-    op->length = (uint16_t)wire_length(message);
-    op->name_offset = (uint8_t)(name.at - message.at);
-    op->name_length = (uint8_t)wire_length(name);
-    *slot_for(name) = (uint16_t)++op_count;
-  }
-}
-
-static void require_index(void) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, make_index);
+static int compare_name_to_op(const void *key, const void *op) {
+  const proto_reader *name = key;
+  const char *listed = names + ((const struct listed_op *)op)->name_offset;
+  int order = strncmp(wire_chars(*name), listed, wire_length(*name));
+  return order ? order : -(listed[wire_length(*name)] != '\0');
 }
 
 /* Outputs are of unknown rank until a shape function sets them. */
@@ -84,20 +66,15 @@ done:
 TF_Code known_op_find(const char *name, size_t length, bool with_builtins, const known_op **out,
                       TF_Status *status) {
   *out = NULL;
-  /* Most misses are functions, whose names, unlike ops', start as "main" or "__inference" do. */
-  if (length < 2 || name[0] >= 'a' || (length > 2 && name[1] == '_' && name[2] >= 'a'))
-    return TF_OK;
-  require_index();
-  uint16_t number = *slot_for(wire_of(name, length));
-  if (!number) return TF_OK;
-  _Atomic(known_op *) *place = &decoded[with_builtins][number - 1];
-  if (!*place) STATUS_RETURN_IF_ERROR(decode(&ops[number - 1], with_builtins, place, status));
+  proto_reader key = wire_of(name, length);
+  const struct listed_op *op = bsearch(&key, ops, COUNT_OF(ops), sizeof *ops, compare_name_to_op);
+  if (!op) return TF_OK;
+  _Atomic(known_op *) *place = &decoded[with_builtins][op - ops];
+  if (!*place) STATUS_RETURN_IF_ERROR(decode(op, with_builtins, place, status));
   *out = *place;
   return TF_OK;
 }
 
-bool known_op_name(size_t index, proto_reader *out) {
-  require_index();
-  if (index < op_count) *out = name_of(&ops[index]);
-  return index < op_count;
+const char *known_op_name(size_t index) {
+  return index < COUNT_OF(ops) ? names + ops[index].name_offset : NULL;
 }

@@ -12,7 +12,7 @@ TF_Code known_op_find(const char *name UNUSED, size_t length UNUSED, bool with_b
   return TF_OK;
 }
 
-bool known_op_name(size_t index UNUSED, proto_reader *out UNUSED) { return false; }
+const char *known_op_name(size_t index UNUSED) { return NULL; }
 
 const char *builtin_op_name(size_t index UNUSED) { return NULL; }
 

@@ -35,7 +35,7 @@ static void knows_every_op_of_the_shipped_targets(void **state UNUSED) {
       const char *name = opyard_op_def_name(*op);
       const known_op *known;
       assert_int_equal(known_op_find(name, strlen(name), false, &known, test_status), TF_OK);
-      if (!known) fail_msg("%s is not known: see the limits in targets/known.c", name);
+      if (!known) fail_msg("%s is not known", name);
       assert_int_equal(known->def->attr_count, ((const op_def *)*op)->attr_count);
     }
     assert_true(op - ops > 1500);
