@@ -10,7 +10,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/lock.h"
 #include "model/checkpoint/writer.h"
 
 /* Rows */
@@ -164,11 +163,14 @@ static TF_Code count_earlier_shards(const char *prefix, int *out, TF_Status *sta
   return code == TF_RESOURCE_EXHAUSTED ? status_no_memory(status) : TF_OK;
 }
 
-static TF_Code commit_locked(const char *prefix, checkpoint_rows *rows, const char *const *shards,
-                             int count, TF_Status *status) {
+pthread_mutex_t checkpoint_lock = PTHREAD_MUTEX_INITIALIZER;
+
+TF_Code checkpoint_commit_locked(const char *prefix, checkpoint_rows *rows,
+                                 const char *const *shards, int count, TF_Status *status) {
   TF_Code code;
   int earlier_count;
   atomic_file index = {0}, usual_index = {0};
+  STATUS_RETURN_IF_ERROR(sort_rows(rows, status));
   STATUS_RETURN_IF_ERROR(count_earlier_shards(prefix, &earlier_count, status));
   int stated = count + (count == earlier_count);
   const char **earlier = name_shards(prefix, earlier_count, earlier_count, &rows->memory);
@@ -185,18 +187,6 @@ static TF_Code commit_locked(const char *prefix, checkpoint_rows *rows, const ch
 done:
   atomic_file_destroy(&index);
   atomic_file_destroy(&usual_index);
-  return code;
-}
-
-TF_Code checkpoint_commit(const char *prefix, checkpoint_rows *rows, const char *const *shards,
-                          int shard_count, TF_Status *status) {
-  /* Two threads that saved to one prefix could otherwise leave one's index with the other's data.
-   */
-  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-  STATUS_RETURN_IF_ERROR(sort_rows(rows, status));
-  mutex_lock(&lock);
-  TF_Code code = commit_locked(prefix, rows, shards, shard_count, status);
-  mutex_unlock(&lock);
   return code;
 }
 

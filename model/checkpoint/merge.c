@@ -69,11 +69,14 @@ TF_Code checkpoint_merge(const char *const *sources, size_t count, const char *p
                          TF_Status *status) {
   TF_Code code;
   merger self = {0};
+  mutex_lock(&checkpoint_lock);
   for (size_t i = 0; i < count; i++) STATUS_TRY(add_source(&self, sources[i], status));
   checkpoint_make_folder(prefix);
-  STATUS_TRY(checkpoint_commit(prefix, &self.rows, self.shards, (int)self.shard_count, status));
+  STATUS_TRY(
+      checkpoint_commit_locked(prefix, &self.rows, self.shards, (int)self.shard_count, status));
   remove_indexes(sources, count, prefix);
 done:
+  mutex_unlock(&checkpoint_lock);
   mem_free(self.shards);
   checkpoint_rows_destroy(&self.rows);
   return code;

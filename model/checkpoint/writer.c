@@ -116,7 +116,10 @@ TF_Code checkpoint_writer_add(checkpoint_writer *self, proto_reader name, const 
 TF_Code checkpoint_writer_commit(checkpoint_writer *self, TF_Status *status) {
   STATUS_RETURN_IF_ERROR(atomic_file_finish(&self->shard, status));
   const char *shard = self->shard.temporary.data;
-  return checkpoint_commit(self->prefix, &self->rows, &shard, 1, status);
+  mutex_lock(&checkpoint_lock);
+  TF_Code code = checkpoint_commit_locked(self->prefix, &self->rows, &shard, 1, status);
+  mutex_unlock(&checkpoint_lock);
+  return code;
 }
 
 void checkpoint_writer_destroy(checkpoint_writer *self) {

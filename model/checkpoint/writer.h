@@ -11,6 +11,7 @@
 #ifndef OPYARD_MODEL_CHECKPOINT_WRITER_H
 #define OPYARD_MODEL_CHECKPOINT_WRITER_H
 
+#include "core/lock.h"
 #include "model/atomic_file.h"
 #include "model/checkpoint/checkpoint.h"
 
@@ -58,10 +59,14 @@ TF_Code checkpoint_rows_add(checkpoint_rows *self, proto_reader key, Pb__BundleE
                             TF_Status *status);
 void checkpoint_rows_destroy(checkpoint_rows *self);
 
+/* Held from reading an index until the files that it names have been moved. Two threads that saved
+ * to one prefix could otherwise leave one's index with the other's data. */
+extern pthread_mutex_t checkpoint_lock;
+
 /* Puts a checkpoint at `prefix`. Its shards are the files `shards`, which are renamed. Rows that
  * list slices of one tensor become one row, and any other two with one key are refused. */
-TF_Code checkpoint_commit(const char *prefix, checkpoint_rows *rows, const char *const *shards,
-                          int shard_count, TF_Status *status);
+TF_Code checkpoint_commit_locked(const char *prefix, checkpoint_rows *rows,
+                                 const char *const *shards, int count, TF_Status *status);
 
 /* Makes the folder that `prefix` is in, if it can. A failure shows when a file is written there. */
 void checkpoint_make_folder(const char *prefix);

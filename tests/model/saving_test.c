@@ -4,6 +4,7 @@
 #include <glob.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "model/checkpoint/writer.h"
@@ -33,6 +34,14 @@ int rename(const char *from, const char *to) {
 
 int link(const char *from, const char *to) {
   return step_fails() || has_no_links ? -1 : linkat(AT_FDCWD, from, AT_FDCWD, to, 0);
+}
+
+/* A merge makes its result's folder after it has read its sources' indexes. */
+static void (*before_mkdir)(void);
+
+int mkdir(const char *path, mode_t mode) {
+  if (before_mkdir) before_mkdir();
+  return mkdirat(AT_FDCWD, path, mode);
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
@@ -136,6 +145,32 @@ static void merges_into_one_of_its_sources(void **state UNUSED) {
   assert_int_equal(version_of("own", "a"), 7);
 }
 
+static pthread_t rival;
+static bool rival_has_ended;
+
+static void *save_as_rival(void *unused) {
+  save("shared", "a", 2);
+  return unused;
+}
+
+/* The rival should have to wait, so this does not wait long for it. */
+static void give_rival_a_chance(void) {
+  assert_int_equal(pthread_create(&rival, NULL, save_as_rival, NULL), 0);
+  rival_has_ended = pthread_timedjoin_np(rival, NULL, &(struct timespec){time(NULL) + 1, 0}) == 0;
+}
+
+/* Two runs of a model's saver write their parts under the same name. */
+static void a_merge_is_not_disturbed_by_another_save(void **state UNUSED) {
+  assert_int_equal(save("shared", "a", 1), TF_OK);
+  before_mkdir = give_rival_a_chance;
+  TF_Code code = checkpoint_merge((const char *[]){"shared"}, 1, "merged/c", NULL);
+  before_mkdir = NULL;
+  if (!rival_has_ended) pthread_join(rival, NULL);
+  assert_int_equal(code, TF_OK);
+  assert_int_equal(version_of("merged/c", "a"), 1);
+  assert_int_equal(version_of("shared", "a"), 2);
+}
+
 static void keeps_permissions(void **state UNUSED) {
   struct stat info;
   assert_int_equal(save("secret", "a", 1), TF_OK);
@@ -178,6 +213,7 @@ int main(void) {
       cmocka_unit_test(a_crash_leaves_a_whole_checkpoint),
       cmocka_unit_test(works_without_links),
       cmocka_unit_test(merges_into_one_of_its_sources),
+      cmocka_unit_test(a_merge_is_not_disturbed_by_another_save),
       cmocka_unit_test(keeps_permissions),
       cmocka_unit_test(an_index_can_have_many_blocks),
       cmocka_unit_test(survives_without_memory),
