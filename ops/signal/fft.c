@@ -49,8 +49,12 @@ static TF_Code fft_rule(const fft_op *op, const rule_inputs *inputs, shape_buffe
   return TF_OK;
 }
 
+/* No constraint can tie one type to another, so this is a real transform's `require`. */
 static TF_Code check_precisions(const attr_set *attrs, TF_Status *status) {
-  TF_DataType real = rule_attr_type(attrs, "Treal"), spectrum = rule_attr_type(attrs, "Tcomplex");
+  const attr_value *given_real = attr_set_lookup(attrs, "Treal");
+  const attr_value *given_spectrum = attr_set_lookup(attrs, "Tcomplex");
+  TF_DataType real = given_real ? attr_as_type(*given_real) : TF_FLOAT;
+  TF_DataType spectrum = given_spectrum ? attr_as_type(*given_spectrum) : TF_COMPLEX64;
   if ((real == TF_DOUBLE) == (spectrum == TF_COMPLEX128)) return TF_OK;
   return status_invalid(status,
                         "Treal is %s and Tcomplex is %s, but must be float and complex64, or "
@@ -60,8 +64,6 @@ static TF_Code check_precisions(const attr_set *attrs, TF_Status *status) {
 
 static void *create_fft(TF_OpKernelConstruction *construction) {
   const fft_op *op = construction->plan->code.data;
-  if (op->is_real && check_precisions(&construction->attrs, &construction->status) != TF_OK)
-    return NULL;
   fft_kernel *self = kernel_new_state(construction, sizeof *self);
   if (!self) return NULL;
   self->op = *op;
@@ -208,28 +210,29 @@ FFT_OP(irfft1, 1, true, true)
 FFT_OP(irfft2, 2, true, true)
 FFT_OP(irfft3, 3, true, true)
 
-#define FFT(name, op)                                           \
-  OP(name, infer_##op,                                          \
-     KERNEL(.devices = ON_CPU, .code = {.create = create_fft,   \
-                                        .compute = compute_fft, \
-                                        .destroy = destroy_fft, \
+#define FFT(name, op, requirement)                                \
+  OP(name, infer_##op,                                            \
+     KERNEL(.devices = ON_CPU, .code = {.create = create_fft,     \
+                                        .compute = compute_fft,   \
+                                        .destroy = destroy_fft,   \
+                                        .require = (requirement), \
                                         .data = &(op)}))
 
 static const builtin_op ops[] = {
-    FFT("FFT", fft1),
-    FFT("FFT2D", fft2),
-    FFT("FFT3D", fft3),
-    FFT("IFFT", ifft1),
-    FFT("IFFT2D", ifft2),
-    FFT("IFFT3D", ifft3),
+    FFT("FFT", fft1, NULL),
+    FFT("FFT2D", fft2, NULL),
+    FFT("FFT3D", fft3, NULL),
+    FFT("IFFT", ifft1, NULL),
+    FFT("IFFT2D", ifft2, NULL),
+    FFT("IFFT3D", ifft3, NULL),
     /* These take or give real numbers.
      * Their spectra leave out the half that mirrors the other. */
-    FFT("RFFT", rfft1),
-    FFT("RFFT2D", rfft2),
-    FFT("RFFT3D", rfft3),
-    FFT("IRFFT", irfft1),
-    FFT("IRFFT2D", irfft2),
-    FFT("IRFFT3D", irfft3),
+    FFT("RFFT", rfft1, check_precisions),
+    FFT("RFFT2D", rfft2, check_precisions),
+    FFT("RFFT3D", rfft3, check_precisions),
+    FFT("IRFFT", irfft1, check_precisions),
+    FFT("IRFFT2D", irfft2, check_precisions),
+    FFT("IRFFT3D", irfft3, check_precisions),
 };
 
 OP_TABLE(signal_fft_ops, ops);

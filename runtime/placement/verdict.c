@@ -120,6 +120,11 @@ static void blame_arguments(opyard_verdict *self, const check_progress *progress
     text_add(&self->sentence, INPUTS_COPY_FIX);
     return;
   }
+  TF_Code unmet = kernel_def_require(kernel, query->attrs, NULL);
+  if (unmet != TF_OK) {
+    blame(self, unmet == TF_NOT_FOUND ? OPYARD_CAUSE_KERNEL : OPYARD_CAUSE_ATTR, NULL);
+    return;
+  }
   for (size_t i = 0; i < kernel->host_memory_count; i++) {
     if (op_def_has_arg(def, kernel->host_memory[i])) continue;
     blame(self, OPYARD_CAUSE_KERNEL, kernel->host_memory[i]);

@@ -392,6 +392,13 @@ static void allocations_may_fail(void **state UNUSED) {
 static int run_without_giflib(void) {
   file gif = gif_of(1);
   assert_status(test_can_run("DecodeGif", 0, "CPU"), TF_NOT_FOUND, "install libgif");
+  TF_AttrBuilder *builder = TF_NewAttrBuilder("DecodeGif");
+  opyard_verdict *verdict;
+  opyard_attr_builder_check(builder, "", NULL, NULL, 0, &verdict, test_status);
+  assert_status(test_status, TF_NOT_FOUND, "install libgif");
+  assert_int_equal(opyard_verdict_cause(verdict), OPYARD_CAUSE_KERNEL);
+  opyard_verdict_delete(verdict);
+  TF_DeleteAttrBuilder(builder);
   assert_ok(test_can_run("DecodeImage", 0, "CPU"));
   assert_null(test_try(decoding("DecodeImage", &gif, gif.size)));
   assert_status(test_status, TF_NOT_FOUND, "install libgif");
