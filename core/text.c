@@ -1,5 +1,6 @@
 #include "core/text.h"
 
+#include <locale.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -84,10 +85,12 @@ void text_add_name(text *self, const char *name) {
     text_add_quoted(self, name);
 }
 
+/* The decimal point is a full stop, whatever the host's locale. */
 void text_vformat(text *self, const char *format, va_list arguments) {
   if (!text_reserve(self, 0)) return;
   va_list again;
   va_copy(again, arguments);
+  locale_t c_locale = newlocale(LC_ALL_MASK, "C", NULL), hosts = uselocale(c_locale);
   size_t room = self->capacity - self->length;
   int length = vsnprintf(self->data + self->length, room, format, arguments);
   if (length >= 0 && (size_t)length >= room && text_reserve(self, (size_t)length))
@@ -95,6 +98,8 @@ void text_vformat(text *self, const char *format, va_list arguments) {
   if (length >= 0 && !self->failed) self->length += (size_t)length;
   self->data[self->length] = '\0';
   va_end(again);
+  uselocale(hosts);
+  if (c_locale) freelocale(c_locale);
 }
 
 void text_format(text *self, const char *format, ...) {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "core/fork.h"
 #include "core/lock.h"
 #include "core/mem.h"
 
@@ -44,8 +45,10 @@ TF_Code optional_library_open(optional_library *self, TF_Status *status) {
   if (self->is_open) return TF_OK;
   void **found = mem_zeroed(self->symbol_count, sizeof *found);
   if (!found) return status_no_memory(status);
+  fork_defer(); /* a child would find the library half loaded */
   bool is_loaded = (self->is_module ? library_load_module : library_load_symbols)(
       self->file, self->symbols, self->symbol_count, found);
+  fork_allow();
   mutex_lock(&table_lock);
   if (is_loaded && !self->is_open) {
     memcpy(self->table, found, self->symbol_count * sizeof *found);

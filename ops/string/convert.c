@@ -57,8 +57,8 @@ typedef struct spelling {
 
 static void append_real(const spelling *self, int64_t index, text *out) {
   const number_style *style = self->style;
-  number_format(out, style->format, style->width, style->precision,
-                number_real_at(self->input, index));
+  text_format(out, style->format, style->width, style->precision,
+              number_real_at(self->input, index));
 }
 
 /* Hashing and crossing an integer feature start with this, and printf is several times slower. */
@@ -91,7 +91,7 @@ static TF_Code spell(const void *job, int64_t index, text *out, TF_Status *statu
     if (style->width == 0 && !style->flag)
       append_plain_integer(bits, number_is_signed(dtype), out);
     else
-      number_format(out, style->format, style->width, -1, (unsigned long long)bits);
+      text_format(out, style->format, style->width, -1, (unsigned long long)bits);
   } else if (dtype == TF_BOOL) {
     text_add(out, number_integer_at(self->input, index) ? "true" : "false");
   } else if (dtype == TF_STRING) {

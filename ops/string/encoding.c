@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "core/fork.h"
+
 enum {
   BYTE_ORDER_MARK = 0xfeff,
   FIRST_TRAIL = 0xdc00,
@@ -46,7 +48,9 @@ TF_Code encoding_find(TF_StringView name, encoding *out, TF_Status *status) {
 TF_Code decoder_init(decoder *self, encoding from, TF_Status *status) {
   *self = (decoder){.from = from};
   if (from.unit_size) return TF_OK;
+  fork_defer(); /* opening and closing take a lock that glibc leaves held in a child */
   iconv_t converter = iconv_open("UTF-32LE", from.name);
+  fork_allow();
   if ((intptr_t)converter != -1) {
     self->converter = converter;
     return TF_OK;
@@ -56,7 +60,10 @@ TF_Code decoder_init(decoder *self, encoding from, TF_Status *status) {
 }
 
 void decoder_destroy(decoder *self) {
-  if (self->converter) iconv_close(self->converter);
+  if (!self->converter) return;
+  fork_defer();
+  iconv_close(self->converter);
+  fork_allow();
 }
 
 /* The unit at `at`, which must be whole. */

@@ -93,6 +93,13 @@ done:
   return code;
 }
 
+/* Such a link, as /dev/stdout, stands for a file that the host has open. Were that replaced, all
+ * that the host wrote to it later would be lost. */
+static bool names_a_descriptor(const char *path, const struct stat *info) {
+  return S_ISLNK(info->st_mode) &&
+         (strncmp(path, "/dev/", 5) == 0 || strncmp(path, "/proc/", 6) == 0);
+}
+
 /* Only a regular file is replaced. A link stays, and so do a device and a pipe. */
 static TF_Code write_file(char *path, TF_StringView contents, TF_Status *status) {
   struct stat info;
@@ -100,7 +107,7 @@ static TF_Code write_file(char *path, TF_StringView contents, TF_Status *status)
     make_folders_above(path);
     return replace_file(path, contents, status);
   }
-  if (stat(path, &info) != 0 || !S_ISREG(info.st_mode))
+  if (names_a_descriptor(path, &info) || stat(path, &info) != 0 || !S_ISREG(info.st_mode))
     return files_write_in_place(path, "we", contents, status);
   char *target = access(path, W_OK) == 0 ? realpath(path, NULL) : NULL;
   TF_Code code = target ? replace_file(target, contents, status) : fail_to_write(path, status);

@@ -57,21 +57,6 @@ TF_Code number_parse(TF_StringView spelling, TF_DataType dtype, void *out, TF_St
                         dtype_name(dtype));
 }
 
-void number_format(text *out, const char *format, ...) {
-  locale_t c_locale = newlocale(LC_ALL_MASK, "C", NULL);
-  if (!c_locale) {
-    out->failed = true;
-    return;
-  }
-  locale_t hosts = uselocale(c_locale);
-  va_list arguments;
-  va_start(arguments, format);
-  text_vformat(out, format, arguments);
-  va_end(arguments);
-  uselocale(hosts);
-  freelocale(c_locale);
-}
-
 double number_real_at(const TF_Tensor *tensor, int64_t index) {
   const void *data = tensor_data(tensor);
   if (dtype_is_half(tensor->dtype))
@@ -93,7 +78,7 @@ uint64_t number_integer_at(const TF_Tensor *tensor, int64_t index) {
 /* With the digits that the type always keeps or, if those give another number, with all. */
 static void append_real(text *out, double value, bool is_double) {
   size_t start = out->length;
-  number_format(out, "%.*g", is_double ? DBL_DIG : FLT_DIG, value);
+  text_format(out, "%.*g", is_double ? DBL_DIG : FLT_DIG, value);
   if (out->failed) return;
   union {
     float single;
@@ -103,7 +88,7 @@ static void append_real(text *out, double value, bool is_double) {
   out->failed = parse_real(written, is_double ? TF_DOUBLE : TF_FLOAT, &again) != TF_OK;
   if ((is_double ? again.twice : again.single) == value) return;
   out->length = start;
-  number_format(out, "%.*g", is_double ? DBL_DECIMAL_DIG : FLT_DECIMAL_DIG, value);
+  text_format(out, "%.*g", is_double ? DBL_DECIMAL_DIG : FLT_DECIMAL_DIG, value);
 }
 
 void number_append(text *out, const TF_Tensor *tensor, int64_t index) {

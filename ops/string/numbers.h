@@ -9,9 +9,6 @@
  * Errors: TF_INVALID_ARGUMENT, TF_RESOURCE_EXHAUSTED. */
 TF_Code number_parse(TF_StringView spelling, TF_DataType dtype, void *out, TF_Status *status);
 
-/* text_format in the "C" locale, where the decimal point is a full stop. */
-void number_format(text *out, const char *format, ...) PRINTF_LIKE(2);
-
 /* Element `index` of a tensor of floats. The parts of a complex number count as two elements. */
 double number_real_at(const TF_Tensor *tensor, int64_t index);
 

@@ -1,5 +1,9 @@
 /* Matching and replacing with RE2's regular expressions. The Static ops take the pattern as an
- * attribute and compile it once; the others compile an input in each run. */
+ * attribute and compile it once; the others compile an input in each run.
+ *
+ * RE2 has locks of its own, in each pattern and for the whole process. So a fork waits while it
+ * works, or the child could find one of them held. */
+#include "core/fork.h"
 #include "ops/host.h"
 #include "ops/library.h"
 #include "ops/string/re2/module.h"
@@ -32,11 +36,22 @@ typedef struct regex {
 
 /* `*out` is to be deleted whatever the outcome. */
 static TF_Code compile(TF_StringView pattern, opyard_re2 **out, TF_Status *status) {
-  if (!(*out = re2.opyard_re2_new(pattern.data, pattern.len))) return status_no_memory(status);
+  fork_defer();
+  *out = re2.opyard_re2_new(pattern.data, pattern.len);
+  fork_allow();
+  if (!*out) return status_no_memory(status);
   const char *error = re2.opyard_re2_error(*out);
   if (!error) return TF_OK;
   return status_invalid(status, "the pattern %s is not in RE2's syntax: %s", QUOTED_STRING(pattern),
                         QUOTED(error));
+}
+
+/* Negative if memory ran out. */
+static int full_match(const opyard_re2 *compiled, TF_StringView input) {
+  fork_defer();
+  int matches = re2.opyard_re2_full_match(compiled, input.data, input.len);
+  fork_allow();
+  return matches;
 }
 
 /* Whether a valid pattern is one pair of brackets around ASCII characters and ranges. It says no to
@@ -58,7 +73,7 @@ static void tabulate_class(regex *self, TF_StringView pattern) {
   self->is_byte_class = self->replaces_all && is_ascii_class(pattern) &&
                         !memchr(self->rewrite.data, '\\', self->rewrite.len);
   for (int byte = 0; self->is_byte_class && byte < ASCII_COUNT; byte++) {
-    int matches = re2.opyard_re2_full_match(self->compiled, &(char){(char)byte}, 1);
+    int matches = full_match(self->compiled, (TF_StringView){&(char){(char)byte}, 1});
     self->members[byte] = matches > 0;
     self->is_byte_class = matches >= 0;
   }
@@ -98,8 +113,7 @@ typedef struct matching {
 static void match_range(void *job, int64_t begin, int64_t end) {
   matching *self = job;
   for (int64_t i = begin; i < end; i++) {
-    TF_StringView input = string_at(self->input, i);
-    int matches = re2.opyard_re2_full_match(self->compiled, input.data, input.len);
+    int matches = full_match(self->compiled, string_at(self->input, i));
     self->output[i] = matches > 0;
     if (matches < 0) self->ran_out = true;
   }
@@ -122,10 +136,11 @@ static void append(void *out, const char *bytes, size_t length) {
 static TF_Code replace_matches(const void *state, TF_StringView input, text *out,
                                TF_Status *status) {
   const regex *self = state;
-  return re2.opyard_re2_replace(self->compiled, input.data, input.len, self->rewrite.data,
-                                self->rewrite.len, self->replaces_all, append, out)
-             ? TF_OK
-             : status_no_memory(status);
+  fork_defer();
+  bool is_done = re2.opyard_re2_replace(self->compiled, input.data, input.len, self->rewrite.data,
+                                        self->rewrite.len, self->replaces_all, append, out);
+  fork_allow();
+  return is_done ? TF_OK : status_no_memory(status);
 }
 
 static TF_Code replace_bytes(const void *state, TF_StringView input, text *out,

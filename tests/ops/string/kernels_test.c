@@ -2,6 +2,7 @@
  * purpose, absurd sizes, the host's locale, failing allocations and a full disk. */
 #include <glob.h>
 #include <locale.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -168,6 +169,10 @@ static void convert_with_a_decimal_comma(void) {
   TFE_Op *format = test_op(ctx, "StringFormat");
   TFE_OpAddInputList(format, &number, 1, test_status);
   assert_string(test_run(format), kernel_string_view("1.5"));
+  TFE_Op *assertion = test_op(ctx, "Assert", test_handle(TF_BOOL, SCALAR, &(bool){false}));
+  TFE_OpAddInputList(assertion, &number, 1, test_status);
+  TFE_Execute(assertion, NULL, &(int){0}, test_status);
+  assert_non_null(strstr(TF_Message(test_status), "[1.5]"));
   assert_string_equal(localeconv()->decimal_point, ",");
 }
 
@@ -218,6 +223,18 @@ static void a_pipe_is_written_and_not_replaced(void **state UNUSED) {
   (void)fclose(pipe);
 }
 
+static void an_open_file_is_written_and_not_replaced(void **state UNUSED) {
+  char name[32], received[8] = "";
+  FILE *file = fopen("open", "w+e");
+  assert_non_null(file);
+  (void)snprintf(name, sizeof name, "/dev/fd/%d", fileno(file));
+  write_file(name, "line\n");
+  assert_ok(test_status);
+  assert_non_null(fgets(received, sizeof received, file));
+  assert_string_equal(received, "line\n");
+  (void)fclose(file);
+}
+
 static void collect_line(void *lines, opyard_log_level level, const char *line) {
   text_format(lines, "%d %s|", level, line);
 }
@@ -233,6 +250,50 @@ static void printing_can_go_to_the_log(void **state UNUSED) {
   assert_string_equal(text_string(&lines), "1 one|1 two|");
   text_destroy(&lines);
   TFE_DeleteTensorHandle(message);
+}
+
+/* The pattern has so many states that RE2 spends its time adding them, under a lock of its own. */
+static void match_with_many_states(void) {
+  char letters[4096];
+  uint64_t seed = 1;
+  static const char pattern[] = "[ab]*a[ab]{20}";
+  TF_Status *status = TF_NewStatus();
+  TF_Tensor *tensor = test_tensor(TF_STRING, SCALAR, (const char *[]){""});
+  TFE_Op *op = TFE_NewOp(ctx, "StaticRegexFullMatch", status);
+  TFE_OpSetAttrString(op, "pattern", pattern, strlen(pattern));
+  for (int round = 0; round < 4; round++) {
+    for (size_t i = 0; i < sizeof letters; i++) letters[i] = "ab"[test_random(&seed, 2)];
+    TF_StringCopy(tensor_data(tensor), letters, sizeof letters);
+    TFE_TensorHandle *input = TFE_NewTensorHandle(tensor, status), *output = NULL;
+    TFE_OpAddInput(op, input, status);
+    TFE_Execute(op, &output, &(int){1}, status);
+    assert_ok(status);
+    TFE_DeleteTensorHandle(input);
+    TFE_DeleteTensorHandle(output);
+  }
+  TFE_DeleteOp(op);
+  TF_DeleteTensor(tensor);
+  TF_DeleteStatus(status);
+}
+
+static void *keep_matching(void *must_stop) {
+  while (!*(atomic_bool *)must_stop) match_with_many_states();
+  return NULL;
+}
+
+static void a_child_can_use_a_pattern_that_was_in_use(void **state UNUSED) {
+  TFE_TensorHandle *input = string_handle(kernel_string_view(""), 0);
+  TFE_DeleteTensorHandle(test_try(
+      op_of(&(call_row){.op = "StaticRegexFullMatch", .attrs = {{"pattern", ""}}}, input)));
+  TFE_DeleteTensorHandle(input);
+  skip_without_library();
+  match_with_many_states();
+  atomic_bool must_stop = false;
+  pthread_t thread;
+  assert_int_equal(pthread_create(&thread, NULL, keep_matching, &must_stop), 0);
+  for (int i = 0; i < 4; i++) test_in_busy_child(match_with_many_states);
+  must_stop = true;
+  pthread_join(thread, NULL);
 }
 
 /* ReadFile is not stateful by its definition, but must not be folded or merged like a pure op. */
@@ -290,7 +351,9 @@ int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(numbers_ignore_the_locale),
                                      cmocka_unit_test(a_failed_write_keeps_the_old_file),
                                      cmocka_unit_test(a_pipe_is_written_and_not_replaced),
+                                     cmocka_unit_test(an_open_file_is_written_and_not_replaced),
                                      cmocka_unit_test(printing_can_go_to_the_log),
+                                     cmocka_unit_test(a_child_can_use_a_pattern_that_was_in_use),
                                      cmocka_unit_test(absurd_padding_takes_no_memory),
                                      cmocka_unit_test(a_session_reads_a_file_in_every_run),
                                      cmocka_unit_test(the_first_failure_is_reported)};
