@@ -84,8 +84,11 @@ static void draft_spectrogram(draft *d) {
   int window = d->size == LARGE ? ONE_OF(int, 400, 480, 512) : pick(2, d->size == MEDIUM ? 300 : 9);
   int samples = d->size == LARGE ? pick(16000, 32000) : pick(window - 2, 3 * window);
   add_data(d, SHAPE(samples, pick(d->size != EMPTY, 2)), FINITE);
-  set_int(d, "window_size", window);
-  set_int(d, "stride", pick(1 + window / 4, window + 2));
+  bool is_wrong = d->will_be_spoiled;
+  set_int(d, "window_size", is_wrong && chance(50) ? pick(-1, 1) : window);
+  set_int(d, "stride", is_wrong && chance(50) ? pick(-1, 0) : pick(1 + window / 4, window + 2));
+  if (is_wrong && chance(30)) d->call.inputs[0].shape = SHAPE(shape_count(d->call.inputs[0].shape));
+  d->will_be_spoiled = false; /* TensorFlow would fill tables for a window of any size */
   draw_flag(d, "magnitude_squared", false);
 }
 
