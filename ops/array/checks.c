@@ -50,11 +50,14 @@ static void compute_check_numerics(void *state, TF_OpKernelContext *context) {
     has_infinity |= isinf(value) != 0;
     if (!isfinite(value)) first = i;
   }
-  /* Callers match on "Tensor had NaN values". */
+  const char *label = attr_bytes(*message);
+  bool is_plain = true;
+  for (const char *at = label; *at; at++) is_plain &= (unsigned char)*at >= ' ' && *at != 0x7f;
+  /* Callers match on their message, and on "Tensor had NaN values". */
   status_format(&context->status, TF_INVALID_ARGUMENT,
-                "%s : Tensor had %s%s%s values, the first at element %lld", attr_bytes(*message),
-                has_infinity ? "Inf" : "", has_infinity && has_nan ? " and " : "",
-                has_nan ? "NaN" : "", (long long)first);
+                "%s : Tensor had %s%s%s values, the first at element %lld",
+                is_plain ? label : QUOTED(label), has_infinity ? "Inf" : "",
+                has_infinity && has_nan ? " and " : "", has_nan ? "NaN" : "", (long long)first);
 }
 
 #define CHECKS_NUMERICS                              \

@@ -18,7 +18,7 @@ FUNCTION complex_number times(complex_number x, complex_number y) {
 FUNCTION number magnitude(complex_number x) {
   if (sizeof(number) == sizeof(double)) return fabs(x);
   double real = creal(x), imaginary = cimag(x);
-  bool is_infinite = (fabs(real) == INFINITY) | (fabs(imaginary) == INFINITY);
+  bool is_infinite = (int)(fabs(real) == INFINITY) | (int)(fabs(imaginary) == INFINITY);
   return (number)(is_infinite ? INFINITY : sqrt(real * real + imaginary * imaginary));
 }
 

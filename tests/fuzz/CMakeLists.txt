@@ -1,5 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *_fuzz.c)
-add_library(opyard_fuzz_targets OBJECT fuzz.c op_choices.c ${sources}
+add_library(opyard_fuzz_targets OBJECT fuzz.c op_choices.c op_forms.c ${sources}
   ${PROJECT_SOURCE_DIR}/cli/run/npy.c)
 target_link_libraries(opyard_fuzz_targets PUBLIC opyard_for_tests)
 target_compile_definitions(opyard_fuzz_targets PRIVATE

@@ -7,63 +7,13 @@
 #include "attrs/signature.h"
 #include "core/half.h"
 #include "proto/tensor.h"
+#include "tests/fuzz/op_forms.h"
 
 enum { MOST_CHOSEN_ELEMENTS = 12 };
 
-/* Chance seldom gives these ops inputs that fit, so most of the time they follow a form. In one, a
- * small letter or a digit is a size, * is any shape, = is that of the input before, R is the first
- * input's rank and N the number of outputs. P is a permutation, and D the first input's dimensions.
- */
-static const struct {
-  const char *ops;
-  const char *inputs[5];
-} forms[] = {
-    {" MatMul ", {"ab", "bc"}},
-    {" BatchMatMulV2 ", {"mnab", "nbc"}},
-    {" Conv2D DepthwiseConv2dNative MaxPool AvgPool ", {"nhwc", "yxco"}},
-    {" FusedBatchNormV3 BiasAdd ", {"nhwc", "c", "c", "c", "c"}},
-    {" Sum Mean Prod Max Min All Any ArgMax ArgMin Cumsum TopKV2 ExpandDims ", {"*", ""}},
-    {" OneHot MatrixBandPart ", {"*", "", "", ""}},
-    {" Slice StridedSlice Tile ", {"*", "R", "R", "R"}},
-    {" Pad PadV2 ", {"*", "R2", ""}},
-    {" Transpose ", {"*", "P"}},
-    {" Reshape BroadcastTo ", {"*", "D"}},
-    {" Fill ", {"a", ""}},
-    {" Range ", {"", "", ""}},
-    {" GatherV2 ", {"*", "*", ""}},
-    {" ConcatV2 ", {"=", ""}},
-    {" Split ", {"", "*"}},
-    {" SplitV ", {"*", "N", ""}},
-    {" Conv3D MaxPool3D AvgPool3D ", {"ndhwc", "zyxco"}},
-    {" Cholesky MatrixInverse MatrixSolve MatrixTriangularSolve SelfAdjointEigV2 ", {"naa", "nab"}},
-    {" MatrixDeterminant LogMatrixDeterminant Lu ", {"naa"}},
-    {" RFFT IRFFT ", {"*", "1"}},
-    {" RFFT2D IRFFT2D ", {"*", "2"}},
-    {" RFFT3D IRFFT3D ", {"abc", "3"}},
-    {" Mfcc ", {"abc"}},
-};
-
-/* Where its op has no form, an input's name often tells. */
-static const struct {
-  const char *names, *form;
-} forms_by_name[] = {
-    {" axis dim depth k alg sample_rate l2_regularizer num_segments nbins contents input_bytes "
-     "filename prefix default_value index flow_in num_elements max_num_elements num_samples "
-     "max_output_size iou_threshold score_threshold soft_nms_sigma minval maxval pattern rewrite "
-     "sep delimiter lr momentum beta1 beta2 beta1_power beta2_power epsilon scale delta ",
-     ""},
-    {" shape dense_shape element_shape output_shape new_shape input_shape segment_ids scores "
-     "box_ind keys row_splits rt_nested_splits input_splits tensor_names shape_and_slices ",
-     "a"},
-    {" key ", "1"},
-    {" seed counter size crop_size value_range translation ", "2"},
-    {" boxes ", "a4"},
-    {" images image ", "nhw3"},
-};
-
 /* Strings that mean something to some op. */
-static const char *const words[] = {"",
-                                    "a",
+static const char *const words[] = {"a",
+                                    "",
                                     "b",
                                     " ",
                                     "short, or too long to lie inline",
@@ -195,7 +145,7 @@ static shape choose_shape(trial *self, const char *form, int64_t dims[SHAPE_MAX_
     return tensor_shape(self->inputs[self->input_count - 1]);
   if (*form == '=' || *form == '*') return choose_any_shape(self, dims);
   int rank = 0;
-  for (; form[rank]; rank++) dims[rank] = dim_of_symbol(self, form[rank]);
+  for (; *form != '#' && form[rank]; rank++) dims[rank] = dim_of_symbol(self, form[rank]);
   return limit_shape(self, dims, rank);
 }
 
@@ -245,6 +195,10 @@ static TF_Tensor *choose_tensor(trial *self, TF_DataType dtype, const char *form
     return tensor;
   }
   char *elements = tensor_data(tensor);
+  if (*form == '#' && dtype_set_has(DTYPES_INTEGER, dtype) && is_usual(self)) {
+    memcpy(elements, &(int64_t){strtol(form + 1, NULL, 10)}, dtype_size(dtype));
+    return tensor;
+  }
   size_t size = dtype_size(dtype), count = (size_t)layout.count;
   size_t done = count <= MOST_CHOSEN_ELEMENTS ? count : 3;
   for (size_t i = 0; i < done; i++) choose_element(self, dtype, elements + i * size);
@@ -263,13 +217,17 @@ static bool gives_length(const op_def *def, interned name) {
 }
 
 static attr_value choose_item(trial *self, const op_attr *attr) {
+  static const TF_DataType of_tables[] = {TF_INT64, TF_STRING, TF_INT32, TF_FLOAT, TF_BOOL};
   attr_value value = {0};
   TF_Tensor *tensor;
   int64_t dims[SHAPE_MAX_RANK];
   switch (attr->kind) {
     case ATTR_BOOL: return attr_bool(choose(self, 2));
     case ATTR_FLOAT: return attr_float((float)choose_real(self));
-    case ATTR_TYPE: return attr_type(choose_dtype(self, op_attr_allowed_types(attr)));
+    case ATTR_TYPE:
+      if (strstr(self->def->name, "Table"))
+        return attr_type(of_tables[choose(self, COUNT_OF(of_tables))]);
+      return attr_type(choose_dtype(self, op_attr_allowed_types(attr)));
     case ATTR_INT:
       return attr_int(gives_length(self->def, attr->name) ? (choose(self, 5) + 2) % 5
                                                           : choose_number(self));
@@ -316,20 +274,11 @@ static void choose_attr(trial *self, const op_attr *attr) {
   builder_set(self->node, attr->name, TF_OK, value, NULL);
 }
 
-static bool has_word(const char *list, const char *word) {
-  char spaced[96];
-  (void)snprintf(spaced, sizeof spaced, " %s ", word);
-  return strstr(list, spaced) != NULL;
-}
-
 static const char *choose_form(trial *self, const op_arg *arg) {
-  size_t index = (size_t)(arg - self->def->inputs);
-  for (size_t i = 0; i < COUNT_OF(forms) && index < COUNT_OF(forms[i].inputs); i++)
-    if (has_word(forms[i].ops, self->def->name) && forms[i].inputs[index] && is_usual(self))
-      return forms[i].inputs[index];
-  for (size_t i = 0; i < COUNT_OF(forms_by_name); i++)
-    if (has_word(forms_by_name[i].names, arg->name) && is_usual(self)) return forms_by_name[i].form;
-  return "=";
+  const char *form = op_form_of(self->def, arg);
+  if (form && is_usual(self)) return form;
+  TF_DataType before = self->input_count ? self->inputs[self->input_count - 1]->dtype : DTYPE_NONE;
+  return before == TF_RESOURCE || before == TF_VARIANT ? "*" : "=";
 }
 
 static bool names_files(const op_def *def, const op_arg *arg) {
@@ -351,21 +300,22 @@ static void choose_paths(trial *self, const TF_Tensor *strings) {
 }
 
 /* A result of an earlier call, by default the latest that has the type. NULL if there is none. */
-static TF_Tensor *choose_result(trial *self, TF_DataType dtype) {
+static TF_Tensor *choose_result(trial *self, const op_arg *arg, TF_DataType dtype) {
   const sequence *earlier = self->sequence;
   const TF_Tensor *fitting[MOST_TENSORS];
   int count = 0;
   for (int i = earlier->result_count; i-- > 0;)
     if (earlier->results[i]->dtype == dtype) fitting[count++] = earlier->results[i];
-  bool is_handle = dtype == TF_RESOURCE || dtype == TF_VARIANT;
-  if (count == 0 || is_usual(self) != is_handle) return NULL;
+  bool is_wanted = dtype == TF_RESOURCE || dtype == TF_VARIANT ||
+                   strcmp(arg->name, "contents") == 0 || strcmp(arg->name, "serialized") == 0;
+  if (count == 0 || is_usual(self) != is_wanted) return NULL;
   return tensor_new_shared(fitting[choose(self, count)], NULL);
 }
 
 /* NULL if there can be none. */
 static TF_Tensor *choose_input(trial *self, const op_arg *arg, TF_DataType dtype) {
   bool is_path = dtype == TF_STRING && names_files(self->def, arg);
-  TF_Tensor *input = is_path ? NULL : choose_result(self, dtype);
+  TF_Tensor *input = is_path ? NULL : choose_result(self, arg, dtype);
   if (input || dtype == TF_RESOURCE) return input;
   input = choose_tensor(self, dtype, choose_form(self, arg));
   if (input && is_path) choose_paths(self, input);
