@@ -1,4 +1,5 @@
-/* TensorFlow 1's graphs: Switch, Merge and their kin, Case, and reference variables. */
+/* TensorFlow 1's graphs: Switch, _SwitchN, Merge, Enter, Exit, NextIteration, LoopCond and
+ * ControlTrigger; Case, ToBool and FakeParam; and reference variables. */
 #include "v1_graphs.h"
 
 static TF_Output merge(const char *op, TF_Output a, TF_Output b) {

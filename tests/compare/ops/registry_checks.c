@@ -144,8 +144,11 @@ int compare_missing_attributes(bool (*is_chosen)(const char *op)) {
       if (i >= 0) set_lengths_and_types(&request, *op, i);
       outcome ours = evaluate(&request), theirs = reference_evaluate(&request);
       scratch_release();
-      compared += !theirs.crashed;
-      if (ours.code == theirs.code || theirs.crashed) continue;
+      /* TensorFlow runs some ops that give a reference, and opyard has those only in graphs. */
+      bool is_skipped = theirs.crashed ||
+                        (theirs.code == TF_OK && strstr(ours.message, "is a reference argument"));
+      compared += !is_skipped;
+      if (ours.code == theirs.code || is_skipped) continue;
       differing++;
       printf("FAILED %s without inputs or %s: the status codes differ\n", name, missing);
       print_outcome("TensorFlow", &theirs, 0);

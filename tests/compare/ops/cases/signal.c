@@ -82,7 +82,7 @@ static void draft_encode_wav(draft *d) {
 
 static void draft_spectrogram(draft *d) {
   int window = d->size == LARGE ? ONE_OF(int, 400, 480, 512) : pick(2, d->size == MEDIUM ? 300 : 9);
-  int samples = d->size == LARGE ? pick(16000, 32000) : pick(window - 2, 3 * window);
+  int samples = d->size == LARGE ? pick(16000, 32000) : pick(window - 2, 3 * (int64_t)window);
   add_data(d, SHAPE(samples, pick(d->size != EMPTY, 2)), FINITE);
   bool is_wrong = d->will_be_spoiled;
   set_int(d, "window_size", is_wrong && chance(50) ? pick(-1, 1) : window);
