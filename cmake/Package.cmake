@@ -11,5 +11,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # For building on it. What is opened at run time, such as OpenCL, is optional.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libdlpack-dev, libprotobuf-c-dev, pkg-config")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libfarmhash0, libgif7, libhighwayhash0, liblapacke, \
+libjpeg62-turbo | libjpeg-turbo8, libpng16-16, libutf8proc2 | libutf8proc3")
 
 include(CPack)
