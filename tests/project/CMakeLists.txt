@@ -12,6 +12,10 @@ if(TARGET expression_compiler)
 endif()
 
 set(names layering headers exports arguments manual install packages)
+option(OPYARD_SLOW_TESTS "Add the test that builds the library once more" OFF)
+if(OPYARD_SLOW_TESTS)
+  list(APPEND names fetch_content)
+endif()
 find_program(ABIDIFF abidiff)
 if(ABIDIFF AND CMAKE_C_COMPILER_ID STREQUAL GNU)
   list(APPEND names abi)
@@ -32,7 +36,6 @@ foreach(name IN LISTS names)
                    "${Python3_EXECUTABLE}" -B "${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py")
   set_tests_properties(project_${name} PROPERTIES LABELS project)
 endforeach()
-set_tests_properties(project_packages PROPERTIES COST 60) # long tests start first
 
 if(TARGET opyard_cli)
   add_test(NAME project_ops_table

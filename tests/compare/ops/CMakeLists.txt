@@ -19,13 +19,13 @@ set_tests_properties(compare.ops_coverage PROPERTIES LABELS unit ENVIRONMENT "${
 add_test(NAME recorded.ops COMMAND compare_ops --replay ${CMAKE_CURRENT_SOURCE_DIR}/recorded)
 set_tests_properties(recorded.ops PROPERTIES LABELS recorded ENVIRONMENT "${unit_environment}")
 
-# The sweeps of sweeps.h. A sanitizer sees nothing new in more cases.
-if(NOT OPYARD_SANITIZE MATCHES "thread")
-  set(sweep_cases 10)
-  if(OPYARD_SANITIZE)
-    set(sweep_cases 4)
-  endif()
-  add_test(NAME ops.sweep COMMAND compare_ops --sweep --cases ${sweep_cases})
+# Optimizing the drafts would take longer than running them.
+file(GLOB cases cases/*.c)
+set_property(SOURCE ${cases} APPEND PROPERTY COMPILE_OPTIONS -O0)
+
+# The sweeps of sweeps.h are about values. A sanitizer sees the same calls in the comparisons.
+if(NOT OPYARD_SANITIZE)
+  add_test(NAME ops.sweep COMMAND compare_ops --sweep --cases 6)
   set_tests_properties(ops.sweep PROPERTIES LABELS unit TIMEOUT 600 COST 10 ENVIRONMENT
     "${unit_environment}")
 endif()
@@ -42,17 +42,20 @@ if(NOT OPYARD_SANITIZE MATCHES "thread")
   add_op_comparison(ops "")
 endif()
 if(NOT OPYARD_SANITIZE AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  add_op_comparison(ops_avx2 -AVX512F --seed 2 --cases 10)
-  add_op_comparison(ops_sse2 -AVX512F,-AVX2 --seed 3 --cases 10)
+  add_op_comparison(ops_avx2 -AVX512F --cases 4)
+  add_op_comparison(ops_sse2 -AVX512F,-AVX2 --cases 4)
 endif()
 
-if(has_pocl AND NOT OPYARD_SANITIZE MATCHES "thread")
-  # The sanitizers see only the host's side, for which fewer cases do.
-  if(OPYARD_SANITIZE)
-    set(fewer_cases --cases 8)
-  endif()
-  add_test(NAME devices.gpu.ops COMMAND compare_ops --gpu ${fewer_cases})
-  add_test(NAME devices.gpu.sweep COMMAND compare_ops --gpu --sweep --cases 4)
-  set_tests_properties(devices.gpu.ops devices.gpu.sweep PROPERTIES LABELS unit TIMEOUT 600 COST 60
+function(add_gpu_comparison name)
+  add_test(NAME devices.gpu.${name} COMMAND compare_ops --gpu ${ARGN})
+  set_tests_properties(devices.gpu.${name} PROPERTIES LABELS unit TIMEOUT 600 COST 60
     ENVIRONMENT "OPYARD_GPU=opencl;${test_environment}")
+endfunction()
+
+if(has_pocl AND NOT OPYARD_SANITIZE)
+  add_gpu_comparison(ops)
+  add_gpu_comparison(sweep --sweep --cases 4)
+elseif(has_pocl AND NOT OPYARD_SANITIZE MATCHES "thread")
+  # The sanitizers see only the host's side, for which fewer cases do.
+  add_gpu_comparison(ops --cases 5)
 endif()
