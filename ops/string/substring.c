@@ -85,7 +85,28 @@ typedef struct cutting {
   TF_Tensor *const *inputs;
   bool in_bytes;
   broadcast_walk walk; /* of the strings, and of their positions and lengths */
+  /* Where characters start, and then where the string ends: those of string i are from
+   * bounds[first_bound[i]] on. Both are NULL unless each string is cut many times. */
+  size_t *bounds, *first_bound;
 } cutting;
+
+/* Without this, cutting a string at each of its characters would take quadratic time. */
+static TF_Code find_bounds(cutting *self, TF_Status *status) {
+  const TF_Tensor *strings = self->inputs[0];
+  size_t most = (size_t)strings->count, count = 0;
+  for (int64_t i = 0; i < strings->count; i++) most += string_at(strings, i).len;
+  self->bounds = mem_zeroed(most, sizeof(size_t));
+  self->first_bound = mem_zeroed((size_t)strings->count + 1, sizeof(size_t));
+  if (!self->bounds || !self->first_bound) return status_no_memory(status);
+  for (int64_t i = 0; i < strings->count; i++) {
+    TF_StringView string = string_at(strings, i);
+    size_t at = 0;
+    do self->bounds[count++] = at;
+    while (move_forward(string, false, 1, &at));
+    self->first_bound[i + 1] = count;
+  }
+  return TF_OK;
+}
 
 static TF_Code cut(const void *job, int64_t index, text *out, TF_Status *status) {
   const cutting *self = job;
@@ -96,8 +117,18 @@ static TF_Code cut(const void *job, int64_t index, text *out, TF_Status *status)
   TF_StringView string = string_at(self->inputs[0], offsets[0]);
   int64_t position = index_at(self->inputs[1], offsets[1]);
   size_t start = position < 0 ? string.len : 0;
-  if (!(position < 0 ? move_back(string, self->in_bytes, -(uint64_t)position, &start)
-                     : move_forward(string, self->in_bytes, (uint64_t)position, &start)))
+  bool is_inside;
+  if (self->bounds) {
+    const size_t *first = &self->first_bound[offsets[0]];
+    int64_t length = (int64_t)(first[1] - first[0]) - 1;
+    is_inside = position >= -length && position <= length;
+    if (is_inside)
+      start = self->bounds[*first + (size_t)(position < 0 ? length + position : position)];
+  } else {
+    is_inside = position < 0 ? move_back(string, self->in_bytes, -(uint64_t)position, &start)
+                             : move_forward(string, self->in_bytes, (uint64_t)position, &start);
+  }
+  if (!is_inside)
     return status_invalid(status, "pos is %lld, which lies outside %s", (long long)position,
                           QUOTED_STRING(string));
   /* A negative length becomes a huge one, and so takes the rest. */
@@ -113,7 +144,11 @@ static void compute_substr(void *unit, TF_OpKernelContext *context) {
   cutting job = {.inputs = context->inputs, .in_bytes = counts_bytes(unit)};
   broadcast_walk_init(&job.walk, tensor_shape(context->inputs[0]), tensor_shape(context->inputs[1]),
                       tensor_shape(output));
-  strings_fill(context, output, strings_work(context->inputs[0], !job.in_bytes), cut, &job);
+  bool needs_bounds = !job.in_bytes && output->count / 2 >= context->inputs[0]->count;
+  if (!needs_bounds || find_bounds(&job, &context->status) == TF_OK)
+    strings_fill(context, output, strings_work(context->inputs[0], !job.in_bytes), cut, &job);
+  mem_free(job.bounds);
+  mem_free(job.first_bound);
 }
 
 static const builtin_op ops[] = {

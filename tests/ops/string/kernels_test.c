@@ -152,6 +152,34 @@ static void absurd_padding_takes_no_memory(void **state UNUSED) {
   TFE_DeleteTensorHandle(splits);
 }
 
+/* Counting from the start for each would take many minutes. */
+static void a_long_string_is_cut_at_each_character(void **state UNUSED) {
+  enum { COUNT = 1 << 20 };
+  static char bytes[2 * COUNT];
+  static int32_t positions[COUNT], lengths[COUNT];
+  for (int32_t i = 0; i < COUNT; i++) {
+    bytes[2 * (size_t)i] = '\xc3';
+    bytes[2 * (size_t)i + 1] = (char)(0x80 + i % 61);
+    positions[i] = i % 2 ? i : i - COUNT;
+    lengths[i] = 1;
+  }
+  TFE_TensorHandle *inputs[] = {string_handle((TF_StringView){bytes, sizeof bytes}, 0),
+                                test_handle(TF_INT32, DIMS(COUNT), positions),
+                                test_handle(TF_INT32, DIMS(COUNT), lengths)};
+  TFE_Op *op = test_op(ctx, "Substr", inputs[0], inputs[1], inputs[2]);
+  TFE_OpSetAttrString(op, "unit", "UTF8_CHAR", strlen("UTF8_CHAR"));
+  TFE_TensorHandle *output = test_run(op);
+  TF_Tensor *parts = TFE_TensorHandleResolve(output, test_status);
+  for (size_t i = 0; i < COUNT; i++) {
+    const TF_TString *part = (const TF_TString *)TF_TensorData(parts) + i;
+    assert_int_equal(TF_StringGetSize(part), 2);
+    assert_memory_equal(TF_StringGetDataPointer(part), &bytes[2 * i], 2);
+  }
+  TF_DeleteTensor(parts);
+  TFE_DeleteTensorHandle(output);
+  for (size_t i = 0; i < COUNT_OF(inputs); i++) TFE_DeleteTensorHandle(inputs[i]);
+}
+
 /* Few machines have a locale with a decimal comma, so this one is compiled from a description. */
 static void convert_with_a_decimal_comma(void) {
   static const char description[] =
@@ -352,6 +380,7 @@ int main(void) {
                                      cmocka_unit_test(a_failed_write_keeps_the_old_file),
                                      cmocka_unit_test(a_pipe_is_written_and_not_replaced),
                                      cmocka_unit_test(an_open_file_is_written_and_not_replaced),
+                                     cmocka_unit_test(a_long_string_is_cut_at_each_character),
                                      cmocka_unit_test(printing_can_go_to_the_log),
                                      cmocka_unit_test(a_child_can_use_a_pattern_that_was_in_use),
                                      cmocka_unit_test(absurd_padding_takes_no_memory),
