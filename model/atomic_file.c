@@ -118,3 +118,15 @@ bool atomic_file_link(const char *from, const char *to) {
   text_destroy(&second);
   return is_named;
 }
+
+TF_Code atomic_file_replace(const char *path, const void *bytes, size_t size, TF_Status *status) {
+  atomic_file file;
+  TF_Code code;
+  STATUS_TRY(atomic_file_open(&file, path, status));
+  STATUS_TRY(atomic_file_write(&file, bytes, size, status));
+  STATUS_TRY(atomic_file_finish(&file, status));
+  STATUS_TRY(atomic_file_commit(&file, status));
+done:
+  atomic_file_destroy(&file);
+  return code;
+}

@@ -36,6 +36,9 @@ TF_Code atomic_file_commit(atomic_file *self, TF_Status *status);
 /* Removes the file unless it has been committed. */
 void atomic_file_destroy(atomic_file *self);
 
+/* All of those steps, for contents that are in memory. */
+TF_Code atomic_file_replace(const char *path, const void *bytes, size_t size, TF_Status *status);
+
 /* rename, which also waits until the disk has the new name. */
 TF_Code atomic_file_rename(const char *from, const char *to, TF_Status *status);
 /* Gives the file `from` the second name `to`, in the same way. Some file systems cannot. */

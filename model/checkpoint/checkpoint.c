@@ -16,7 +16,7 @@ static TF_Code fail_with_errno(const char *path, TF_Status *status) {
   return status_of_file_error(status, error, "cannot read", QUOTED(path));
 }
 
-static TF_Code open_file(const char *path, int *out_file, size_t *out_size, TF_Status *status) {
+TF_Code checkpoint_open_file(const char *path, int *out_file, size_t *out_size, TF_Status *status) {
   /* Without O_NONBLOCK, opening a pipe would wait for a writer. */
   int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   struct stat info = {0};
@@ -48,7 +48,7 @@ static TF_Code read_at(int file, const char *path, size_t offset, char *out, siz
 static TF_Code read_tail(const char *path, size_t most, text *out, TF_Status *status) {
   int file;
   size_t size;
-  STATUS_RETURN_IF_ERROR(open_file(path, &file, &size, status));
+  STATUS_RETURN_IF_ERROR(checkpoint_open_file(path, &file, &size, status));
   size_t length = size < most ? size : most;
   TF_Code code = text_reserve(out, length)
                      ? read_at(file, path, size - length, out->data, length, status)
@@ -71,7 +71,8 @@ static TF_Code refuse_prefix(const char *prefix, TF_Status *status) {
   text_destroy(&tail);
   if (is_old)
     return status_set(status, TF_UNIMPLEMENTED,
-                      "%s is a checkpoint in the format from before TensorFlow 0.12. Load it in "
+                      "%s is a checkpoint in the format from before TensorFlow 0.12, which only "
+                      "the op Restore reads. Load it in "
                       "TensorFlow, and save it again",
                       QUOTED(prefix));
   return status_set(status, TF_DATA_LOSS,
@@ -80,7 +81,7 @@ static TF_Code refuse_prefix(const char *prefix, TF_Status *status) {
                     QUOTED(prefix));
 }
 
-static TF_Code check_version(const Pb__VersionDef *version, TF_Status *status) {
+TF_Code checkpoint_check_version(const Pb__VersionDef *version, TF_Status *status) {
   if (!version) return TF_OK;
   bool is_readable = version->producer >= 0 && version->min_consumer <= CHECKPOINT_VERSION;
   for (size_t i = 0; i < version->n_bad_consumers; i++)
@@ -92,8 +93,7 @@ static TF_Code check_version(const Pb__VersionDef *version, TF_Status *status) {
                         version->producer, CHECKPOINT_VERSION);
 }
 
-/* In a checkpoint, a message that cannot be decoded is damage. */
-static TF_Code as_data_loss(TF_Code code, TF_Status *status) {
+TF_Code checkpoint_as_data_loss(TF_Code code, TF_Status *status) {
   return code == TF_INVALID_ARGUMENT ? status_recode(status, TF_DATA_LOSS) : code;
 }
 
@@ -103,12 +103,13 @@ static TF_Code read_header(checkpoint *self, TF_Status *status) {
   TF_Code code;
   arena memory = {0};
   Pb__BundleHeader *header;
-  STATUS_TRY(as_data_loss(proto_decode(&pb__bundle_header__descriptor, row->value.at,
-                                       wire_length(row->value), &memory, &header, status),
-                          status));
+  STATUS_TRY(
+      checkpoint_as_data_loss(proto_decode(&pb__bundle_header__descriptor, row->value.at,
+                                           wire_length(row->value), &memory, &header, status),
+                              status));
   self->shard_count = header->num_shards;
   self->is_big_endian = header->endianness == 1;
-  code = check_version(header->version, status);
+  code = checkpoint_check_version(header->version, status);
 done:
   arena_destroy(&memory);
   return code;
@@ -186,7 +187,7 @@ static TF_Code decode(proto_reader value, arena *memory, checkpoint_entry *out, 
 TF_Code checkpoint_decode(const checkpoint *self, const sorted_row *row, arena *memory,
                           checkpoint_entry *out, TF_Status *status) {
   out->name = row->key;
-  TF_Code code = as_data_loss(decode(row->value, memory, out, status), status);
+  TF_Code code = checkpoint_as_data_loss(decode(row->value, memory, out, status), status);
   if (code != TF_OK) checkpoint_blame(&self->index_path, row->key, code, status);
   return code;
 }
@@ -218,7 +219,7 @@ static TF_Code add_shard_locked(checkpoint *self, int number, checkpoint_shard *
   checkpoint_shard_path(&shard->path, wire_of(self->index_path.data, prefix_length), number,
                         self->shard_count);
   STATUS_TRY(shard->path.failed ? status_no_memory(status) : TF_OK);
-  STATUS_TRY(open_file(shard->path.data, &shard->descriptor, &shard->size, status));
+  STATUS_TRY(checkpoint_open_file(shard->path.data, &shard->descriptor, &shard->size, status));
   if (HASH_COUNT(self->shards) >= MOST_OPEN_SHARDS) {
     close(shard->descriptor);
     shard->descriptor = -1;
@@ -276,7 +277,7 @@ TF_Code checkpoint_read_shard(const checkpoint_shard *shard, size_t offset, void
                               TF_Status *status) {
   const char *path = shard->path.data;
   int file = shard->descriptor;
-  if (file < 0) STATUS_RETURN_IF_ERROR(open_file(path, &file, &(size_t){0}, status));
+  if (file < 0) STATUS_RETURN_IF_ERROR(checkpoint_open_file(path, &file, &(size_t){0}, status));
   TF_Code code = read_at(file, path, offset, out, size, status);
   if (shard->descriptor < 0) close(file);
   return code;

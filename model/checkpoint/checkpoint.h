@@ -83,6 +83,12 @@ TF_Code checkpoint_check_shards(checkpoint *self, TF_Status *status);
 
 enum { CHECKPOINT_VERSION = 1 };
 
+/* Opens a regular file for reading. */
+TF_Code checkpoint_open_file(const char *path, int *out_file, size_t *out_size, TF_Status *status);
+TF_Code checkpoint_check_version(const Pb__VersionDef *version, TF_Status *status);
+/* In a checkpoint, a message that cannot be decoded is damage. */
+TF_Code checkpoint_as_data_loss(TF_Code code, TF_Status *status);
+
 /* These append a shard's path, and the key of the row that has a slice's bytes. */
 void checkpoint_shard_path(text *out, proto_reader prefix, int number, int shard_count);
 void checkpoint_slice_key(text *out, proto_reader name, const Pb__TensorSlice *slice);

@@ -25,16 +25,21 @@ int sorted_table_compare(proto_reader a, proto_reader b) {
   return order ? order : (a_length > b_length) - (a_length < b_length);
 }
 
-/* Takes an offset and a size from `handle`, and gives the rows of the block that they locate. It
- * must not start before `*least_offset`, which then moves past it: so no byte is read twice. */
-static TF_Code open_block(proto_reader file, proto_reader *handle, uint64_t *least_offset,
-                          arena *memory, proto_reader *out_rows, TF_Status *status) {
-  uint64_t offset, size, end = wire_length(file) - SORTED_TABLE_FOOTER_SIZE;
-  if (!proto_read_varint(handle, &offset) || !proto_read_varint(handle, &size) ||
-      offset < *least_offset || offset > end || size > end || size + TRAILER_SIZE > end - offset)
-    return refuse(status, "it is corrupt: a block lies outside the file, or overlaps another");
-  *least_offset = offset + size + TRAILER_SIZE;
-  proto_reader block = wire_of(file.at + offset, size);
+/* Takes a block's offset and size from `handle`. It must not start before `least_offset`. */
+static TF_Code locate_block(size_t file_size, proto_reader *handle, uint64_t least_offset,
+                            uint64_t *offset, uint64_t *size, TF_Status *status) {
+  uint64_t end = file_size - SORTED_TABLE_FOOTER_SIZE;
+  if (proto_read_varint(handle, offset) && proto_read_varint(handle, size) &&
+      *offset >= least_offset && *offset <= end && *size <= end &&
+      *size + TRAILER_SIZE <= end - *offset)
+    return TF_OK;
+  return refuse(status, "it is corrupt: a block lies outside the file, or overlaps another");
+}
+
+/* The block's trailer follows it in memory. */
+static TF_Code decode_block(proto_reader block, uint64_t offset, arena *memory,
+                            proto_reader *out_rows, TF_Status *status) {
+  size_t size = wire_length(block);
   if (crc32c_mask(crc32c_extend(0, block.at, size + 1)) != uint32_at(block.end + 1))
     return refuse(status, "it is corrupt: the block at byte %zu fails its checksum",
                   (size_t)offset);
@@ -52,6 +57,17 @@ static TF_Code open_block(proto_reader file, proto_reader *handle, uint64_t *lea
     return refuse(status, "it is corrupt: the block at byte %zu is malformed", (size_t)offset);
   *out_rows = (proto_reader){block.at, block.end - (restarts + 1) * sizeof(uint32_t)};
   return TF_OK;
+}
+
+/* Gives the rows of the block that `handle` locates. `*least_offset` then moves past it, so no byte
+ * is read twice. */
+static TF_Code open_block(proto_reader file, proto_reader *handle, uint64_t *least_offset,
+                          arena *memory, proto_reader *out_rows, TF_Status *status) {
+  uint64_t offset, size;
+  STATUS_RETURN_IF_ERROR(
+      locate_block(wire_length(file), handle, *least_offset, &offset, &size, status));
+  *least_offset = offset + size + TRAILER_SIZE;
+  return decode_block(wire_of(file.at + offset, size), offset, memory, out_rows, status);
 }
 
 /* The row's key is only the part after the `*out_shared` bytes of the key before it. */
@@ -98,16 +114,20 @@ bool sorted_table_has_footer(proto_reader file) {
              0;
 }
 
+/* In the footer, it follows the handle of a block that is always empty. */
+static proto_reader last_block_handle(const uint8_t *file_end) {
+  proto_reader footer = {file_end - SORTED_TABLE_FOOTER_SIZE, file_end - SORTED_TABLE_MAGIC_SIZE};
+  for (int i = 0; i < 2; i++) proto_read_varint(&footer, &(uint64_t){0});
+  return footer;
+}
+
 TF_Code sorted_table_read(sorted_table *self, proto_reader file, TF_Status *status) {
   if (!sorted_table_has_footer(file))
     return refuse(
         status, "it is cut off, or is no checkpoint's index: its %zu bytes do not end as one does",
         wire_length(file));
-  proto_reader footer = {file.end - SORTED_TABLE_FOOTER_SIZE, file.end - SORTED_TABLE_MAGIC_SIZE},
-               blocks, rows;
+  proto_reader footer = last_block_handle(file.end), blocks, rows;
   uint64_t unused, least_offset = 0;
-  for (int i = 0; i < 2; i++)
-    proto_read_varint(&footer, &unused); /* a block that is always empty */
   STATUS_RETURN_IF_ERROR(open_block(file, &footer, &(uint64_t){0}, &self->memory, &blocks, status));
   size_t most_bytes = MEMORY_ALLOWANCE + wire_length(file) * MEMORY_PER_BYTE;
   for (sorted_row block; blocks.at < blocks.end;) {
@@ -117,6 +137,36 @@ TF_Code sorted_table_read(sorted_table *self, proto_reader file, TF_Status *stat
     STATUS_RETURN_IF_ERROR(add_rows(self, rows, most_bytes, status));
   }
   return TF_OK;
+}
+
+static TF_Code read_block(sorted_table *self, sorted_file file, proto_reader handle,
+                          TF_Status *status) {
+  uint64_t offset, size;
+  STATUS_RETURN_IF_ERROR(locate_block(file.size, &handle, 0, &offset, &size, status));
+  void *bytes = arena_alloc(&self->memory, size + TRAILER_SIZE);
+  if (!bytes) return status_no_memory(status);
+  proto_reader rows;
+  STATUS_RETURN_IF_ERROR(file.read(file.source, offset, bytes, size + TRAILER_SIZE, status));
+  STATUS_RETURN_IF_ERROR(decode_block(wire_of(bytes, size), offset, &self->memory, &rows, status));
+  return add_rows(self, rows, MEMORY_ALLOWANCE + file.size * MEMORY_PER_BYTE, status);
+}
+
+TF_Code sorted_table_read_around(sorted_table *self, sorted_file file, proto_reader key,
+                                 TF_Status *status) {
+  uint8_t tail[SORTED_TABLE_FOOTER_SIZE] = {0};
+  if (file.size >= sizeof tail)
+    STATUS_RETURN_IF_ERROR(
+        file.read(file.source, file.size - sizeof tail, tail, sizeof tail, status));
+  if (!sorted_table_has_footer(wire_of(tail, sizeof tail)))
+    return refuse(status,
+                  "it is cut off, or is no checkpoint: its %zu bytes do not end as one does",
+                  file.size);
+  STATUS_RETURN_IF_ERROR(read_block(self, file, last_block_handle(tail + sizeof tail), status));
+  /* The key of a block's handle is at or after the block's last key. */
+  size_t block = 0, block_count = self->count;
+  while (block < block_count && sorted_table_compare(self->rows[block].key, key) < 0) block++;
+  self->count = 0;
+  return block < block_count ? read_block(self, file, self->rows[block].value, status) : TF_OK;
 }
 
 void sorted_table_destroy(sorted_table *self) {

@@ -34,6 +34,17 @@ bool sorted_table_has_footer(proto_reader file);
 TF_Code sorted_table_read(sorted_table *self, proto_reader file, TF_Status *status);
 void sorted_table_destroy(sorted_table *self);
 
+/* A file that is read in parts. */
+typedef struct sorted_file {
+  TF_Code (*read)(const void *source, size_t offset, void *out, size_t size, TF_Status *status);
+  const void *source;
+  size_t size;
+} sorted_file;
+
+/* As sorted_table_read, but the table gets only the rows of the block that `key` would be in. */
+TF_Code sorted_table_read_around(sorted_table *self, sorted_file file, proto_reader key,
+                                 TF_Status *status);
+
 /* NULL if no row has the key. */
 const sorted_row *sorted_table_find(const sorted_table *self, proto_reader key);
 

@@ -81,18 +81,6 @@ static void make_folders_above(char *path) {
   }
 }
 
-static TF_Code replace_file(const char *path, TF_StringView contents, TF_Status *status) {
-  atomic_file file;
-  TF_Code code;
-  STATUS_TRY(atomic_file_open(&file, path, status));
-  STATUS_TRY(atomic_file_write(&file, contents.data, contents.len, status));
-  STATUS_TRY(atomic_file_finish(&file, status));
-  STATUS_TRY(atomic_file_commit(&file, status));
-done:
-  atomic_file_destroy(&file);
-  return code;
-}
-
 /* Such a link, as /dev/stdout, stands for a file that the host has open. Were that replaced, all
  * that the host wrote to it later would be lost. */
 static bool names_a_descriptor(const char *path, const struct stat *info) {
@@ -105,12 +93,13 @@ static TF_Code write_file(char *path, TF_StringView contents, TF_Status *status)
   struct stat info;
   if (lstat(path, &info) != 0) {
     make_folders_above(path);
-    return replace_file(path, contents, status);
+    return atomic_file_replace(path, contents.data, contents.len, status);
   }
   if (names_a_descriptor(path, &info) || stat(path, &info) != 0 || !S_ISREG(info.st_mode))
     return files_write_in_place(path, "we", contents, status);
   char *target = access(path, W_OK) == 0 ? realpath(path, NULL) : NULL;
-  TF_Code code = target ? replace_file(target, contents, status) : fail_to_write(path, status);
+  TF_Code code = target ? atomic_file_replace(target, contents.data, contents.len, status)
+                        : fail_to_write(path, status);
   free(target);
   return code;
 }

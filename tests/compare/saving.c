@@ -1,6 +1,6 @@
-/* SaveV2, MergeV2Checkpoints, ShardedFilename and ShardedFilespec. The files' bytes are printed as
- * a hash, so both libraries must write the same shards. The test of SavedModels has TensorFlow
- * restore a whole checkpoint. */
+/* Save, Restore, SaveV2, MergeV2Checkpoints, ShardedFilename and ShardedFilespec. The files' bytes
+ * are printed as a hash, so both libraries must write the same shards. The test of SavedModels has
+ * TensorFlow restore a whole checkpoint. */
 #include <glob.h>
 
 #include "../support/model_files.h"
@@ -33,6 +33,12 @@ static void give(TFE_Op *op, TFE_TensorHandle *input) {
   TFE_DeleteTensorHandle(input);
 }
 
+static void give_pair(TFE_Op *op, TFE_TensorHandle *first, TFE_TensorHandle *second) {
+  TFE_OpAddInputList(op, (TFE_TensorHandle *[]){first, second}, 2, status);
+  TFE_DeleteTensorHandle(first);
+  TFE_DeleteTensorHandle(second);
+}
+
 /* Consumes the handles. */
 static void save(const char *label, const char *prefix, TFE_TensorHandle *names,
                  TFE_TensorHandle *slices, TFE_TensorHandle *first, TFE_TensorHandle *second) {
@@ -40,9 +46,7 @@ static void save(const char *label, const char *prefix, TFE_TensorHandle *names,
   give(op, new_string_handle(prefix));
   give(op, names);
   give(op, slices);
-  TFE_OpAddInputList(op, (TFE_TensorHandle *[]){first, second}, 2, status);
-  TFE_DeleteTensorHandle(first);
-  TFE_DeleteTensorHandle(second);
+  give_pair(op, first, second);
   execute_once(label, op);
 }
 
@@ -124,6 +128,44 @@ static void merges(void) {
   show("m");
 }
 
+/* Consumes the handles. */
+static void save_file(const char *label, const char *path, TFE_TensorHandle *names,
+                      TFE_TensorHandle *first, TFE_TensorHandle *second) {
+  TFE_Op *op = new_op(context, "Save", NULL);
+  give(op, new_string_handle(path));
+  give(op, names);
+  give_pair(op, first, second);
+  execute_once(label, op);
+}
+
+static void restore(const char *label, const char *path, const char *name, TF_DataType dtype) {
+  TFE_Op *op = new_op(context, "Restore", NULL);
+  give(op, new_string_handle(path));
+  give(op, new_string_handle(name));
+  TFE_OpSetAttrType(op, "dt", dtype);
+  execute_once(label, op);
+}
+
+static void single_files(void) {
+  const TF_DataType types[] = {TF_FLOAT, TF_DOUBLE, TF_INT32, TF_INT64, TF_UINT8, TF_BOOL};
+  for (size_t i = 0; i < sizeof types / sizeof *types; i++) {
+    save_file("a single file", "f", STRINGS("z", "a"), new_handle(types[i], (shape){0}, NULL),
+              new_handle(types[i], (shape){2, {2, 3}}, NULL));
+    restore("a scalar", "f", "z", types[i]);
+    restore("a matrix", "f", "a", types[i]);
+  }
+  save_file("two blocks", "f", STRINGS("large", "words"), floats(300, 300), STRINGS("", "two"));
+  restore("strings", "f", "words", TF_STRING);
+  restore("another type", "f", "words", TF_FLOAT);
+  restore("a missing name", "f", "word", TF_STRING);
+  restore("a missing file", "g", "words", TF_STRING);
+  save_file("too few names", "f", STRINGS("a"), floats(1, 1), floats(1, 1));
+  save_file("a missing folder", "absent/f", STRINGS("a", "b"), floats(1, 1), floats(1, 1));
+  restore("after those", "f", "words", TF_STRING);
+  files_write("f", "no table", 8);
+  restore("another kind of file", "f", "words", TF_STRING);
+}
+
 static void names(void) {
   for (int with_shard = 0; with_shard < 2; with_shard++) {
     TFE_Op *op = new_op(context, with_shard ? "ShardedFilename" : "ShardedFilespec", NULL);
@@ -140,5 +182,6 @@ void transcript(void) {
   saves();
   merges();
   names();
+  single_files();
   TFE_DeleteContext(context);
 }
