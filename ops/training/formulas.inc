@@ -66,6 +66,24 @@ STEP(adamax, (beta1_power, rate, beta1, beta2, epsilon), {
   NUMBER most = VAR(2) = beta2 * VAR(2) >= fabs(g) ? beta2 * VAR(2) : fabs(g);
   VAR(0) -= rate / (1 - beta1_power) * (m / (most + epsilon));
 })
+
+/* With the flag, the slot `linear` is kept multiplied by the rate, which may then be 0. */
+STEP(ftrl_v2, (rate, l1, l2, shrinkage, rate_power), {
+  NUMBER scale = flag ? rate : 1, divisor = flag ? 1 : rate;
+  NUMBER before = pow(VAR(1), -rate_power), after = pow(VAR(1) += g * g, -rate_power);
+  NUMBER linear = VAR(2) +=
+      (g + 2 * shrinkage * VAR(0)) * scale - (after - before) / divisor * VAR(0);
+  VAR(0) = fabs(linear) <= l1 * scale
+               ? 0
+               : (copysign(l1 * scale, linear) - linear) / (after / divisor + 2 * l2 * scale);
+})
+
+static void TYPED(ftrl)(const optimizer_run *given) {
+  optimizer_run run = *given;
+  run.scalars[4] = run.scalars[3];
+  run.scalars[3] = NULL; /* no shrinkage */
+  TYPED(ftrl_v2)(&run);
+}
 #endif
 
 #undef NUMBER

@@ -4,6 +4,7 @@
 
 #include "core/half.h"
 #include "ops/host.h"
+#include "ops/sparse/rows.h"
 
 /* What formulas.inc is written with. A list of the scalars' names is filled up to six. */
 #define VAR(index) ((NUMBER *)run.variables[index])[i]
@@ -64,6 +65,13 @@ const optimizer optimizer_centered_rms_prop = {4, 8, LOOPS(centered_rms_prop)};
 const optimizer optimizer_adagrad = {2, 3, "update_slots", LOOPS(adagrad)};
 const optimizer optimizer_adagrad_v2 = {2, 4, "update_slots", LOOPS(adagrad_v2)};
 const optimizer optimizer_adadelta = {3, 6, LOOPS(adadelta)};
+const optimizer optimizer_ftrl = {3, 3, "multiply_linear_by_lr", REAL_LOOPS(ftrl)};
+const optimizer optimizer_ftrl_v2 = {3, 3, "multiply_linear_by_lr", REAL_LOOPS(ftrl_v2)};
+
+bool optimizer_is_sparse(const optimizer *self, const op_def *def) {
+  int next = self->gradient + 1;
+  return next < (int)def->input_count && strcmp(def->inputs[next].name, "indices") == 0;
+}
 
 typedef struct step_job {
   const optimizer *optimizer;
@@ -114,13 +122,33 @@ static void step_part(void *data, int64_t begin, int64_t end) {
   }
 }
 
+/* A row that is named twice gets two steps, in order. */
+static void step_rows(const step_job *whole, const TF_Tensor *indices, int64_t row_size) {
+  size_t row_bytes = (size_t)row_size * dtype_size(whole->dtype);
+  step_job row = *whole;
+  for (int64_t k = 0; k < indices->count; k++) {
+    row.whole.gradient = (const char *)whole->whole.gradient + (size_t)k * row_bytes;
+    for (int i = 0; i < whole->optimizer->variable_count; i++)
+      row.whole.variables[i] =
+          (char *)whole->whole.variables[i] + (size_t)index_at(indices, k) * row_bytes;
+    step_part(&row, 0, row_size);
+  }
+}
+
 void optimizer_step(TF_OpKernelContext *context, const optimizer *self, bool flag,
                     TF_Tensor *const *values) {
   const TF_Tensor *gradient = context->inputs[self->gradient];
   step_job job = {self, gradient->dtype, {.gradient = tensor_data(gradient), .flag = flag}};
   for (int i = 0; i < self->variable_count; i++) job.whole.variables[i] = tensor_data(values[i]);
+  bool is_sparse = optimizer_is_sparse(self, context->plan->def);
   for (int i = self->variable_count, count = 0; i < context->plan->input_count; i++)
-    if (i != self->gradient) job.whole.scalars[count++] = tensor_data(context->inputs[i]);
+    if (i != self->gradient && i != self->gradient + is_sparse)
+      job.whole.scalars[count++] = tensor_data(context->inputs[i]);
+  if (is_sparse) {
+    const TF_Tensor *indices = context->inputs[self->gradient + 1];
+    if (gradient->count > 0) step_rows(&job, indices, gradient->count / indices->count);
+    return;
+  }
   int64_t work = (3 * self->variable_count + 1) * (int64_t)dtype_size(job.dtype);
   kernel_parallel_for(context, gradient->count, work, step_part, &job);
 }

@@ -1,7 +1,10 @@
 /* An optimizer's step changes a variable and its slots, such as Adam's moments, element by element.
  *
  * Its op takes those variables first. Of its other inputs one is the gradient, and the rest are
- * scalars, such as the learning rate. formulas.inc has the arithmetic. */
+ * scalars, such as the learning rate. formulas.inc has the arithmetic.
+ *
+ * A sparse op changes only some rows. Their indices are one more input, right after the gradient,
+ * which has a row for each. */
 #ifndef OPYARD_OPS_TRAINING_OPTIMIZER_H
 #define OPYARD_OPS_TRAINING_OPTIMIZER_H
 
@@ -29,9 +32,13 @@ typedef struct optimizer {
 
 extern const optimizer optimizer_gradient_descent, optimizer_momentum, optimizer_keras_momentum,
     optimizer_adam, optimizer_amsgrad, optimizer_adamax, optimizer_rms_prop,
-    optimizer_centered_rms_prop, optimizer_adagrad, optimizer_adagrad_v2, optimizer_adadelta;
+    optimizer_centered_rms_prop, optimizer_adagrad, optimizer_adagrad_v2, optimizer_adadelta,
+    optimizer_ftrl, optimizer_ftrl_v2;
 
-/* Writes to `values`, which are the variables' and have the gradient's type and shape. The other
+/* Whether the op is a sparse one. */
+bool optimizer_is_sparse(const optimizer *self, const op_def *def);
+
+/* Writes to `values`, which are the variables' and fit the gradient and any indices. The other
  * inputs are the op's own. */
 void optimizer_step(TF_OpKernelContext *context, const optimizer *self, bool flag,
                     TF_Tensor *const *values);

@@ -5,7 +5,8 @@
 
 static TFE_Context *context;
 
-/* Its inputs are spelled with 'v' for a variable, 's' for a scalar and 'g' for the gradient. */
+/* Its inputs are spelled with 'v' for a variable, 's' for a scalar, 'p' for a negative one, 'g' for
+ * the gradient and 'i' for indices. */
 static const struct optimizer {
   const char *op, *inputs, *flag;
   bool is_real;
@@ -21,6 +22,29 @@ static const struct optimizer {
     {.op = "ResourceApplyAdagrad", .inputs = "vvsg", .flag = "update_slots"},
     {.op = "ResourceApplyAdagradV2", .inputs = "vvssg", .flag = "update_slots"},
     {.op = "ResourceApplyAdadelta", .inputs = "vvvsssg"},
+    {.op = "ResourceApplyFtrl",
+     .inputs = "vvvgsssp",
+     .flag = "multiply_linear_by_lr",
+     .is_real = true},
+    {.op = "ResourceApplyFtrlV2",
+     .inputs = "vvvgssssp",
+     .flag = "multiply_linear_by_lr",
+     .is_real = true},
+    {.op = "ResourceSparseApplyMomentum", .inputs = "vvsgis", .flag = "use_nesterov"},
+    {.op = "ResourceSparseApplyKerasMomentum", .inputs = "vvsgis", .flag = "use_nesterov"},
+    {.op = "ResourceSparseApplyRMSProp", .inputs = "vvvssssgi"},
+    {.op = "ResourceSparseApplyCenteredRMSProp", .inputs = "vvvvssssgi"},
+    {.op = "ResourceSparseApplyAdagrad", .inputs = "vvsgi", .flag = "update_slots"},
+    {.op = "ResourceSparseApplyAdagradV2", .inputs = "vvssgi", .flag = "update_slots"},
+    {.op = "ResourceSparseApplyAdadelta", .inputs = "vvvsssgi"},
+    {.op = "ResourceSparseApplyFtrl",
+     .inputs = "vvvgisssp",
+     .flag = "multiply_linear_by_lr",
+     .is_real = true},
+    {.op = "ResourceSparseApplyFtrlV2",
+     .inputs = "vvvgissssp",
+     .flag = "multiply_linear_by_lr",
+     .is_real = true},
 };
 
 enum { LENGTH = 3, MAX_VARIABLES = 4 };
@@ -51,18 +75,23 @@ static void add_input(TFE_Op *op, TFE_TensorHandle *input) {
   TFE_DeleteTensorHandle(input);
 }
 
+/* Consumes `value`. */
+static void assign(TFE_TensorHandle *variable, TFE_TensorHandle *value) {
+  TFE_Op *op = new_op(context, "AssignVariableOp", variable);
+  add_input(op, value);
+  TFE_Execute(op, NULL, &(int){0}, status);
+  require("assigning");
+  TFE_DeleteOp(op);
+}
+
 static TFE_TensorHandle *new_variable(TF_DataType dtype, int length, double scale) {
   TFE_Op *op = new_op(context, "VarHandleOp", NULL);
   TFE_OpSetAttrType(op, "dtype", dtype);
   TFE_OpSetAttrShape(op, "shape", NULL, -1, status);
   TFE_OpSetAttrString(op, "shared_name", ANONYMOUS_VARIABLE, strlen(ANONYMOUS_VARIABLE));
   TFE_TensorHandle *variable = take_result(op);
-  if (length < 0) return variable;
-  op = new_op(context, "AssignVariableOp", variable);
-  add_input(op, numbers(dtype, (shape){1, {length}}, (double[]){scale, scale / 2, scale * 2}));
-  TFE_Execute(op, NULL, &(int){0}, status);
-  require("assigning");
-  TFE_DeleteOp(op);
+  if (length >= 0)
+    assign(variable, numbers(dtype, (shape){1, {length}}, (double[]){scale, scale / 2, scale * 2}));
   return variable;
 }
 
@@ -102,8 +131,12 @@ static void step(const struct optimizer *self, trial how, TFE_TensorHandle *cons
     else if (self->inputs[i] == 'g')
       add_input(op,
                 numbers(how.dtype, (shape){1, {how.gradient_length}}, (double[]){0.7, -1.3, 2.1}));
+    else if (self->inputs[i] == 'i')
+      add_input(op, new_handle(how.flag ? TF_INT32 : TF_INT64, (shape){1, {LENGTH}},
+                               (double[]){2, 0, 1}));
     else
-      add_input(op, numbers(how.dtype, (shape){how.scalar_rank, {1}}, (double[]){0.93 - 0.07 * i}));
+      add_input(op, numbers(how.dtype, (shape){how.scalar_rank, {1}},
+                            (double[]){self->inputs[i] == 'p' ? -0.4 : 0.93 - 0.07 * i}));
   }
   if (self->flag) TFE_OpSetAttrBool(op, self->flag, how.flag);
   execute_once("  step", op);
@@ -137,6 +170,26 @@ static void try_halves(TF_DataType dtype) {
   TFE_DeleteTensorHandle(variable);
 }
 
+/* A variable has three rows of two. */
+static void try_rows(const char *label, const double indices[LENGTH]) {
+  TFE_TensorHandle *variables[] = {new_variable(TF_FLOAT, -1, 0), new_variable(TF_FLOAT, -1, 0)};
+  const shape matrix = {2, {LENGTH, 2}};
+  TFE_Op *step = new_op(context, "ResourceSparseApplyMomentum", NULL);
+  for (int i = 0; i < 2; i++) {
+    assign(variables[i], new_handle(TF_FLOAT, matrix, NULL));
+    TFE_OpAddInput(step, variables[i], status);
+  }
+  add_input(step, numbers(TF_FLOAT, (shape){0}, (double[]){0.25}));
+  add_input(step, new_handle(TF_FLOAT, matrix, NULL));
+  add_input(step, new_handle(TF_INT32, (shape){1, {LENGTH}}, indices));
+  add_input(step, numbers(TF_FLOAT, (shape){0}, (double[]){0.5}));
+  execute_once(label, step);
+  for (int i = 0; i < 2; i++) {
+    show("variable", read_variable(variables[i], TF_FLOAT));
+    TFE_DeleteTensorHandle(variables[i]);
+  }
+}
+
 void transcript(void) {
   context = new_context(new_options(1, false));
   for (const struct optimizer *self = optimizers; self < optimizers + COUNT(optimizers); self++) {
@@ -151,6 +204,8 @@ void transcript(void) {
     try_steps("vectors for scalars", self, (trial){TF_FLOAT, true, LENGTH, LENGTH, 1});
   }
   try_steps("empty", &optimizers[0], (trial){TF_FLOAT, true, 0, 0, 0});
+  try_rows("a row twice", (double[]){2, 0, 2});
+  try_rows("a negative index", (double[]){-1, 0, 2});
   try_halves(TF_HALF);
   try_halves(TF_BFLOAT16);
   TFE_DeleteContext(context);
