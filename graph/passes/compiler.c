@@ -147,6 +147,21 @@ static TF_Code add_name(attr_set *attrs, const char *attr, const char *name, TF_
   return attr_set_add(attrs, key, value, status);
 }
 
+/* Sets apart the copies of a node whose function was inlined more than once. */
+static TF_Code add_callers(attr_set *attrs, const graph_node *node, TF_Status *status) {
+  text path = {0};
+  for (const graph_scope *scope = node->scope; scope->caller && scope->body != scope;
+       scope = scope->caller->scope) {
+    const char *function = graph_function_name(scope->caller);
+    text_format(&path, "%s@%s ", scope->caller->name, function ? function : "");
+  }
+  TF_Code code = path.failed   ? status_no_memory(status)
+                 : path.length ? add_name(attrs, "_callers", path.data, status)
+                               : TF_OK;
+  text_destroy(&path);
+  return code;
+}
+
 /* As in TensorFlow, a node has a kernel of its own. Nodes share one where no one could tell. */
 static bool can_share_kernel(const graph_node *node) {
   const kernel_def *kernel = node->where.kernel;
@@ -172,6 +187,7 @@ TF_Code compiler_plan(compiler *self, graph_node *node) {
   attr_set_init(&attrs);
   if (!shares) STATUS_TRY(add_name(&attrs, PLAN_NODE_ATTR, node->name, status));
   if (!shares && function) STATUS_TRY(add_name(&attrs, PLAN_FUNCTION_ATTR, function, status));
+  if (!shares && graph_is_stateful(node)) STATUS_TRY(add_callers(&attrs, node, status));
   STATUS_TRY(graph_node_attrs(node, &attrs, status));
   STATUS_TRY(plan_cache_get(&context->plans, signature->entry, &attrs, node->where,
                             &context->settings, &cached, status));

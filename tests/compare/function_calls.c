@@ -232,6 +232,30 @@ static void control_flow(void) {
   loop("a body that fails", "While", "is_small", "product", 3);
 }
 
+/* Each call has a stream of its own, so both draw the same numbers. */
+static void seeded_calls(void) {
+  TF_Graph *graph = TF_NewGraph();
+  TF_Output x = add_placeholder(graph, "x", TF_FLOAT, scalar);
+  TF_Output size = add_constant(graph, "size", TF_INT32, (shape){1, {0}}, NULL);
+  TF_OperationDescription *draw = describe(graph, "RandomUniform", "draw", OUTPUTS(size));
+  TF_SetAttrType(draw, "dtype", TF_FLOAT);
+  TF_SetAttrInt(draw, "seed", 7);
+  add(to_function(graph, "seeded", OUTPUTS(x), OUTPUTS(finish(draw))));
+  graph = TF_NewGraph();
+  x = add_placeholder(graph, "x", TF_FLOAT, scalar);
+  TF_Output results[2];
+  for (int i = 0; i < 2; i++) {
+    TF_OperationDescription *caller =
+        TF_NewOperation(graph, "StatefulPartitionedCall", i ? "second" : "first");
+    TF_AddInputList(caller, &x, 1);
+    TF_SetAttrTypeList(caller, "Tout", floats, 1);
+    TF_SetAttrFuncName(caller, "f", "seeded", strlen("seeded"));
+    results[i] = finish(caller);
+  }
+  add(to_function(graph, "seeded_twice", OUTPUTS(x), 2, results));
+  for (int i = 0; i < 2; i++) execute_once("a seeded function twice", call("seeded_twice", 0));
+}
+
 static void queued_calls(void) {
   TFE_Executor *executor = TFE_NewExecutor(true, false, 0);
   TFE_Executor *before = TFE_ContextGetExecutorForThread(context);
@@ -258,6 +282,7 @@ void transcript(void) {
   variables();
   collectives();
   control_flow();
+  seeded_calls();
   queued_calls();
   TFE_DeleteContext(context);
 }
