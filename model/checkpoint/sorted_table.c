@@ -164,7 +164,7 @@ TF_Code sorted_table_read_around(sorted_table *self, sorted_file file, proto_rea
   STATUS_RETURN_IF_ERROR(read_block(self, file, last_block_handle(tail + sizeof tail), status));
   /* The key of a block's handle is at or after the block's last key. */
   size_t block = 0, block_count = self->count;
-  while (block < block_count && sorted_table_compare(self->rows[block].key, key) < 0) block++;
+  while (block + 1 < block_count && sorted_table_compare(self->rows[block].key, key) < 0) block++;
   self->count = 0;
   return block < block_count ? read_block(self, file, self->rows[block].value, status) : TF_OK;
 }

@@ -154,16 +154,17 @@ static void single_files(void) {
     restore("a scalar", "f", "z", types[i]);
     restore("a matrix", "f", "a", types[i]);
   }
-  save_file("two blocks", "f", STRINGS("large", "words"), floats(300, 300), STRINGS("", "two"));
-  restore("strings", "f", "words", TF_STRING);
-  restore("another type", "f", "words", TF_FLOAT);
-  restore("a missing name", "f", "word", TF_STRING);
+  /* TensorFlow's kernels remember what a file had, so this one has another name. */
+  save_file("two blocks", "w", STRINGS("large", "words"), floats(300, 300), STRINGS("", "two"));
+  restore("strings", "w", "words", TF_STRING);
+  restore("another type", "w", "words", TF_FLOAT);
+  restore("a missing name", "w", "word", TF_STRING);
   restore("a missing file", "g", "words", TF_STRING);
-  save_file("too few names", "f", STRINGS("a"), floats(1, 1), floats(1, 1));
+  save_file("too few names", "w", STRINGS("a"), floats(1, 1), floats(1, 1));
   save_file("a missing folder", "absent/f", STRINGS("a", "b"), floats(1, 1), floats(1, 1));
-  restore("after those", "f", "words", TF_STRING);
-  files_write("f", "no table", 8);
-  restore("another kind of file", "f", "words", TF_STRING);
+  restore("after those", "w", "words", TF_STRING);
+  files_write("text", "no table", 8);
+  restore("another kind of file", "text", "words", TF_STRING);
 }
 
 static void names(void) {

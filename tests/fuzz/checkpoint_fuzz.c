@@ -7,6 +7,7 @@
 
 #include "model/checkpoint/checkpoint.h"
 #include "model/checkpoint/crc32c.h"
+#include "model/checkpoint/single_file.h"
 #include "proto/text_wire.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/support/model_files.h"
@@ -83,6 +84,17 @@ static bool read_tensor(TF_CheckpointReader *reader, const char *name, TF_Status
   return true;
 }
 
+/* The index is also taken for a file of the op Save, with floats named "t". */
+static bool read_single_file(TF_Status *status) {
+  TF_Tensor tensor = {0};
+  status_clear(status);
+  TF_Code code = single_file_read("c.index", wire_of_string("t"), TF_FLOAT, &tensor, status);
+  FUZZ_CHECK(code != TF_RESOURCE_EXHAUSTED);
+  fuzz_check_message(status);
+  tensor_clear(&tensor);
+  return code == TF_OK;
+}
+
 bool fuzz_checkpoint(const char *data, size_t size, TF_Status *status) {
   /* libFuzzer's own paths are relative to the folder that it was started in. */
   static int outer = -1, scratch;
@@ -93,11 +105,12 @@ bool fuzz_checkpoint(const char *data, size_t size, TF_Status *status) {
   }
   FUZZ_CHECK(fchdir(scratch) == 0);
   write_files(wire_of(data, size));
+  bool is_single_file = read_single_file(status);
   TF_CheckpointReader *reader = TF_NewCheckpointReader("c", status);
   bool is_sound = reader != NULL;
   for (int i = 0; i < TF_CheckpointReaderSize(reader); i++)
     is_sound &= read_tensor(reader, TF_CheckpointReaderGetVariable(reader, i), status);
   TF_DeleteCheckpointReader(reader);
   FUZZ_CHECK(fchdir(outer) == 0);
-  return is_sound;
+  return is_sound || is_single_file;
 }

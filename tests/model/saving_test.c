@@ -7,6 +7,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "core/tstring.h"
+#include "model/checkpoint/single_file.h"
 #include "model/checkpoint/writer.h"
 #include "tests/support/heap.h"
 #include "tests/support/model_files.h"
@@ -205,6 +207,65 @@ static void survives_without_memory(void **state UNUSED) {
   assert_int_equal(version_of("c", "b"), 3);
 }
 
+/* The first tensor fills a block, and its elements are stored wider than they are. */
+static TF_Code save_single_file(const char *second_name, int16_t version) {
+  enum { COUNT = 2 };
+  TF_Tensor *names, *tensors[COUNT];
+  RETRY_IF_NULL(names =
+                    TF_AllocateTensor(TF_STRING, &(int64_t){COUNT}, 1, COUNT * sizeof(TF_TString)));
+  for (int i = 0; i < COUNT; i++) {
+    const char *name = i ? second_name : "a";
+    TF_TString *string = (TF_TString *)TF_TensorData(names) + i;
+    TF_StringInit(string);
+    assert_true(tstring_assign(string, name, strlen(name)));
+    int64_t length = i ? 1 : LENGTH;
+    RETRY_IF_NULL(tensors[i] =
+                      TF_AllocateTensor(TF_INT16, &length, 1, (size_t)length * sizeof version));
+    for (int k = 0; k < length; k++) ((int16_t *)TF_TensorData(tensors[i]))[k] = version;
+  }
+  status_clear(test_status);
+  TF_Code code = single_file_write("single", names, tensors, test_status);
+  for (int i = 0; i < COUNT; i++) TF_DeleteTensor(tensors[i]);
+  TF_DeleteTensor(names);
+  return code;
+}
+
+static TF_Code read_single_file(const char *name, int16_t version) {
+  TF_Tensor tensor = {0};
+  status_clear(test_status);
+  TF_Code code = single_file_read("single", wire_of_string(name), TF_INT16, &tensor, test_status);
+  if (code == TF_OK) assert_int_equal(((int16_t *)tensor_data(&tensor))[tensor.count - 1], version);
+  tensor_clear(&tensor);
+  return code;
+}
+
+static void use_single_file_with_retries(void) {
+  RETRY(save_single_file("b", -5));
+  RETRY(read_single_file("a", -5));
+  RETRY(read_single_file("b", -5));
+}
+
+static void a_single_file_outlasts_failures(void **state UNUSED) {
+  assert_true(test_fail_each_allocation(use_single_file_with_retries, false) > 10);
+  assert_int_equal(save_single_file("a", -6), TF_INVALID_ARGUMENT);
+  steps_left = 0;
+  crashes = false;
+  assert_int_equal(save_single_file("b", -6), TF_RESOURCE_EXHAUSTED);
+  assert_int_equal(read_single_file("b", -5), TF_OK);
+}
+
+static void only_a_tensors_own_block_is_read(void **state UNUSED) {
+  assert_int_equal(save_single_file("b", -5), TF_OK);
+  struct stat info;
+  int file = open("single", O_WRONLY);
+  assert_int_equal(fstat(file, &info), 0);
+  /* The last block of rows is small, and ends about 110 bytes before the file does. */
+  assert_int_equal(pwrite(file, "!", 1, info.st_size - 125), 1);
+  close(file);
+  assert_int_equal(read_single_file("a", -5), TF_OK);
+  assert_int_equal(read_single_file("b", -5), TF_DATA_LOSS);
+}
+
 int main(void) {
   test_heap_install();
   files_enter_scratch_folder();
@@ -217,6 +278,8 @@ int main(void) {
       cmocka_unit_test(keeps_permissions),
       cmocka_unit_test(an_index_can_have_many_blocks),
       cmocka_unit_test(survives_without_memory),
+      cmocka_unit_test(a_single_file_outlasts_failures),
+      cmocka_unit_test(only_a_tensors_own_block_is_read),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
