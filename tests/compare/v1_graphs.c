@@ -156,14 +156,19 @@ static void updates(void) {
                                          "ScatterMul",    "ScatterDiv",      "ScatterMin",
                                          "ScatterMax",    "ScatterNdUpdate", "ScatterNdAdd",
                                          "ScatterNdSub",  "ScatterNdMin",    "ScatterNdMax"};
-  /* Each letter is an input: a variable, the gradient, or a scalar. */
+  /* Each letter is an input: a variable, the gradient, indices, a negative power or a scalar. */
   static const struct {
     const char *op, *inputs;
-  } steps[] = {{"ApplyGradientDescent", "vsg"},      {"ApplyMomentum", "vvsgs"},
-               {"ApplyAdam", "vvvssssssg"},          {"ApplyAdaMax", "vvvsssssg"},
-               {"ApplyAdadelta", "vvvsssg"},         {"ApplyAdagrad", "vvsg"},
-               {"ApplyAdagradV2", "vvssg"},          {"ApplyRMSProp", "vvvssssg"},
-               {"ApplyCenteredRMSProp", "vvvvssssg"}};
+  } steps[] = {{"ApplyGradientDescent", "vsg"},       {"ApplyMomentum", "vvsgs"},
+               {"ApplyAdam", "vvvssssssg"},           {"ApplyAdaMax", "vvvsssssg"},
+               {"ApplyAdadelta", "vvvsssg"},          {"ApplyAdagrad", "vvsg"},
+               {"ApplyAdagradV2", "vvssg"},           {"ApplyRMSProp", "vvvssssg"},
+               {"ApplyCenteredRMSProp", "vvvvssssg"}, {"ApplyFtrl", "vvvgsssp"},
+               {"ApplyFtrlV2", "vvvgssssp"},          {"SparseApplyMomentum", "vvsgis"},
+               {"SparseApplyRMSProp", "vvvssssgi"},   {"SparseApplyCenteredRMSProp", "vvvvssssgi"},
+               {"SparseApplyAdagrad", "vvsgi"},       {"SparseApplyAdagradV2", "vvssgi"},
+               {"SparseApplyAdadelta", "vvvsssgi"},   {"SparseApplyFtrl", "vvvgisssp"},
+               {"SparseApplyFtrlV2", "vvvgissssp"}};
   shape three = {1, {3}};
   TF_Output index = to_integer(numbers(1, 1)), four = numbers(1, 4);
   TF_Output indices = add_constant(graph, new_name(), TF_INT32, (shape){2, {1, 1}}, NULL);
@@ -178,10 +183,13 @@ static void updates(void) {
     TF_Output inputs[10];
     int count = 0;
     for (const char *kind = steps[i].inputs; *kind; kind++, count++)
-      inputs[count] = *kind == 's'   ? number(0.5)
-                      : *kind == 'g' ? numbers(3, -1)
-                                     : OP("Assign", variable("VariableV2", three),
-                                          numbers(3, count == 2 ? 20 : 1));
+      inputs[count] =
+          *kind == 's'   ? number(0.5)
+          : *kind == 'p' ? number(-0.5)
+          : *kind == 'i' ? add_constant(graph, new_name(), TF_INT32, three, (double[]){2, 0, 1})
+          : *kind == 'g'
+              ? numbers(3, -1)
+              : OP("Assign", variable("VariableV2", three), numbers(3, count == 2 ? 20 : 1));
     run(steps[i].op, 0,
         OUTPUTS(OP("Round", OP("Mul", finish(begin(steps[i].op, count, inputs)), number(1000)))));
   }
