@@ -233,8 +233,8 @@ static TF_Code read_values(const checkpoint_shard *file, proto_reader name,
 static TF_Code read_tensor(const checkpoint_shard *file, proto_reader name, TF_DataType dtype,
                            arena *memory, TF_Tensor *out, TF_Status *status) {
   Pb__SavedSlices *first;
-  STATUS_RETURN_IF_ERROR(
-      checkpoint_as_data_loss(read_row(file, wire_of("", 0), memory, &first, status), status));
+  TF_Code code = read_row(file, wire_of("", 0), memory, &first, status);
+  if (code != TF_OK) return checkpoint_as_data_loss(code, status);
   if (!first->meta) return status_set(status, TF_DATA_LOSS, "the op Save did not write that file");
   STATUS_RETURN_IF_ERROR(checkpoint_check_version(first->meta->versions, status));
   const Pb__SavedSlices__Listing *listing = find_listing(first->meta, name);
