@@ -23,8 +23,7 @@ TF_Code check_indices(rule_ints indices, int64_t least, int64_t limit, const cha
   if (indices.dtype == TF_INT32 && all_int32_fit(indices.data, indices.count, least, limit))
     return TF_OK;
   uint64_t span = (uint64_t)limit - (uint64_t)least - (limit != INT64_MAX);
-  int64_t bad = limit <= least ? 0
-
+  int64_t bad = limit <= least              ? 0
                 : indices.dtype == TF_INT64 ? find_outside(indices, TF_INT64, least, span)
                                             : find_outside(indices, indices.dtype, least, span);
   if (bad == indices.count) return TF_OK;

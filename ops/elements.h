@@ -5,6 +5,8 @@
 
 #include "attrs/rules.h"
 #include "core/half.h"
+#include "core/tstring.h"
+#include "proto/wire.h"
 
 /* Indices: tensors of signed integers. */
 
@@ -12,12 +14,17 @@ static inline rule_ints indices_of(const TF_Tensor *tensor) {
   return (rule_ints){tensor->count, true, tensor->dtype, tensor_data(tensor)};
 }
 
-/* For a tensor of int32 or int64. */
-static inline void set_index(const TF_Tensor *tensor, int64_t position, int64_t value) {
-  if (tensor->dtype == TF_INT32)
-    ((int32_t *)tensor_data(tensor))[position] = (int32_t)value;
+/* These two are for a tensor of int32 or int64. */
+static inline int64_t index_at(const TF_Tensor *tensor, int64_t at) {
+  return tensor->dtype == TF_INT64 ? ((const int64_t *)tensor_data(tensor))[at]
+                                   : ((const int32_t *)tensor_data(tensor))[at];
+}
+
+static inline void index_set(const TF_Tensor *tensor, int64_t at, int64_t value) {
+  if (tensor->dtype == TF_INT64)
+    ((int64_t *)tensor_data(tensor))[at] = value;
   else
-    ((int64_t *)tensor_data(tensor))[position] = value;
+    ((int32_t *)tensor_data(tensor))[at] = (int32_t)value;
 }
 
 /* Whether all are in [least, limit). INT64_MIN and INT64_MAX set no bound. */
@@ -26,6 +33,26 @@ TF_Code check_indices(rule_ints indices, int64_t least, int64_t limit, const cha
 
 /* Initializes an unset tensor as a vector in host memory, for a kernel's own use. */
 TF_Code init_host_vector(TF_Tensor *tensor, TF_DataType dtype, int64_t count, TF_Status *status);
+
+/* Strings. A view lasts until its element changes. */
+
+/* Most elements are short, and two calls would take longer than the work on them. */
+static inline TF_StringView string_of(const TF_TString *element) {
+  const tstring_layout *string = (const tstring_layout *)element;
+  if (LIKELY((string->small.tagged_size & TF_TSTR_TYPE_MASK) == TF_TSTR_SMALL))
+    return (TF_StringView){string->small.bytes, string->small.tagged_size >> TSTRING_TYPE_BITS};
+  return (TF_StringView){TF_StringGetDataPointer(element), TF_StringGetSize(element)};
+}
+
+static inline TF_StringView string_at(const TF_Tensor *tensor, int64_t index) {
+  return string_of((const TF_TString *)tensor_data(tensor) + index);
+}
+
+/* The same bytes, for the functions of proto/wire.h. */
+static inline proto_reader string_reader_at(const TF_Tensor *tensor, int64_t index) {
+  TF_StringView string = string_at(tensor, index);
+  return wire_of(string.data, string.len);
+}
 
 /* Numbers of any real type. */
 
@@ -42,11 +69,20 @@ static ALWAYS_INLINE int64_t integer_at(TF_DataType dtype, const void *data, int
   }
 }
 
-/* For a floating type. */
+/* These two are for a floating type. */
 static ALWAYS_INLINE double real_at(TF_DataType dtype, const void *data, int64_t position) {
   if (dtype == TF_FLOAT) return ((const float *)data)[position];
   if (dtype == TF_DOUBLE) return ((const double *)data)[position];
   return half_widen(dtype, ((const uint16_t *)data)[position]);
+}
+
+static ALWAYS_INLINE void set_real(TF_DataType dtype, void *data, int64_t position, double value) {
+  if (dtype == TF_FLOAT)
+    ((float *)data)[position] = (float)value;
+  else if (dtype == TF_DOUBLE)
+    ((double *)data)[position] = value;
+  else
+    ((uint16_t *)data)[position] = half_narrow(dtype, (float)value);
 }
 
 /* The bits of an element of 1, 2, 4 or 8 bytes. */

@@ -41,7 +41,7 @@ static void compute_broadcast_args(void *state UNUSED, TF_OpKernelContext *conte
   TF_Tensor *output = kernel_allocate_output(context, 0, (shape){1, &rank});
   for (int64_t i = 0; output && i < rank; i++) {
     int64_t size = int_from_end(&shapes[0], i);
-    set_index(output, rank - 1 - i, size == 1 ? int_from_end(&shapes[1], i) : size);
+    index_set(output, rank - 1 - i, size == 1 ? int_from_end(&shapes[1], i) : size);
   }
 }
 
@@ -55,7 +55,7 @@ static int64_t find_summed_axes(const rule_ints shapes[2], int which, int64_t ra
   int64_t count = 0;
   for (int64_t i = 0; !are_same && i < rank; i++) {
     if (int_from_end(&shapes[which], rank - 1 - i) != 1) continue;
-    if (out) set_index(out, count, i);
+    if (out) index_set(out, count, i);
     count++;
   }
   return count;
@@ -124,7 +124,7 @@ static void compute_concat_offset(void *state UNUSED, TF_OpKernelContext *contex
     TF_Tensor *output = kernel_allocate_output(context, i, shape_of(&result));
     if (!output) return;
     for (int64_t j = 0; j < sizes.count; j++) {
-      set_index(output, j, j == axis ? (int64_t)offset : 0);
+      index_set(output, j, j == axis ? (int64_t)offset : 0);
       if (j == axis || rule_int_at(&sizes, j) == rule_int_at(&first, j)) continue;
       status_format(&context->status, TF_INVALID_ARGUMENT,
                     "dimension %lld is %lld in shape %d and %lld in shape 0, but the shapes may "
@@ -158,7 +158,7 @@ static void compute_invert_permutation(void *state UNUSED, TF_OpKernelContext *c
                     (long long)place, (long long)x.count);
       return;
     }
-    set_index(output, place, i);
+    index_set(output, place, i);
   }
 }
 
@@ -189,7 +189,7 @@ static TF_Code unravel(rule_ints indices, rule_ints dims, TF_Tensor *output, TF_
   for (int64_t i = 0; i < indices.count; i++) {
     int64_t rest = rule_int_at(&indices, i);
     for (int64_t j = dims.count - 1; j >= 0; rest /= rule_int_at(&dims, j--))
-      set_index(output, j * indices.count + i, rest % rule_int_at(&dims, j));
+      index_set(output, j * indices.count + i, rest % rule_int_at(&dims, j));
   }
   return TF_OK;
 }

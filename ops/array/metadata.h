@@ -4,11 +4,10 @@
 #define OPYARD_OPS_ARRAY_METADATA_H
 
 #include "ops/family.h"
+#include "ops/numbers.h"
 
 /* int32 is left to OP_COMPUTES_SHAPES. */
-#define METADATA_TYPES                                                                       \
-  ((DTYPES_REAL | DTYPE_BIT(TF_COMPLEX64) | DTYPE_BIT(TF_COMPLEX128) | DTYPE_BIT(TF_BOOL)) & \
-   ~DTYPE_BIT(TF_INT32))
+#define METADATA_TYPES ((DTYPES_NUMBERS | DTYPE_BIT(TF_BOOL)) & ~DTYPE_BIT(TF_INT32))
 
 /* A kernel for any type on the devices with engines, and the same for `types` as DEFAULT. */
 #define METADATA_KERNELS(attr, types, ...)                             \

@@ -2,6 +2,7 @@
 #include "ops/array/fill.h"
 #include "ops/array/piecewise.h"
 #include "ops/array/strided_output.h"
+#include "ops/attributes.h"
 #include "ops/scatter/segment.h"
 
 /* Entry 2 * i of `paddings` is what comes before dimension i. */
@@ -124,11 +125,7 @@ static void infer_mirror(TF_ShapeInferenceContext *context, TF_Status *status) {
     rule_set_outputs(context, shape_of(&result), status);
 }
 
-static void *create_mirror(TF_OpKernelConstruction *construction) {
-  int64_t *skip = kernel_new_state(construction, sizeof *skip);
-  if (skip) read_mirror_mode(&construction->attrs, skip, &construction->status);
-  return skip;
-}
+CREATE_FUNCTION(create_mirror, int64_t, read_mirror_mode)
 
 /* NULL if the op has failed, or there is nothing to write. */
 static TF_Tensor *mirror_output(TF_OpKernelContext *context, int64_t skip, bool is_gradient,

@@ -1,6 +1,7 @@
 /* Roll and ReverseSequence, which reorder the elements along an axis in two pieces. */
 #include "ops/array/fill.h"
 #include "ops/array/piecewise.h"
+#include "ops/attributes.h"
 
 /* If all is known, this gives each dimension's shift, which is less than its size. */
 static TF_Code roll_rule(const rule_inputs *inputs, int64_t shifts[SHAPE_MAX_RANK],
@@ -94,11 +95,7 @@ static void infer_reverse_sequence(TF_ShapeInferenceContext *context, TF_Status 
     rule_set_outputs(context, shape_of(&result), status);
 }
 
-static void *create_reverse_sequence(TF_OpKernelConstruction *construction) {
-  sequence_axes *axes = kernel_new_state(construction, sizeof *axes);
-  if (axes) read_sequence_axes(&construction->attrs, axes, &construction->status);
-  return axes;
-}
+CREATE_FUNCTION(create_reverse_sequence, sequence_axes, read_sequence_axes)
 
 /* Reverses the first `length` steps of one member of the batch. */
 static void reverse_member(TF_OpKernelContext *context, sequence_axes axes, int64_t member,

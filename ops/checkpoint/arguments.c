@@ -61,7 +61,7 @@ TF_Code checkpoint_check_inputs(const rule_inputs *inputs, int tensor_count, TF_
 
 TF_Code checkpoint_prefix_at(const TF_Tensor *strings, int64_t index, arena *memory,
                              const char **out, TF_Status *status) {
-  proto_reader given = checkpoint_string_at(strings, index);
+  proto_reader given = string_reader_at(strings, index);
   if (!(*out = arena_string(memory, wire_chars(given), wire_length(given))))
     return status_no_memory(status);
   if (strlen(*out) == wire_length(given)) return TF_OK;

@@ -3,6 +3,7 @@
 #define OPYARD_OPS_CHECKPOINT_ARGUMENTS_H
 
 #include "attrs/rules.h"
+#include "ops/elements.h"
 #include "proto/wire.h"
 
 /* The first inputs of SaveV2 and RestoreV2. */
@@ -11,12 +12,7 @@ enum { INPUT_PREFIX, INPUT_NAMES, INPUT_SLICES, INPUT_FIRST_TENSOR };
 /* Checks those three, for an op that moves `tensor_count` tensors. */
 TF_Code checkpoint_check_inputs(const rule_inputs *inputs, int tensor_count, TF_Status *status);
 
-static inline proto_reader checkpoint_string_at(const TF_Tensor *strings, int64_t index) {
-  const TF_TString *string = (const TF_TString *)tensor_data(strings) + index;
-  return wire_of(TF_StringGetDataPointer(string), TF_StringGetSize(string));
-}
-
-/* The same element as a path, in `memory`. */
+/* An element of a string tensor as a path, in `memory`. */
 TF_Code checkpoint_prefix_at(const TF_Tensor *strings, int64_t index, arena *memory,
                              const char **out, TF_Status *status);
 

@@ -10,8 +10,8 @@ static void infer_restore(TF_ShapeInferenceContext *context, TF_Status *status) 
   if (!slices || slices->dtype != TF_STRING || slices->count != context->output_count) return;
   for (int i = 0; i < context->output_count; i++) {
     slice_spec slice;
-    if (wire_length(checkpoint_string_at(slices, i)) == 0) continue;
-    if (slice_spec_parse(checkpoint_string_at(slices, i), &slice, status) != TF_OK ||
+    if (wire_length(string_reader_at(slices, i)) == 0) continue;
+    if (slice_spec_parse(string_reader_at(slices, i), &slice, status) != TF_OK ||
         shape_inference_set_output(context, i, (shape){slice.whole.rank, slice.size}, status) !=
             TF_OK)
       return;
@@ -24,10 +24,10 @@ static TF_Code restore_one(TF_OpKernelContext *context, checkpoint *file, int in
   checkpoint_entry entry;
   const sorted_row *row;
   STATUS_RETURN_IF_ERROR(checkpoint_find_row(
-      file, checkpoint_string_at(context->inputs[INPUT_NAMES], index), &row, status));
+      file, string_reader_at(context->inputs[INPUT_NAMES], index), &row, status));
   STATUS_RETURN_IF_ERROR(checkpoint_decode(file, row, memory, &entry, status));
   slice_spec slice;
-  proto_reader spelling = checkpoint_string_at(context->inputs[INPUT_SLICES], index);
+  proto_reader spelling = string_reader_at(context->inputs[INPUT_SLICES], index);
   bool is_sliced = wire_length(spelling) > 0;
   if (is_sliced) STATUS_RETURN_IF_ERROR(slice_spec_parse(spelling, &slice, status));
   shape wanted = is_sliced ? shape_of(&slice.whole) : entry.layout.shape;

@@ -32,8 +32,8 @@ static TF_Code require_plain_tensors(const attr_set *attrs, TF_Status *status) {
 static TF_Code save_one(TF_OpKernelContext *context, checkpoint_writer *writer, int index) {
   TF_Status *status = &context->status;
   const TF_Tensor *tensor = context->inputs[INPUT_FIRST_TENSOR + index];
-  proto_reader name = checkpoint_string_at(context->inputs[INPUT_NAMES], index);
-  proto_reader spelling = checkpoint_string_at(context->inputs[INPUT_SLICES], index);
+  proto_reader name = string_reader_at(context->inputs[INPUT_NAMES], index);
+  proto_reader spelling = string_reader_at(context->inputs[INPUT_SLICES], index);
   if (wire_length(spelling) == 0) return checkpoint_writer_add(writer, name, tensor, NULL, status);
   slice_spec slice;
   STATUS_RETURN_IF_ERROR(slice_spec_parse(spelling, &slice, status));
@@ -149,7 +149,7 @@ static void compute_sharded_name(void *state UNUSED, TF_OpKernelContext *context
   TF_Tensor *output = kernel_output_by_rule(context, sharded_name_rule);
   if (!output) return;
   int last = context->plan->input_count - 1;
-  proto_reader base = checkpoint_string_at(context->inputs[0], 0);
+  proto_reader base = string_reader_at(context->inputs[0], 0);
   text name = {0};
   text_add_bytes(&name, base.at, strnlen(wire_chars(base), wire_length(base)));
   if (last > 1)

@@ -40,18 +40,6 @@ TF_Code image_rule_sides(shape images, int64_t most, const char *what, TF_Status
   return TF_OK;
 }
 
-TF_Code image_attr_choice(const attr_set *attrs, const char *name, const char *const *choices,
-                          int *out, TF_Status *status) {
-  attr_value value;
-  STATUS_RETURN_IF_ERROR(attr_set_get(attrs, name, ATTR_STRING, false, &value, status));
-  for (*out = 0; choices[*out]; ++*out)
-    if (text_spells(attr_bytes(value), attr_length(value), choices[*out])) return TF_OK;
-  status_format(status, TF_INVALID_ARGUMENT, "%s is %s, but must be one of", name,
-                QUOTED_BYTES(attr_bytes(value), attr_length(value)));
-  for (int i = 0; choices[i]; i++) text_format(status_text(status), " '%s'", choices[i]);
-  return TF_INVALID_ARGUMENT;
-}
-
 typedef struct pieces {
   image_body body;
   void *job;

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "core/half.h"
+#include "ops/attributes.h"
 #include "ops/family.h"
 
 enum { IMAGE_BATCH, IMAGE_HEIGHT, IMAGE_WIDTH, IMAGE_CHANNELS, IMAGE_RANK };
@@ -31,24 +32,6 @@ TF_Code image_rule_resized(const rule_inputs *inputs, int size_index, const char
 
 /* Checks that the height and width of a batch are in [1, most]. */
 TF_Code image_rule_sides(shape images, int64_t most, const char *what, TF_Status *status);
-
-/* The place of a string attribute among `choices`, which end with NULL. */
-TF_Code image_attr_choice(const attr_set *attrs, const char *name, const char *const *choices,
-                          int *out, TF_Status *status);
-
-/* For an op whose attributes `read` checks and puts into a `type`. These define a kernel's
- * `create`, whose state is that, and the shape function of a shape_rule. */
-#define IMAGE_ATTRS_CREATE(name, type, read)                             \
-  static void *name(TF_OpKernelConstruction *construction) {             \
-    void *state = kernel_new_state(construction, sizeof(type));          \
-    if (state) read(&construction->attrs, state, &construction->status); \
-    return state;                                                        \
-  }
-#define IMAGE_ATTRS_INFER(name, type, read, rule)                                          \
-  static void name(TF_ShapeInferenceContext *context, TF_Status *status) {                 \
-    type attrs;                                                                            \
-    if (read(&context->attrs, &attrs, status) == TF_OK) rule_infer(context, rule, status); \
-  }
 
 /* Elements of the real types, one at a time. With a constant `dtype` the choice costs nothing. */
 

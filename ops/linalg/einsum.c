@@ -1,5 +1,6 @@
 #include "ops/linalg/einsum.h"
 
+#include "ops/attributes.h"
 #include "ops/broadcast.h"
 #include "ops/linalg/contraction.h"
 #include "ops/types/complex.h"
@@ -108,11 +109,7 @@ static void infer_einsum(TF_ShapeInferenceContext *context, TF_Status *status) {
     rule_set_outputs(context, shape_of(&output), status);
 }
 
-static void *create_einsum(TF_OpKernelConstruction *construction) {
-  einsum_equation *equation = kernel_new_state(construction, sizeof *equation);
-  if (equation) einsum_read_equation(&construction->attrs, equation, &construction->status);
-  return equation;
-}
+CREATE_FUNCTION(create_einsum, einsum_equation, einsum_read_equation)
 
 static void compute_einsum(void *equation, TF_OpKernelContext *context) {
   rule_inputs inputs = kernel_rule_inputs(context);

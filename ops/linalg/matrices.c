@@ -33,7 +33,7 @@ static matrix new_matrix(matrix_task *task, int rows, int columns, bool is_compl
 
 matrix task_matrix(matrix_task *task, int rows, int columns) {
   TF_DataType dtype = task->context->inputs[0]->dtype;
-  return new_matrix(task, rows, columns, dtype == TF_COMPLEX64 || dtype == TF_COMPLEX128);
+  return new_matrix(task, rows, columns, dtype_is_complex(dtype));
 }
 
 matrix task_identity(matrix_task *task, int rows, int columns) {

@@ -13,11 +13,11 @@
 #include <complex.h>
 
 #include "ops/family.h"
+#include "ops/numbers.h"
 
 enum { MATRIX_MAX_OUTPUTS = 3 };
 
-#define MATRIX_TYPES \
-  (DTYPE_BIT(TF_FLOAT) | DTYPE_BIT(TF_DOUBLE) | DTYPE_BIT(TF_COMPLEX64) | DTYPE_BIT(TF_COMPLEX128))
+#define MATRIX_TYPES (DTYPE_BIT(TF_FLOAT) | DTYPE_BIT(TF_DOUBLE) | DTYPES_COMPLEX)
 
 /* Stored by columns, which are `step` elements apart. */
 typedef struct matrix {

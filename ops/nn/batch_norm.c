@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "core/half.h"
+#include "ops/attributes.h"
 #include "ops/family.h"
 #include "ops/nn/engines.h"
 
@@ -82,11 +83,7 @@ static bool set_statistic(TF_OpKernelContext *context, const batch_norm_attrs *a
                                              &(float){index < BATCH_NORM_SAVED_MEAN ? NAN : 0}));
 }
 
-static void *create(TF_OpKernelConstruction *construction) {
-  batch_norm_attrs *attrs = kernel_new_state(construction, sizeof *attrs);
-  if (attrs) batch_norm_read_attrs(&construction->attrs, attrs, &construction->status);
-  return attrs;
-}
+CREATE_FUNCTION(create, batch_norm_attrs, batch_norm_read_attrs)
 
 static void compute(void *state, TF_OpKernelContext *context) {
   const batch_norm_attrs *attrs = state;
@@ -149,11 +146,7 @@ static void infer_gradient(TF_ShapeInferenceContext *context, TF_Status *status)
     code = shape_inference_set_output(context, i, gradient_shape(i, &x, &channels), status);
 }
 
-static void *create_gradient(TF_OpKernelConstruction *construction) {
-  batch_norm_attrs *attrs = kernel_new_state(construction, sizeof *attrs);
-  if (attrs) read_shared_attrs(&construction->attrs, attrs, &construction->status);
-  return attrs;
-}
+CREATE_FUNCTION(create_gradient, batch_norm_attrs, read_shared_attrs)
 
 static void compute_gradient(void *attrs, TF_OpKernelContext *context) {
   rule_inputs inputs = kernel_rule_inputs(context);

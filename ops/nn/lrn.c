@@ -1,4 +1,5 @@
 /* Local response normalization, and its gradient. */
+#include "ops/attributes.h"
 #include "ops/family.h"
 #include "ops/nn/engines.h"
 
@@ -24,11 +25,7 @@ static void infer_lrn(TF_ShapeInferenceContext *context, TF_Status *status) {
   if (read_attrs(&context->attrs, &attrs, status) == TF_OK) rule_infer(context, lrn_rule, status);
 }
 
-static void *create(TF_OpKernelConstruction *construction) {
-  lrn_attrs *attrs = kernel_new_state(construction, sizeof *attrs);
-  if (attrs) read_attrs(&construction->attrs, attrs, &construction->status);
-  return attrs;
-}
+CREATE_FUNCTION(create, lrn_attrs, read_attrs)
 
 static void compute_lrn(void *attrs, TF_OpKernelContext *context) {
   if (kernel_output_by_rule(context, lrn_rule)) kernel_nn_engines(context)->lrn(context, attrs);

@@ -1,5 +1,5 @@
 /* Reading and checking the attributes of ops that slide a window. */
-#include "ops/family.h"
+#include "ops/attributes.h"
 #include "ops/nn/window.h"
 
 const char *const window_axis_names[WINDOW_AXES] = {"batch", "depth", "height", "width",
@@ -11,18 +11,6 @@ int window_position(const window_attrs *attrs, int axis) {
   if (axis == WINDOW_CHANNELS) return channels_last ? attrs->rank - 1 : 1;
   if (axis == WINDOW_DEPTH && attrs->rank == WINDOW_IMAGES) return -1;
   return axis - (WINDOW_VOLUMES - attrs->rank) + !channels_last;
-}
-
-static TF_Code read_choice(const attr_set *attrs, const char *name, const char *const *choices,
-                           int count, TF_Code refusal, int *out, TF_Status *status) {
-  attr_value value;
-  STATUS_RETURN_IF_ERROR(attr_set_get(attrs, name, ATTR_STRING, false, &value, status));
-  for (*out = 0; *out < count; ++*out)
-    if (text_spells(attr_bytes(value), attr_length(value), choices[*out])) return TF_OK;
-  status_format(status, refusal, "%s is %s, but must be one of", name,
-                QUOTED_BYTES(attr_bytes(value), attr_length(value)));
-  for (int i = 0; i < count; i++) text_format(status_text(status), " '%s'", choices[i]);
-  return refusal;
 }
 
 static TF_Code check_length(int64_t length, const char *name, const window_attrs *self,
@@ -100,11 +88,11 @@ static TF_Code read_all(const op_def *def, const attr_set *attrs, window_kind ki
   bool has_images = kind.rank == WINDOW_IMAGES;
   int format = WINDOW_NHWC, padding;
   if (has_attr(def, "data_format"))
-    STATUS_RETURN_IF_ERROR(read_choice(
+    STATUS_RETURN_IF_ERROR(rule_attr_choice(
         attrs, "data_format", has_images ? image_formats : volume_formats,
         has_images && kind.op == WINDOW_MAX_POOL ? 3 : 2, TF_INVALID_ARGUMENT, &format, status));
   STATUS_RETURN_IF_ERROR(
-      read_choice(attrs, "padding", paddings, 3, TF_NOT_FOUND, &padding, status));
+      rule_attr_choice(attrs, "padding", paddings, 3, TF_NOT_FOUND, &padding, status));
   *out = (window_attrs){.op = kind.op, .rank = kind.rank, .format = format, .padding = padding};
   for (int axis = 0; axis < WINDOW_AXES; axis++)
     out->sizes[axis] = out->strides[axis] = out->dilations[axis] = 1;

@@ -123,7 +123,7 @@ static TF_Code give_keys(const parser *self, int group, TF_OpKernelContext *cont
   if (self->form->keys == KEYS_IN_VECTORS)
     feature_keys_from_vectors(table, keys + (ptrdiff_t)group * FEATURE_KINDS);
   for (int i = 0; self->form->keys == KEYS_IN_SCALARS && i < table->count; i++)
-    table->features[i].key = feature_string(keys[i], 0);
+    table->features[i].key = string_reader_at(keys[i], 0);
   for (int kind = FEATURE_SPARSE; self->form->keys == KEYS_IN_ATTRS && kind <= FEATURE_DENSE;
        kind++)
     feature_keys_from_list(table, kind, self->keys[group][kind]);

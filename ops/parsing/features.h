@@ -6,6 +6,7 @@
 #ifndef OPYARD_OPS_PARSING_FEATURES_H
 #define OPYARD_OPS_PARSING_FEATURES_H
 
+#include "ops/elements.h"
 #include "ops/parsing/wire.h"
 #include "ops/sparse/sparse.h"
 
@@ -102,11 +103,6 @@ void feature_table_destroy(feature_table *self);
 /* These give keys to all features, from a vector for each kind, or to those of one kind. */
 void feature_keys_from_vectors(feature_table *self, TF_Tensor *const *vectors);
 void feature_keys_from_list(feature_table *self, feature_kind kind, attr_value list);
-
-static inline proto_reader feature_string(const TF_Tensor *strings, int64_t index) {
-  const TF_TString *string = (const TF_TString *)tensor_data(strings) + index;
-  return wire_of(TF_StringGetDataPointer(string), TF_StringGetSize(string));
-}
 
 /* Enters the keys into the hash table. */
 TF_Code feature_table_index(feature_table *self, TF_Status *status);

@@ -44,7 +44,7 @@ void feature_table_destroy(feature_table *self) {
 
 void feature_keys_from_vectors(feature_table *self, TF_Tensor *const *vectors) {
   for (feature *each = self->features; each < self->features + self->count; each++)
-    each->key = feature_string(vectors[each->kind], each->number);
+    each->key = string_reader_at(vectors[each->kind], each->number);
 }
 
 void feature_keys_from_list(feature_table *self, feature_kind kind, attr_value list) {
@@ -140,7 +140,7 @@ static TF_Code count_steps(const feature *self, proto_reader steps, uint32_t *ou
 }
 
 static TF_Code scan_example(const feature_table *self, int64_t index, TF_Status *status) {
-  proto_reader example = feature_string(self->examples, index);
+  proto_reader example = string_reader_at(self->examples, index);
   feature_cell *cell = self->cells + index * self->count;
   bool is_list = self->layout->group == FEATURE_LISTS;
   memset(cell, 0, self->count * sizeof *cell);
@@ -181,7 +181,7 @@ static COLD void explain_failure(const feature_table *self, TF_Status *status) {
   scan_example(self, index, status);
   if (self->names && self->names->count > 0)
     status_prefix(status, "example %lld, named %s: ", (long long)index,
-                  WIRE_QUOTED(feature_string(self->names, index)));
+                  WIRE_QUOTED(string_reader_at(self->names, index)));
   else
     status_prefix(status, "example %lld: ", (long long)index);
 }

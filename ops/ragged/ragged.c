@@ -15,6 +15,7 @@ TF_Code ragged_rule(const rule_inputs *inputs, int levels, TF_Status *status) {
 
 TF_Code ragged_check_splits(const TF_Tensor *splits, int64_t items, ragged_extent extent,
                             TF_Status *status) {
+  if (splits->count == 0) return TF_OK;
   int64_t previous = 0;
   if (extent != RAGGED_PART && index_at(splits, 0) != 0)
     return status_invalid(status, "the first row split is %lld, but must be 0",

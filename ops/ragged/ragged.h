@@ -15,7 +15,7 @@ typedef enum ragged_extent {
   RAGGED_PART   /* and the first ones too */
 } ragged_extent;
 
-/* Checks that a vector, which is not empty, is splits of so many items. */
+/* Checks that the elements of `splits`, if it has any, divide `items` items into rows. */
 TF_Code ragged_check_splits(const TF_Tensor *splits, int64_t items, ragged_extent extent,
                             TF_Status *status);
 

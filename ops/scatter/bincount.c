@@ -22,7 +22,7 @@ static void fill_bins(TF_OpKernelContext *context, TF_Tensor *output, rule_ints 
     else if (output->dtype == TF_DOUBLE)
       ((double *)tensor_data(output))[i] = (double)count;
     else
-      set_index(output, i, count);
+      index_set(output, i, count);
   }
   tensor_clear(&counts);
 }

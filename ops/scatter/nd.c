@@ -110,7 +110,7 @@ static void gather_or_clear_rows(TF_OpKernelContext *context, const TF_Tensor *p
   const int64_t *wanted = tensor_data(rows);
   TF_Tensor taken = {0};
   if (init_host_vector(&taken, TF_INT64, rows->count, &context->status) != TF_OK) return;
-  for (int64_t i = 0; i < rows->count; i++) set_index(&taken, i, wanted[i] < 0 ? 0 : wanted[i]);
+  for (int64_t i = 0; i < rows->count; i++) index_set(&taken, i, wanted[i] < 0 ? 0 : wanted[i]);
   gather_rows(context, params, &taken, run);
   tensor_clear(&taken);
   strided_map map;

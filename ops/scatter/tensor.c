@@ -96,7 +96,7 @@ static void compute_inplace(void *op, TF_OpKernelContext *context) {
     return;
   int64_t count = result.dims[0];
   for (int64_t i = 0; i < given.count; i++)
-    set_index(&rows, i, (rule_int_at(&given, i) % count + count) % count);
+    index_set(&rows, i, (rule_int_at(&given, i) % count + count) % count);
   kernel_scatter(context, &(scatter){*(const scatter_op *)op, output, count, indices_of(&rows),
                                      context->inputs[2], false});
   tensor_clear(&rows);

@@ -51,7 +51,7 @@ static ALWAYS_INLINE void search_as(const search_job *job, TF_DataType dtype, in
   for (int64_t row = begin / job->values_per_row; begin < end; row++) {
     int64_t row_end = (row + 1) * job->values_per_row, start = row * job->length;
     for (; begin < end && begin < row_end; begin++)
-      set_index(job->output, begin,
+      index_set(job->output, begin,
                 job->is_upper ? bisect(job, dtype, true, start, begin)
                               : bisect(job, dtype, false, start, begin));
   }

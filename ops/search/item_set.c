@@ -159,7 +159,7 @@ TF_Code item_set_init(item_set *self, items members, const TF_Tensor *numbers, T
       add_items(self, begin, count, TF_INT64, found);
     else
       add_items(self, begin, count, DTYPE_NONE, found);
-    for (int i = 0; numbers && i < count; i++) set_index(numbers, begin + i, found[i]);
+    for (int i = 0; numbers && i < count; i++) index_set(numbers, begin + i, found[i]);
   }
   return TF_OK;
 }

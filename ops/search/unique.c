@@ -71,7 +71,7 @@ static void output_counts(TF_OpKernelContext *context, int64_t different) {
   rule_ints numbers = indices_of(context->outputs[1]), counts = indices_of(output);
   for (int64_t i = 0; i < numbers.count; i++) {
     int64_t number = rule_int_at(&numbers, i);
-    set_index(output, number, rule_int_at(&counts, number) + 1);
+    index_set(output, number, rule_int_at(&counts, number) + 1);
   }
 }
 

@@ -4,6 +4,7 @@
  * the start of the cosine transform of those sums' logarithms. */
 #include <math.h>
 
+#include "ops/attributes.h"
 #include "ops/family.h"
 
 enum { MAX_FILTERS = 1 << 16 };
@@ -68,11 +69,7 @@ static void infer_mfcc(TF_ShapeInferenceContext *context, TF_Status *status) {
     rule_set_outputs(context, (shape){3, dims}, status);
 }
 
-static void *create_mfcc(TF_OpKernelConstruction *construction) {
-  mfcc_attrs *attrs = kernel_new_state(construction, sizeof *attrs);
-  if (attrs) read_attrs(&construction->attrs, attrs, &construction->status);
-  return attrs;
-}
+CREATE_FUNCTION(create_mfcc, mfcc_attrs, read_attrs)
 
 static double to_mel(double hertz) { return 1127 * log1p(hertz / 700); }
 

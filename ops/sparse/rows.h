@@ -3,21 +3,8 @@
 #ifndef OPYARD_OPS_SPARSE_ROWS_H
 #define OPYARD_OPS_SPARSE_ROWS_H
 
+#include "ops/elements.h"
 #include "ops/family.h"
-
-/* An element of an int32 or int64 tensor. */
-
-static inline int64_t index_at(const TF_Tensor *tensor, int64_t at) {
-  return tensor->dtype == TF_INT64 ? ((const int64_t *)tensor_data(tensor))[at]
-                                   : ((const int32_t *)tensor_data(tensor))[at];
-}
-
-static inline void index_set(TF_Tensor *tensor, int64_t at, int64_t value) {
-  if (tensor->dtype == TF_INT64)
-    ((int64_t *)tensor_data(tensor))[at] = value;
-  else
-    ((int32_t *)tensor_data(tensor))[at] = (int32_t)value;
-}
 
 /* These allocate an output, unless the op has failed already. So only the last of several results
  * needs a check. */

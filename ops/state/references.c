@@ -3,7 +3,9 @@
 #include <stdio.h>
 
 #include "ops/decomposed.h"
+#include "ops/numbers.h"
 #include "ops/state/references.h"
+#include "ops/table/dtypes.h"
 #include "runtime/resource/variable.h"
 
 /* NULL if it is unset, as any may be when only a kernel is looked for. */
@@ -157,13 +159,10 @@ static void lower_table(recipe *r) {
 #define TYPED(function, types, ...) \
   LOWERED(ON_CPU | ON_DEFAULT, function, TYPES("T", types), __VA_ARGS__)
 #define SCATTERS(types, ...) TYPED(lower_update, types, .index_attr = "Tindices", __VA_ARGS__)
-#define COMPLEX_NUMBERS (DTYPE_BIT(TF_COMPLEX64) | DTYPE_BIT(TF_COMPLEX128))
-#define FRACTIONS (DTYPES_FLOATING | COMPLEX_NUMBERS)
-#define KEYS (DTYPE_BIT(TF_INT32) | DTYPE_BIT(TF_INT64) | DTYPE_BIT(TF_STRING))
-#define VALUES (KEYS | DTYPE_BIT(TF_FLOAT) | DTYPE_BIT(TF_DOUBLE) | DTYPE_BIT(TF_BOOL))
-#define ALL_NUMBERS (DTYPES_REAL | COMPLEX_NUMBERS)
-#define MAKES_TABLE(...)                                                                      \
-  LOWERED(ON_CPU, lower_table, .constraints = {{"key_dtype", KEYS}, {"value_dtype", VALUES}}, \
+#define FRACTIONS (DTYPES_FLOATING | DTYPES_COMPLEX)
+#define MAKES_TABLE(...)                                                                         \
+  LOWERED(ON_CPU, lower_table,                                                                   \
+          .constraints = {{"key_dtype", TABLE_KEY_DTYPES}, {"value_dtype", TABLE_VALUE_DTYPES}}, \
           __VA_ARGS__)
 
 static const builtin_op ops[] = {
@@ -181,31 +180,29 @@ static const builtin_op ops[] = {
     OP("Assign", infer_assign,
        TYPED(lower_assign, DTYPES_ALL, .uses = "AssignVariableOp Identity")),
     OP("AssignAdd", infer_add,
-       TYPED(lower_add, ALL_NUMBERS, .uses = "AssignAddVariableOp DisableCopyOnRead Identity")),
+       TYPED(lower_add, DTYPES_NUMBERS, .uses = "AssignAddVariableOp DisableCopyOnRead Identity")),
     OP("AssignSub", infer_add,
-       TYPED(lower_add, ALL_NUMBERS, .uses = "AssignSubVariableOp DisableCopyOnRead Identity")),
+       TYPED(lower_add, DTYPES_NUMBERS, .uses = "AssignSubVariableOp DisableCopyOnRead Identity")),
     OP("ScatterUpdate", infer_update,
        SCATTERS(DTYPES_ALL, .uses = "ResourceScatterUpdate DisableCopyOnRead Identity")),
     OP("ScatterAdd", infer_update,
-       SCATTERS(ALL_NUMBERS, .uses = "ResourceScatterAdd DisableCopyOnRead Identity")),
+       SCATTERS(DTYPES_NUMBERS, .uses = "ResourceScatterAdd DisableCopyOnRead Identity")),
     OP("ScatterSub", infer_update,
-       SCATTERS(ALL_NUMBERS, .uses = "ResourceScatterSub DisableCopyOnRead Identity")),
+       SCATTERS(DTYPES_NUMBERS, .uses = "ResourceScatterSub DisableCopyOnRead Identity")),
     OP("ScatterMul", infer_update,
-       SCATTERS(ALL_NUMBERS, .uses = "ResourceScatterMul DisableCopyOnRead Identity")),
+       SCATTERS(DTYPES_NUMBERS, .uses = "ResourceScatterMul DisableCopyOnRead Identity")),
     OP("ScatterDiv", infer_update,
-       SCATTERS(ALL_NUMBERS, .uses = "ResourceScatterDiv DisableCopyOnRead Identity")),
+       SCATTERS(DTYPES_NUMBERS, .uses = "ResourceScatterDiv DisableCopyOnRead Identity")),
     OP("ScatterMin", infer_update,
-       SCATTERS(DTYPES_FLOATING | DTYPE_BIT(TF_INT32) | DTYPE_BIT(TF_INT64),
-                .uses = "ResourceScatterMin DisableCopyOnRead Identity")),
+       SCATTERS(ENGINE_WIDE_NUMBERS, .uses = "ResourceScatterMin DisableCopyOnRead Identity")),
     OP("ScatterMax", infer_update,
-       SCATTERS(DTYPES_FLOATING | DTYPE_BIT(TF_INT32) | DTYPE_BIT(TF_INT64),
-                .uses = "ResourceScatterMax DisableCopyOnRead Identity")),
+       SCATTERS(ENGINE_WIDE_NUMBERS, .uses = "ResourceScatterMax DisableCopyOnRead Identity")),
     OP("ScatterNdUpdate", infer_update,
        SCATTERS(DTYPES_ALL, .uses = "ResourceScatterNdUpdate DisableCopyOnRead Identity")),
     OP("ScatterNdAdd", infer_update,
-       SCATTERS(ALL_NUMBERS, .uses = "ResourceScatterNdAdd DisableCopyOnRead Identity")),
+       SCATTERS(DTYPES_NUMBERS, .uses = "ResourceScatterNdAdd DisableCopyOnRead Identity")),
     OP("ScatterNdSub", infer_update,
-       SCATTERS(ALL_NUMBERS, .uses = "ResourceScatterNdSub DisableCopyOnRead Identity")),
+       SCATTERS(DTYPES_NUMBERS, .uses = "ResourceScatterNdSub DisableCopyOnRead Identity")),
     OP("ScatterNdMin", infer_update,
        SCATTERS(DTYPES_REAL, .uses = "ResourceScatterNdMin DisableCopyOnRead Identity")),
     OP("ScatterNdMax", infer_update,

@@ -1,5 +1,6 @@
 /* StringNGrams, which joins each run of neighbouring tokens in the rows of a ragged tensor. */
 #include "ops/host.h"
+#include "ops/ragged/ragged.h"
 #include "ops/string/strings.h"
 
 /* The output grows with the square of the padding, which only an attribute declares. */
@@ -122,7 +123,7 @@ static void compute_ngrams(void *options, TF_OpKernelContext *context) {
   enum { WORK_PER_NGRAM = 2000 };
   ngram_job job = {options, context->inputs[0], context->inputs[1], NULL, NULL, false};
   int64_t total, rows = job.splits->count - 1;
-  if (strings_check_splits(job.splits, job.tokens->count, &context->status) != TF_OK ||
+  if (ragged_check_splits(job.splits, job.tokens->count, RAGGED_ALL, &context->status) != TF_OK ||
       !(job.ngram_splits = kernel_allocate_output(context, 1, tensor_shape(job.splits))) ||
       count_ngrams(&job, &total, &context->status) != TF_OK ||
       !(job.ngrams = kernel_allocate_output(context, 0, (shape){1, &total})) || total == 0)

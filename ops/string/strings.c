@@ -10,25 +10,6 @@ TF_Code string_set_text(TF_Tensor *tensor, int64_t index, text *value, TF_Status
   return code;
 }
 
-TF_Code rule_attr_string(const attr_set *attrs, const char *name, TF_StringView *out,
-                         TF_Status *status) {
-  attr_value value;
-  STATUS_RETURN_IF_ERROR(attr_set_get(attrs, name, ATTR_STRING, false, &value, status));
-  *out = string_of_attr(value);
-  return TF_OK;
-}
-
-TF_Code rule_attr_int_between(const attr_set *attrs, const char *name, int least, int most,
-                              int *out, TF_Status *status) {
-  int64_t value;
-  STATUS_RETURN_IF_ERROR(rule_attr_int(attrs, name, &value, status));
-  if (value < least || value > most)
-    return status_invalid(status, "%s is %lld, but must be in [%d, %d]", name, (long long)value,
-                          least, most);
-  *out = (int)value;
-  return TF_OK;
-}
-
 TF_StringView string_stripped(TF_StringView string) {
   while (string.len > 0 && string_is_space(string.data[string.len - 1])) string.len--;
   while (string.len > 0 && string_is_space(string.data[0])) string.data++, string.len--;
@@ -93,21 +74,6 @@ void strings_map(TF_OpKernelContext *context, int ns_per_byte, string_function f
   const TF_Tensor *input = context->inputs[0];
   strings_fill(context, kernel_allocate_output(context, 0, tensor_shape(input)),
                strings_work(input, ns_per_byte), map_element, &(mapping){input, function, state});
-}
-
-TF_Code strings_check_splits(const TF_Tensor *splits, int64_t count, TF_Status *status) {
-  int64_t previous = 0;
-  for (int64_t i = 0; i < splits->count; i++) {
-    int64_t split = index_at(splits, i);
-    int64_t least = i == splits->count - 1 ? count : previous, most = i == 0 ? 0 : count;
-    if (split < least || split > most)
-      return status_invalid(status,
-                            "element %lld of the splits is %lld, but they must rise from 0 to the "
-                            "number of values, %lld",
-                            (long long)i, (long long)split, (long long)count);
-    previous = split;
-  }
-  return TF_OK;
 }
 
 TF_Code strings_set_split(TF_Tensor *splits, int64_t index, int64_t value, TF_Status *status) {

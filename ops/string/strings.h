@@ -4,24 +4,8 @@
 #ifndef OPYARD_OPS_STRING_STRINGS_H
 #define OPYARD_OPS_STRING_STRINGS_H
 
-#include "core/tstring.h"
+#include "ops/attributes.h"
 #include "ops/sparse/rows.h"
-
-/* Most elements are short, and two calls would take longer than the work on them. */
-static inline TF_StringView string_of(const TF_TString *element) {
-  const tstring_layout *string = (const tstring_layout *)element;
-  if (LIKELY((string->small.tagged_size & TF_TSTR_TYPE_MASK) == TF_TSTR_SMALL))
-    return (TF_StringView){string->small.bytes, string->small.tagged_size >> TSTRING_TYPE_BITS};
-  return (TF_StringView){TF_StringGetDataPointer(element), TF_StringGetSize(element)};
-}
-
-static inline TF_StringView string_at(const TF_Tensor *tensor, int64_t index) {
-  return string_of((const TF_TString *)tensor_data(tensor) + index);
-}
-
-static inline TF_StringView string_of_attr(attr_value value) {
-  return (TF_StringView){attr_bytes(value), attr_length(value)};
-}
 
 static inline bool string_is(TF_StringView string, const char *spelling) {
   return text_spells(string.data, string.len, spelling);
@@ -76,14 +60,6 @@ static inline TF_Code string_set(TF_Tensor *tensor, int64_t index, TF_StringView
 /* The same with a text, which may have failed. It is emptied, and can serve the next element. */
 TF_Code string_set_text(TF_Tensor *tensor, int64_t index, text *value, TF_Status *status);
 
-/* Like rule_attr_int. The string lasts as long as the attribute. */
-TF_Code rule_attr_string(const attr_set *attrs, const char *name, TF_StringView *out,
-                         TF_Status *status);
-
-/* Like rule_attr_int, for a value that must lie in [least, most]. */
-TF_Code rule_attr_int_between(const attr_set *attrs, const char *name, int least, int most,
-                              int *out, TF_Status *status);
-
 /* ASCII white space, whatever the locale. */
 static inline bool string_is_space(char byte) {
   return byte == ' ' || (byte >= '\t' && byte <= '\r');
@@ -110,32 +86,7 @@ typedef TF_Code (*string_function)(const void *state, TF_StringView input, text 
 void strings_map(TF_OpKernelContext *context, int ns_per_byte, string_function function,
                  const void *state);
 
-/* Checks that `splits`, of int32 or int64, rise from 0 to `count`, if there are any. */
-TF_Code strings_check_splits(const TF_Tensor *splits, int64_t count, TF_Status *status);
-
-/* Sets an element of such splits. Fails if they are int32, and it does not fit. */
+/* Sets an element of row splits. Fails if they are int32, and it does not fit. */
 TF_Code strings_set_split(TF_Tensor *splits, int64_t index, int64_t value, TF_Status *status);
-
-/* Defines a kernel's `create`, for mem_free to end, from a function that reads and checks the op's
- * attributes. Its shape function calls `read` too, and so refuses the same values.
- *
- *   TF_Code read(const attr_set *attrs, type *out, TF_Status *status); */
-#define CREATE_FUNCTION(name, type, read)                                                         \
-  static void *name(TF_OpKernelConstruction *construction) {                                      \
-    void *state = kernel_new_state(construction, sizeof(type));                                   \
-    if (state && read(&construction->attrs, state, &construction->status) == TF_OK) return state; \
-    mem_free(state);                                                                              \
-    return NULL;                                                                                  \
-  }
-
-/* Defines the shape function that goes with it, for an output in the shape of input 0. */
-#define UNCHANGED_SHAPE_FUNCTION(name, type, read)                                                 \
-  static void name(TF_ShapeInferenceContext *context, TF_Status *status) {                         \
-    if (read(&context->attrs, &(type){0}, status) == TF_OK) rule_infer_unchanged(context, status); \
-  }
-
-/* The code of a kernel with such a `create`. */
-#define KERNEL_CREATED(create_function, compute_function) \
-  .code = {.create = (create_function), .compute = (compute_function), .destroy = mem_free}
 
 #endif

@@ -1,4 +1,5 @@
 /* Decoding strings into code points, encoding those, and doing both at once. */
+#include "ops/ragged/ragged.h"
 #include "ops/string/encoding.h"
 
 typedef enum error_policy { ERRORS_REPLACED, ERRORS_IGNORED, ERRORS_FAIL } error_policy;
@@ -190,7 +191,7 @@ static void compute_encode(void *options, TF_OpKernelContext *context) {
   const TF_Tensor *values = context->inputs[0], *splits = context->inputs[1];
   TF_Tensor *output = kernel_output_by_rule(context, rule_encode);
   if (context->status.code == TF_OK &&
-      strings_check_splits(splits, values->count, &context->status) == TF_OK)
+      ragged_check_splits(splits, values->count, RAGGED_ALL, &context->status) == TF_OK)
     strings_fill(context, output, WORK_PER_CHARACTER * (values->count / splits->count + 1),
                  encode_row, &(encode_job){options, tensor_data(values), splits});
 }

@@ -4,6 +4,7 @@
  * a name the table is the kernel's own, and an anonymous op makes a new one in every run. */
 #include "ops/string/strings.h"
 #include "ops/table/dense.h"
+#include "ops/table/dtypes.h"
 
 /* What a row tells of its op. */
 typedef struct table_op {
@@ -209,27 +210,26 @@ static void compute_handle(void *state, TF_OpKernelContext *context) {
   mutex_unlock(&holder->lock);
 }
 
-#define KEY_DTYPES (DTYPE_BIT(TF_INT32) | DTYPE_BIT(TF_INT64) | DTYPE_BIT(TF_STRING))
-#define VALUE_DTYPES (KEY_DTYPES | DTYPE_BIT(TF_FLOAT) | DTYPE_BIT(TF_DOUBLE) | DTYPE_BIT(TF_BOOL))
-#define MUTABLE_VALUE_DTYPES (VALUE_DTYPES | DTYPE_BIT(TF_VARIANT))
+#define MUTABLE_VALUE_DTYPES (TABLE_VALUE_DTYPES | DTYPE_BIT(TF_VARIANT))
 
-#define TABLE_OP(name, infer, op, value_dtypes)                                                    \
-  OP_WITH_TRAITS(name, OP_CHANGES_NO_STATE, infer,                                                 \
-                 KERNEL(.devices = ON_CPU,                                                         \
-                        .constraints = {{"key_dtype", KEY_DTYPES}, {"value_dtype", value_dtypes}}, \
-                        .code = {.create = create_maker,                                           \
-                                 .compute = compute_handle,                                        \
-                                 .destroy = destroy_maker,                                         \
-                                 .data = &(op),                                                    \
-                                 .ignores_float_mode = true}))
+#define TABLE_OP(name, infer, op, value_dtypes)                                               \
+  OP_WITH_TRAITS(                                                                             \
+      name, OP_CHANGES_NO_STATE, infer,                                                       \
+      KERNEL(.devices = ON_CPU,                                                               \
+             .constraints = {{"key_dtype", TABLE_KEY_DTYPES}, {"value_dtype", value_dtypes}}, \
+             .code = {.create = create_maker,                                                 \
+                      .compute = compute_handle,                                              \
+                      .destroy = destroy_maker,                                               \
+                      .data = &(op),                                                          \
+                      .ignores_float_mode = true}))
 
 static const builtin_op ops[] = {
-    TABLE_OP("HashTableV2", infer_static, static_op, VALUE_DTYPES),
-    TABLE_OP("AnonymousHashTable", infer_static, static_op, VALUE_DTYPES),
+    TABLE_OP("HashTableV2", infer_static, static_op, TABLE_VALUE_DTYPES),
+    TABLE_OP("AnonymousHashTable", infer_static, static_op, TABLE_VALUE_DTYPES),
     TABLE_OP("MutableHashTableV2", infer_mutable, mutable_op, MUTABLE_VALUE_DTYPES),
     TABLE_OP("AnonymousMutableHashTable", infer_mutable, mutable_op, MUTABLE_VALUE_DTYPES),
-    TABLE_OP("MutableHashTableOfTensorsV2", infer_vectors, vectors_op, VALUE_DTYPES),
-    TABLE_OP("AnonymousMutableHashTableOfTensors", infer_vectors, vectors_op, VALUE_DTYPES),
+    TABLE_OP("MutableHashTableOfTensorsV2", infer_vectors, vectors_op, TABLE_VALUE_DTYPES),
+    TABLE_OP("AnonymousMutableHashTableOfTensors", infer_vectors, vectors_op, TABLE_VALUE_DTYPES),
     TABLE_OP("MutableDenseHashTableV2", infer_dense, dense_op, MUTABLE_VALUE_DTYPES),
     TABLE_OP("AnonymousMutableDenseHashTable", infer_dense, dense_op, MUTABLE_VALUE_DTYPES),
 };

@@ -168,7 +168,7 @@ static void compute(void *state, TF_OpKernelContext *context) {
   combine(context, &(combining){state, sizes, context->outputs, .first = first});
 }
 
-IMAGE_ATTRS_CREATE(create, combined_attrs, read_attrs)
+CREATE_FUNCTION(create, combined_attrs, read_attrs)
 
 static const builtin_op ops[] = {
     OP("CombinedNonMaxSuppression", infer,

@@ -32,13 +32,13 @@ static const decoder bmp_decoder = {BMP, .framing = ONE_FRAME};
 static const decoder any_decoder = {JPEG | PNG | GIF | BMP, .framing = FRAMES_OF_GIFS};
 
 static TF_Code read_jpeg_options(const attr_set *attrs, jpeg_options *out, TF_Status *status) {
-  static const char *const methods[] = {"", "INTEGER_FAST", "INTEGER_ACCURATE", NULL};
+  static const char *const methods[] = {"", "INTEGER_FAST", "INTEGER_ACCURATE"};
   int64_t ratio;
   int method;
   STATUS_RETURN_IF_ERROR(rule_attr_int(attrs, "ratio", &ratio, status));
   if (ratio != 1 && ratio != 2 && ratio != 4 && ratio != 8)
     return status_invalid(status, "ratio is %lld, but must be 1, 2, 4 or 8", (long long)ratio);
-  STATUS_RETURN_IF_ERROR(image_attr_choice(attrs, "dct_method", methods, &method, status));
+  STATUS_RETURN_IF_ERROR(RULE_ATTR_CHOICE(attrs, "dct_method", methods, &method, status));
   out->ratio = (int)ratio;
   out->is_accurate = method == 2;
   STATUS_RETURN_IF_ERROR(rule_attr_bool(attrs, "fancy_upscaling", &out->smooths_chroma, status));

@@ -49,13 +49,13 @@ static const jpeg_attrs default_jpeg_attrs = {
 
 /* As in TensorFlow, the file gets the low 16 bits of a density. */
 static TF_Code read_jpeg_attrs(const attr_set *attrs, jpeg_attrs *out, TF_Status *status) {
-  static const char *const formats[] = {"", "grayscale", "rgb", NULL};
-  static const char *const units[] = {"in", "cm", NULL};
+  static const char *const formats[] = {"", "grayscale", "rgb"};
+  static const char *const units[] = {"in", "cm"};
   jpeg_settings *settings = &out->settings;
   int format, unit, x_density, y_density;
   attr_value xmp;
-  STATUS_RETURN_IF_ERROR(image_attr_choice(attrs, "format", formats, &format, status));
-  STATUS_RETURN_IF_ERROR(image_attr_choice(attrs, "density_unit", units, &unit, status));
+  STATUS_RETURN_IF_ERROR(RULE_ATTR_CHOICE(attrs, "format", formats, &format, status));
+  STATUS_RETURN_IF_ERROR(RULE_ATTR_CHOICE(attrs, "density_unit", units, &unit, status));
   STATUS_RETURN_IF_ERROR(read_int(attrs, "x_density", INT32_MIN, INT32_MAX, &x_density, status));
   STATUS_RETURN_IF_ERROR(read_int(attrs, "y_density", INT32_MIN, INT32_MAX, &y_density, status));
   STATUS_RETURN_IF_ERROR(attr_set_get(attrs, "xmp_metadata", ATTR_STRING, false, &xmp, status));
@@ -97,7 +97,7 @@ static void infer_jpeg(TF_ShapeInferenceContext *context, TF_Status *status) {
     rule_infer_scalar(context, status);
 }
 
-IMAGE_ATTRS_CREATE(create_jpeg, jpeg_attrs, read_jpeg_attrs)
+CREATE_FUNCTION(create_jpeg, jpeg_attrs, read_jpeg_attrs)
 
 static void compute_jpeg(void *state, TF_OpKernelContext *context) {
   jpeg_attrs attrs = *(const jpeg_attrs *)state;
@@ -127,8 +127,8 @@ static TF_Code png_rule(const rule_inputs *inputs, shape_buffer *out, TF_Status 
                                    : check_range("the number of channels", channels, 1, 4, status);
 }
 
-IMAGE_ATTRS_CREATE(create_png, int, read_compression)
-IMAGE_ATTRS_INFER(infer_png, int, read_compression, png_rule)
+CREATE_FUNCTION(create_png, int, read_compression)
+CHECKED_SHAPE_FUNCTION(infer_png, int, read_compression, png_rule)
 
 static void compute_png(void *state, TF_OpKernelContext *context) {
   const TF_Tensor *output = kernel_output_by_rule(context, png_rule);

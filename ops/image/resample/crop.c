@@ -10,9 +10,9 @@ typedef struct crop_attrs {
 } crop_attrs;
 
 static TF_Code read_attrs(const attr_set *attrs, crop_attrs *out, TF_Status *status) {
-  static const char *const methods[] = {"bilinear", "nearest", NULL};
+  static const char *const methods[] = {"bilinear", "nearest"};
   int method;
-  STATUS_RETURN_IF_ERROR(image_attr_choice(attrs, "method", methods, &method, status));
+  STATUS_RETURN_IF_ERROR(RULE_ATTR_CHOICE(attrs, "method", methods, &method, status));
   out->nearest = method == 1;
   return rule_attr_float(attrs, "extrapolation_value", &out->outside, status);
 }
@@ -136,8 +136,8 @@ static void compute(void *state, TF_OpKernelContext *context) {
       &(cropping){state, kernel_host_engines(context)->image, context->inputs, output});
 }
 
-IMAGE_ATTRS_CREATE(create, crop_attrs, read_attrs)
-IMAGE_ATTRS_INFER(infer, crop_attrs, read_attrs, crop_rule)
+CREATE_FUNCTION(create, crop_attrs, read_attrs)
+CHECKED_SHAPE_FUNCTION(infer, crop_attrs, read_attrs, crop_rule)
 
 static const builtin_op ops[] = {
     OP("CropAndResize", infer,

@@ -119,8 +119,8 @@ static void compute(void *state, TF_OpKernelContext *context) {
   filter_images(context, axes, 1);
 }
 
-IMAGE_ATTRS_CREATE(create, scale_attrs, read_attrs)
-IMAGE_ATTRS_INFER(infer, scale_attrs, read_attrs, scale_rule)
+CREATE_FUNCTION(create, scale_attrs, read_attrs)
+CHECKED_SHAPE_FUNCTION(infer, scale_attrs, read_attrs, scale_rule)
 
 static const builtin_op ops[] = {
     OP("ScaleAndTranslate", infer,

@@ -13,11 +13,11 @@ typedef struct transform_attrs {
 } transform_attrs;
 
 static TF_Code read_attrs(const attr_set *attrs, transform_attrs *out, TF_Status *status) {
-  static const char *const interpolations[] = {"NEAREST", "BILINEAR", NULL};
-  static const char *const modes[] = {"CONSTANT", "NEAREST", "REFLECT", "WRAP", NULL};
+  static const char *const interpolations[] = {"NEAREST", "BILINEAR"};
+  static const char *const modes[] = {"CONSTANT", "NEAREST", "REFLECT", "WRAP"};
   STATUS_RETURN_IF_ERROR(
-      image_attr_choice(attrs, "interpolation", interpolations, &out->interpolation, status));
-  return image_attr_choice(attrs, "fill_mode", modes, &out->fill_mode, status);
+      RULE_ATTR_CHOICE(attrs, "interpolation", interpolations, &out->interpolation, status));
+  return RULE_ATTR_CHOICE(attrs, "fill_mode", modes, &out->fill_mode, status);
 }
 
 static TF_Code transform_rule(const rule_inputs *inputs, shape_buffer *out, TF_Status *status) {
@@ -151,8 +151,8 @@ static void compute(void *state, TF_OpKernelContext *context) {
   mem_free(fill);
 }
 
-IMAGE_ATTRS_CREATE(create, transform_attrs, read_attrs)
-IMAGE_ATTRS_INFER(infer, transform_attrs, read_attrs, transform_rule)
+CREATE_FUNCTION(create, transform_attrs, read_attrs)
+CHECKED_SHAPE_FUNCTION(infer, transform_attrs, read_attrs, transform_rule)
 
 static const builtin_kernel kernel = {
     .devices = ON_CPU,
