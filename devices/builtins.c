@@ -20,11 +20,11 @@ static const host_engines cpu_host_engines = {
     .threads_for = cpu_threads_for,
     .threads_wanted = threads_wanted,
     .threads_run = threads_run,
-    .array = &(const array_engines){.scatter = cpu_scatter},
-    .signal = &cpu_signal_engines,
-    .image = &cpu_image_engines,
+    .array = KEPT_ENGINE("array") ? &(const array_engines){.scatter = cpu_scatter} : NULL,
+    .signal = KEPT_ENGINE("signal") ? &cpu_signal_engines : NULL,
+    .image = KEPT_ENGINE("image") ? &cpu_image_engines : NULL,
     .nn = &cpu_nn_engines,
-    .math = &cpu_math_engines,
+    .math = KEPT_ENGINE("math") ? &cpu_math_engines : NULL,
 };
 
 static const engines cpu_engines = {ENGINES_OF(cpu).host = &cpu_host_engines};
