@@ -1,10 +1,12 @@
-/* This is Kahn's topological sort. A node gets its guard when all its sources have been ordered,
+/* Finds the frames and guards of graph/v1/structure.h while it orders the nodes.
+ *
+ * This is Kahn's topological sort. A node gets its guard when all its sources have been ordered,
  * and then waits in that guard's queue. A loop is ready when all its Enters are, and is then
  * ordered whole. The nodes that are always live go first, so that a guard's turn comes as late as
  * it can. */
 #include "graph/v1/structure.h"
 
-/* Frames have names within their function. */
+/* An entry of the table that finds a frame by its name, which is unique within one function. */
 typedef struct named_frame {
   struct frame_key {
     const graph_scope *scope;
@@ -31,7 +33,7 @@ typedef struct finder {
   TF_Status *status;
 } finder;
 
-/* A call answers for its entry, which is no node of the user's. */
+/* Records which node an error is about. The user wrote no entry node, so its call is named. */
 static TF_Code blame(const finder *self, const graph_node *node) {
   for (const graph_scope *scope = &self->graph->outermost; scope; scope = scope->next)
     if (scope->entry == node) node = scope->caller;
@@ -204,7 +206,7 @@ static TF_Code check_results(finder *self, const graph_node *call, const v1_fram
   return TF_OK;
 }
 
-/* For an Enter, it is that of its inputs, until its loop starts. */
+/* Finds a node's guard. An Enter has that of its inputs until its loop starts. */
 static TF_Code find_guard(finder *self, const graph_node *node, v1_guard **out) {
   v1_kind kind = node->signature->v1;
   int back_edge = v1_back_edge(node);

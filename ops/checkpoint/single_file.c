@@ -66,7 +66,7 @@ static void compute_restore(void *state UNUSED, TF_OpKernelContext *context) {
   const char *path;
   if (restore_rule(&inputs, status) == TF_OK &&
       checkpoint_prefix_at(context->inputs[INPUT_PREFIX], 0, &memory, &path, status) == TF_OK &&
-      single_file_read(path, checkpoint_string_at(context->inputs[INPUT_NAMES], 0),
+      single_file_read(path, string_reader_at(context->inputs[INPUT_NAMES], 0),
                        context->plan->outputs[0].dtype, context->outputs[0],
                        status) == TF_NOT_FOUND &&
       strpbrk(path, "*?["))

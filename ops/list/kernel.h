@@ -42,9 +42,6 @@ void list_kernel_compute(void *state, TF_OpKernelContext *context);
 #define TYPED_LIST_KERNEL(...) \
   KERNEL(.devices = ON_CPU, ANY_TYPE("element_dtype"), LIST_CODE(__VA_ARGS__))
 
-#define LIST_DTYPE "element_dtype: type"
-#define LIST_SHAPE_TYPE "shape_type: {int32, int64}"
-
 /* Sets output 0 to a new list of the op's dtype, with `count` unset items. */
 TF_Code list_output_new(list_call *call, shape element_shape, int64_t count, tensor_list **out);
 

@@ -1,3 +1,5 @@
+/* What the ops on TensorFlow 1's reference variables tell those on resource variables, which do
+ * their work. See graph/v1/references.h. */
 #ifndef OPYARD_OPS_STATE_REFERENCES_H
 #define OPYARD_OPS_STATE_REFERENCES_H
 

@@ -1,4 +1,5 @@
-/* Reading and writing the elements of string tensors, which are always in host memory.
+/* What the ops on strings share. String tensors are always in host memory, and ops/elements.h
+ * reads their elements.
  *
  * A string is any run of bytes: it need not be UTF-8, may hold NULs, and need not end with one. */
 #ifndef OPYARD_OPS_STRING_STRINGS_H

@@ -1,6 +1,7 @@
 /* The ops that apply an optimizer's step to variables. */
 #include "ops/elements.h"
 #include "ops/family.h"
+#include "ops/numbers.h"
 #include "ops/sparse/number.h"
 #include "ops/state/writable.h"
 #include "ops/training/optimizer.h"
@@ -135,7 +136,7 @@ static void compute(void *flag, TF_OpKernelContext *context) {
   while (count > 0) variable_unlock(opened[--count]);
 }
 
-#define WITH_COMPLEX (DTYPES_FLOATING | DTYPE_BIT(TF_COMPLEX64) | DTYPE_BIT(TF_COMPLEX128))
+#define WITH_COMPLEX (DTYPES_FLOATING | DTYPES_COMPLEX)
 
 #define APPLY_BY(op, name, types, indices)                                 \
   OP(op, infer_##name,                                                     \

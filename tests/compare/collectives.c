@@ -22,23 +22,18 @@ typedef struct call {
 
 static TFE_Context *context;
 
-static void add_and_delete(TFE_Op *op, TFE_TensorHandle *input) {
-  TFE_OpAddInput(op, input, status);
-  TFE_DeleteTensorHandle(input);
-}
-
 static TFE_Op *member_op(const member *self, int index) {
   TFE_Op *op =
       new_op(context, self->first_version ? "CollectiveReduce" : "CollectiveReduceV2", NULL);
   double values[] = {index + 1, 7 - 3 * index, -4 * index, 9};
-  add_and_delete(op, new_handle(self->dtype, (shape){1, {self->size}}, values));
+  give_input(op, new_handle(self->dtype, (shape){1, {self->size}}, values));
   const char *const names[] = {"group_size", "group_key", "instance_key"};
   const int keys[] = {self->group_size, self->group_key, self->instance_key};
   for (int i = 0; i < 3; i++) {
     if (self->first_version)
       TFE_OpSetAttrInt(op, names[i], keys[i]);
     else
-      add_and_delete(op, new_handle(TF_INT32, (shape){0}, &(double){keys[i]}));
+      give_input(op, new_handle(TF_INT32, (shape){0}, &(double){keys[i]}));
   }
   if (self->first_version) TFE_OpSetAttrIntList(op, "subdiv_offsets", NULL, 0);
   TFE_OpSetAttrString(op, "merge_op", self->merge, strlen(self->merge));

@@ -38,10 +38,7 @@ static void skip(TFE_TensorHandle *generator, int algorithm, uint64_t numbers) {
 }
 
 static void generator(TF_DataType dtype, shape size) {
-  TFE_Op *op = new_op(context, "VarHandleOp", NULL);
-  TFE_OpSetAttrType(op, "dtype", dtype);
-  TFE_OpSetAttrShape(op, "shape", size.dims, size.rank, status);
-  TFE_OpSetAttrString(op, "shared_name", ANONYMOUS_VARIABLE, strlen(ANONYMOUS_VARIABLE));
+  TFE_Op *op = new_variable_op(context, ANONYMOUS_VARIABLE, dtype, size.dims, size.rank);
   TFE_TensorHandle *variable = take_result(op);
   op = new_op(context, "AssignVariableOp", variable);
   add(op, dtype, size, (double[]){-300, 5, 42});

@@ -70,35 +70,13 @@ static TFE_TensorHandle *numbers(TF_DataType dtype, shape size, const double *va
   return handle;
 }
 
-static void add_input(TFE_Op *op, TFE_TensorHandle *input) {
-  TFE_OpAddInput(op, input, status);
-  TFE_DeleteTensorHandle(input);
-}
-
-/* Consumes `value`. */
-static void assign(TFE_TensorHandle *variable, TFE_TensorHandle *value) {
-  TFE_Op *op = new_op(context, "AssignVariableOp", variable);
-  add_input(op, value);
-  TFE_Execute(op, NULL, &(int){0}, status);
-  require("assigning");
-  TFE_DeleteOp(op);
-}
-
 static TFE_TensorHandle *new_variable(TF_DataType dtype, int length, double scale) {
-  TFE_Op *op = new_op(context, "VarHandleOp", NULL);
-  TFE_OpSetAttrType(op, "dtype", dtype);
-  TFE_OpSetAttrShape(op, "shape", NULL, -1, status);
-  TFE_OpSetAttrString(op, "shared_name", ANONYMOUS_VARIABLE, strlen(ANONYMOUS_VARIABLE));
+  TFE_Op *op = new_variable_op(context, ANONYMOUS_VARIABLE, dtype, NULL, -1);
   TFE_TensorHandle *variable = take_result(op);
   if (length >= 0)
-    assign(variable, numbers(dtype, (shape){1, {length}}, (double[]){scale, scale / 2, scale * 2}));
+    assign_variable(context, variable,
+                    numbers(dtype, (shape){1, {length}}, (double[]){scale, scale / 2, scale * 2}));
   return variable;
-}
-
-static TFE_TensorHandle *read_variable(TFE_TensorHandle *variable, TF_DataType dtype) {
-  TFE_Op *op = new_op(context, "ReadVariableOp", variable);
-  TFE_OpSetAttrType(op, "dtype", dtype);
-  return take_result(op);
 }
 
 /* Prints as many digits as the order of roundings cannot change, and consumes `value`. */
@@ -129,14 +107,14 @@ static void step(const struct optimizer *self, trial how, TFE_TensorHandle *cons
     if (self->inputs[i] == 'v')
       TFE_OpAddInput(op, variables[i], status);
     else if (self->inputs[i] == 'g')
-      add_input(op,
-                numbers(how.dtype, (shape){1, {how.gradient_length}}, (double[]){0.7, -1.3, 2.1}));
+      give_input(op,
+                 numbers(how.dtype, (shape){1, {how.gradient_length}}, (double[]){0.7, -1.3, 2.1}));
     else if (self->inputs[i] == 'i')
-      add_input(op, new_handle(how.flag ? TF_INT32 : TF_INT64, (shape){1, {LENGTH}},
-                               (double[]){2, 0, 1}));
+      give_input(op, new_handle(how.flag ? TF_INT32 : TF_INT64, (shape){1, {LENGTH}},
+                                (double[]){2, 0, 1}));
     else
-      add_input(op, numbers(how.dtype, (shape){how.scalar_rank, {1}},
-                            (double[]){self->inputs[i] == 'p' ? -0.4 : 0.93 - 0.07 * i}));
+      give_input(op, numbers(how.dtype, (shape){how.scalar_rank, {1}},
+                             (double[]){self->inputs[i] == 'p' ? -0.4 : 0.93 - 0.07 * i}));
   }
   if (self->flag) TFE_OpSetAttrBool(op, self->flag, how.flag);
   execute_once("  step", op);
@@ -149,12 +127,13 @@ static void try_steps(const char *label, const struct optimizer *self, trial how
   int count = (int)strspn(self->inputs, "v");
   for (int i = 0; i < count; i++)
     variables[i] = new_variable(how.dtype, i == (count > 1) ? how.slot_length : LENGTH, scales[i]);
-  TFE_TensorHandle *earlier = how.slot_length >= 0 ? read_variable(variables[0], how.dtype) : NULL;
+  TFE_TensorHandle *earlier =
+      how.slot_length >= 0 ? variable_value(context, variables[0], how.dtype) : NULL;
   step(self, how, variables);
   step(self, how, variables);
   if (earlier) show("read earlier", earlier);
   for (int i = 0; i < count; i++) {
-    if (how.slot_length >= 0) show("variable", read_variable(variables[i], how.dtype));
+    if (how.slot_length >= 0) show("variable", variable_value(context, variables[i], how.dtype));
     TFE_DeleteTensorHandle(variables[i]);
   }
 }
@@ -163,10 +142,10 @@ static void try_steps(const char *label, const struct optimizer *self, trial how
 static void try_halves(TF_DataType dtype) {
   TFE_TensorHandle *variable = new_variable(dtype, LENGTH, 2);
   TFE_Op *op = new_op(context, "ResourceApplyGradientDescent", variable);
-  add_input(op, numbers(dtype, (shape){0}, (double[]){0.25}));
-  add_input(op, numbers(dtype, (shape){1, {LENGTH}}, (double[]){1, -2, 3}));
+  give_input(op, numbers(dtype, (shape){0}, (double[]){0.25}));
+  give_input(op, numbers(dtype, (shape){1, {LENGTH}}, (double[]){1, -2, 3}));
   execute_once("16 bits", op);
-  show("variable", read_variable(variable, dtype));
+  show("variable", variable_value(context, variable, dtype));
   TFE_DeleteTensorHandle(variable);
 }
 
@@ -176,16 +155,16 @@ static void try_rows(const char *label, const double indices[LENGTH]) {
   const shape matrix = {2, {LENGTH, 2}};
   TFE_Op *step = new_op(context, "ResourceSparseApplyMomentum", NULL);
   for (int i = 0; i < 2; i++) {
-    assign(variables[i], new_handle(TF_FLOAT, matrix, NULL));
+    assign_variable(context, variables[i], new_handle(TF_FLOAT, matrix, NULL));
     TFE_OpAddInput(step, variables[i], status);
   }
-  add_input(step, numbers(TF_FLOAT, (shape){0}, (double[]){0.25}));
-  add_input(step, new_handle(TF_FLOAT, matrix, NULL));
-  add_input(step, new_handle(TF_INT32, (shape){1, {LENGTH}}, indices));
-  add_input(step, numbers(TF_FLOAT, (shape){0}, (double[]){0.5}));
+  give_input(step, numbers(TF_FLOAT, (shape){0}, (double[]){0.25}));
+  give_input(step, new_handle(TF_FLOAT, matrix, NULL));
+  give_input(step, new_handle(TF_INT32, (shape){1, {LENGTH}}, indices));
+  give_input(step, numbers(TF_FLOAT, (shape){0}, (double[]){0.5}));
   execute_once(label, step);
   for (int i = 0; i < 2; i++) {
-    show("variable", read_variable(variables[i], TF_FLOAT));
+    show("variable", variable_value(context, variables[i], TF_FLOAT));
     TFE_DeleteTensorHandle(variables[i]);
   }
 }

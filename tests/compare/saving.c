@@ -28,11 +28,6 @@ static TFE_TensorHandle *floats(int64_t rows, int64_t columns) {
   return new_handle(TF_FLOAT, (shape){2, {rows, columns}}, NULL);
 }
 
-static void give(TFE_Op *op, TFE_TensorHandle *input) {
-  TFE_OpAddInput(op, input, status);
-  TFE_DeleteTensorHandle(input);
-}
-
 static void give_pair(TFE_Op *op, TFE_TensorHandle *first, TFE_TensorHandle *second) {
   TFE_OpAddInputList(op, (TFE_TensorHandle *[]){first, second}, 2, status);
   TFE_DeleteTensorHandle(first);
@@ -43,9 +38,9 @@ static void give_pair(TFE_Op *op, TFE_TensorHandle *first, TFE_TensorHandle *sec
 static void save(const char *label, const char *prefix, TFE_TensorHandle *names,
                  TFE_TensorHandle *slices, TFE_TensorHandle *first, TFE_TensorHandle *second) {
   TFE_Op *op = new_op(context, "SaveV2", NULL);
-  give(op, new_string_handle(prefix));
-  give(op, names);
-  give(op, slices);
+  give_input(op, new_string_handle(prefix));
+  give_input(op, names);
+  give_input(op, slices);
   give_pair(op, first, second);
   execute_once(label, op);
 }
@@ -59,8 +54,8 @@ static void save_floats(const char *label, const char *prefix, const char *name,
 static void merge(const char *label, TFE_TensorHandle *sources, const char *prefix,
                   bool allows_missing) {
   TFE_Op *op = new_op(context, "MergeV2Checkpoints", NULL);
-  give(op, sources);
-  give(op, new_string_handle(prefix));
+  give_input(op, sources);
+  give_input(op, new_string_handle(prefix));
   TFE_OpSetAttrBool(op, "allow_missing_files", allows_missing);
   execute_once(label, op);
 }
@@ -132,16 +127,16 @@ static void merges(void) {
 static void save_file(const char *label, const char *path, TFE_TensorHandle *names,
                       TFE_TensorHandle *first, TFE_TensorHandle *second) {
   TFE_Op *op = new_op(context, "Save", NULL);
-  give(op, new_string_handle(path));
-  give(op, names);
+  give_input(op, new_string_handle(path));
+  give_input(op, names);
   give_pair(op, first, second);
   execute_once(label, op);
 }
 
 static void restore(const char *label, const char *path, const char *name, TF_DataType dtype) {
   TFE_Op *op = new_op(context, "Restore", NULL);
-  give(op, new_string_handle(path));
-  give(op, new_string_handle(name));
+  give_input(op, new_string_handle(path));
+  give_input(op, new_string_handle(name));
   TFE_OpSetAttrType(op, "dt", dtype);
   execute_once(label, op);
 }
@@ -170,9 +165,9 @@ static void single_files(void) {
 static void names(void) {
   for (int with_shard = 0; with_shard < 2; with_shard++) {
     TFE_Op *op = new_op(context, with_shard ? "ShardedFilename" : "ShardedFilespec", NULL);
-    give(op, new_string_handle("a/part"));
-    if (with_shard) give(op, new_handle(TF_INT32, (shape){0}, (double[]){-7}));
-    give(op, new_handle(TF_INT32, (shape){0}, (double[]){1234567}));
+    give_input(op, new_string_handle("a/part"));
+    if (with_shard) give_input(op, new_handle(TF_INT32, (shape){0}, (double[]){-7}));
+    give_input(op, new_handle(TF_INT32, (shape){0}, (double[]){1234567}));
     execute_once("a shard's name", op);
   }
 }

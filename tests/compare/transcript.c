@@ -250,6 +250,35 @@ bool execute_once(const char *label, TFE_Op *op) {
   return ok;
 }
 
+void give_input(TFE_Op *op, TFE_TensorHandle *input) {
+  TFE_OpAddInput(op, input, status);
+  TFE_DeleteTensorHandle(input);
+}
+
+TFE_Op *new_variable_op(TFE_Context *context, const char *name, TF_DataType dtype,
+                        const int64_t *dims, int rank) {
+  TFE_Op *op = new_op(context, "VarHandleOp", NULL);
+  TFE_OpSetAttrType(op, "dtype", dtype);
+  TFE_OpSetAttrShape(op, "shape", dims, rank, status);
+  TFE_OpSetAttrString(op, "shared_name", name, strlen(name));
+  return op;
+}
+
+void assign_variable(TFE_Context *context, TFE_TensorHandle *variable, TFE_TensorHandle *value) {
+  TFE_Op *op = new_op(context, "AssignVariableOp", variable);
+  give_input(op, value);
+  TFE_Execute(op, NULL, &(int){0}, status);
+  require("AssignVariableOp");
+  TFE_DeleteOp(op);
+}
+
+TFE_TensorHandle *variable_value(TFE_Context *context, TFE_TensorHandle *variable,
+                                 TF_DataType dtype) {
+  TFE_Op *op = new_op(context, "ReadVariableOp", variable);
+  TFE_OpSetAttrType(op, "dtype", dtype);
+  return take_result(op);
+}
+
 TF_OpDefinitionBuilder *new_op_builder(const op_spec *spec) {
   TF_OpDefinitionBuilder *builder = TF_NewOpDefinitionBuilder(spec->name);
   for (int i = 0; i < MAX_SPECS; i++) {

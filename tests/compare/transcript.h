@@ -66,6 +66,16 @@ TFE_Context *new_context(TFE_ContextOptions *options);
 TFE_Op *new_op(TFE_Context *context, const char *name, TFE_TensorHandle *input);
 /* Executes and deletes an op that must succeed, and returns its one result. */
 TFE_TensorHandle *take_result(TFE_Op *op);
+/* Adds an input to an op, and deletes the handle. */
+void give_input(TFE_Op *op, TFE_TensorHandle *input);
+
+/* A VarHandleOp, not yet executed. A rank of -1 leaves the shape unknown. */
+TFE_Op *new_variable_op(TFE_Context *context, const char *name, TF_DataType dtype,
+                        const int64_t *dims, int rank);
+/* Both must succeed. The first deletes `value`. */
+void assign_variable(TFE_Context *context, TFE_TensorHandle *variable, TFE_TensorHandle *value);
+TFE_TensorHandle *variable_value(TFE_Context *context, TFE_TensorHandle *variable,
+                                 TF_DataType dtype);
 /* Executes `op` and prints the code and every result. */
 bool execute(const char *label, TFE_Op *op);
 /* The same, and deletes `op`. */

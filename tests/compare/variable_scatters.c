@@ -4,39 +4,23 @@
 static TFE_Context *context;
 
 static void add_values(TFE_Op *op, TF_DataType dtype, shape size, const double *values) {
-  TFE_TensorHandle *input = new_handle(dtype, size, values);
-  TFE_OpAddInput(op, input, status);
-  TFE_DeleteTensorHandle(input);
+  give_input(op, new_handle(dtype, size, values));
 }
 
 /* One of the shape [3, 2] that holds 1 to 6, unless it is to have no value. */
 static TFE_TensorHandle *new_variable(TF_DataType dtype, bool has_value) {
   const char *name = has_value ? ANONYMOUS_VARIABLE : "unset";
-  TFE_Op *op = new_op(context, "VarHandleOp", NULL);
-  TFE_OpSetAttrType(op, "dtype", dtype);
-  TFE_OpSetAttrShape(op, "shape", (int64_t[]){3, 2}, 2, status);
-  TFE_OpSetAttrString(op, "shared_name", name, strlen(name));
+  TFE_Op *op = new_variable_op(context, name, dtype, (int64_t[]){3, 2}, 2);
   TFE_TensorHandle *variable = take_result(op);
-  if (!has_value) return variable;
-  op = new_op(context, "AssignVariableOp", variable);
-  add_values(op, dtype, (shape){2, {3, 2}}, NULL);
-  TFE_Execute(op, NULL, &(int){0}, status);
-  require("AssignVariableOp");
-  TFE_DeleteOp(op);
+  if (has_value) assign_variable(context, variable, new_handle(dtype, (shape){2, {3, 2}}, NULL));
   return variable;
-}
-
-static TFE_TensorHandle *read_variable(TFE_TensorHandle *variable, TF_DataType dtype) {
-  TFE_Op *op = new_op(context, "ReadVariableOp", variable);
-  TFE_OpSetAttrType(op, "dtype", dtype);
-  return take_result(op);
 }
 
 /* Runs the op, and shows the variable if it succeeded, along with a value that was read before. */
 static void change(const char *label, TFE_Op *op, TFE_TensorHandle *variable, TF_DataType dtype) {
-  TFE_TensorHandle *before = read_variable(variable, dtype);
+  TFE_TensorHandle *before = variable_value(context, variable, dtype);
   if (execute_once(label, op)) {
-    TFE_TensorHandle *after = read_variable(variable, dtype);
+    TFE_TensorHandle *after = variable_value(context, variable, dtype);
     print_handle("  was", before);
     print_handle("  is", after);
     TFE_DeleteTensorHandle(after);

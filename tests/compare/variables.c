@@ -6,11 +6,8 @@
 static TFE_Context *context;
 
 static TFE_TensorHandle *new_variable(const char *container, const char *name, const char *device) {
-  TFE_Op *op = new_op(context, "VarHandleOp", NULL);
-  TFE_OpSetAttrType(op, "dtype", TF_FLOAT);
-  TFE_OpSetAttrShape(op, "shape", (int64_t[]){2}, 1, status);
+  TFE_Op *op = new_variable_op(context, name, TF_FLOAT, (int64_t[]){2}, 1);
   TFE_OpSetAttrString(op, "container", container, strlen(container));
-  TFE_OpSetAttrString(op, "shared_name", name, strlen(name));
   TFE_OpSetDevice(op, device, status);
   return take_result(op);
 }

@@ -36,6 +36,7 @@ class Fetched(Outside):
         ):
             symbols = run("nm", linked)
             self.assertRegex(symbols, r"\bRelu_float\b")
+            self.assertNotRegex(symbols, r"\bcpu_(scatter|(image|math|signal)_engines)\b")
             self.assertNotRegex(symbols, r"\b(Relu6_float|Sub_float|cpu_reduce|target_cpu_start)\b")
         if LLVM_FLAGS:
             with self.assertRaisesRegex(AssertionError, "Sub has no kernel"):

@@ -1,4 +1,5 @@
-/* The table of host engines, and the way of a gradient's tensors to their layout and types. */
+/* The table of the host engines for networks. The engines for gradients here convert their tensors
+ * to the layout and types that the loops work in, and convert the result back. */
 #include "devices/cpu/nn/engines.h"
 
 #include "devices/cpu/nn/convolution.h"
