@@ -5,7 +5,6 @@
 #define OPYARD_OPS_NN_ENGINES_H
 
 #include "ops/host.h"
-#include "ops/nn/batch_norm.h"
 #include "ops/nn/window.h"
 
 /* Given the gradient of a convolution's or a pooling's output, finds that of its images or of its
@@ -19,8 +18,9 @@ typedef void window_gradient_engine(TF_OpKernelContext *context, const window_at
 typedef void max_pool_with_argmax_engine(TF_OpKernelContext *context,
                                          const window_geometry *geometry, bool counts_batch);
 
-typedef void batch_norm_gradient_engine(TF_OpKernelContext *context, const batch_norm_attrs *attrs,
-                                        int64_t channels);
+struct batch_norm_attrs;
+typedef void batch_norm_gradient_engine(TF_OpKernelContext *context,
+                                        const struct batch_norm_attrs *attrs, int64_t channels);
 
 /* Local response normalization divides an element by (bias + alpha * s) ^ beta, where s is the sum
  * of the squares of the channels within `radius` of it. */

@@ -4,6 +4,7 @@
 #include "devices/cpu/loops.h"
 #include "devices/cpu/nn/engines.h"
 #include "devices/cpu/threads.h"
+#include "ops/nn/batch_norm.h"
 
 enum { BLOCK_CHANNELS = 16 };
 
