@@ -79,12 +79,6 @@ TF_Code kernel_def_constrain(kernel_def *kernel, const char *attr, attr_value al
   return add_constraint(kernel, attr, constraint, status);
 }
 
-TF_Code kernel_def_constrain_like(kernel_def *kernel, const char *attr,
-                                  const kernel_constraint *other, TF_Status *status) {
-  attr_retain(other->allowed);
-  return add_constraint(kernel, attr, *other, status);
-}
-
 TF_Code kernel_def_constrain_types(kernel_def *kernel, const char *attr, dtype_set types,
                                    TF_Status *status) {
   TF_DataType members[64];

@@ -113,9 +113,6 @@ TF_Code kernel_def_constrain(kernel_def *kernel, const char *attr, attr_value al
                              TF_Status *status);
 TF_Code kernel_def_constrain_types(kernel_def *kernel, const char *attr, dtype_set types,
                                    TF_Status *status);
-/* The same for the values of another kernel's constraint, which the two then share. */
-TF_Code kernel_def_constrain_like(kernel_def *kernel, const char *attr,
-                                  const kernel_constraint *other, TF_Status *status);
 TF_Code kernel_def_add_host_memory(kernel_def *kernel, const char *arg, TF_Status *status);
 TF_Code kernel_def_set_label(kernel_def *kernel, const char *label, TF_Status *status);
 

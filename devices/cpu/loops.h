@@ -60,9 +60,6 @@ enum { LOOP_DTYPES = TF_UINT64 + 1 };
   DEFINE(name##_float, float, expression) DEFINE(name##_double, double, expression)
 #define FOR_INTEGERS(DEFINE, name, expression) \
   DEFINE(name##_int32, int32_t, expression) DEFINE(name##_int64, int64_t, expression)
-/* Integers computed unsigned, so that overflow wraps. */
-#define FOR_WRAPPING_INTEGERS(DEFINE, name, expression) \
-  DEFINE(name##_int32, uint32_t, expression) DEFINE(name##_int64, uint64_t, expression)
 
 /* A family's entries in a table of loops. */
 #define FLOAT_LOOPS(name) [TF_FLOAT] = name##_float, [TF_DOUBLE] = name##_double

@@ -52,7 +52,7 @@ typedef enum opyard_cause {
   OPYARD_CAUSE_DEVICE, /* the device is absent, or has no kernel for the op at all */
   OPYARD_CAUSE_ATTR,   /* an attribute is missing or invalid, or no kernel takes its value */
   OPYARD_CAUSE_INPUT,  /* the number of inputs is wrong, or the policy forbids a copy */
-  OPYARD_CAUSE_KERNEL, /* kernels tie, or the kernel was registered wrongly */
+  OPYARD_CAUSE_KERNEL, /* kernels tie, or one is registered wrongly or lacks its library */
   OPYARD_CAUSE_RANK,   /* only for a candidate: it fits, but another is preferred */
 } opyard_cause;
 

@@ -53,30 +53,35 @@ static bool stat_index(const char *prefix, text *path, struct stat *out) {
   return !path->failed && lstat(path->data, out) == 0;
 }
 
-/* A source may be the result itself, under any spelling. */
-static void remove_indexes(const char *const *sources, size_t count, const char *prefix) {
-  text path = {0};
+/* Its shards would have to be moved while the earlier index still names them. */
+static TF_Code refuse_result_as_source(const char *const *sources, size_t count, const char *prefix,
+                                       text *path, TF_Status *status) {
   struct stat result, source;
-  bool is_known = stat_index(prefix, &path, &result);
-  for (size_t i = 0; is_known && i < count; i++)
-    if (stat_index(sources[i], &path, &source) &&
-        (source.st_dev != result.st_dev || source.st_ino != result.st_ino))
-      unlink(path.data);
-  text_destroy(&path);
+  bool exists = stat_index(prefix, path, &result);
+  for (size_t i = 0; exists && !path->failed && i < count; i++)
+    if (stat_index(sources[i], path, &source) && source.st_dev == result.st_dev &&
+        source.st_ino == result.st_ino)
+      return status_invalid(status, "the checkpoint %s cannot be merged into itself",
+                            QUOTED(sources[i]));
+  return path->failed ? status_no_memory(status) : TF_OK;
 }
 
 TF_Code checkpoint_merge(const char *const *sources, size_t count, const char *prefix,
                          TF_Status *status) {
   TF_Code code;
   merger self = {0};
+  text path = {0};
   mutex_lock(&checkpoint_lock);
+  STATUS_TRY(refuse_result_as_source(sources, count, prefix, &path, status));
   for (size_t i = 0; i < count; i++) STATUS_TRY(add_source(&self, sources[i], status));
   checkpoint_make_folder(prefix);
   STATUS_TRY(
       checkpoint_commit_locked(prefix, &self.rows, self.shards, (int)self.shard_count, status));
-  remove_indexes(sources, count, prefix);
+  for (size_t i = 0; i < count; i++)
+    if (stat_index(sources[i], &path, &(struct stat){0})) unlink(path.data);
 done:
   mutex_unlock(&checkpoint_lock);
+  text_destroy(&path);
   mem_free(self.shards);
   checkpoint_rows_destroy(&self.rows);
   return code;

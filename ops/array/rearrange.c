@@ -82,11 +82,10 @@ static void compute_reverse(void *state UNUSED, TF_OpKernelContext *context) {
   output_mapped(context, tensor_shape(input), &map);
 }
 
-/* Reverse has a flag for each dimension. As in TensorFlow, those of a scalar are not looked at. */
+/* Reverse has a flag for each dimension. */
 static TF_Code flags_rule(const rule_inputs *inputs, shape_buffer *out, TF_Status *status) {
   shape input = rule_shape(inputs, 0), flags = rule_shape(inputs, 1);
   shape_buffer_set(out, input);
-  if (input.rank == 0 && rule_is_in_kernel(inputs)) return TF_OK;
   STATUS_RETURN_IF_ERROR(rule_rank(flags, 1, "dims", status));
   STATUS_RETURN_IF_ERROR(agree_on_rank(input, rule_dim(flags, 0), "dims", out, status));
   return rule_merge_shape(out, input, "", status);

@@ -279,7 +279,8 @@ static TF_Code read_items(array_call *call, const int32_t *indices, int64_t coun
                       "there are no items to take a shape from, and only %s is known of it",
                       SHAPE_STRING(shape_of(dims)));
   for (int64_t i = 0; i < count; i++) {
-    STATUS_RETURN_IF_ERROR(list_resize(out, i + 1, call->status));
+    /* All at once, so that an absurd count is refused, but not before one item has been found. */
+    STATUS_RETURN_IF_ERROR(list_resize(out, i ? count : 1, call->status));
     STATUS_RETURN_IF_ERROR(read_item(call, indices ? indices[i] : i, &out->items[i]));
     shape item = tensor_shape(&out->items[i]);
     STATUS_RETURN_IF_ERROR(rule_rank_at_least(item, first, "an item", call->status));

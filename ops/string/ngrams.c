@@ -123,7 +123,8 @@ static void compute_ngrams(void *options, TF_OpKernelContext *context) {
   enum { WORK_PER_NGRAM = 2000 };
   ngram_job job = {options, context->inputs[0], context->inputs[1], NULL, NULL, false};
   int64_t total, rows = job.splits->count - 1;
-  if (ragged_check_splits(job.splits, job.tokens->count, RAGGED_ALL, &context->status) != TF_OK ||
+  if (rule_rank(tensor_shape(job.splits), 1, "data_splits", &context->status) != TF_OK ||
+      ragged_check_splits(job.splits, job.tokens->count, RAGGED_ALL, &context->status) != TF_OK ||
       !(job.ngram_splits = kernel_allocate_output(context, 1, tensor_shape(job.splits))) ||
       count_ngrams(&job, &total, &context->status) != TF_OK ||
       !(job.ngrams = kernel_allocate_output(context, 0, (shape){1, &total})) || total == 0)

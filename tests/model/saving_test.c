@@ -141,9 +141,10 @@ static void works_without_links(void **state UNUSED) {
   has_no_links = false;
 }
 
-static void merges_into_one_of_its_sources(void **state UNUSED) {
+static void refuses_to_merge_into_a_source(void **state UNUSED) {
   assert_int_equal(save("own", "a", 7), TF_OK);
-  assert_int_equal(checkpoint_merge((const char *[]){"./own"}, 1, "own", test_status), TF_OK);
+  checkpoint_merge((const char *[]){"./own"}, 1, "own", test_status);
+  assert_status(test_status, TF_INVALID_ARGUMENT, "into itself");
   assert_int_equal(version_of("own", "a"), 7);
 }
 
@@ -273,7 +274,7 @@ int main(void) {
       cmocka_unit_test(a_full_disk_leaves_a_whole_checkpoint),
       cmocka_unit_test(a_crash_leaves_a_whole_checkpoint),
       cmocka_unit_test(works_without_links),
-      cmocka_unit_test(merges_into_one_of_its_sources),
+      cmocka_unit_test(refuses_to_merge_into_a_source),
       cmocka_unit_test(a_merge_is_not_disturbed_by_another_save),
       cmocka_unit_test(keeps_permissions),
       cmocka_unit_test(an_index_can_have_many_blocks),

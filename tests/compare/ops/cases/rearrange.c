@@ -246,6 +246,11 @@ static bool refuses_negative_index(const trial *t) {
 }
 
 #define ONLY_NHWC DIFFERENCES({"TensorFlow's CPU has only NHWC", .rewrite = as_pixels_first})
+static bool refuses_flags_of_scalar(const trial *t) {
+  return t->ours.code == TF_INVALID_ARGUMENT && t->call->inputs[0].shape.rank == 0 &&
+         !shape_equals(t->call->inputs[1].shape, (shape){1, {0}});
+}
+
 #define TAKES_EMPTY DIFFERENCES({"TensorFlow refuses an empty tensor", .accepts = takes_empty})
 #define LACKS_BFLOAT16 DIFFERENCES({"TensorFlow lacks bfloat16", .rewrite = as_half})
 #define GUESSES_SIZES                                                      \
@@ -266,7 +271,10 @@ static const subject rows[] = {
     {"Roll", draft_roll, MOVED, 1, FLOATS_AND_STRINGS,
      DIFFERENCES({"TensorFlow cuts a 64-bit argument to 32 bits", .accepts = refuses_wide_index},
                  {"TensorFlow cuts a 64-bit shift to 32 bits", .rewrite = as_short_shifts})},
-    {"Reverse", draft_reverse, MOVED, 1, FLOATS_AND_STRINGS, TAKES_EMPTY},
+    {"Reverse", draft_reverse, MOVED, 1, FLOATS_AND_STRINGS,
+     DIFFERENCES({"TensorFlow refuses an empty tensor", .accepts = takes_empty},
+                 {"TensorFlow's kernel, unlike its shape function, ignores a scalar's flags",
+                  .accepts = refuses_flags_of_scalar})},
     {"ReverseSequence", draft_reverse_sequence, MOVED, 1, FLOATS_AND_STRINGS},
     {"MirrorPad", draft_mirror_pad, MOVED, 1, FLOATS_AND_STRINGS},
     {"MirrorPadGrad", draft_mirror_pad, ACCUMULATED, 1,
