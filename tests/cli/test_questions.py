@@ -60,7 +60,7 @@ class Explain(CommandTest):
         self.assertEqual(verdict["close_name"], "transpose_a")
         done = self.run_opyard("explain", "MatMul", "T=float", "transa_a=true")
         self.assertIn(b"no attribute 'transa_a', so it is ignored", done.stderr)
-        done = self.run_opyard("explain", "StringLower", expect=1)
+        done = self.run_opyard("explain", "UnicodeScript", expect=1)
         self.assertIn(b"--target tensorflow-cpu", done.stderr)
 
     def test_bad_values_are_bad_usage(self):

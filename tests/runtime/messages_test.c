@@ -100,15 +100,15 @@ static void the_default_kernel_is_not_called_the_devices_own(void **state UNUSED
 static void a_failure_that_cannot_be_the_cause_is_left_out(void **state UNUSED) {
   test_try_register_op(&(test_op_spec){.name = "Neg"});
   test_try_register_kernel(&(test_kernel_spec){"Neg", "NPU", .T = (TF_DataType)99});
-  test_can_run("Neg", TF_INT16, "CPU");
-  assert_says("no CPU kernel for T=int16", "failed");
-  test_can_run("Neg", TF_INT16, "NPU");
+  test_can_run("Neg", TF_UINT16, "CPU");
+  assert_says("no CPU kernel for T=uint16", "failed");
+  test_can_run("Neg", TF_UINT16, "NPU");
   assert_says("dtype number 99", "already");
   test_try_register_kernel(&(test_kernel_spec){"Undefined", .T = (TF_DataType)99});
   test_can_run("Undefined", 0, "CPU");
   assert_says("no op named", "failed");
   test_try_register_kernel(&(test_kernel_spec){"Sqrt", "DEFAULT", .T = (TF_DataType)99});
-  test_can_run("Sqrt", TF_INT16, "CPU");
+  test_can_run("Sqrt", TF_UINT16, "CPU");
   assert_says("dtype number 99", "closest");
 }
 
@@ -160,7 +160,7 @@ static void failures_are_bounded(void **state UNUSED) {
   assert_int_equal(audited_failures(NULL), FAILURES_MAX);
   test_can_run(name, 0, "CPU");
   assert_says("too many to keep", "closest");
-  test_can_run("Abs", TF_INT16, "CPU");
+  test_can_run("Abs", TF_UINT16, "CPU");
   assert_says("no CPU kernel", "failed");
   test_can_run("Frobnicate", 0, "CPU");
   assert_says("no op named", "failed");

@@ -20,12 +20,12 @@
 #include "transfer.h"
 
 static struct {
-  long seed, cases, shown, elements;
+  long seed, cases, stride, shown, elements;
   bool verbose, gpu, sweeps;
   const char *record, *replay; /* the folder of the recordings */
   char **patterns;
   int pattern_count;
-} options = {.seed = 1, .cases = 20, .shown = 3, .elements = 24};
+} options = {.seed = 1, .cases = 20, .stride = 1, .shown = 3, .elements = 24};
 
 static struct { long executed, succeeded, inferred, pairs, failed; } totals;
 
@@ -173,7 +173,8 @@ static void run_type(const subject *op, TF_DataType dtype, long *failures) {
   if (options.gpu && !(op_types.on_gpu & TYPE(dtype))) return;
   long count = !has_kernel ? 1 : is_main ? options.cases * op->weight : options.cases / 2;
   long run = 0, succeeded = 0;
-  for (int number = 0; number < count; number++) {
+  /* Each type starts at another case, so that together they have every kind. */
+  for (int number = (int)(dtype % options.stride); number < count; number += (int)options.stride) {
     name_case(op, dtype, number);
     if (!is_chosen(case_name)) continue;
     draft d = draft_case(op, dtype, number);
@@ -342,16 +343,22 @@ static void replay_table(const subject_table *table) {
 
 /* Returns the path of the server, which comes before the patterns unless there is none. */
 static char *parse_options(int argc, char **argv) {
-  static const struct option known[] = {
-      {"seed", required_argument, NULL, 's'},   {"cases", required_argument, NULL, 'c'},
-      {"show", required_argument, NULL, 'n'},   {"elements", required_argument, NULL, 'e'},
-      {"verbose", no_argument, NULL, 'v'},      {"gpu", no_argument, NULL, 'g'},
-      {"sweep", no_argument, NULL, 'w'},        {"record", required_argument, NULL, 'r'},
-      {"replay", required_argument, NULL, 'p'}, {0}};
+  static const struct option known[] = {{"seed", required_argument, NULL, 's'},
+                                        {"cases", required_argument, NULL, 'c'},
+                                        {"show", required_argument, NULL, 'n'},
+                                        {"elements", required_argument, NULL, 'e'},
+                                        {"verbose", no_argument, NULL, 'v'},
+                                        {"gpu", no_argument, NULL, 'g'},
+                                        {"sweep", no_argument, NULL, 'w'},
+                                        {"record", required_argument, NULL, 'r'},
+                                        {"replay", required_argument, NULL, 'p'},
+                                        {"stride", required_argument, NULL, 't'},
+                                        {0}};
   for (int letter; (letter = getopt_long(argc, argv, "", known, NULL)) != -1;) {
     switch (letter) {
       case 's': options.seed = strtol(optarg, NULL, 10); break;
       case 'c': options.cases = strtol(optarg, NULL, 10); break;
+      case 't': options.stride = strtol(optarg, NULL, 10); break;
       case 'n': options.shown = strtol(optarg, NULL, 10); break;
       case 'e': options.elements = strtol(optarg, NULL, 10); break;
       case 'v': options.verbose = true; break;
@@ -362,6 +369,7 @@ static char *parse_options(int argc, char **argv) {
       default: fail("usage: see the top of tests/compare/ops/run");
     }
   }
+  if (options.stride < 1) fail("--stride must be at least 1");
   bool needs_server = !options.gpu && !options.sweeps && !options.replay;
   if (needs_server && optind == argc) fail("usage: see the top of tests/compare/ops/run");
   char *server = needs_server ? argv[optind++] : NULL;
