@@ -33,12 +33,13 @@ example chosen_model_example(void) {
 }
 
 void chosen_model_run(const runner *model, const example *sample, long calls) {
-  /* A model that has state gives its example's output only the first time. */
-  static bool has_run;
-  bool is_first = has_state && !has_run;
-  has_run = true;
-  double error = runner_run(model, sample, is_first ? 1 : calls);
-  if (is_first && calls > 1) runner_run(model, sample, calls - 1);
-  bench_require(error <= EXAMPLE_TOLERANCE || (has_state && !is_first),
-                "the output differs from TensorFlow's");
+  /* Checking a large output takes longer than making it, so only batches 1, 2, 4, 8 and so on are
+   * checked, and the median one is not. A model with state gives its example's output only once. */
+  static _Thread_local unsigned batches;
+  batches++;
+  bool checks = has_state ? batches == 1 : (batches & (batches - 1)) == 0;
+  if (checks)
+    bench_require(runner_run(model, sample) <= EXAMPLE_TOLERANCE,
+                  "the output differs from TensorFlow's");
+  runner_repeat(model, sample, calls - checks);
 }

@@ -15,7 +15,7 @@ const char *chosen_model_case(const char *suffix);
 /* The batch of one. */
 example chosen_model_example(void);
 
-/* Ends the program unless the last call's output is TensorFlow's. */
+/* Checks an output now and then, and ends the program unless that is TensorFlow's. */
 void chosen_model_run(const runner *model, const example *sample, long calls);
 
 #endif

@@ -99,6 +99,7 @@ class Layering(unittest.TestCase):
         defined = [(source, name) for source, name, letter in symbols if letter not in "Uw"]
         # The core asks for its built-ins by these names, which each library defines its own way.
         built_ins = {name for source, name in defined if source.parent == Path("runtime/bare")}
+        built_ins.add("builtin_op_implement")  # by which targets/ passes that request on
         homes = {name: source.parts[0] for source, name in defined if name not in built_ins}
         self.assertEqual(homes["TF_NewStatus"], "core")
         broken = [

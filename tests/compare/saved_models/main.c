@@ -24,7 +24,7 @@ int main(int argc, char **argv) {
   for (int pass = 1; pass <= (example_has_state(model) ? 1 : PASSES); pass++) {
     for (int number = 0; example_read(model, number, &sample); number++) {
       runner_prepare(&saved, &sample);
-      double error = runner_run(&saved, &sample, 1);
+      double error = runner_run(&saved, &sample);
       if (error > EXAMPLE_TOLERANCE)
         example_fail("%.1e in example %d, pass %d, is above %.0e", error, number, pass,
                      EXAMPLE_TOLERANCE);

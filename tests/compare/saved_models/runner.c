@@ -97,21 +97,29 @@ void runner_close(runner *self) {
   TF_DeleteStatus(self->status);
 }
 
-double runner_run(const runner *self, const example *sample, long times) {
+static void run_once(const runner *self, const example *sample, TF_Tensor **out_results) {
   const example_tensors *inputs = &sample->inputs;
-  int count = sample->outputs.count;
-  double error = 0;
-  while (times--) {
-    TF_Tensor *results[EXAMPLE_MAX_TENSORS];
-    TF_SessionRun(self->session, NULL, self->feeds, inputs->values, inputs->count, self->fetches,
-                  results, count, NULL, 0, NULL, self->status);
-    require_ok(self, "TF_SessionRun");
-    if (times == 0) error = example_error(sample, results);
-    for (int i = 0; i < count; i++) {
-      size_t size = TF_TensorType(results[i]) == TF_STRING ? 0 : TF_TensorByteSize(results[i]);
-      if (times == 0 && size) memset(TF_TensorData(results[i]), 0xff, size);
-      TF_DeleteTensor(results[i]);
-    }
+  TF_SessionRun(self->session, NULL, self->feeds, inputs->values, inputs->count, self->fetches,
+                out_results, sample->outputs.count, NULL, 0, NULL, self->status);
+  require_ok(self, "TF_SessionRun");
+}
+
+double runner_run(const runner *self, const example *sample) {
+  TF_Tensor *results[EXAMPLE_MAX_TENSORS];
+  run_once(self, sample, results);
+  double error = example_error(sample, results);
+  for (int i = 0; i < sample->outputs.count; i++) {
+    size_t size = TF_TensorType(results[i]) == TF_STRING ? 0 : TF_TensorByteSize(results[i]);
+    if (size) memset(TF_TensorData(results[i]), 0xff, size);
+    TF_DeleteTensor(results[i]);
   }
   return error;
+}
+
+void runner_repeat(const runner *self, const example *sample, long times) {
+  while (times--) {
+    TF_Tensor *results[EXAMPLE_MAX_TENSORS];
+    run_once(self, sample, results);
+    for (int i = 0; i < sample->outputs.count; i++) TF_DeleteTensor(results[i]);
+  }
 }

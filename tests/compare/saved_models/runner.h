@@ -21,8 +21,10 @@ void runner_prepare(runner *self, const example *keys);
 runner runner_load_frozen(const char *model, const example *keys);
 void runner_close(runner *self);
 
-/* Runs the example `times` times, and returns the last run's example_error(). It then overwrites
- * that run's results, as their owner may, so a later run shows if the library still used them. */
-double runner_run(const runner *self, const example *sample, long times);
+/* Runs the example, and returns its example_error(). It then overwrites the results, as their owner
+ * may, so a later run shows if the library still used them. */
+double runner_run(const runner *self, const example *sample);
+/* Runs it so many times without looking at the results. */
+void runner_repeat(const runner *self, const example *sample, long times);
 
 #endif

@@ -128,28 +128,28 @@ static void the_parallel_device_spans_workers(void **state UNUSED) {
 }
 
 static void a_target_says_what_a_task_can_run(void **state UNUSED) {
-  TFE_TensorHandle *word = test_handle(TF_STRING, SCALAR, (const char *[]){"opyard"});
+  TFE_TensorHandle *letter = test_handle(TF_INT32, SCALAR, (int32_t[]){'o'});
   TFE_TensorHandle *flag = test_handle(TF_BOOL, SCALAR, NULL);
-  test_try(on(TASK(1), test_op(context, "StringLength", word)));
+  test_try(on(TASK(1), test_op(context, "UnicodeScript", letter)));
   assert_status(test_status, TF_NOT_FOUND, TASK(1), "opyard_remote_set_target");
   opyard_registry *target = opyard_registry_load("tensorflow-cpu", test_status);
   assert_int_equal(opyard_remote_set_target(context, "/task:1", target, test_status), TF_OK);
   assert_int_equal(opyard_remote_set_target(context, CPU_OF(1), target, NULL), TF_INVALID_ARGUMENT);
   opyard_registry_release(target);
 
-  TFE_TensorHandle *length = test_run(on(TASK(1), test_op(context, "StringLength", word)));
-  assert_handle(length, TF_INT32, SCALAR, (int32_t[]){6});
-  int64_t sent = value_of(&length->tensor)->owner->last_op_id;
+  TFE_TensorHandle *script = test_run(on(TASK(1), test_op(context, "UnicodeScript", letter)));
+  assert_handle(script, TF_INT32, SCALAR, (int32_t[]){25}); /* Latin */
+  int64_t sent = value_of(&script->tensor)->owner->last_op_id;
   test_try(on(CPU_OF(1), test_op(context, "Neg", flag)));
   assert_status(test_status, TF_INVALID_ARGUMENT, TASK(1), "bool");
-  test_try(on(TASK(1) "/device:GPU:0", test_op(context, "StringLength", word)));
+  test_try(on(TASK(1) "/device:GPU:0", test_op(context, "UnicodeScript", letter)));
   assert_status(test_status, TF_INVALID_ARGUMENT, "no such device");
-  assert_int_equal(value_of(&length->tensor)->owner->last_op_id, sent);
-  test_try(on(CPU_OF(2), test_op(context, "StringLength", word)));
+  assert_int_equal(value_of(&script->tensor)->owner->last_op_id, sent);
+  test_try(on(CPU_OF(2), test_op(context, "UnicodeScript", letter)));
   assert_status(test_status, TF_NOT_FOUND, TASK(2), "opyard_remote_set_target");
-  test_try(test_op(context, "StringLength", word));
+  test_try(test_op(context, "UnicodeScript", letter));
   assert_status(test_status, TF_NOT_FOUND, "remote task");
-  test_try(on(CPU_OF(9), test_op(context, "Identity", word)));
+  test_try(on(CPU_OF(9), test_op(context, "Identity", letter)));
   assert_status(test_status, TF_INVALID_ARGUMENT, "no such task", CPU_OF(2));
 
   TFE_Op *outlives = test_op(context, "StringLength");
@@ -157,10 +157,10 @@ static void a_target_says_what_a_task_can_run(void **state UNUSED) {
   context = NULL;
   assert_string_equal(TFE_OpGetName(outlives, test_status), "StringLength");
   TFE_DeleteOp(outlives);
-  assert_null(TFE_TensorHandleResolve(length, test_status));
+  assert_null(TFE_TensorHandleResolve(script, test_status));
   assert_status(test_status, TF_ABORTED, TASK(1));
-  TFE_DeleteTensorHandle(length);
-  TFE_DeleteTensorHandle(word);
+  TFE_DeleteTensorHandle(script);
+  TFE_DeleteTensorHandle(letter);
   TFE_DeleteTensorHandle(flag);
 }
 
@@ -178,16 +178,16 @@ static void add_function(const char *source) {
                                                                         IN("x") TYPE("T", FLOAT))
 
 static void functions_are_checked_before_they_are_sent(void **state UNUSED) {
-  add_function(UNARY("special", "Digamma"));
+  add_function(UNARY("special", "BesselI0e"));
   add_function(UNARY("negate", "Neg"));
   TFE_TensorHandle *one = test_float(1);
   test_try(on(CPU_OF(1), test_op(context, "special", one)));
-  assert_status(test_status, TF_INVALID_ARGUMENT, TASK(1), "Digamma");
+  assert_status(test_status, TF_INVALID_ARGUMENT, TASK(1), "BesselI0e");
   opyard_registry *target = opyard_registry_load("tensorflow-cpu", test_status);
   opyard_remote_set_target(context, "", target, test_status);
   opyard_registry_release(target);
   assert_float_equal(test_take_float(test_run(on(CPU_OF(1), test_op(context, "special", one)))),
-                     -0.5772157F, 1e-5F);
+                     0.4657596F, 1e-5F);
 
   TFE_Op *call = on(CPU_OF(2), test_op(context, "PartitionedCall"));
   TFE_OpAddInputList(call, &one, 1, test_status);
