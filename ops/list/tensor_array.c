@@ -1,116 +1,12 @@
-/* TensorArrays, in which TensorFlow 1's loops keep their inputs and results. Unlike a tensor list,
- * an array is a resource that is changed in place. Each item can be written once. The scalar "flow"
- * that its ops pass on means nothing, and only puts them in order. */
+/* The ops on TensorArrays. The scalar "flow" that they pass on means nothing, and only puts them in
+ * order. */
 #include "core/lock.h"
-#include "ops/list/kernel.h"
-
-typedef struct array_item {
-  TF_Tensor value; /* unset if it was never written, or has been cleared */
-  bool was_read;
-} array_item;
-
-typedef struct array_options {
-  TF_DataType dtype;
-  bool can_grow, clears_after_read, has_one_shape;
-  attr_value shape; /* the one that the op's row names, or ATTR_NONE */
-} array_options;
-
-typedef struct tensor_array {
-  pthread_mutex_t lock;
-  array_options options;
-  bool is_closed;
-  int64_t size;
-  array_item *items; /* as far as any has been used, so that a large size costs nothing */
-  int64_t capacity;
-  shape_buffer element_shape;
-} tensor_array;
-
-typedef struct array_call {
-  TF_OpKernelContext *context;
-  TF_Tensor *const *inputs;
-  const array_options *options; /* the op's own attributes */
-  tensor_array *array;          /* locked */
-  TF_Status *status;
-} array_call;
+#include "ops/list/array.h"
 
 typedef struct array_kernel {
   TF_Code (*run)(array_call *call);
   const char *dtype_attr, *shape_attr; /* may be NULL */
 } array_kernel;
-
-/* Arrays */
-
-static void clear_items(tensor_array *self) {
-  for (; self->capacity; self->capacity--) tensor_clear(&self->items[self->capacity - 1].value);
-  mem_free(self->items);
-  self->items = NULL;
-}
-
-static void destroy_array(void *fields) {
-  clear_items(fields);
-  pthread_mutex_destroy(&((tensor_array *)fields)->lock);
-}
-
-static const object_type array_type = {"TensorArray", sizeof(tensor_array), destroy_array, NULL};
-
-static TF_Code find_item(tensor_array *self, int64_t index, bool may_grow, array_item **out,
-                         TF_Status *status) {
-  if (index < 0 || (index >= self->size && !(may_grow && index < INT32_MAX)))
-    return status_invalid(status, "the index is %lld, but must be in [0, %lld)", (long long)index,
-                          (long long)(may_grow ? INT32_MAX : self->size));
-  if (index >= self->capacity) {
-    int64_t capacity = index >= 2 * self->capacity ? index + 1 : 2 * self->capacity;
-    /* Fresh zeros take no memory until they are written to. */
-    array_item *items = mem_zeroed((size_t)capacity, sizeof *items);
-    if (!items) return status_no_memory(status);
-    if (self->items) memcpy(items, self->items, (size_t)self->capacity * sizeof *items);
-    mem_free(self->items);
-    self->items = items;
-    self->capacity = capacity;
-  }
-  if (index >= self->size) self->size = index + 1;
-  *out = &self->items[index];
-  return TF_OK;
-}
-
-/* Gives the unset tensor that is to become an item of the shape `dims`. */
-static TF_Code begin_write(array_call *call, int64_t index, shape dims, TF_Tensor **out) {
-  tensor_array *self = call->array;
-  array_item *item;
-  STATUS_RETURN_IF_ERROR(find_item(self, index, self->options.can_grow, &item, call->status));
-  STATUS_RETURN_IF_ERROR(list_check_item_shape(shape_of(&self->element_shape), dims, call->status));
-  if (self->options.has_one_shape) shape_buffer_set(&self->element_shape, dims);
-  *out = &item->value;
-  if (!item->was_read && !item->value.storage) return TF_OK;
-  return status_invalid(call->status, "item %lld cannot be written, since it has already been %s",
-                        (long long)index, item->was_read ? "read" : "written");
-}
-
-/* Initializes an unset tensor. An item that was never written reads as zeros. */
-static TF_Code read_item(array_call *call, int64_t index, TF_Tensor *out) {
-  tensor_array *self = call->array;
-  TF_Status *status = call->status;
-  array_item *item;
-  STATUS_RETURN_IF_ERROR(find_item(self, index, false, &item, status));
-  if (item->was_read && self->options.clears_after_read)
-    return status_invalid(status, "item %lld has been read before, and clear_after_read is true",
-                          (long long)index);
-  if (!item->value.storage) {
-    tensor_layout layout;
-    shape dims = shape_of(&self->element_shape);
-    if (!list_shape_is_whole(dims))
-      return status_invalid(status,
-                            "item %lld was never written, and only %s is known of the items' shape",
-                            (long long)index, SHAPE_STRING(dims));
-    STATUS_RETURN_IF_ERROR(tensor_layout_init(&layout, self->options.dtype, dims, status));
-    STATUS_RETURN_IF_ERROR(tensor_init_host(&item->value, &layout, status));
-    if (layout.bytes) memset(tensor_data(&item->value), 0, layout.bytes);
-  }
-  STATUS_RETURN_IF_ERROR(tensor_init_shared(out, &item->value, status));
-  item->was_read = true;
-  if (self->options.clears_after_read) tensor_clear(&item->value);
-  return TF_OK;
-}
 
 /* Kernels */
 
@@ -149,15 +45,8 @@ static void compute_new(void *state, TF_OpKernelContext *context) {
   TF_Tensor *flow = handle ? kernel_allocate_output(context, 1, (shape){0}) : NULL;
   if (!flow) return;
   *(float *)tensor_data(flow) = 0;
-  tensor_array *self = object_new(&array_type, NULL, 0, tensor_data(handle));
-  if (!self) {
+  if (!array_new(tensor_data(handle), options, size, attr_as_shape(options->shape)))
     status_no_memory(&context->status);
-    return;
-  }
-  self->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-  self->options = *options;
-  self->size = size;
-  shape_buffer_set(&self->element_shape, attr_as_shape(options->shape));
 }
 
 static TF_Code run_locked(array_call *call) {
@@ -189,9 +78,17 @@ static TF_Code give_size(array_call *call) {
 }
 
 static TF_Code close_array(array_call *call) {
-  clear_items(call->array);
+  array_clear(call->array);
   call->array->is_closed = true;
   return TF_OK;
+}
+
+static TF_Code give_gradient(array_call *call) {
+  TF_OpKernelContext *context = call->context;
+  TF_Tensor *handle = kernel_allocate_output(context, 0, (shape){1, &(int64_t){2}});
+  if (!handle || !kernel_share_output(context, 1, call->inputs[1])) return call->status->code;
+  attr_value source = *attr_set_lookup(&context->plan->attrs, "source");
+  return array_find_gradient(call, source, tensor_data(handle));
 }
 
 /* Writing. The flow is input 3. */
@@ -202,10 +99,10 @@ static TF_Code pass_flow(array_call *call) {
 
 static TF_Code write_one(array_call *call) {
   int64_t index;
-  TF_Tensor *item;
+  TF_Tensor item = {0};
   STATUS_RETURN_IF_ERROR(read_scalar(call->context, 1, "index", &index));
-  STATUS_RETURN_IF_ERROR(begin_write(call, index, tensor_shape(call->inputs[2]), &item));
-  STATUS_RETURN_IF_ERROR(list_item_init(item, call->inputs[2], call->status));
+  STATUS_RETURN_IF_ERROR(list_item_init(&item, call->inputs[2], call->status));
+  STATUS_RETURN_IF_ERROR(array_write(call, index, &item));
   return pass_flow(call);
 }
 
@@ -218,11 +115,10 @@ static TF_Code scatter(array_call *call) {
                           (long long)indices->count, (long long)tensor_dims(rows)[0]);
   shape row = list_row_shape(tensor_shape(rows));
   for (int64_t i = 0; i < indices->count; i++) {
-    TF_Tensor *item;
+    TF_Tensor item = {0};
     STATUS_RETURN_IF_ERROR(
-        begin_write(call, ((const int32_t *)tensor_data(indices))[i], row, &item));
-    STATUS_RETURN_IF_ERROR(
-        list_item_init_part(item, row, rows, i * (rows->count / indices->count), call->status));
+        list_item_init_part(&item, row, rows, i * (rows->count / indices->count), call->status));
+    STATUS_RETURN_IF_ERROR(array_write(call, ((const int32_t *)tensor_data(indices))[i], &item));
   }
   return pass_flow(call);
 }
@@ -254,10 +150,10 @@ static TF_Code split(array_call *call) {
   shape_buffer dims;
   shape_buffer_set(&dims, tensor_shape(whole));
   for (int64_t i = 0, first = 0; i < lengths->count; i++, first += dims.dims[0] * row_size) {
-    TF_Tensor *item;
+    TF_Tensor item = {0};
     dims.dims[0] = ((const int64_t *)tensor_data(lengths))[i];
-    STATUS_RETURN_IF_ERROR(begin_write(call, i, shape_of(&dims), &item));
-    STATUS_RETURN_IF_ERROR(list_item_init_part(item, shape_of(&dims), whole, first, call->status));
+    STATUS_RETURN_IF_ERROR(list_item_init_part(&item, shape_of(&dims), whole, first, call->status));
+    STATUS_RETURN_IF_ERROR(array_write(call, i, &item));
   }
   return pass_flow(call);
 }
@@ -267,7 +163,7 @@ static TF_Code split(array_call *call) {
 static TF_Code read_one(array_call *call) {
   int64_t index;
   STATUS_RETURN_IF_ERROR(read_scalar(call->context, 1, "index", &index));
-  return read_item(call, index, call->context->outputs[0]);
+  return array_read(call, index, call->context->outputs[0]);
 }
 
 /* Reads the items at `indices` or, if that is NULL, the first ones into a list that the caller
@@ -281,7 +177,7 @@ static TF_Code read_items(array_call *call, const int32_t *indices, int64_t coun
   for (int64_t i = 0; i < count; i++) {
     /* All at once, so that an absurd count is refused, but not before one item has been found. */
     STATUS_RETURN_IF_ERROR(list_resize(out, i ? count : 1, call->status));
-    STATUS_RETURN_IF_ERROR(read_item(call, indices ? indices[i] : i, &out->items[i]));
+    STATUS_RETURN_IF_ERROR(array_read(call, indices ? indices[i] : i, &out->items[i]));
     shape item = tensor_shape(&out->items[i]);
     STATUS_RETURN_IF_ERROR(rule_rank_at_least(item, first, "an item", call->status));
     STATUS_RETURN_IF_ERROR(rule_merge_shape(dims, first ? list_row_shape(item) : item,
@@ -344,6 +240,11 @@ static void infer_new(TF_ShapeInferenceContext *context, TF_Status *status) {
     shape_inference_set_output(context, 1, (shape){0}, status);
 }
 
+static void infer_gradient(TF_ShapeInferenceContext *context, TF_Status *status) {
+  if (shape_inference_set_output(context, 0, (shape){1, &(int64_t){2}}, status) == TF_OK)
+    shape_inference_set_output(context, 1, context->inputs[1], status);
+}
+
 static void infer_read(TF_ShapeInferenceContext *context, TF_Status *status) {
   rule_rank(context->inputs[1], 0, "index", status);
 }
@@ -396,6 +297,8 @@ static const builtin_op ops[] = {
     ARRAY_OP("TensorArrayV3", infer_new, KERNEL(CODE(compute_new, NULL, "dtype", "element_shape"))),
     ARRAY_OP("TensorArraySizeV3", rule_infer_scalar, KERNEL(CODE(compute, .run = give_size))),
     ARRAY_OP("TensorArrayCloseV3", rule_infer_unknown, KERNEL(CODE(compute, .run = close_array))),
+    ARRAY_OP("TensorArrayGradV3", infer_gradient,
+             KERNEL(.uses = "AddV2", CODE(compute, .run = give_gradient))),
     ARRAY_OP("TensorArrayWriteV3", infer_write, TYPED("T", write_one, NULL)),
     ARRAY_OP("TensorArrayScatterV3", infer_scatter, TYPED("T", scatter, NULL)),
     ARRAY_OP("TensorArraySplitV3", infer_split, TYPED("T", split, NULL)),

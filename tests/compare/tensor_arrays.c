@@ -97,6 +97,25 @@ static array split(array to, int count, const double *lengths) {
   return put(to, "TensorArraySplitV3", matrix(3), integers(TF_INT64, count, lengths));
 }
 
+static array gradient_of(array of, const char *source) {
+  TF_OperationDescription *description = begin("TensorArrayGradV3", OUTPUTS(of.handle, of.flow));
+  TF_SetAttrString(description, "source", source, strlen(source));
+  TF_Output handle = finish(description);
+  return (array){handle, second(handle)};
+}
+
+static void gradients(void) {
+  array forward = write_item(write_item(new_array(0, GROWS), 0, numbers(2, 1)), 1, numbers(3, 1));
+  array once = write_item(gradient_of(forward, "a"), 0, numbers(2, 5));
+  array later = {forward.handle, once.flow};
+  run("a gradient that was never written", 0, OUTPUTS(read_item(once, 1), size_of(once)));
+  run("written twice", 0,
+      OUTPUTS(read_item(write_item(gradient_of(later, "a"), 0, numbers(2, 1)), 0)));
+  run("in two shapes", 0, OUTPUTS(write_item(once, 0, numbers(3, 1)).flow));
+  run("of another source", 0, OUTPUTS(read_item(gradient_of(later, "b"), 0)));
+  run("growing afterwards", 0, OUTPUTS(write_item(later, 2, numbers(2, 1)).flow));
+}
+
 static void many_items(void) {
   array full = scatter(new_array(2, 0), 2, (double[]){1, 0});
   array half = scatter(new_array(2, 0), 1, (double[]){0});
@@ -170,6 +189,6 @@ static void optionals(void) {
 }
 
 void transcript(void) {
-  void (*const parts[])(void) = {single_items, many_items, stacks, optionals};
+  void (*const parts[])(void) = {single_items, many_items, gradients, stacks, optionals};
   for (int i = 0; i < COUNT(parts); i++) in_new_session(parts[i]);
 }

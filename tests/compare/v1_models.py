@@ -191,6 +191,18 @@ def arrays():
 
 
 @case
+def gradients_of_arrays():
+    x = v1.placeholder(tf.float32, (None, 4))
+    scanned = tf.scan(lambda total, row: tf.tanh(total * row + 1), x, tf.ones(4))
+    kept = tf.TensorArray(tf.float32, 4, clear_after_read=False).unstack(x)
+    read_twice = kept.read(1) * kept.read(1) + tf.reduce_sum(kept.gather([1, 2]), 0)
+    uneven = tf.TensorArray(tf.float32, 2, infer_shape=False).split(x, [1, 3])
+    results = scanned, read_twice, uneven.read(1) ** 2, uneven.concat() ** 3
+    first = [tf.gradients(each, x)[0] for each in results]
+    return [([each], {x: MATRIX}) for each in (*first, tf.gradients(first[1] * x, x)[0])]
+
+
+@case
 def only_what_is_fetched():
     x, y, count = number(), number(), variable(0)
 

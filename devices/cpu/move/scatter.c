@@ -15,6 +15,7 @@ enum {
   ROW_BYTES_PER_THREAD = 64, /* with less, reading the indices costs a thread more than its rows */
   WORK_PER_ROW = 64,
   PREFETCH_DISTANCE = 8,
+  PREFETCHED_BYTES = 512,
 };
 
 /* Some rows to update, by their offsets in elements. */
@@ -38,40 +39,49 @@ static bool has_long_segments(const row_batch *batch) {
          batch->to[batch->count - 1] - batch->to[0] <= batch->count / LONG_SEGMENT * batch->run;
 }
 
+/* A thread skips the others' rows of updates, so the processor cannot guess where it reads next. */
+static ALWAYS_INLINE void prefetch_row(const void *row, int64_t size) {
+  for (int64_t at = 0; at < size && at < PREFETCHED_BYTES; at += CACHE_LINE)
+    __builtin_prefetch((const char *)row + at);
+}
+
 /* Defines a loop that replaces each `x`, of type T, by an expression of it and the update `y`. */
-#define SCATTER_LOOP(FUNCTION, name, T, U, expression)                                           \
-  FUNCTION(name, (row_batch * batch), (batch)) {                                                 \
-    typedef T element;                                                                           \
-    typedef U update;                                                                            \
-    element *target = batch->target;                                                             \
-    const update *updates = batch->updates;                                                      \
-    const int64_t *to = batch->to, *from = batch->from, run = batch->run, count = batch->count;  \
-    bool in_registers = has_long_segments(batch);                                                \
-    for (int64_t j = 0; in_registers && j < run; j++) {                                          \
-      for (int64_t i = 0; i < count;) {                                                          \
-        int64_t row = to[i];                                                                     \
-        element x = target[row + j];                                                             \
-        for (; i < count && to[i] == row; i++) {                                                 \
-          element y = updates[from[i] + j];                                                      \
-          x = (expression);                                                                      \
-        }                                                                                        \
-        target[row + j] = x;                                                                     \
-      }                                                                                          \
-    }                                                                                            \
-    if (in_registers) return;                                                                    \
-    for (int64_t i = 0; run == 1 && i < count; i++) {                                            \
-      element x = target[to[i]], y = updates[from[i]];                                           \
-      target[to[i]] = (expression);                                                              \
-    }                                                                                            \
-    for (int64_t i = 0; run > 1 && i < count; i++) {                                             \
-      element *xs = target + to[i];                                                              \
-      const update *ys = updates + from[i];                                                      \
-      if (i + PREFETCH_DISTANCE < count) __builtin_prefetch(target + to[i + PREFETCH_DISTANCE]); \
-      SIMD_LOOP for (int64_t j = 0; j < run; j++) {                                              \
-        element x = xs[j], y = ys[j];                                                            \
-        xs[j] = (expression);                                                                    \
-      }                                                                                          \
-    }                                                                                            \
+#define SCATTER_LOOP(FUNCTION, name, T, U, expression)                                          \
+  FUNCTION(name, (row_batch * batch), (batch)) {                                                \
+    typedef T element;                                                                          \
+    typedef U update;                                                                           \
+    element *target = batch->target;                                                            \
+    const update *updates = batch->updates;                                                     \
+    const int64_t *to = batch->to, *from = batch->from, run = batch->run, count = batch->count; \
+    bool in_registers = has_long_segments(batch);                                               \
+    for (int64_t j = 0; in_registers && j < run; j++) {                                         \
+      for (int64_t i = 0; i < count;) {                                                         \
+        int64_t row = to[i];                                                                    \
+        element x = target[row + j];                                                            \
+        for (; i < count && to[i] == row; i++) {                                                \
+          element y = updates[from[i] + j];                                                     \
+          x = (expression);                                                                     \
+        }                                                                                       \
+        target[row + j] = x;                                                                    \
+      }                                                                                         \
+    }                                                                                           \
+    if (in_registers) return;                                                                   \
+    for (int64_t i = 0; run == 1 && i < count; i++) {                                           \
+      element x = target[to[i]], y = updates[from[i]];                                          \
+      target[to[i]] = (expression);                                                             \
+    }                                                                                           \
+    for (int64_t i = 0; run > 1 && i < count; i++) {                                            \
+      element *xs = target + to[i];                                                             \
+      const update *ys = updates + from[i];                                                     \
+      if (i + PREFETCH_DISTANCE < count) {                                                      \
+        __builtin_prefetch(target + to[i + PREFETCH_DISTANCE]);                                 \
+        prefetch_row(updates + from[i + PREFETCH_DISTANCE], run * (int64_t)sizeof *ys);         \
+      }                                                                                         \
+      SIMD_LOOP for (int64_t j = 0; j < run; j++) {                                             \
+        element x = xs[j], y = ys[j];                                                           \
+        xs[j] = (expression);                                                                   \
+      }                                                                                         \
+    }                                                                                           \
   }
 
 #define PLAIN_LOOP(name, T, expression) SCATTER_LOOP(SIMD_BASELINE_FUNCTION, name, T, T, expression)
