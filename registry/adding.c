@@ -53,7 +53,7 @@ static op_entry *add_entry(opyard_registry *registry, const char *name, const op
   rwlock_write(&registry->lock);
   if (entry->kernels)
     HASH_ADD_KEYPTR(hh, registry->entries, entry->name, entry->name_length, entry);
-  bool was_added = TABLE_WAS_ADDED(entry);
+  bool was_added = entry->kernels && TABLE_WAS_ADDED(entry);
   for (size_t i = 0; was_added && i < count; i++)
     if ((entry->kernels[i] = kernels[i])->code.decompose) mark_decomposed(entry);
   registry_unlock(registry);

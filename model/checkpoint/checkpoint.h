@@ -91,7 +91,7 @@ TF_Code checkpoint_as_data_loss(TF_Code code, TF_Status *status);
 
 /* These append a shard's path, and the key of the row that has a slice's bytes. */
 void checkpoint_shard_path(text *out, proto_reader prefix, int number, int shard_count);
-void checkpoint_slice_key(text *out, proto_reader name, const Pb__TensorSlice *slice);
+void checkpoint_slice_key(text *key, proto_reader name, const Pb__TensorSlice *slice);
 
 typedef struct checkpoint_shard {
   int number;

@@ -5,7 +5,6 @@ import functools
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -71,7 +70,7 @@ def save(model: Model, path: Path) -> None:
 def generating(model: Model, prompt_length: int) -> Recipe:
     """Greedy decoding inside the graph. generate() needs to know the prompt's length."""
 
-    def serve(input_ids: Any) -> dict[str, Any]:
+    def serve(input_ids: tf.Tensor) -> dict[str, tf.Tensor]:
         ids = model.generate(
             input_ids,
             attention_mask=tf.ones_like(input_ids),

@@ -4,10 +4,10 @@ The layers that augment images are random in a served model too. Dropout and noi
 of those also has a model training_NAME, in which it runs as it does in training.
 """
 
+import functools
 import inspect
 import tempfile
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import keras
 import numpy as np
@@ -43,7 +43,7 @@ def sentences(random: Random) -> Array:
     return recipe.sentences(random, 3, 6, 10)[:, None]
 
 
-def reloaded() -> Any:
+def reloaded() -> keras.Layer:
     folder = tempfile.TemporaryDirectory()
     keras.Sequential([keras.Input((6,)), layers.Dense(2)]).export(folder.name, verbose=False)
     with folder:
@@ -53,13 +53,13 @@ def reloaded() -> Any:
 VECTOR, SERIES, SOUND = floats(6), floats(7, 4), floats(1024)
 GRIDS = {"1D": SERIES, "2D": floats(7, 8, 4), "3D": floats(5, 6, 7, 2)}
 
-Case = tuple[Callable[[], Any], Sequence[Input]]
+Case = tuple[Callable[[], keras.Layer], Sequence[Input]]
 CASES: dict[str, Case] = {}
 
 
-def add(names: str, inputs: Sequence[Input], *arguments: Any, **options: Any) -> None:
+def add(names: str, inputs: Sequence[Input], *arguments: object, **options: object) -> None:
     for name in names.split():
-        CASES[name] = (lambda kind=getattr(layers, name): kind(*arguments, **options), inputs)  # type: ignore[misc]
+        CASES[name] = functools.partial(getattr(layers, name), *arguments, **options), inputs
 
 
 for rank, grid in GRIDS.items():
@@ -141,11 +141,11 @@ def layers_without_models() -> set[str]:
 
 
 class InTraining(keras.Layer):  # type: ignore[misc]
-    def __init__(self, inner: Any) -> None:
+    def __init__(self, inner: keras.Layer) -> None:
         super().__init__()
         self.inner = inner
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: keras.KerasTensor) -> keras.KerasTensor:
         return self.inner(inputs, training=True)
 
 

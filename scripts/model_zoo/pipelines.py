@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import keras
 import numpy as np
@@ -23,7 +22,7 @@ def of_keras(model: Model, random: Random, inputs: Inputs) -> Recipe:
 
 
 def of_function(
-    parts: list[Any], function: Callable[..., Any], specs: list[Any]
+    parts: list[Model], function: Callable[..., object], specs: list[tf.TensorSpec]
 ) -> Callable[[Path], None]:
     """Saves a function that uses Keras's layers among other things, as Keras's guide does."""
     archive = keras.export.ExportArchive()
@@ -99,7 +98,7 @@ def tf_example(small: bool, random: Random) -> Recipe:
         "cities": tf.io.VarLenFeature(tf.string),
     }
 
-    def serve(examples: Any) -> Any:
+    def serve(examples: tf.Tensor) -> tf.Tensor:
         parsed = tf.io.parse_example(examples, features)
         items, cities = parsed["items"], parsed["cities"]
         hashed = cities.with_values(tf.strings.to_hash_bucket_fast(cities.values, 1000))
@@ -129,7 +128,7 @@ def detector(small: bool, random: Random) -> Recipe:
     cells = side // 8
     centres = (np.indices((cells, cells)).reshape(2, -1).T.astype(np.float32) + 0.5) / cells
 
-    def serve(jpeg: Any) -> dict[str, Any]:
+    def serve(jpeg: tf.Tensor) -> dict[str, tf.Tensor]:
         image = tf.image.resize(tf.io.decode_jpeg(jpeg, 3), (side, side)) / 16 - 8
         found = tf.reshape(network(image[None]), (-1, 5))
         middle, half = centres + tf.tanh(found[:, :2]) / cells, tf.exp(found[:, 2:4]) / cells
@@ -147,7 +146,7 @@ def detector(small: bool, random: Random) -> Recipe:
 def unet(small: bool, random: Random) -> Recipe:
     side, widths = (16, (4, 8)) if small else (128, (32, 64, 128))
 
-    def block(state: Any, width: int) -> Any:
+    def block(state: keras.KerasTensor, width: int) -> keras.KerasTensor:
         for _ in range(2):
             state = layers.Conv2D(width, 3, padding="same", activation="relu")(state)
         return state
@@ -200,7 +199,7 @@ def mel_front_end(small: bool, random: Random) -> Recipe:
     )
     recipe.vary_constant_weights(head.trainable_weights, random)
 
-    def serve(wav: Any) -> dict[str, Any]:
+    def serve(wav: tf.Tensor) -> dict[str, tf.Tensor]:
         sound = tf.audio.decode_wav(wav, desired_channels=1).audio[:, 0]
         spectrum = tf.abs(tf.signal.stft(sound, 400, 160, 512))
         filters = tf.signal.linear_to_mel_weight_matrix(64, 257, 16000, 80, 7600)
@@ -224,7 +223,7 @@ def stateful_lstm(small: bool, random: Random) -> Recipe:
     model = keras.Model(chunk, layers.Dense(3)(state))
     recipe.vary_constant_weights(model.trainable_weights, random)
     return Recipe(
-        save=of_function([model], lambda x: model(x), [tf.TensorSpec(chunk.shape)]),
+        save=of_function([model], model.__call__, [tf.TensorSpec(chunk.shape)]),
         steps=[Step(normal(16, 20)(random, 1, 0))] * 3,
         has_state=True,
     )
@@ -235,12 +234,12 @@ def while_loop_v1(small: bool, random: Random) -> Recipe:
     width = 8 if small else 64
     weights = random.normal(0, width**-0.5, (width + 20, width)).astype(np.float32)
 
-    def build(series: Any) -> Any:
+    def build(series: tf.Tensor) -> tf.Tensor:
         kernel = v1.get_variable("kernel", initializer=weights, use_resource=False)
         length = tf.shape(series)[1]
         frames = tf.TensorArray(tf.float32, length).unstack(tf.transpose(series, (1, 0, 2)))
 
-        def step(time: Any, state: Any, states: Any) -> tuple[Any, Any, Any]:
+        def step(time: tf.Tensor, state: tf.Tensor, states: tf.TensorArray) -> tuple[object, ...]:
             mixed = tf.concat([frames.read(time), state], 1) @ kernel
             state = tf.cond(tf.equal(time % 3, 0), lambda: tf.tanh(mixed), lambda: mixed / 2)
             return time + 1, state, states.write(time, state)
@@ -274,13 +273,13 @@ def training(small: bool, random: Random) -> Recipe:
     ]
     root.optimizers.append(v1.train.AdamOptimizer(0.002, epsilon=1e-3))
 
-    def predict(x: Any) -> Any:
+    def predict(x: tf.Tensor) -> tf.Tensor:
         for kernel, bias in (root.weights[:2], root.weights[2:4]):
             x = tf.nn.relu(tf.nn.bias_add(tf.nn.conv2d(x, kernel, 1, "SAME"), bias))
             x = tf.nn.max_pool2d(x, 2, 2, "VALID")
         return tf.nn.bias_add(tf.reshape(x, (-1, shapes[4][0])) @ root.weights[4], root.weights[5])
 
-    def train(x: Any, y: Any) -> dict[str, Any]:
+    def train(x: tf.Tensor, y: tf.Tensor) -> dict[str, tf.Tensor]:
         with tf.GradientTape() as tape:
             loss = tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(y, predict(x)))
         pairs = list(zip(tape.gradient(loss, list(root.weights)), root.weights, strict=True))
@@ -288,7 +287,7 @@ def training(small: bool, random: Random) -> Recipe:
             optimizer.apply_gradients(pairs[2 * layer : 2 * layer + 2])
         return {"loss": loss}
 
-    def save(prefix: Any) -> dict[str, Any]:
+    def save(prefix: tf.Tensor) -> dict[str, tf.Tensor]:
         return {"written": tf.train.Checkpoint(root=root).write(prefix)}
 
     images = tf.TensorSpec((None, side, side, 1))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -18,63 +17,63 @@ class Operands:
 
     def __init__(self, random: Random, scale: int) -> None:
         self.random, self.scale = random, scale
-        self.fed: list[tuple[Any, Array]] = []
+        self.fed: list[tuple[tf.Tensor, Array]] = []
 
-    def feed(self, value: Array) -> Any:
+    def feed(self, value: Array) -> tf.Tensor:
         self.fed.append((v1.placeholder(tf.as_dtype(value.dtype), value.shape), value))
         return self.fed[-1][0]
 
     def weights(self, *shape: int) -> Array:
         return self.random.normal(size=shape).astype(np.float32)
 
-    def floats(self, first: int, *rest: int) -> Any:
+    def floats(self, first: int, *rest: int) -> tf.Tensor:
         return self.feed(self.weights(first * self.scale, *rest))
 
-    def complexes(self, first: int, *rest: int) -> Any:
+    def complexes(self, first: int, *rest: int) -> tf.Tensor:
         return self.feed(self.weights(first * self.scale, *rest, 2).view(np.complex64)[..., 0])
 
-    def ids(self, limit: int, first: int, *rest: int) -> Any:
+    def ids(self, limit: int, first: int, *rest: int) -> tf.Tensor:
         return self.feed(self.random.integers(0, limit, (first * self.scale, *rest)))
 
-    def sorted_ids(self, limit: int, count: int) -> Any:
+    def sorted_ids(self, limit: int, count: int) -> tf.Tensor:
         return self.feed(np.sort(self.random.integers(0, limit * self.scale, count * self.scale)))
 
-    def words(self, count: int) -> Any:
+    def words(self, count: int) -> tf.Tensor:
         numbers = self.random.integers(0, 12000, count * self.scale)
         return self.feed(recipe.strings(f"word{number}" for number in numbers))
 
-    def sentences(self, count: int) -> Any:
+    def sentences(self, count: int) -> tf.Tensor:
         return self.feed(recipe.sentences(self.random, count * self.scale, 20, 10000))
 
-    def boxes(self, count: int) -> Any:
+    def boxes(self, count: int) -> tf.Tensor:
         corners = self.random.uniform(0, 0.9, (count * self.scale, 2))
         ends = corners + self.random.uniform(0.02, 0.1, corners.shape)
         return self.feed(np.hstack([corners, ends]).astype(np.float32))
 
-    def encoded(self, encode: Callable[[Any], Any]) -> Any:
+    def encoded(self, encode: Callable[[tf.Tensor], tf.Tensor]) -> tf.Tensor:
         pixels = np.tile(recipe.images(self.random, 1, 400)[0], (self.scale, 1, 1))
         with tf.Graph().as_default(), v1.Session() as session:
             file = session.run(encode(pixels.astype(np.uint8)))
         return self.feed(recipe.strings([file]).reshape(()))
 
 
-def look_up(keys: Any, vocabulary: Any) -> Any:
+def look_up(keys: tf.Tensor, vocabulary: list[str] | Array) -> tf.Tensor:
     pairs = tf.lookup.KeyValueTensorInitializer(vocabulary, np.arange(len(vocabulary)))
     return tf.lookup.StaticHashTable(pairs, -1).lookup(keys)
 
 
-def parse_examples(x: Operands) -> Any:
+def parse_examples(x: Operands) -> tf.Tensor:
     examples = x.feed(pipelines.serialized_examples(x.random, 1000 * x.scale))
     features = {"price": tf.io.FixedLenFeature([4], tf.float32)}
     parsed = tf.io.parse_example(examples, features | {"items": tf.io.VarLenFeature(tf.int64)})
     return parsed["items"].values
 
 
-def resize(method: str, antialias: bool = False) -> Callable[[Operands], Any]:
+def resize(method: str, antialias: bool = False) -> Callable[[Operands], tf.Tensor]:
     return lambda x: tf.image.resize(x.floats(2, 360, 480, 3), (224, 224), method, False, antialias)
 
 
-OPS: dict[str, Callable[[Operands], Any]] = {
+OPS: dict[str, Callable[[Operands], tf.Tensor]] = {
     "Conv2DBackpropInput": lambda x: tf.nn.conv2d_transpose(
         x.floats(1, 32, 32, 128), x.weights(3, 3, 64, 128), (x.scale, 64, 64, 64), 2
     ),
