@@ -15,13 +15,17 @@
 #define VARIABLE(name) NODE(name, "VariableV2", TYPE("dtype", FLOAT) ATTR("shape", "shape { }"))
 
 /* A loop from 1 to x, which lacks only the node "next". */
+/* clang-format off */
 #define LOOP                                                             \
   FEED("x", FLOAT)                                                       \
   NODE("one", "Const", NUMBER(1))                                        \
   ENTER("start", "one")                                                  \
   ENTER_CONSTANT("limit", "x")                                           \
-  MERGE("head", "start", "next") BINARY("less", "Less", "head", "limit") \
-      BINARY("switch", "Switch", "head", "less") UNARY("exit", "Exit", "switch")
+  MERGE("head", "start", "next")                                         \
+  BINARY("less", "Less", "head", "limit")                                \
+  BINARY("switch", "Switch", "head", "less")                             \
+  UNARY("exit", "Exit", "switch")
+/* clang-format on */
 #define DOUBLING \
   LOOP BINARY("twice", "AddV2", "switch:1", "switch:1") UNARY("next", "NextIteration", "twice")
 
