@@ -108,12 +108,11 @@ void TF_AttrBuilderCheckCanRunOnDevice(TF_AttrBuilder *builder, const char *devi
       signature_check_spelling(query.def, query.attrs, status) != TF_OK)
     return;
   const kernel_def *kernel;
-  if (match_kernel(&query, device_type, &kernel, status) != TF_OK) return;
-  if (kernel) {
-    kernel_def_require(kernel, query.attrs, status);
-    return;
-  }
   int pin = registry_pin(builder->registry);
-  explain_miss(status_begin(status, TF_NOT_FOUND), &query, device_type);
+  TF_Code code = match_kernel(&query, device_type, &kernel, status);
+  if (code == TF_OK && kernel)
+    kernel_def_require(kernel, query.attrs, status);
+  else if (code == TF_OK)
+    explain_miss(status_begin(status, TF_NOT_FOUND), &query, device_type);
   registry_unpin(builder->registry, pin);
 }
