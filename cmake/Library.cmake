@@ -48,11 +48,14 @@ list(FILTER core_sources EXCLUDE REGEX "/runtime/bare/[^/]*$")
 opyard_add_objects(opyard_core_objects ${core_sources} ${generated_sources})
 # Dispatch loops run once or twice, and -O3's unrolling only lengthens them.
 target_compile_options(opyard_core_objects PRIVATE $<$<CONFIG:Release>:-O2>)
-# Padding before the targets of jumps would take 12 KB of the core.
-target_compile_options(opyard_core_objects PRIVATE $<$<C_COMPILER_ID:GNU>:-falign-jumps=1>)
+# Padding before the targets of jumps would take 12 KB of the core. A function's unlikely blocks
+# stay at its end: in a section of their own they need long jumps and a second unwind entry.
+target_compile_options(opyard_core_objects PRIVATE
+  "$<$<C_COMPILER_ID:GNU>:-falign-jumps=1;-fno-reorder-blocks-and-partition>")
 # Rules are part of every small kernel, and gain from being inlined into each other.
 set_property(SOURCE attrs/rules.c APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 # Code that sets things up or describes them runs seldom, so its size matters more than its speed.
+# Each of its calls is a byte shorter with -fplt.
 set_property(SOURCE
   attrs/inference.c attrs/node_def.c attrs/recipe_shapes.c attrs/shape_inference.c
   attrs/shape_list.c core/file.c core/spelling.c core/thread.c core/trace.c proto/tensor.c
@@ -71,7 +74,7 @@ set_property(SOURCE
   runtime/placement/placer.c runtime/placement/verdict.c runtime/plan/cache.c
   runtime/plan/decomposition.c runtime/plan/held_plan.c runtime/plan/jit.c runtime/plan/plan.c
   runtime/plan/traced.c runtime/resource/rendezvous.c runtime/resource/resources.c
-  APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+  APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os> -fplt)
 string(REGEX MATCH address address_sanitizer "${OPYARD_SANITIZE}")
 target_compile_definitions(opyard_core_objects PRIVATE OPYARD_VERSION="${PROJECT_VERSION}"
   OPYARD_ADDRESS_SANITIZER=$<BOOL:${address_sanitizer}>)

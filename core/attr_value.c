@@ -160,7 +160,7 @@ static void describe_list(text *out, attr_value list) {
   text_add(out, attr_length(list) > MOST_SHOWN ? ", ...]" : "]");
 }
 
-void attr_describe(text *out, attr_value value) {
+COLD void attr_describe(text *out, attr_value value) {
   switch (value.kind) {
     case ATTR_INT: text_add_int(out, value.bits); break;
     case ATTR_FLOAT: text_format(out, "%g", (double)attr_as_float(value)); break;

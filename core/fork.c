@@ -106,7 +106,7 @@ static bool close_and_wait(gate *self, bool (*is_done)(void), uint64_t deadline)
 
 /* A thread that is past a gate may be waiting for another that has been stopped at it. So after a
  * try that fails, the gates open for a moment, and the next try gets twice the time. */
-static void before_fork(void) {
+static COLD void before_fork(void) {
   if (handlers_entered++ > 0) return;
   pthread_mutex_lock(&one_fork_at_a_time);
   fork_defer(); /* so that the host's own fork handlers may call the library */
@@ -126,7 +126,7 @@ static void before_fork(void) {
   (void)close_and_wait(&lock_gate, others_have_no_lock, clock_now() + NS_PER_SECOND / 10);
 }
 
-static void after_fork(void) {
+static COLD void after_fork(void) {
   if (--handlers_entered > 0) return;
   open_gate(&lock_gate);
   open_gate(&job_gate);
@@ -135,7 +135,7 @@ static void after_fork(void) {
   pthread_mutex_unlock(&one_fork_at_a_time);
 }
 
-static void after_fork_in_child(void) {
+static COLD void after_fork_in_child(void) {
   for (size_t i = 0; i < COUNT_OF(counters); i++)
     counters[i].threads = &counters[i].threads == own_counter;
   jobs.begun = 1;

@@ -123,7 +123,7 @@ static TF_Code code_of_errno(int error_code) {
   return TF_UNKNOWN;
 }
 
-void TF_SetStatusFromIOError(TF_Status *status, int error_code, const char *context) {
+COLD void TF_SetStatusFromIOError(TF_Status *status, int error_code, const char *context) {
   TF_SetStatus(status, error_code ? code_of_errno(error_code) : TF_OK, context);
   char reason[128];
   if (error_code)
@@ -137,7 +137,7 @@ TF_Code status_of_file_error(TF_Status *status, int error, const char *action,
   return code_of_errno(error);
 }
 
-void TF_SetPayload(TF_Status *status, const char *key, const char *value) {
+COLD void TF_SetPayload(TF_Status *status, const char *key, const char *value) {
   if (!status || status->code == TF_OK || !key || !value) return;
   size_t key_size = strlen(key) + 1, value_size = strlen(value) + 1;
   status_payload *payload = mem_alloc(sizeof *payload + key_size + value_size);

@@ -42,7 +42,7 @@ static size_t control_length(const unsigned char *bytes, size_t left) {
   return bytes[0] == 0xc2 && left > 1 && bytes[1] >= 0x80 && bytes[1] < 0xa0 ? 2 : 0;
 }
 
-text_label text_quote(const char *bytes, size_t length) {
+COLD text_label text_quote(const char *bytes, size_t length) {
   static const char digits[] = "0123456789abcdef";
   text_label label;
   char *out = label.string;

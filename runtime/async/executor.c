@@ -49,7 +49,7 @@ THREAD_LOCAL executor *executor_of_this_thread;
 static pthread_mutex_t executors_lock = PTHREAD_MUTEX_INITIALIZER;
 static executor *executors;
 
-executor *executor_new(int in_flight_limit) {
+COLD executor *executor_new(int in_flight_limit) {
   executor *self = mem_aligned(sizeof *self);
   if (!self) return NULL;
   *self = (executor){.wake_at = UINT64_MAX,
@@ -63,7 +63,7 @@ executor *executor_new(int in_flight_limit) {
   return self;
 }
 
-static void executor_free(executor *self) {
+static COLD void executor_free(executor *self) {
   mutex_lock(&executors_lock);
   DL_DELETE(executors, self);
   mutex_unlock(&executors_lock);
@@ -154,7 +154,7 @@ static void keep_first_error(executor *self, shared_error *error) {
 /* Takes over `error`. It is stored in the executor, and the queue is emptied, before any handle is
  * marked as failed. A thread that sees a failed handle can therefore clear the error, and what it
  * submits next will run. */
-static void fail_all(executor *self, task *batch, shared_error *error) {
+static COLD void fail_all(executor *self, task *batch, shared_error *error) {
   mutex_lock(&self->lock);
   task *later = take_incoming(self);
   if (!self->error) self->error = shared_error_retain(error);

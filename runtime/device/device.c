@@ -15,7 +15,7 @@ int device_priority_of(const char *type) {
   return strcmp(type, "CPU") == 0 ? 0 : strcmp(type, "GPU") == 0 && !device_family_of(type) ? 1 : 2;
 }
 
-TF_Code device_init(device *self, const char *type, int id, TF_Status *status) {
+COLD TF_Code device_init(device *self, const char *type, int id, TF_Status *status) {
   text full_name = {0};
   text_format(&full_name, DEVICE_LOCAL_TASK "/device:%s:%d", type, id);
   const device_name *name = NULL;
@@ -58,7 +58,7 @@ typedef struct named_device {
   device device;
 } named_device;
 
-static TF_Code name_device(named_device *self, const char *full_name, TF_Status *status) {
+static COLD TF_Code name_device(named_device *self, const char *full_name, TF_Status *status) {
   static const device_driver no_driver = {.name = "declared"};
   const device_name *name;
   STATUS_RETURN_IF_ERROR(device_name_parse(&self->base.parts, full_name, &name, status));

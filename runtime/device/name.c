@@ -85,7 +85,7 @@ static TF_Code refuse_length(const char *spelling, TF_Status *status) {
                         QUOTED(spelling), LONGEST_NAME);
 }
 
-static TF_Code parse(const char *spelling, parsed_name *out, TF_Status *status) {
+static COLD TF_Code parse(const char *spelling, parsed_name *out, TF_Status *status) {
   device_name *name = &out->name;
   parser in = {strcmp(spelling, "/") == 0 ? "" : spelling, .holder = &out->base.parts};
   bool valid = true;

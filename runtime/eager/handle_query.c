@@ -112,7 +112,7 @@ static TF_Buffer *custom_summary(const custom_value *value, TF_Status *status) {
   return NULL;
 }
 
-TF_Buffer *opyard_handle_summary(TFE_TensorHandle *h, TF_Status *status) {
+COLD TF_Buffer *opyard_handle_summary(TFE_TensorHandle *h, TF_Status *status) {
   if (custom_of(h) && h->custom->methods.summarize) return custom_summary(h->custom, status);
   int64_t dims[SHAPE_MAX_RANK];
   shape whole;

@@ -249,9 +249,9 @@ void TF_GetSerializedConfigProto(TF_OpKernelContext *ctx, TF_Buffer *serialized_
                 attr_length(ctx->plan->settings.config), status);
 }
 
-void TF_GetSerializedResourceHandleProto(TF_OpKernelContext *ctx, int i,
-                                         TF_Buffer *serialized_resource_handle_proto,
-                                         TF_Status *status) {
+COLD void TF_GetSerializedResourceHandleProto(TF_OpKernelContext *ctx, int i,
+                                              TF_Buffer *serialized_resource_handle_proto,
+                                              TF_Status *status) {
   if (!input_arg(ctx, i, TF_OUT_OF_RANGE, status)) return;
   const TF_Tensor *input = ctx->inputs[i];
   if (kernel_check_resource(input, i, status) != TF_OK) return;

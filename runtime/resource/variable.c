@@ -27,7 +27,7 @@ static void variable_release(variable *self) {
   if (unused) variable_delete(self);
 }
 
-void variable_end_persistence(resources *owner) {
+COLD void variable_end_persistence(resources *owner) {
   variable *self, *next, *unused = NULL;
   mutex_lock(&owner->lock);
   owner->persistence_ended = true;
@@ -54,8 +54,8 @@ static size_t spell_key(text *key, const Pb__ResourceHandle *address) {
   return name_offset;
 }
 
-static variable *add_locked(resources *owner, device *home, const text *key, size_t name_offset,
-                            TF_DataType declared) {
+static COLD variable *add_locked(resources *owner, device *home, const text *key,
+                                 size_t name_offset, TF_DataType declared) {
   variable *self = mem_alloc(sizeof *self + key->length);
   if (!self) return NULL;
   *self = (variable){.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
@@ -166,8 +166,8 @@ done:
   return code;
 }
 
-TF_Code variable_make_stand_in(const plan *self, const variable *original, TF_Tensor *out,
-                               TF_Status *status) {
+COLD TF_Code variable_make_stand_in(const plan *self, const variable *original, TF_Tensor *out,
+                                    TF_Status *status) {
   /* In a table of its own, where no variable outlasts its handles. */
   resources *owner = resources_new(1, 0);
   if (!owner) return status_no_memory(status);
