@@ -45,9 +45,12 @@ enum {
   WIRE_VALUE = 2,
   WIRE_ATTR_LIST = 1,
   WIRE_ATTR_STRING = 2, /* in a value, and in its list */
+  WIRE_ATTR_INT = 3,
   WIRE_ATTR_BOOL = 5,
+  WIRE_ATTR_TYPE = 6,
   WIRE_ATTR_SHAPE = 7,
   WIRE_ATTR_TENSOR = 8,
+  WIRE_ATTR_FUNC = 10,
   WIRE_TENSOR_CONTENT = 4,
 };
 

@@ -4,6 +4,7 @@
 #include "graph/api/snapshot.h"
 #include "graph/exec/compile.h"
 #include "graph/shapes/shapes.h"
+#include "opyard/delegate.h"
 #include "proto/model.pb-c.h"
 #include "runtime/async/cancellation.h"
 #include "runtime/async/deadline.h"
@@ -92,6 +93,11 @@ void opyard_session_set_timing_handler(TF_Session *session, opyard_timing_handle
   session->options.observer = observer;
   session->options.observer_arg = arg;
   mutex_unlock(&session->lock);
+}
+
+opyard_partitions *opyard_session_delegated(TF_Session *session, TF_Status *status) {
+  if (!status_require(session, "the session", status)) return NULL;
+  return opyard_context_delegated(session->context, status);
 }
 
 /* Runs */

@@ -4,6 +4,7 @@
 #include "graph/exec/compile.h"
 #include "graph/exec/library.h"
 #include "graph/function_def.h"
+#include "graph/partition/delegate.h"
 
 typedef struct linked_function {
   proto_reader wire;
@@ -27,6 +28,7 @@ linker *linker_new(TFE_Context *context, TF_Status *status) {
                      .has_one_memory = !devices->items[devices->count - 1]->driver,
                      .context_epoch = context->epoch,
                      .registry_revision = context->registry->revision,
+                     .delegates_revision = delegates_revision(),
                      .removals = stored_function_removals(context),
                      .constants = CONSTANT_POOL_INIT,
                      .lock = PTHREAD_MUTEX_INITIALIZER};
@@ -64,7 +66,8 @@ void linker_release(linker *self) {
 bool linker_is_current(linker *self) {
   TFE_Context *context = self->context;
   if (self->context_epoch != context->epoch ||
-      self->registry_revision != context->registry->revision)
+      self->registry_revision != context->registry->revision ||
+      self->delegates_revision != delegates_revision())
     return false;
   uint64_t removals = stored_function_removals(context);
   if (self->removals == removals) return true;

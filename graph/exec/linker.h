@@ -16,7 +16,7 @@ typedef struct linker {
   refcount refs;
   TFE_Context *context;
   bool has_one_memory; /* the context has only CPUs */
-  uint64_t context_epoch, registry_revision;
+  uint64_t context_epoch, registry_revision, delegates_revision;
   _Atomic uint64_t removals; /* the library's count, when none of `functions` had been removed */
   variable_watch *watch;     /* a session's, which outlives the linker; else NULL */
   constant_pool constants;

@@ -1,5 +1,7 @@
 #include "graph/exec/program.h"
 
+#include "graph/partition/compiled.h"
+
 static void destroy_site(call_site *site) {
   device_name_release(site->terms.request);
   for (uint32_t i = 0; i < site->function_count; i++) attr_release(site->functions[i]);
@@ -12,6 +14,9 @@ static void delete_one(program *self) {
   for (call_site *site = self->sites; site; site = site->next) destroy_site(site);
   while (self->plan_count) cached_plan_release(self->plans[--self->plan_count]);
   mem_free((void *)self->plans);
+  while (self->partition_count)
+    compiled_partition_release(self->partitions[--self->partition_count]);
+  mem_free((void *)self->partitions);
   mem_free(self->steps);
   mem_free(self->operands);
   mem_free(self->constants);

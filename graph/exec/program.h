@@ -115,6 +115,8 @@ typedef struct program {
   call_site *sites;
   cached_plan **plans; /* references */
   size_t plan_count, plan_capacity;
+  struct compiled_partition **partitions; /* references */
+  size_t partition_count, partition_capacity;
   struct program *next_part; /* the parts that it enters and owns, as a list */
   arena memory;
 } program;

@@ -8,6 +8,7 @@ TF_Code slice_init(slice *self, compiler *into, const graph *from, const graph_n
   *self = (slice){into,
                   from,
                   needs,
+                  &from->outermost,
                   mem_zeroed(from->value_count, sizeof(sliced_value)),
                   .nodes = mem_zeroed(from->nodes.count, sizeof(void *)),
                   .references.into = into};
@@ -307,8 +308,8 @@ TF_Code slice_add_nodes(slice *self, const graph_ends *ends) {
   survey_bodies(self);
   for (size_t id = 0; id < from->nodes.count; id++) {
     const graph_node *node = from->nodes.items[id];
-    if (node->scope->body != &from->outermost) break;
-    TF_Code code = self->needs->nodes[id] ? add_node(self, node) : TF_OK;
+    bool is_copied = self->needs->nodes[id] && node->scope->body == self->body;
+    TF_Code code = is_copied ? add_node(self, node) : TF_OK;
     if (code == TF_OK) continue;
     program_name_node(self->into->status, node->name, graph_function_name(node));
     return code;

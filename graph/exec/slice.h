@@ -24,9 +24,10 @@ typedef struct slice {
   compiler *into;
   const graph *from;
   const graph_needs *needs;
-  sliced_value *values; /* by graph_value_id */
-  graph_node **nodes;   /* by id: what to wait for in a node's place, or NULL */
-  node_list controls;   /* of the node that is being copied */
+  const graph_scope *body; /* whose nodes are copied: at first the outermost scope */
+  sliced_value *values;    /* by graph_value_id */
+  graph_node **nodes;      /* by id: what to wait for in a node's place, or NULL */
+  node_list controls;      /* of the node that is being copied */
   bool has_packed;
   v1_references references;
 } slice;

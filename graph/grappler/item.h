@@ -77,9 +77,6 @@ static inline shown_node *item_find(const TF_GrapplerItem *self, proto_reader na
  * by a node's id for what to wait for in its place, which may be NULL. */
 TF_Code item_write(TF_GrapplerItem *self, const shown_output *outputs, shown_node *const *awaited);
 
-/* Adds a field that is a TensorShapeProto. */
-void item_write_shape(text *out, uint32_t field, shape known);
-
 /* adopt.c. Makes an optimizer's GraphDef the compiler's graph, and counts its nodes. The item is of
  * no more use then. If the GraphDef cannot run, the graph is as it was and `why` has the reason.
  * Errors: TF_RESOURCE_EXHAUSTED. */

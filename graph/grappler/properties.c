@@ -4,6 +4,7 @@
 #include "graph/constant.h"
 #include "graph/grappler/item.h"
 #include "graph/import/importer.h"
+#include "graph/node_writer.h"
 #include "graph/shapes/shapes.h"
 #include "proto/tensor.h"
 #include "proto/text_wire.h"
@@ -121,7 +122,7 @@ static void describe_side(TF_GraphProperties *self, const char *name, side which
     graph_value *value = which == INPUTS ? node->inputs[i] : &node->outputs[i];
     text bytes = {0};
     text_wire_add_int(&bytes, DTYPE, value->dtype);
-    item_write_shape(&bytes, SHAPE, value->shape);
+    node_writer_add_shape(&bytes, SHAPE, value->shape);
     if (self->has_values[which]) write_value(&bytes, value);
     if (export_finish(&bytes, buffers[i], status) != TF_OK) return;
   }

@@ -1,10 +1,7 @@
 /* Writing an item's GraphDef. As in TensorFlow, its functions have signatures but no bodies: each
  * is optimized by itself, when it is compiled. */
 #include "graph/grappler/item.h"
-#include "proto/tensor.h"
-#include "proto/text_wire.h"
-
-enum { WIRE_ATTR_INT = 3, WIRE_ATTR_TYPE = 6, WIRE_ATTR_FUNC = 10 };
+#include "graph/node_writer.h"
 
 typedef struct writer {
   TF_GrapplerItem *item;
@@ -17,18 +14,6 @@ typedef struct writer {
 } writer;
 
 /* Parts of a NodeDef */
-
-void item_write_shape(text *out, uint32_t field, shape known) {
-  enum { SHAPE_DIM = 2, SHAPE_UNKNOWN_RANK = 3, DIM_SIZE = 1 };
-  size_t whole = text_wire_open(out, field);
-  if (known.rank == SHAPE_UNKNOWN) text_wire_add_int(out, SHAPE_UNKNOWN_RANK, true);
-  for (int i = 0; i < known.rank; i++) {
-    size_t dim = text_wire_open(out, SHAPE_DIM);
-    if (known.dims[i]) text_wire_add_int(out, DIM_SIZE, known.dims[i]);
-    text_wire_close(out, dim);
-  }
-  text_wire_close(out, whole);
-}
 
 static void write_input(writer *self, const graph_value *value) {
   shown_output source = self->outputs[graph_value_id(value)];
@@ -56,53 +41,11 @@ static void write_device(writer *self, const shown_node *shown) {
   text_wire_add_string(self->out, WIRE_NODE_DEVICE, where->name.canonical);
 }
 
-/* An attribute's value is written between these two. */
-typedef struct open_attr {
-  size_t entry, value;
-} open_attr;
-
-static open_attr begin_attr(text *out, const char *name) {
-  size_t entry = text_wire_open(out, WIRE_NODE_ATTR);
-  text_wire_add_string(out, WIRE_KEY, name);
-  return (open_attr){entry, text_wire_open(out, WIRE_VALUE)};
-}
-
-static void end_attr(text *out, open_attr attr) {
-  text_wire_close(out, attr.value);
-  text_wire_close(out, attr.entry);
-}
-
-static void write_number(text *out, const char *name, uint32_t field, int64_t number) {
-  open_attr attr = begin_attr(out, name);
-  text_wire_add_int(out, field, number);
-  end_attr(out, attr);
-}
-
-/* Weights go straight into the GraphDef, without a copy on the way. */
-static TF_Code write_constant(writer *self, const TF_Tensor *constant) {
-  text *out = self->out;
-  text_wire_add_string(out, WIRE_NODE_OP, "Const");
-  open_attr attr = begin_attr(out, "value");
-  size_t tensor = text_wire_open(out, WIRE_ATTR_TENSOR);
-  arena scratch = {0};
-  Pb__Tensor message;
-  TF_Code code = proto_from_tensor(constant, &message, &scratch, self->status);
-  out->failed |= scratch.failed;
-  if (code == TF_OK && !out->failed &&
-      text_reserve(out, protobuf_c_message_get_packed_size(&message.base)))
-    text_wire_rewind(out, out->length + protobuf_c_message_pack(
-                                            &message.base, (uint8_t *)out->data + out->length));
-  arena_destroy(&scratch);
-  text_wire_close(out, tensor);
-  end_attr(out, attr);
-  return code;
-}
-
 static void write_placeholder(text *out, shape known) {
   text_wire_add_string(out, WIRE_NODE_OP, "Placeholder");
-  open_attr attr = begin_attr(out, "shape");
-  item_write_shape(out, WIRE_ATTR_SHAPE, known);
-  end_attr(out, attr);
+  open_attr attr = node_writer_begin_attr(out, WIRE_NODE_ATTR, "shape");
+  node_writer_add_shape(out, WIRE_ATTR_SHAPE, known);
+  node_writer_end_attr(out, attr);
 }
 
 /* Functions */
@@ -164,7 +107,7 @@ static TF_Code write_op(writer *self, const graph_node *node) {
 
 /* One side of an opaque node: as an attribute of its call, and as arguments of its function. */
 static void write_side(writer *self, const graph_node *node, bool is_input) {
-  open_attr attr = begin_attr(self->out, is_input ? "Tin" : "Tout");
+  open_attr attr = node_writer_begin_attr(self->out, WIRE_NODE_ATTR, is_input ? "Tin" : "Tout");
   size_t list = text_wire_open(self->out, WIRE_ATTR_LIST);
   uint32_t count = is_input ? node->input_count : (uint32_t)graph_output_count(node);
   for (uint32_t i = 0; i < count; i++) {
@@ -179,18 +122,18 @@ static void write_side(writer *self, const graph_node *node, bool is_input) {
     text_wire_close(&self->library, arg);
   }
   text_wire_close(self->out, list);
-  end_attr(self->out, attr);
+  node_writer_end_attr(self->out, attr);
 }
 
 static void write_opaque(writer *self, const graph_node *node) {
   text_clear(&self->scratch);
   text_format(&self->scratch, "__opyard_step_%u", node->id);
   text_wire_add_string(self->out, WIRE_NODE_OP, "StatefulPartitionedCall");
-  open_attr attr = begin_attr(self->out, "f");
+  open_attr attr = node_writer_begin_attr(self->out, WIRE_NODE_ATTR, "f");
   size_t named = text_wire_open(self->out, WIRE_ATTR_FUNC);
   text_wire_add_string(self->out, WIRE_NAME, text_string(&self->scratch));
   text_wire_close(self->out, named);
-  end_attr(self->out, attr);
+  node_writer_end_attr(self->out, attr);
 
   size_t function = text_wire_open(&self->library, WIRE_LIBRARY_FUNCTION);
   size_t signature = text_wire_open(&self->library, WIRE_FUNCTION_SIGNATURE);
@@ -205,8 +148,8 @@ static void write_opaque(writer *self, const graph_node *node) {
 /* With what its function declares of it, such as a shape. */
 static void write_argument(writer *self, const graph_node *parameter) {
   text_wire_add_string(self->out, WIRE_NODE_OP, "_Arg");
-  write_number(self->out, "T", WIRE_ATTR_TYPE, parameter->outputs->dtype);
-  write_number(self->out, "index", WIRE_ATTR_INT, parameter->id);
+  node_writer_add_number(self->out, "T", WIRE_ATTR_TYPE, parameter->outputs->dtype);
+  node_writer_add_number(self->out, "index", WIRE_ATTR_INT, parameter->id);
   const graph *source = self->compiler->source;
   const graph_instance *function = source ? source->outermost.instance : NULL;
   if (!function || function->signature.inputs.arg_count != function->signature.inputs.count ||
@@ -233,8 +176,9 @@ static TF_Code write_given(writer *self, const shown_node *shown) {
   }
   if (shown->kind == SHOWN_CONSTANT && value->dtype == TF_RESOURCE)
     return write_op(self, shown->node);
-  write_number(self->out, "dtype", WIRE_ATTR_TYPE, value->dtype);
-  if (shown->kind == SHOWN_CONSTANT) return write_constant(self, constant);
+  node_writer_add_number(self->out, "dtype", WIRE_ATTR_TYPE, value->dtype);
+  if (shown->kind == SHOWN_CONSTANT)
+    return node_writer_add_constant(self->out, constant, self->status);
   write_placeholder(self->out, constant ? tensor_shape(constant) : value->shape);
   return TF_OK;
 }
@@ -254,8 +198,9 @@ static TF_Code write_node(writer *self, const shown_node *shown) {
     case SHOWN_RETVAL:
       text_wire_add_string(out, WIRE_NODE_OP, shown->kind == SHOWN_FETCH ? "Identity" : "_Retval");
       write_input(self, shown->value);
-      write_number(out, "T", WIRE_ATTR_TYPE, graph_base_type(shown->value->dtype));
-      if (shown->kind == SHOWN_RETVAL) write_number(out, "index", WIRE_ATTR_INT, shown->result);
+      node_writer_add_number(out, "T", WIRE_ATTR_TYPE, graph_base_type(shown->value->dtype));
+      if (shown->kind == SHOWN_RETVAL)
+        node_writer_add_number(out, "index", WIRE_ATTR_INT, shown->result);
       break;
   }
   return TF_OK;

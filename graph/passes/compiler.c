@@ -3,13 +3,25 @@
 #include "graph/passes/passes.h"
 #include "graph/v1/reference_call.h"
 
-TF_Code compiler_init(compiler *self, linker *owner, TF_Status *status) {
-  *self = (compiler){.out = mem_zeroed(1, sizeof *self->out), .status = status};
-  graph_init(&self->graph, owner->context->registry);
-  self->graph.library.fallback = linker_functions(owner);
+static TF_Code init(compiler *self, opyard_registry *registry, const plan_settings *settings,
+                    TF_Status *status) {
+  *self =
+      (compiler){.out = mem_zeroed(1, sizeof *self->out), .settings = settings, .status = status};
+  graph_init(&self->graph, registry);
   self->rewritten = self->graph.outermost;
-  if (!self->out) return status_no_memory(status);
+  return self->out ? TF_OK : status_no_memory(status);
+}
+
+TF_Code compiler_init(compiler *self, linker *owner, TF_Status *status) {
+  STATUS_RETURN_IF_ERROR(init(self, owner->context->registry, &owner->context->settings, status));
+  self->graph.library.fallback = linker_functions(owner);
   self->out->linker = owner;
+  return TF_OK;
+}
+
+TF_Code compiler_init_for_report(compiler *self, const graph *source, TF_Status *status) {
+  STATUS_RETURN_IF_ERROR(init(self, source->registry, NULL, status));
+  self->source = source;
   return TF_OK;
 }
 

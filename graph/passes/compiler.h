@@ -15,7 +15,8 @@ enum { COMPILER_REMEMBERED_PLANS = 256 };
 typedef struct compiler {
   graph graph;
   graph_node *results;
-  program *out; /* takes plans, call sites and whatever else must last */
+  program *out;                  /* takes plans, call sites and whatever else must last */
+  const plan_settings *settings; /* for graph_evaluate_node */
   /* The graph that it is a slice of, and the ends there. NULL for a part of a TensorFlow 1 graph.
    */
   const graph *source;
@@ -39,6 +40,9 @@ typedef struct compiler {
 
 /* Destroy `self` whatever the outcome. */
 TF_Code compiler_init(compiler *self, linker *owner, TF_Status *status);
+/* The same for one that only looks at a part of `source`. Its program has no linker, and is never
+ * finished. */
+TF_Code compiler_init_for_report(compiler *self, const graph *source, TF_Status *status);
 void compiler_destroy(compiler *self);
 
 /* Building */

@@ -47,8 +47,7 @@ static TF_Code compute(compiler *self, graph_node *node) {
   /* Its inputs may have become constants since its shapes were inferred. */
   TF_Code code = graph_infer_node(&self->graph, node, SHAPES_IF_CERTAIN, NULL);
   if (code == TF_RESOURCE_EXHAUSTED) return status_no_memory(self->status);
-  if (outgrows_inputs(node) ||
-      graph_evaluate_node(node, &self->out->linker->context->settings, false, NULL) != TF_OK)
+  if (outgrows_inputs(node) || graph_evaluate_node(node, self->settings, false, NULL) != TF_OK)
     return TF_OK;
   if (outgrows_inputs(node)) drop_constants(node);
   return TF_OK;

@@ -25,30 +25,32 @@ static TF_Code share_constants(compiler *self) {
   return TF_OK;
 }
 
-enum { FREEZE, SHAPES, DECOMPOSE, ORDER, FORWARD, FOLD, PRUNE, SHARE, COMMON_COUNT };
+enum { FREEZE, DELEGATES, SHAPES, DECOMPOSE, ORDER, FORWARD, FOLD, PRUNE, SHARE, COMMON_COUNT };
 
 static const graph_pass common[COMMON_COUNT] = {
-    [FREEZE] = {"freeze", pass_freeze},
-    [SHAPES] = {"shapes", infer_shapes},
-    [DECOMPOSE] = {"decompose", pass_decompose},
-    [ORDER] = {"order", pass_order},
-    [FORWARD] = {"forward", pass_forward},
-    [FOLD] = {"fold", pass_fold},
-    [PRUNE] = {"prune", pass_prune},
+    [FREEZE] = {"freeze", pass_freeze},   [DELEGATES] = {"delegates", pass_delegate},
+    [SHAPES] = {"shapes", infer_shapes},  [DECOMPOSE] = {"decompose", pass_decompose},
+    [ORDER] = {"order", pass_order},      [FORWARD] = {"forward", pass_forward},
+    [FOLD] = {"fold", pass_fold},         [PRUNE] = {"prune", pass_prune},
     [SHARE] = {"share", share_constants},
 };
 
 static const graph_pass after_emitting = {"release", pass_release};
 
-/* In each phase, those that serve every device come first. */
+/* The passes of a phase run in the order of this list. Delegates end theirs, so that they are
+ * offered what the others have made. */
 static device_passes before_program = {NULL, PHASE_PROGRAM, common + SHAPES, COMMON_COUNT - SHAPES,
                                        NULL};
-static device_passes all_passes = {NULL, PHASE_MODEL, common, SHAPES, &before_program};
+static device_passes delegates = {NULL, PHASE_MODEL, common + DELEGATES, 1, &before_program};
+static device_passes all_passes = {NULL, PHASE_MODEL, common + FREEZE, 1, &delegates};
 
 void graph_register_passes(device_passes *table) {
+  const device_passes *end = table->phase == PHASE_MODEL ? &delegates : NULL;
   device_passes *last = &all_passes;
-  while (last != table && last->next) last = last->next;
-  if (last != table) last->next = table;
+  while (last != table && last->next != end) last = last->next;
+  if (last == table) return;
+  table->next = last->next;
+  last->next = table;
 }
 
 /* OPYARD_SKIP_PASSES */

@@ -5,7 +5,7 @@
  * Those that serve every device are here. A type of device registers its own, for one of two
  * phases:
  *
- *     freeze -> PHASE_MODEL -> shapes, decompose, order, forward, fold, prune, share
+ *     freeze -> PHASE_MODEL -> delegates -> shapes, decompose, order, forward, fold, prune, share
  *            -> PHASE_PROGRAM
  */
 #ifndef OPYARD_GRAPH_PASSES_PASSES_H
@@ -47,6 +47,7 @@ bool compiler_uses_device_type(const compiler *self, const char *type);
 TF_Code compiler_simplify(compiler *self, bool forwards, bool folds);
 
 TF_Code pass_decompose(compiler *self);
+TF_Code pass_delegate(compiler *self);
 TF_Code pass_freeze(compiler *self);
 TF_Code pass_order(compiler *self);
 TF_Code pass_order_by_edges(compiler *self);

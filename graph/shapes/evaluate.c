@@ -46,7 +46,8 @@ static TF_Code run_kernel(graph_node *node, const attr_set *attrs, const plan_se
   if (!runs_any_kernel && where.kernel->origin)
     return status_set(status, TF_UNIMPLEMENTED, "%s has a kernel of the program's", signature->op);
   plan kernel;
-  STATUS_RETURN_IF_ERROR(plan_init(&kernel, signature->def, attrs, where, settings, status));
+  STATUS_RETURN_IF_ERROR(
+      plan_init(&kernel, signature->def, attrs, where, settings ? settings : &one_thread, status));
   TF_Code code = run_plan(&kernel, node, status);
   plan_destroy(&kernel);
   return code;
@@ -191,8 +192,7 @@ static TF_Code reach(evaluation *self, graph_value *value, size_t reader) {
 static TF_Code finish_visit(evaluation *self, graph_node *node) {
   for (uint32_t i = 0; i < node->input_count; i++)
     STATUS_RETURN_IF_ERROR(take_result(node->inputs[i], self->status));
-  TF_Code code = graph_evaluate_node(node, self->settings ? self->settings : &one_thread,
-                                     self->settings != NULL, self->status);
+  TF_Code code = graph_evaluate_node(node, self->settings, self->settings != NULL, self->status);
   if (code != TF_OK) status_prefix(self->status, "node %s: ", QUOTED(node->name));
   node->is_being_evaluated = code != TF_OK;
   return code;

@@ -46,7 +46,8 @@ graph_value *graph_through_calls(graph_value *value);
 /* Whether its outputs depend on nothing but its inputs and attributes. */
 bool graph_is_pure(const graph_node *node);
 
-/* Sets the constants of a pure node's outputs from those of its inputs.
+/* Sets the constants of a pure node's outputs from those of its inputs. Without `settings`, its
+ * kernel has one thread.
  * Errors: the kernel's; TF_UNIMPLEMENTED if that is a user's, unless `runs_any_kernel`. */
 TF_Code graph_evaluate_node(graph_node *node, const plan_settings *settings, bool runs_any_kernel,
                             TF_Status *status);
