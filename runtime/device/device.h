@@ -44,6 +44,11 @@ typedef struct device_driver {
   /* Only for another task's device, which has this and `synchronize` alone: initializes an unset
    * tensor with the value of `source`, of any dtype, on the host. */
   TF_Code (*fetch)(TF_Tensor *tensor, const TF_Tensor *source, TF_Status *status);
+  /* Optional. Between these two, the calling thread's work for the device follows what is on a
+   * caller's stream, and what is put there later follows that work. The second must be called if
+   * the first succeeds, after the call's temporary tensors are gone and even if the call fails. */
+  TF_Code (*begin_on_stream)(device *self, void *stream, TF_Status *status);
+  TF_Code (*end_on_stream)(device *self, TF_Status *status);
 } device_driver;
 
 struct device {
