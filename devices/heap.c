@@ -4,8 +4,8 @@
 
 enum { SMALLEST_BLOCK = 512, LOG_OF_STEPS = 3, STEPS = 1 << LOG_OF_STEPS };
 
-/* Each doubling of the size is cut into STEPS classes. `size` is below HEAP_NO_LIMIT. */
-static int class_for(size_t size) {
+/* Each doubling of the size is cut into STEPS classes. */
+int heap_class_for(size_t size) {
   unsigned long long last = (size < SMALLEST_BLOCK ? SMALLEST_BLOCK : size) - 1;
   int log_of_step = 63 - __builtin_clzll(last) - LOG_OF_STEPS;
   return log_of_step * STEPS + (int)(last >> log_of_step) % STEPS;
@@ -39,13 +39,25 @@ heap_usage heap_measure(device *owner) {
   return usage;
 }
 
-static void *take_idle(device_heap *self, int index) {
+/* Stands for every stream. */
+static const char any_stream;
+
+static void *take_idle(device_heap *self, int index, const void *stream) {
   heap_blocks *idle = &self->classes[index].idle;
+  void *block = NULL;
   mutex_lock(&self->lock);
-  void *block = idle->count ? idle->items[--idle->count] : NULL;
-  if (block) self->idle_bytes -= block_size_of(index);
+  for (size_t i = idle->count; !block && i-- > 0;) {
+    if (idle->items[i].stream != stream && stream != &any_stream) continue;
+    block = idle->items[i].memory;
+    idle->items[i] = idle->items[--idle->count];
+    self->idle_bytes -= block_size_of(index);
+  }
   mutex_unlock(&self->lock);
   return block;
+}
+
+void *heap_take_idle(device *owner, size_t size, const void *stream) {
+  return take_idle(owner->heap, heap_class_for(size), stream);
 }
 
 /* Releases idle blocks, the largest first, until at most `bytes` are held or none is left. Needs
@@ -53,7 +65,7 @@ static void *take_idle(device_heap *self, int index) {
 static void shrink_to(device *owner, size_t bytes) {
   device_heap *self = owner->heap;
   for (int index = HEAP_SIZE_CLASSES - 1; index >= 0 && self->held_bytes > bytes; index--) {
-    for (void *block; self->held_bytes > bytes && (block = take_idle(self, index));) {
+    for (void *block; self->held_bytes > bytes && (block = take_idle(self, index, &any_stream));) {
       self->source->release(owner, block);
       self->classes[index].total--;
       self->held_bytes -= block_size_of(index);
@@ -96,7 +108,7 @@ static TF_Code refuse(device *owner, size_t size, bool by_driver, TF_Status *sta
 /* Gives a list room for one more than `*count` blocks. */
 static bool make_room(device_heap *self, heap_blocks *list, const size_t *count) {
   mutex_lock(&self->lock);
-  void **items = mem_grow(list->items, *count, &list->capacity, sizeof *items);
+  heap_block *items = mem_grow(list->items, *count, &list->capacity, sizeof *items);
   if (items) list->items = items;
   mutex_unlock(&self->lock);
   return items != NULL;
@@ -111,7 +123,7 @@ static TF_Code obtain_unrounded(device *owner, size_t size, void **out_block, TF
   self->held_bytes += size;
   if (!self->caches) return TF_OK;
   mutex_lock(&self->lock);
-  self->unrounded.items[self->unrounded.count++] = *out_block;
+  self->unrounded.items[self->unrounded.count++] = (heap_block){*out_block, NULL};
   mutex_unlock(&self->lock);
   return TF_OK;
 }
@@ -121,8 +133,8 @@ static TF_Code obtain_unrounded(device *owner, size_t size, void **out_block, TF
 static TF_Code grow(device *owner, size_t size, bool is_last_try, void **out_block,
                     TF_Status *status) {
   device_heap *self = owner->heap;
-  heap_class *class = &self->classes[class_for(size)];
-  size_t block_size = self->caches ? block_size_of(class_for(size)) : size;
+  heap_class *class = &self->classes[heap_class_for(size)];
+  size_t block_size = self->caches ? block_size_of(heap_class_for(size)) : size;
   if (block_size <= self->limit) shrink_to(owner, self->limit - block_size);
   if (block_size > self->limit || self->held_bytes > self->limit - block_size)
     return refuse(owner, size, false, status);
@@ -148,10 +160,9 @@ static TF_Code lock_and_grow(device *owner, size_t size, bool is_last_try, void 
   return code;
 }
 
-TF_Code heap_allocate(device *owner, size_t size, void **out_block, TF_Status *status) {
+TF_Code heap_obtain(device *owner, size_t size, void **out_block, TF_Status *status) {
   device_heap *self = owner->heap;
-  if (UNLIKELY(size >= HEAP_NO_LIMIT)) return refuse(owner, size, true, status);
-  if (LIKELY(*out_block = take_idle(self, class_for(size)))) return TF_OK;
+  *out_block = NULL;
   if (heap_measure(owner).idle <= self->idle_limit)
     STATUS_RETURN_IF_ERROR(lock_and_grow(owner, size, false, out_block, status));
   if (*out_block) return TF_OK;
@@ -161,33 +172,41 @@ TF_Code heap_allocate(device *owner, size_t size, void **out_block, TF_Status *s
   return lock_and_grow(owner, size, true, out_block, status);
 }
 
+TF_Code heap_allocate(device *owner, size_t size, void **out_block, TF_Status *status) {
+  if (UNLIKELY(size >= HEAP_NO_LIMIT)) return refuse(owner, size, true, status);
+  if (LIKELY(*out_block = heap_take_idle(owner, size, NULL))) return TF_OK;
+  return heap_obtain(owner, size, out_block, status);
+}
+
 /* Freeing. */
 
 static bool remove_block(heap_blocks *list, const void *block) {
   for (size_t i = 0; i < list->count; i++) {
-    if (list->items[i] != block) continue;
+    if (list->items[i].memory != block) continue;
     list->items[i] = list->items[--list->count];
     return true;
   }
   return false;
 }
 
-static bool keep_idle(device_heap *self, void *block, size_t size) {
-  int index = class_for(size);
+static bool keep_idle(device_heap *self, void *block, size_t size, const void *stream) {
+  int index = heap_class_for(size);
   heap_blocks *idle = &self->classes[index].idle;
   mutex_lock(&self->lock);
   bool is_kept = !remove_block(&self->unrounded, block);
   if (is_kept) {
-    idle->items[idle->count++] = block;
+    idle->items[idle->count++] = (heap_block){block, stream};
     self->idle_bytes += block_size_of(index);
   }
   mutex_unlock(&self->lock);
   return is_kept;
 }
 
-void heap_deallocate(void *block, size_t size, void *owner) {
-  device_heap *self = ((device *)owner)->heap;
-  if (LIKELY(self->caches && keep_idle(self, block, size))) return;
+void heap_keep(device *owner, void *block, size_t size, const void *stream) {
+  device_heap *self = owner->heap;
+  if (LIKELY(self->caches && keep_idle(self, block, size, stream))) return;
   self->source->release(owner, block);
   self->held_bytes -= size;
 }
+
+void heap_deallocate(void *block, size_t size, void *owner) { heap_keep(owner, block, size, NULL); }

@@ -3,7 +3,8 @@
  *
  * Sizes are rounded up to a size class, and each class has a list of idle blocks. A device runs its
  * work in order, so a deleted tensor's block can go to a new tensor at once: whatever fills it
- * again is queued behind the work that still reads it. */
+ * again is queued behind the work that still reads it. That holds only within one stream, so a
+ * block that was freed on another than the device's own is kept for that one. */
 #ifndef OPYARD_DEVICES_HEAP_H
 #define OPYARD_DEVICES_HEAP_H
 
@@ -25,8 +26,13 @@ enum { HEAP_SIZE_CLASSES = 8 * 64 };
 
 #define HEAP_NO_LIMIT (SIZE_MAX / 2 + 1)
 
+typedef struct heap_block {
+  void *memory;
+  const void *stream; /* that an idle one is kept for; NULL for the device's own */
+} heap_block;
+
 typedef struct heap_blocks {
-  void **items;
+  heap_block *items;
   size_t count, capacity;
 } heap_blocks;
 
@@ -57,6 +63,14 @@ void heap_limit_idle_blocks(device *owner);
 /* The `allocate` and `deallocate` of a device_driver. */
 TF_Code heap_allocate(device *owner, size_t size, void **out_block, TF_Status *status);
 void heap_deallocate(void *block, size_t size, void *owner);
+
+/* The parts of those two, for a driver with several streams. `stream` is any pointer that stands
+ * for one, and `size` is below HEAP_NO_LIMIT. The first gives NULL if it finds no block, and the
+ * second gives one that no queued work uses. */
+void *heap_take_idle(device *owner, size_t size, const void *stream);
+TF_Code heap_obtain(device *owner, size_t size, void **out_block, TF_Status *status);
+void heap_keep(device *owner, void *block, size_t size, const void *stream);
+int heap_class_for(size_t size);
 
 /* Releases the idle blocks, for when a driver has no room for something of its own. */
 void heap_empty_cache(device *owner);

@@ -22,11 +22,12 @@ typedef struct check_failure {
   gpu_fault fault;
 } check_failure;
 
-/* The outcomes of one filling of a device's table, for the tensors that outlast it. Slots are used
+/* The outcomes of one filling of a stream's table, for the tensors that outlast it. Slots are used
  * in order, and all of one log's are read before the next log starts. */
 typedef struct check_log {
   refcount refs;
-  gpu_device *gpu;
+  device *gpu;
+  gpu_checker *checker;
   uint64_t serial;    /* greater in a later log, of any device */
   _Atomic int queued; /* the slots whose kernels are on the stream */
   _Atomic int read;   /* those whose outcome is known, and is in the next two fields */
@@ -42,7 +43,7 @@ typedef struct check_group {
 } check_group;
 
 /* The groups are in the order of their logs. When a set is made, those that have passed are left
- * out, and so are those after one that has failed. What remains is at most one for each GPU and
+ * out, and so are those after one that has failed. What remains is at most one for each table and
  * one more. */
 typedef struct check_set {
   deferred_checks base;
@@ -67,8 +68,10 @@ static void release_log(check_log *log) {
 }
 
 static TF_Code read_table(check_log *log, TF_Status *status) {
-  device *base = &log->gpu->base;
-  check_table *table = log->gpu->checker.table;
+  device *base = log->gpu;
+  check_table *table = log->checker->table;
+  /* The copy must follow every check in the log, and a caller's stream follows only its own. */
+  if (log->checker != &gpu_current_stream(base)->checker) gpu_use_own_stream(base);
   int queued = log->queued;
   STATUS_RETURN_IF_ERROR(base->driver->copy_out(base, table->on_host, table->on_device,
                                                 (size_t)queued * sizeof(gpu_fault), status));
@@ -86,9 +89,9 @@ static TF_Code read_table(check_log *log, TF_Status *status) {
 /* Waits until the outcome of each slot below `end` is known. */
 static TF_Code read_until(check_log *log, int end, TF_Status *status) {
   if (log->read >= end) return TF_OK;
-  mutex_lock(&log->gpu->checker.read_lock);
+  mutex_lock(&log->checker->read_lock);
   TF_Code code = log->read >= end ? TF_OK : read_table(log, status);
-  mutex_unlock(&log->gpu->checker.read_lock);
+  mutex_unlock(&log->checker->read_lock);
   return code;
 }
 
@@ -98,7 +101,7 @@ static COLD TF_Code report(const check_log *log, int slot, TF_Status *status) {
   gpu_complaint complaint = failure->source.complaint;
   text *message = status_begin(status, TF_INVALID_ARGUMENT);
   text_format(message, "the value depends on an op that failed. %s on GPU:%d: ", failure->source.op,
-              log->gpu->base.name.id);
+              log->gpu->name.id);
   if (complaint.reason)
     text_add(message, complaint.reason);
   else
@@ -218,8 +221,7 @@ void gpu_checker_init(gpu_checker *self) {
 static bool is_exhausted(TF_Code code) { return code == TF_RESOURCE_EXHAUSTED; }
 
 /* The table lasts for good, so it is kept out of the heap, whose limit is for tensors. */
-static COLD TF_Code make_table(gpu_device *gpu, TF_Status *status) {
-  device *base = &gpu->base;
+static COLD TF_Code make_table(gpu_checker *self, device *base, TF_Status *status) {
   const heap_source *source = base->heap->source;
   check_table *table = mem_zeroed(1, sizeof *table);
   if (!table) return status_no_memory(status);
@@ -229,7 +231,7 @@ static COLD TF_Code make_table(gpu_device *gpu, TF_Status *status) {
   status_clear(status);
   code = gpu_upload(base, table->on_device, table->on_host, sizeof table->on_host, status);
   if (code == TF_OK) {
-    gpu->checker.table = table;
+    self->table = table;
     return TF_OK;
   }
   source->release(base, table->on_device);
@@ -238,15 +240,14 @@ done:
   return code;
 }
 
-static TF_Code ensure_free_slot(gpu_device *gpu, TF_Status *status) {
+static TF_Code ensure_free_slot(gpu_checker *self, device *gpu, TF_Status *status) {
   static _Atomic uint64_t log_count;
-  gpu_checker *self = &gpu->checker;
   if (LIKELY(self->log && self->log->queued < GPU_CHECK_SLOTS)) return TF_OK;
-  if (!self->table) STATUS_RETURN_IF_ERROR(make_table(gpu, status));
+  if (!self->table) STATUS_RETURN_IF_ERROR(make_table(self, gpu, status));
   if (self->log) STATUS_RETURN_IF_ERROR(read_until(self->log, GPU_CHECK_SLOTS, status));
   check_log *next = mem_alloc(sizeof *next);
   if (!next) return status_no_memory(status);
-  *next = (check_log){.refs = 1, .gpu = gpu, .serial = log_count++};
+  *next = (check_log){.refs = 1, .gpu = gpu, .checker = self, .serial = log_count++};
   release_log(self->log);
   self->log = next;
   return TF_OK;
@@ -254,10 +255,10 @@ static TF_Code ensure_free_slot(gpu_device *gpu, TF_Status *status) {
 
 void *gpu_check_begin(TF_OpKernelContext *context, gpu_complaint complaint, gpu_check *out_check) {
   if (context->status.code != TF_OK) return NULL;
-  gpu_device *gpu = gpu_device_of(context->plan->device);
-  gpu_checker *self = &gpu->checker;
+  device *gpu = context->plan->device;
+  gpu_checker *self = &gpu_current_stream(gpu)->checker;
   mutex_lock(&self->queue_lock);
-  if (ensure_free_slot(gpu, &context->status) != TF_OK) {
+  if (ensure_free_slot(self, gpu, &context->status) != TF_OK) {
     mutex_unlock(&self->queue_lock);
     return NULL;
   }
@@ -270,7 +271,7 @@ void *gpu_check_begin(TF_OpKernelContext *context, gpu_complaint complaint, gpu_
 }
 
 void gpu_check_end(TF_OpKernelContext *context, TF_Tensor *output) {
-  gpu_checker *self = &gpu_device_of(context->plan->device)->checker;
+  gpu_checker *self = &gpu_current_stream(context->plan->device)->checker;
   check_log *log = self->log;
   refcount_retain(&log->refs);
   int slot = log->queued++;

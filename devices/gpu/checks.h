@@ -29,7 +29,7 @@ typedef struct gpu_complaint {
   int64_t index_limit; /* which that index had to be below */
 } gpu_complaint;
 
-/* A device's state. The locks are taken in this order. */
+/* A stream's state. The locks are taken in this order. */
 typedef struct gpu_checker {
   pthread_mutex_t queue_lock; /* from gpu_check_begin to gpu_check_end */
   pthread_mutex_t read_lock;  /* while the table is read */

@@ -5,9 +5,8 @@
 
 #include <pthread.h>
 
-#include "devices/gpu/checks.h"
 #include "devices/gpu/kernels/arguments.h"
-#include "devices/gpu/memory.h"
+#include "devices/gpu/streams.h"
 
 /* A file of kernels/. The build embeds NAME.cl as gpu_source_NAME, and arguments.h as
  * gpu_source_arguments.
@@ -76,7 +75,7 @@ struct gpu_device {
   pthread_mutex_t build_lock;
   struct gpu_built *modules; /* by their source and number */
   gpu_memory memory;
-  gpu_checker checker;
+  gpu_streams streams;
 };
 
 static inline TF_Code gpu_refuse_in_child(TF_Status *status) {

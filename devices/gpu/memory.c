@@ -12,8 +12,6 @@ void gpu_memory_init(device *base, const gpu_memory_calls *calls) {
   self->calls = calls;
   heap_init(&self->heap, base, &calls->blocks, !cache || strcmp(cache, "off") != 0);
   self->heap.limit = (size_t)base->memory_bytes;
-  pthread_mutex_init(&self->staging.lock, NULL);
-  gpu_checker_init(&gpu_device_of(base)->checker);
 }
 
 static TF_Code find_gpu(TFE_Context *ctx, const char *name, device **out, TF_Status *status) {

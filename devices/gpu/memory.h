@@ -14,9 +14,6 @@ typedef struct gpu_memory_calls {
   /* Queues a copy. */
   TF_Code (*write)(device *self, void *block, size_t offset, const void *pinned, size_t size,
                    TF_Status *status);
-  /* Moves a fence, which is NULL at first, to the end of the queued work. */
-  TF_Code (*mark)(device *self, void **fence, TF_Status *status);
-  TF_Code (*await)(device *self, void *fence, TF_Status *status);
 } gpu_memory_calls;
 
 enum { GPU_STAGING_PARTS = 8, GPU_STAGING_PART_SIZE = 2 << 20 };
@@ -32,7 +29,6 @@ typedef struct gpu_staging {
 typedef struct gpu_memory {
   const gpu_memory_calls *calls;
   device_heap heap;
-  gpu_staging staging;
 } gpu_memory;
 
 /* How much of a copy of `size` bytes goes through pinned memory at once, from `offset` on. */

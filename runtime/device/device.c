@@ -144,9 +144,12 @@ static TF_Code copy_bytes(storage *to, const storage *from, size_t size, TF_Stat
     STATUS_RETURN_IF_ERROR(storage_verify(from, status));
     return source->driver->copy_out(source, to->data, from->data, size, status);
   }
-  if (target->driver == source->driver && target->driver->copy_across) {
+  const device_driver *driver = target->driver;
+  if (driver == source->driver && driver->copy_across) {
     storage_set_checks(to, deferred_checks_retain(from->checks));
-    return target->driver->copy_across(target, to->data, source, from->data, size, status);
+    return target == source && driver->copy_within
+               ? driver->copy_within(target, to->data, 0, from->data, 0, size, status)
+               : driver->copy_across(target, to->data, source, from->data, size, status);
   }
 
   storage *staging = storage_new(size);
@@ -202,8 +205,9 @@ TF_Code device_overwrite(const TF_Tensor *to, const TF_Tensor *from, TF_Status *
     memmove(tensor_data(to), tensor_data(from), tensor_bytes(from));
     return TF_OK;
   }
-  /* A driver's copy takes its target to be unused. */
-  STATUS_RETURN_IF_ERROR(memory->driver->synchronize(memory, status));
+  /* A driver's other copies take their target to be unused. */
+  if (!memory->driver->copy_within)
+    STATUS_RETURN_IF_ERROR(memory->driver->synchronize(memory, status));
   return copy_and_trace(to->storage, from->storage, tensor_bytes(from), status);
 }
 

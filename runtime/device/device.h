@@ -49,6 +49,17 @@ typedef struct device_driver {
    * the first succeeds, after the call's temporary tensors are gone and even if the call fails. */
   TF_Code (*begin_on_stream)(device *self, void *stream, TF_Status *status);
   TF_Code (*end_on_stream)(device *self, TF_Status *status);
+  /* With those two. The first moves the rest of such a call to the device's own stream, and must
+   * come before it touches what other threads may change. The second is for TF_GetStream. */
+  void (*use_own_stream)(device *self);
+  void *(*current_stream)(device *self);
+  /* Optional. Queues a copy between two places on the device, which may both be in use. */
+  TF_Code (*copy_within)(device *self, void *to, size_t to_offset, void *from, size_t from_offset,
+                         size_t size, TF_Status *status);
+  /* Optional, with `make_span` and `copy_within`. Wraps a part of a user's memory, at any offset.
+   * Where device_can_span refuses that, the bytes are new ones, and are a copy if `is_read`. */
+  TF_Code (*open_part)(device *self, void *memory, size_t offset, size_t size, bool is_read,
+                       storage **out, TF_Status *status);
 } device_driver;
 
 struct device {
@@ -56,7 +67,7 @@ struct device {
   device_name pin;             /* the same, with `is_pin` */
   int priority;                /* between types of device whose kernels have equal priority */
   const device_driver *driver; /* NULL for a CPU, whose memory is the host's */
-  void *stream;                /* for TF_GetStream */
+  void *stream;                /* its own */
   const char *description;
   int64_t memory_bytes;
   uint64_t incarnation;
@@ -99,6 +110,11 @@ static inline device *device_memory(device *home) { return home->driver ? home :
 /* `self` may be NULL, for the host. */
 static inline bool device_is_remote(const device *self) {
   return self && self->driver && self->driver->fetch;
+}
+
+/* `self` may be NULL, for the host. */
+static inline void device_use_own_stream(device *self) {
+  if (self && self->driver && self->driver->use_own_stream) self->driver->use_own_stream(self);
 }
 
 TF_Code device_allocate(device *memory, TF_Tensor *tensor, const tensor_layout *layout,
@@ -144,7 +160,8 @@ TF_Code device_transfer(device *memory, TF_Tensor *tensor, const TF_Tensor *sour
  * must not be another task's. Strings are copied too. */
 TF_Code device_duplicate(TF_Tensor *tensor, const TF_Tensor *source, TF_Status *status);
 
-/* Copies a tensor that is not empty over one of the same size in the same memory. */
+/* Copies a tensor that is not empty over one of the same size in the same memory, whose storage
+ * gets its checks. The host waits only if the driver has no `copy_within`. */
 TF_Code device_overwrite(const TF_Tensor *to, const TF_Tensor *from, TF_Status *status);
 
 /* "The devices are ...", as a sentence. */

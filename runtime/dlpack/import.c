@@ -10,12 +10,14 @@ typedef struct lender {
   void *managed;
   void (*call_deleter)(void *managed);
   device *memory;
+  storage *bytes; /* as dl_tensor_borrow gave them */
 } lender;
 
 static void give_back(void *data UNUSED, size_t size UNUSED, void *arg) {
   lender *self = arg;
   /* Its owner cannot know of the work on our stream that still reads it. */
   if (self->memory) self->memory->driver->synchronize(self->memory, NULL);
+  storage_release(self->bytes);
   self->call_deleter(self->managed);
   mem_free(self);
 }
@@ -73,13 +75,16 @@ static TF_Code copy(const DLTensor *given, const tensor_layout *layout, lender o
 
 static TF_Code share(const DLTensor *given, const tensor_layout *layout, lender owner,
                      TF_Tensor *out, TF_Status *status) {
+  STATUS_RETURN_IF_ERROR(
+      dl_tensor_borrow(given, owner.memory, layout->bytes, DL_IS_READ, &owner.bytes, status));
   /* The deallocator comes last, so that no failure runs it. */
-  void *data = layout->count ? dl_tensor_address(given) : NULL;
-  storage *bytes = storage_wrap(data, layout->bytes, NULL, NULL);
-  if (!bytes) return status_no_memory(status);
-  STATUS_RETURN_IF_ERROR(tensor_init(out, layout, bytes, status));
-  lender *kept = mem_alloc(sizeof *kept);
-  if (!kept) return status_no_memory(status);
+  storage *bytes = storage_wrap(owner.bytes->data, layout->bytes, NULL, NULL);
+  TF_Code code = bytes ? tensor_init(out, layout, bytes, status) : status_no_memory(status);
+  lender *kept = code == TF_OK ? mem_alloc(sizeof *kept) : NULL;
+  if (!kept) {
+    storage_release(owner.bytes);
+    return code == TF_OK ? status_no_memory(status) : code;
+  }
   *kept = owner;
   bytes->borrowed = true;
   bytes->device = owner.memory;
@@ -111,7 +116,7 @@ done:
 
 TFE_TensorHandle *TFE_HandleFromDLPack(void *dlm, TF_Status *status, TFE_Context *ctx) {
   if (!status_require(dlm && ctx, "the tensor or the context", status)) return NULL;
-  lender owner = {dlm, TFE_CallDLManagedTensorDeleter, NULL};
+  lender owner = {dlm, TFE_CallDLManagedTensorDeleter, NULL, NULL};
   return take_over(ctx, &((DLManagedTensor *)dlm)->dl_tensor, false, owner, status);
 }
 
@@ -128,7 +133,7 @@ TFE_TensorHandle *opyard_handle_from_dlpack(TFE_Context *ctx, dl_versioned *mana
                   managed->version.major, managed->version.minor, DL_MAJOR_VERSION);
     return NULL;
   }
-  lender owner = {managed, call_versioned_deleter, NULL};
+  lender owner = {managed, call_versioned_deleter, NULL, NULL};
   return take_over(ctx, &managed->dl_tensor, managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY, owner,
                    status);
 }

@@ -63,15 +63,32 @@ TF_Code dl_tensor_layout(const DLTensor *tensor, tensor_layout *out, TF_Status *
       tensor_layout_init(out, dtype, (shape){tensor->ndim, tensor->shape}, status));
   if (out->count == 0) return TF_OK;
   if (!tensor->data) return status_invalid(status, "its data is NULL");
-  if (tensor->device.device_type == kDLOpenCL)
-    return tensor->byte_offset == 0
-               ? TF_OK
-               : status_invalid(status, "its byte_offset is not 0; make an OpenCL sub-buffer");
   /* The host reads a complex number as two reals. For CUDA, see device_can_read. */
   bool is_cuda =
       tensor->device.device_type == kDLCUDA || tensor->device.device_type == kDLCUDAManaged;
   size_t alignment = dtype_size(dtype) / (tensor->dtype.code == kDLComplex && !is_cuda ? 2 : 1);
-  if (((uintptr_t)tensor->data + tensor->byte_offset) % alignment == 0) return TF_OK;
-  return status_invalid(status, "its address is not a multiple of %zu, as one of %s must be",
-                        alignment, dtype_name(dtype));
+  bool has_address = tensor->device.device_type != kDLOpenCL;
+  if (((has_address ? (uintptr_t)tensor->data : 0) + tensor->byte_offset) % alignment == 0)
+    return TF_OK;
+  return status_invalid(status, "its %s is not a multiple of %zu, as one of %s must be",
+                        has_address ? "address" : "byte_offset", alignment, dtype_name(dtype));
+}
+
+TF_Code dl_tensor_borrow(const DLTensor *tensor, device *memory, size_t size, unsigned flags,
+                         storage **out, TF_Status *status) {
+  if (size && memory && memory->driver->open_part && (tensor->byte_offset || flags & DL_IS_PART))
+    STATUS_RETURN_IF_ERROR(memory->driver->open_part(memory, tensor->data, tensor->byte_offset,
+                                                     size, flags & DL_IS_READ, out, status));
+  else if (!(*out = storage_wrap(size ? dl_tensor_address(tensor) : NULL, size, NULL, NULL)))
+    return status_no_memory(status);
+  (*out)->borrowed = true;
+  (*out)->device = memory;
+  return TF_OK;
+}
+
+TF_Code dl_tensor_write_back(const DLTensor *tensor, const storage *bytes, TF_Status *status) {
+  device *memory = bytes->device;
+  if (!memory || bytes->deallocator != memory->driver->deallocate) return TF_OK;
+  return memory->driver->copy_within(memory, tensor->data, tensor->byte_offset, bytes->data, 0,
+                                     bytes->size, status);
 }

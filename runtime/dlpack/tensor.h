@@ -38,4 +38,17 @@ static inline void *dl_tensor_address(const DLTensor *tensor) {
  * its dimensions. */
 TF_Code dl_tensor_layout(const DLTensor *tensor, tensor_layout *out, TF_Status *status);
 
+enum {
+  DL_IS_READ = 1,
+  /* Other parts of its memory are in use. OpenCL allows that only if each is a sub-buffer. */
+  DL_IS_PART = 2,
+};
+
+/* Borrowed storage for the `size` bytes of a dense tensor that dl_tensor_layout accepts. On OpenCL
+ * it is a copy if no sub-buffer can start at the byte_offset. So what is written to it reaches the
+ * tensor only with dl_tensor_write_back. */
+TF_Code dl_tensor_borrow(const DLTensor *tensor, device *memory, size_t size, unsigned flags,
+                         storage **out, TF_Status *status);
+TF_Code dl_tensor_write_back(const DLTensor *tensor, const storage *bytes, TF_Status *status);
+
 #endif

@@ -191,7 +191,8 @@ TF_Tensor *TF_AllocateTemp(TF_OpKernelContext *context, TF_DataType dtype, const
 
 SP_Stream TF_GetStream(TF_OpKernelContext *ctx, TF_Status *status) {
   if (!status_require(ctx, "the context", status)) return NULL;
-  const device *where = ctx->plan->device;
+  device *where = ctx->plan->device;
+  if (where->driver && where->driver->current_stream) return where->driver->current_stream(where);
   if (!where->stream)
     status_format(status, TF_FAILED_PRECONDITION, "%s has no stream", where->name.canonical);
   return where->stream;

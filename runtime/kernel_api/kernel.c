@@ -8,7 +8,10 @@ static pthread_mutex_t pending_lock = PTHREAD_MUTEX_INITIALIZER;
 static condition pending_changed;
 
 void TF_IncNumDeferredOps(TF_OpKernelContext *context) {
-  if (context) context->pending++;
+  if (!context) return;
+  /* Another thread goes on with the work, and knows of no caller's stream. */
+  device_use_own_stream(context->plan->device);
+  context->pending++;
 }
 
 void TF_DecNumDeferredOps(TF_OpKernelContext *context) {

@@ -43,11 +43,10 @@ static TF_Code borrow(const DLTensor *given, const DLTensor *pattern, const plan
                           arg->home->name.canonical);
   if (!dl_tensor_is_dense(given))
     return status_invalid(status, "its strides are not dense and in row-major order");
-  storage *bytes =
-      storage_wrap(layout.count ? dl_tensor_address(given) : NULL, layout.bytes, NULL, NULL);
-  if (!bytes) return status_no_memory(status);
-  bytes->borrowed = bytes->expires = true;
-  bytes->device = arg->memory;
+  storage *bytes;
+  STATUS_RETURN_IF_ERROR(
+      dl_tensor_borrow(given, arg->memory, layout.bytes, DL_IS_READ, &bytes, status));
+  bytes->expires = true;
   return tensor_init(out, &layout, bytes, status);
 }
 

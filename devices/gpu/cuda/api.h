@@ -14,6 +14,7 @@
   X(CtxPopCurrent_v2)           \
   X(CtxPushCurrent_v2)          \
   X(CtxSetCurrent)              \
+  X(CtxSynchronize)             \
   X(DeviceGet)                  \
   X(DeviceGetAttribute)         \
   X(DeviceGetCount)             \
@@ -23,6 +24,7 @@
   X(DeviceTotalMem_v2)          \
   X(DriverGetVersion)           \
   X(EventCreate)                \
+  X(EventQuery)                 \
   X(EventRecord)                \
   X(EventSynchronize)           \
   X(GetErrorName)               \
@@ -32,12 +34,15 @@
   X(MemAlloc_v2)                \
   X(MemFree_v2)                 \
   X(MemHostAlloc)               \
+  X(MemcpyDtoDAsync_v2)         \
   X(MemcpyDtoHAsync_v2)         \
   X(MemcpyHtoDAsync_v2)         \
   X(MemcpyPeerAsync)            \
   X(ModuleGetFunction)          \
   X(ModuleLoadData)             \
   X(StreamCreate)               \
+  X(StreamGetCtx)               \
+  X(StreamIsCapturing)          \
   X(StreamSynchronize)          \
   X(StreamWaitEvent)
 

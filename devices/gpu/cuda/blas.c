@@ -66,15 +66,14 @@ static bool find_type(TF_DataType dtype, cudaDataType *out) {
 }
 
 /* A handle belongs to the context that is current. Float stays float: TF32 is not asked for. */
-static cublasStatus_t open_handle(cuda_device *self) {
+static cublasStatus_t open_handle(cuda_device *self, void **out_handle) {
   cublasHandle_t handle;
   cublasStatus_t error = GPU_RETRY(&self->gpu.base, may_lack_memory, cublas.Create_v2(&handle));
   if (error) return error;
-  if ((error = cublas.SetStream_v2(handle, self->stream)) ||
-      (error = cublas.SetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION)))
+  if ((error = cublas.SetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION)))
     cublas.Destroy_v2(handle);
   else
-    self->blas = handle;
+    *out_handle = handle;
   return error;
 }
 
@@ -116,10 +115,12 @@ TF_Code cuda_multiply(gpu_device *gpu, const gpu_product *product, bool *out_que
   STATUS_RETURN_IF_ERROR(cuda_check(cuda_enter(self, &pushed), "open the device", status));
   /* One product may be several launches that share the handle's workspace. */
   mutex_lock(&self->blas_lock);
-  cublasStatus_t error = self->blas ? CUBLAS_STATUS_SUCCESS : open_handle(self);
+  void **handle = &gpu_current_stream(&gpu->base)->blas;
+  cublasStatus_t error = *handle ? CUBLAS_STATUS_SUCCESS : open_handle(self, handle);
+  if (!error) error = cublas.SetStream_v2(*handle, gpu_stream_handle(&gpu->base));
   bool has_handle = !error;
   if (has_handle)
-    error = GPU_RETRY(&gpu->base, may_lack_memory, queue_product(self->blas, product, type));
+    error = GPU_RETRY(&gpu->base, may_lack_memory, queue_product(*handle, product, type));
   mutex_unlock(&self->blas_lock);
   cuda_leave(pushed);
 

@@ -5,15 +5,16 @@
 static CUresult open_locked(cuda_device *self) {
   CUresult error = cuda.DevicePrimaryCtxRetain(&self->context, self->id);
   if (error) return error;
+  CUstream stream = NULL;
   if (!(error = cuda.CtxPushCurrent_v2(self->context))) {
-    error = cuda.StreamCreate(&self->stream, CU_STREAM_NON_BLOCKING);
+    error = cuda.StreamCreate(&stream, CU_STREAM_NON_BLOCKING);
     cuda_leave(true);
   }
   if (error) {
     cuda.DevicePrimaryCtxRelease_v2(self->id);
     return error;
   }
-  self->gpu.base.stream = self->stream;
+  self->gpu.base.stream = stream;
   self->is_open = true;
   return CUDA_SUCCESS;
 }

@@ -12,22 +12,17 @@ typedef struct cuda_device {
   CUdevice id;
   int capability; /* 90 for compute capability 9.0 */
 
-  /* A context takes time and the GPU's memory, so these two are made on first use. */
+  /* A context takes time and the GPU's memory, so it and the own stream are made on first use. So
+   * gpu_stream_handle belongs inside CUDA_IN_CONTEXT. */
   pthread_mutex_t open_lock;
   _Atomic bool is_open;
   CUcontext context; /* the primary one, which the host's own CUDA code shares */
-  CUstream stream;
-
-  pthread_mutex_t download_lock;
-  void *downloads; /* pinned, in two parts */
-  void *download_fences[2];
 
   pthread_mutex_t handoff_lock;
   void *handoff;                /* the fence that other devices wait for */
   _Atomic uint64_t known_peers; /* a bit for each device whose memory was asked for */
 
   pthread_mutex_t blas_lock;
-  struct cublasContext *blas;
 } cuda_device;
 
 static inline cuda_device *cuda_device_of(device *base) { return (cuda_device *)base; }
@@ -63,7 +58,11 @@ static inline bool cuda_lacks_memory(CUresult error) { return error == CUDA_ERRO
 TF_Code cuda_enter_for_user(device *base, TF_Status *status);
 void cuda_leave_for_user(device *base);
 
+/* Moves a fence, which is NULL at first, to the end of a stream of the current context. */
+CUresult cuda_record(CUstream stream, void **fence);
+
 extern const device_driver cuda_memory_driver;
+extern const gpu_stream_calls cuda_stream_calls;
 extern const gpu_memory_calls cuda_memory_calls;
 extern const gpu_driver cuda_kernel_driver;
 

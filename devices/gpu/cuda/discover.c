@@ -70,10 +70,11 @@ static TF_Code add_device(const card *found, TF_Status *status) {
   self->gpu.driver = &cuda_kernel_driver;
   self->gpu.has_double = true;
   gpu_memory_init(base, &cuda_memory_calls);
+  gpu_streams_init(base, &cuda_stream_calls);
   base->needs_aligned_elements = true;
   base->span_alignment = 256; /* what cuMemAlloc promises, and so what kernels may assume */
-  pthread_mutex_t *locks[] = {&self->gpu.build_lock, &self->open_lock, &self->download_lock,
-                              &self->handoff_lock, &self->blas_lock};
+  pthread_mutex_t *locks[] = {&self->gpu.build_lock, &self->open_lock, &self->handoff_lock,
+                              &self->blas_lock};
   for (size_t i = 0; i < COUNT_OF(locks); i++) pthread_mutex_init(locks[i], NULL);
   devices[device_count++] = base;
   return TF_OK;

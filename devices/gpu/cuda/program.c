@@ -53,7 +53,7 @@ static TF_Code launch(gpu_device *gpu, void *function, const gpu_launch *run, TF
 
   return CUDA_CALL(&gpu->base,
                    cuda.LaunchKernel(function, (unsigned)run->groups, 1, 1, GPU_GROUP_SIZE, 1, 1, 0,
-                                     cuda_device_of(&gpu->base)->stream, NULL, packed),
+                                     gpu_stream_handle(&gpu->base), NULL, packed),
                    "launch the kernel", status);
 }
 

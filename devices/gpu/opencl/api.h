@@ -7,35 +7,38 @@
 
 #include "core/status.h"
 
-#define OPENCL_FUNCTIONS(X)    \
-  X(BuildProgram)              \
-  X(CreateBuffer)              \
-  X(CreateCommandQueue)        \
-  X(CreateContext)             \
-  X(CreateKernel)              \
-  X(CreateProgramWithSource)   \
-  X(CreateSubBuffer)           \
-  X(EnqueueCopyBuffer)         \
-  X(EnqueueMapBuffer)          \
-  X(EnqueueMarkerWithWaitList) \
-  X(EnqueueMigrateMemObjects)  \
-  X(EnqueueNDRangeKernel)      \
-  X(EnqueueReadBuffer)         \
-  X(EnqueueWriteBuffer)        \
-  X(Finish)                    \
-  X(Flush)                     \
-  X(GetDeviceIDs)              \
-  X(GetDeviceInfo)             \
-  X(GetMemObjectInfo)          \
-  X(GetPlatformIDs)            \
-  X(GetPlatformInfo)           \
-  X(GetProgramBuildInfo)       \
-  X(ReleaseCommandQueue)       \
-  X(ReleaseContext)            \
-  X(ReleaseEvent)              \
-  X(ReleaseMemObject)          \
-  X(ReleaseProgram)            \
-  X(SetKernelArg)              \
+#define OPENCL_FUNCTIONS(X)     \
+  X(BuildProgram)               \
+  X(CreateBuffer)               \
+  X(CreateCommandQueue)         \
+  X(CreateContext)              \
+  X(CreateKernel)               \
+  X(CreateProgramWithSource)    \
+  X(CreateSubBuffer)            \
+  X(EnqueueBarrierWithWaitList) \
+  X(EnqueueCopyBuffer)          \
+  X(EnqueueMapBuffer)           \
+  X(EnqueueMarkerWithWaitList)  \
+  X(EnqueueMigrateMemObjects)   \
+  X(EnqueueNDRangeKernel)       \
+  X(EnqueueReadBuffer)          \
+  X(EnqueueWriteBuffer)         \
+  X(Finish)                     \
+  X(Flush)                      \
+  X(GetCommandQueueInfo)        \
+  X(GetDeviceIDs)               \
+  X(GetDeviceInfo)              \
+  X(GetEventInfo)               \
+  X(GetMemObjectInfo)           \
+  X(GetPlatformIDs)             \
+  X(GetPlatformInfo)            \
+  X(GetProgramBuildInfo)        \
+  X(ReleaseCommandQueue)        \
+  X(ReleaseContext)             \
+  X(ReleaseEvent)               \
+  X(ReleaseMemObject)           \
+  X(ReleaseProgram)             \
+  X(SetKernelArg)               \
   X(WaitForEvents)
 
 /* opencl.Finish is clFinish, and so on. */

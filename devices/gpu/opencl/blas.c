@@ -62,12 +62,13 @@ static cl_int queue_matrix(cl_command_queue queue, const gpu_product *p, int64_t
 
 /* The first call for a device and a type fills caches that all devices share. CLBlast 1.5
  * fails the second of two threads that do so at once. */
-static cl_int queue_matrix_safely(opencl_device *self, const gpu_product *p, int64_t i) {
+static cl_int queue_matrix_safely(opencl_device *self, cl_command_queue queue, const gpu_product *p,
+                                  int64_t i) {
   static pthread_mutex_t first_call_lock = PTHREAD_MUTEX_INITIALIZER;
   _Atomic bool *is_ready = &self->blas_is_ready[p->dtype == TF_DOUBLE];
-  if (LIKELY(*is_ready)) return queue_matrix(self->queue, p, i);
+  if (LIKELY(*is_ready)) return queue_matrix(queue, p, i);
   mutex_lock(&first_call_lock);
-  cl_int error = queue_matrix(self->queue, p, i);
+  cl_int error = queue_matrix(queue, p, i);
   if (error == CL_SUCCESS) *is_ready = true;
   mutex_unlock(&first_call_lock);
   return error;
@@ -79,12 +80,13 @@ TF_Code opencl_multiply(gpu_device *gpu, const gpu_product *product, bool *out_q
   /* Each matrix is large enough to be worth a call, and the batched routine is one more to compile.
    */
   opencl_device *self = opencl_device_of(&gpu->base);
+  cl_command_queue queue = opencl_queue(&gpu->base);
   cl_int error = CL_SUCCESS;
   for (int64_t i = 0; i < product->batch && error == CL_SUCCESS; i++)
-    error = OPENCL_RETRY(&gpu->base, queue_matrix_safely(self, product, i));
+    error = OPENCL_RETRY(&gpu->base, queue_matrix_safely(self, queue, product, i));
   /* CLBlast makes padded copies of the matrices, and our own kernel needs none. */
   if (opencl_lacks_memory(error)) return TF_OK;
-  if (error == CL_SUCCESS) error = opencl_submit(self);
+  if (error == CL_SUCCESS) error = opencl_submit(&gpu->base, queue);
   *out_queued = true;
   return opencl_check(error, "multiply matrices with CLBlast", status);
 }

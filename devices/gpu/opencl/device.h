@@ -16,8 +16,7 @@ typedef struct opencl_device {
   gpu_device gpu;
   opencl_platform *platform;
   cl_device_id id;
-  cl_command_queue queue; /* the device's stream; NULL in the child of a fork */
-  cl_mem staging;         /* behind the pinned memory */
+  cl_command_queue queue; /* the device's own stream; NULL in the child of a fork */
   bool is_gpu;
   cl_ulong max_buffer_bytes;
   _Atomic unsigned submissions;
@@ -31,6 +30,11 @@ typedef struct opencl_function {
 } opencl_function;
 
 static inline opencl_device *opencl_device_of(device *base) { return (opencl_device *)base; }
+
+/* For the calling thread's next command. */
+static inline cl_command_queue opencl_queue(device *base) {
+  return opencl_device_of(base)->queue ? gpu_stream_handle(base) : NULL;
+}
 
 static inline bool opencl_lacks_memory(cl_int error) {
   return error == CL_MEM_OBJECT_ALLOCATION_FAILURE || error == CL_OUT_OF_RESOURCES ||
@@ -50,13 +54,16 @@ static inline cl_int opencl_without_retry(device *base, cl_int error) {
 }
 
 /* Follows each command, which a driver may otherwise hold back until someone waits for it. A queue
- * has no bound of its own, so now and then this waits. */
-static inline cl_int opencl_submit(opencl_device *self) {
+ * has no bound of its own, so now and then this waits for the device's. A caller's is left to the
+ * caller. */
+static inline cl_int opencl_submit(device *base, cl_command_queue queue) {
   enum { MOST_QUEUED = 1 << 14 };
-  bool waits = ++self->submissions % MOST_QUEUED == 0;
-  return opencl_without_retry(&self->gpu.base, (waits ? opencl.Finish : opencl.Flush)(self->queue));
+  opencl_device *self = opencl_device_of(base);
+  bool waits = queue == self->queue && ++self->submissions % MOST_QUEUED == 0;
+  return opencl_without_retry(base, (waits ? opencl.Finish : opencl.Flush)(queue));
 }
 
+extern const gpu_stream_calls opencl_stream_calls;
 extern const device_driver opencl_memory_driver;
 extern const gpu_memory_calls opencl_memory_calls;
 extern const gpu_driver opencl_kernel_driver;

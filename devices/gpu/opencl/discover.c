@@ -75,6 +75,7 @@ static TF_Code open_device(opencl_platform *platform, cl_platform_id platform_id
   STATUS_TRY(describe(self, platform_id, status));
   STATUS_TRY(open_queue(self, status));
   gpu_memory_init(&self->gpu.base, &opencl_memory_calls);
+  gpu_streams_init(&self->gpu.base, &opencl_stream_calls);
   self->gpu.base.stream = self->queue;
   add_device(self);
   return TF_OK;

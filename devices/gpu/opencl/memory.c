@@ -1,16 +1,13 @@
 /* Buffers, and copies of them. */
 #include "devices/gpu/opencl/device.h"
 
-static cl_command_queue queue_of(device *base) { return opencl_device_of(base)->queue; }
-
 static TF_Code synchronize(device *base, TF_Status *status) {
-  return opencl_check(opencl_without_retry(base, opencl.Finish(queue_of(base))),
-                      "finish the queued work", status);
+  return opencl_stream_calls.finish(base, opencl_queue(base), status);
 }
 
 static TF_Code allocate(device *base, size_t size, void **out_block, TF_Status *status) {
   unsigned long long most = opencl_device_of(base)->max_buffer_bytes;
-  if (size <= most) return heap_allocate(base, size, out_block, status);
+  if (size <= most) return gpu_allocate(base, size, out_block, status);
   return status_set(status, TF_RESOURCE_EXHAUSTED,
                     "a tensor of %zu bytes is too large for %s, whose limit for one is %llu", size,
                     base->name.canonical, most);
@@ -26,8 +23,10 @@ static TF_Code obtain(device *base, size_t size, void **out_block, TF_Status *st
   return opencl_check(error, "allocate a tensor", status);
 }
 
+/* OpenCL keeps a buffer until the work of all queues is done with it. The wait is so that the
+ * memory is free for what comes next. */
 static void release(device *base, void *block) {
-  opencl.Finish(queue_of(base));
+  opencl.Finish(opencl_device_of(base)->queue);
   opencl.ReleaseMemObject(block);
 }
 
@@ -55,15 +54,20 @@ static TF_Code make_span(device *base, void *memory, size_t offset, size_t size,
 /* OpenCL keeps it until the queued work is done with it. */
 static void release_span(device *base UNUSED, void *span) { opencl.ReleaseMemObject(span); }
 
+/* On a queue of its own, so as to wait for no other work. The buffer lasts for good. */
 static cl_int map_staging(opencl_device *self, size_t size, void **out_pinned) {
+  if (!self->queue) return CL_INVALID_COMMAND_QUEUE;
+  cl_context context = self->platform->context;
   cl_int error;
-  self->staging =
-      opencl.CreateBuffer(self->platform->context, CL_MEM_ALLOC_HOST_PTR, size, NULL, &error);
+  cl_command_queue queue = opencl.CreateCommandQueue(context, self->id, 0, &error);
+  if (error != CL_SUCCESS) return error;
+  cl_mem buffer = opencl.CreateBuffer(context, CL_MEM_ALLOC_HOST_PTR, size, NULL, &error);
   if (error == CL_SUCCESS) {
-    *out_pinned = opencl.EnqueueMapBuffer(self->queue, self->staging, CL_TRUE, CL_MAP_WRITE, 0,
-                                          size, 0, NULL, NULL, &error);
-    if (error != CL_SUCCESS) opencl.ReleaseMemObject(self->staging);
+    *out_pinned = opencl.EnqueueMapBuffer(queue, buffer, CL_TRUE, CL_MAP_WRITE, 0, size, 0, NULL,
+                                          NULL, &error);
+    if (error != CL_SUCCESS) opencl.ReleaseMemObject(buffer);
   }
+  opencl.ReleaseCommandQueue(queue);
   return error;
 }
 
@@ -74,45 +78,69 @@ static TF_Code pin(device *base, size_t size, void **out_pinned, TF_Status *stat
 
 static TF_Code write_pinned(device *base, void *block, size_t offset, const void *pinned,
                             size_t size, TF_Status *status) {
-  cl_int error = OPENCL_RETRY(base, opencl.EnqueueWriteBuffer(queue_of(base), block, CL_FALSE,
-                                                              offset, size, pinned, 0, NULL, NULL));
-  if (error == CL_SUCCESS) error = opencl_submit(opencl_device_of(base));
+  cl_command_queue queue = opencl_queue(base);
+  cl_int error = OPENCL_RETRY(
+      base, opencl.EnqueueWriteBuffer(queue, block, CL_FALSE, offset, size, pinned, 0, NULL, NULL));
+  if (error == CL_SUCCESS) error = opencl_submit(base, queue);
   return opencl_check(error, "copy a tensor to the device", status);
-}
-
-static TF_Code mark(device *base, void **fence, TF_Status *status) {
-  cl_event end;
-  STATUS_RETURN_IF_ERROR(opencl_check(
-      OPENCL_RETRY(base, opencl.EnqueueMarkerWithWaitList(queue_of(base), 0, NULL, &end)),
-      "mark its queue", status));
-  if (*fence) opencl.ReleaseEvent(*fence);
-  *fence = end;
-  return opencl_check(opencl_without_retry(base, opencl.Flush(queue_of(base))), "mark its queue",
-                      status);
-}
-
-static TF_Code await(device *base, void *fence, TF_Status *status) {
-  if (!queue_of(base)) return opencl_fail(CL_INVALID_COMMAND_QUEUE, "finish a copy", status);
-  return opencl_check(opencl_without_retry(base, opencl.WaitForEvents(1, &(cl_event){fence})),
-                      "finish a copy", status);
 }
 
 /* The wait is a call of its own, so that an earlier command's failure is not retried away. */
 static TF_Code copy_out(device *base, void *to, void *from, size_t size, TF_Status *status) {
   cl_event copied;
-  cl_int error = OPENCL_RETRY(base, opencl.EnqueueReadBuffer(queue_of(base), from, CL_FALSE, 0,
+  cl_int error = OPENCL_RETRY(base, opencl.EnqueueReadBuffer(opencl_queue(base), from, CL_FALSE, 0,
                                                              size, to, 0, NULL, &copied));
   STATUS_RETURN_IF_ERROR(opencl_check(error, "copy a tensor to the host", status));
-  TF_Code code = await(base, copied, status);
-  if (code != TF_OK) opencl.Finish(queue_of(base)); /* `to` is about to be freed */
+  TF_Code code = opencl_stream_calls.await(base, copied, status);
+  if (code != TF_OK) opencl.Finish(opencl_queue(base)); /* `to` is about to be freed */
   opencl.ReleaseEvent(copied);
+  return code;
+}
+
+static TF_Code copy_within(device *base, void *to, size_t to_offset, void *from, size_t from_offset,
+                           size_t size, TF_Status *status) {
+  cl_command_queue queue = opencl_queue(base);
+  cl_int error = OPENCL_RETRY(
+      base, opencl.EnqueueCopyBuffer(queue, from, to, from_offset, to_offset, size, 0, NULL, NULL));
+  if (error == CL_SUCCESS) error = opencl_submit(base, queue);
+  return opencl_check(error, "copy a tensor", status);
+}
+
+static TF_Code check_range(cl_mem memory, size_t offset, size_t size, TF_Status *status) {
+  size_t room = 0;
+  STATUS_RETURN_IF_ERROR(
+      opencl_check(opencl.GetMemObjectInfo(memory, CL_MEM_SIZE, sizeof room, &room, NULL),
+                   "measure the buffer", status));
+  if (offset <= room && size <= room - offset) return TF_OK;
+  return status_invalid(status,
+                        "its %zu bytes from byte_offset %zu do not fit in its cl_mem of %zu", size,
+                        offset, room);
+}
+
+static void release_part(void *span, size_t size UNUSED, void *base) { release_span(base, span); }
+
+static TF_Code open_part(device *base, void *memory, size_t offset, size_t size, bool is_read,
+                         storage **out, TF_Status *status) {
+  STATUS_RETURN_IF_ERROR(check_range(memory, offset, size, status));
+  bool is_aligned = device_can_span(base, offset);
+  void *part = NULL;
+  STATUS_RETURN_IF_ERROR(is_aligned ? make_span(base, memory, offset, size, &part, status)
+                                    : allocate(base, size, &part, status));
+  storage *bytes = storage_wrap(part, size, is_aligned ? release_part : gpu_deallocate, base);
+  if (!bytes) return status_no_memory(status);
+  TF_Code code =
+      is_read && !is_aligned ? copy_within(base, part, 0, memory, offset, size, status) : TF_OK;
+  if (code == TF_OK)
+    *out = bytes;
+  else
+    storage_release(bytes);
   return code;
 }
 
 static cl_int queue_copy(device *source, void *from, void *to, size_t size, cl_event vacated,
                          cl_event *out_copied) {
-  return OPENCL_RETRY(source, opencl.EnqueueCopyBuffer(queue_of(source), from, to, 0, 0, size, 1,
-                                                       &vacated, out_copied));
+  return OPENCL_RETRY(source, opencl.EnqueueCopyBuffer(opencl_queue(source), from, to, 0, 0, size,
+                                                       1, &vacated, out_copied));
 }
 
 /* The source's queue copies, once the target's is done with the block `to`. Then the target's
@@ -122,14 +150,14 @@ static TF_Code copy_across(device *base, void *to, device *source, void *from, s
   void *vacated = NULL;
   cl_event copied = NULL;
   TF_Code code;
-  STATUS_TRY(mark(base, &vacated, status));
+  STATUS_TRY(opencl_stream_calls.mark(base, opencl_queue(base), &vacated, status));
   /* The driver may look for room on either device. */
   cl_int error = OPENCL_RETRY(base, queue_copy(source, from, to, size, vacated, &copied));
-  if (error == CL_SUCCESS) error = opencl_submit(opencl_device_of(source));
+  if (error == CL_SUCCESS) error = opencl_submit(source, opencl_queue(source));
   if (error == CL_SUCCESS)
-    error = OPENCL_RETRY(base, opencl.EnqueueMigrateMemObjects(queue_of(base), 1, &(cl_mem){to}, 0,
-                                                               1, &copied, NULL));
-  if (error != CL_SUCCESS) opencl.Finish(queue_of(source)); /* `to` is about to be reused */
+    error = OPENCL_RETRY(base, opencl.EnqueueMigrateMemObjects(opencl_queue(base), 1, &(cl_mem){to},
+                                                               0, 1, &copied, NULL));
+  if (error != CL_SUCCESS) opencl.Finish(opencl_queue(source)); /* `to` is about to be reused */
   code = opencl_check(error, "copy a tensor between devices", status);
 done:
   if (vacated) opencl.ReleaseEvent(vacated);
@@ -137,13 +165,12 @@ done:
   return code;
 }
 
-const gpu_memory_calls opencl_memory_calls = {
-    {obtain, release, NULL}, pin, write_pinned, mark, await};
+const gpu_memory_calls opencl_memory_calls = {{obtain, release, NULL}, pin, write_pinned};
 
 const device_driver opencl_memory_driver = {
     .name = "opencl",
     .allocate = allocate,
-    .deallocate = heap_deallocate,
+    .deallocate = gpu_deallocate,
     .copy_in = gpu_upload,
     .copy_out = copy_out,
     .copy_across = copy_across,
@@ -152,4 +179,10 @@ const device_driver opencl_memory_driver = {
     .release_span = release_span,
     .compute = gpu_compute_with_checks,
     .missing_library = opencl_missing_library,
+    .begin_on_stream = gpu_begin_on_stream,
+    .end_on_stream = gpu_end_on_stream,
+    .use_own_stream = gpu_use_own_stream,
+    .current_stream = gpu_stream_handle,
+    .copy_within = copy_within,
+    .open_part = open_part,
 };

@@ -103,12 +103,12 @@ static cl_int enqueue(cl_command_queue queue, cl_kernel kernel, const gpu_launch
 }
 
 static TF_Code launch(gpu_device *gpu, void *handle, const gpu_launch *run, TF_Status *status) {
-  cl_command_queue queue = opencl_device_of(&gpu->base)->queue;
+  cl_command_queue queue = opencl_queue(&gpu->base);
   opencl_function *function = handle;
   mutex_lock(&function->lock);
   cl_int error = OPENCL_RETRY(&gpu->base, enqueue(queue, function->kernel, run));
   mutex_unlock(&function->lock);
-  if (error == CL_SUCCESS) error = opencl_submit(opencl_device_of(&gpu->base));
+  if (error == CL_SUCCESS) error = opencl_submit(&gpu->base, queue);
   return opencl_check(error, "launch the kernel", status);
 }
 

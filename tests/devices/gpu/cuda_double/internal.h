@@ -13,7 +13,7 @@ struct CUctx_st {
   size_t used_bytes;
   CUresult fault; /* sticky */
   bool has_peer_access;
-  CUstream stream; /* the double allows only one */
+  CUstream streams; /* a list */
 };
 
 /* How the double of NVRTC starts an image. The number type follows, and on the next line the

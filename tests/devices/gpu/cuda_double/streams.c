@@ -10,6 +10,8 @@ typedef struct command {
 
 struct CUstream_st {
   CUcontext context;
+  CUstream next;
+  bool is_capturing, is_destroyed;
   size_t started, queued; /* counts of commands */
   command ring[MOST_QUEUED];
 };
@@ -32,10 +34,12 @@ static void run_until(CUstream stream, size_t queued) {
 static void require_current(CUstream stream) {
   REQUIRE(stream, "the default stream, which waits for others, is not used");
   REQUIRE(stream->context == double_context(__func__), "the stream's context is current");
+  REQUIRE(!stream->is_destroyed, "the stream has not been destroyed");
 }
 
 void double_queue(CUstream stream, void (*run)(void *), const void *arguments, size_t size) {
   require_current(stream);
+  REQUIRE(!stream->is_capturing, "nothing is captured");
   if (stream->queued - stream->started == MOST_QUEUED) run_until(stream, stream->started + 1);
   stream->ring[stream->queued++ % MOST_QUEUED] =
       (command){run, memcpy(double_new(size), arguments, size)};
@@ -44,9 +48,10 @@ void double_queue(CUstream stream, void (*run)(void *), const void *arguments, s
 CUresult cuStreamCreate(CUstream *phStream, unsigned Flags) {
   BEGIN_IN_CONTEXT();
   REQUIRE(Flags == CU_STREAM_NON_BLOCKING, "the stream does not wait for the default one");
-  REQUIRE(!context->stream, "a device has one stream");
-  *phStream = context->stream = double_new(sizeof **phStream);
+  *phStream = double_new(sizeof **phStream);
   (*phStream)->context = context;
+  (*phStream)->next = context->streams;
+  context->streams = *phStream;
   double_tally.objects.streams++;
   return CUDA_SUCCESS;
 }
@@ -62,8 +67,53 @@ CUresult cuStreamSynchronize(CUstream hStream) {
 }
 
 CUresult cuCtxSynchronize(void) {
-  CUstream stream = double_context(__func__)->stream;
-  return stream ? cuStreamSynchronize(stream) : CUDA_SUCCESS;
+  LOCK();
+  CUcontext context = double_context(__func__);
+  double_tally.waits++;
+  for (CUstream stream = context->streams; stream; stream = stream->next)
+    run_until(stream, stream->queued);
+  return context->fault;
+}
+
+/* Its work still runs, so the double keeps it. */
+CUresult cuStreamDestroy(CUstream hStream) {
+  BEGIN_IN_CONTEXT();
+  require_current(hStream);
+  hStream->is_destroyed = true;
+  double_tally.objects.streams--;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetCtx(CUstream hStream, CUcontext *pctx) {
+  BEGIN_IN_CONTEXT();
+  *pctx = hStream->context;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode UNUSED) {
+  BEGIN_IN_CONTEXT();
+  hStream->is_capturing = true;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph) {
+  BEGIN_IN_CONTEXT();
+  hStream->is_capturing = false;
+  *phGraph = NULL;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus) {
+  BEGIN_IN_CONTEXT();
+  *captureStatus =
+      hStream->is_capturing ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamQuery(CUstream hStream) {
+  BEGIN_IN_CONTEXT();
+  require_current(hStream);
+  return hStream->started < hStream->queued ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
 
 CUresult cuEventCreate(CUevent *phEvent, unsigned Flags UNUSED) {
@@ -92,6 +142,12 @@ CUresult cuEventSynchronize(CUevent hEvent) {
   double_tally.waits++;
   reach(hEvent);
   return hEvent->context->fault;
+}
+
+CUresult cuEventQuery(CUevent hEvent) {
+  BEGIN_IN_CONTEXT();
+  return hEvent->stream && hEvent->stream->started < hEvent->queued ? CUDA_ERROR_NOT_READY
+                                                                    : CUDA_SUCCESS;
 }
 
 CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned Flags) {
