@@ -54,6 +54,7 @@ typedef struct storage {
   deferred_checks *checks; /* that must pass for the bytes to be right; NULL in host memory */
   uint32_t block_size;     /* of this struct and the bytes after it, if they are there */
   bool is_span;            /* `deallocator_arg` is the storage that it is a part of */
+  bool is_packed;          /* weights in a layout that only an engine of the CPU can read */
 } storage;
 
 _Static_assert(sizeof(storage) <= MEM_ALIGNMENT, "small tensors start one alignment unit in");

@@ -58,18 +58,30 @@ static bool is_worth_sharing(const TF_Tensor *tensor) {
   return !dtype_is_boxed(tensor->dtype) && tensor_bytes(tensor) >= SMALLEST_SHARED;
 }
 
-static TF_Code share_locked(constant_pool *self, TF_Tensor *tensor, TF_Status *status) {
+/* Packed weights fill their storage. */
+static size_t size_of(const TF_Tensor *tensor) {
+  return tensor->storage->is_packed ? tensor->storage->size : tensor_bytes(tensor);
+}
+
+static uint64_t hash_ends(const TF_Tensor *tensor) {
   const char *bytes = tensor_data(tensor);
-  size_t size = tensor_bytes(tensor);
-  uint64_t hash = hash_mix(hash_bytes(bytes, HASHED_BYTES) + size,
-                           hash_bytes(bytes + size - HASHED_BYTES, HASHED_BYTES));
+  size_t size = size_of(tensor);
+  return hash_mix(hash_bytes(bytes, HASHED_BYTES) + size,
+                  hash_bytes(bytes + size - HASHED_BYTES, HASHED_BYTES));
+}
+
+static TF_Code share_locked(constant_pool *self, TF_Tensor *tensor, TF_Status *status) {
+  size_t size = size_of(tensor);
+  uint64_t hash = hash_ends(tensor);
   for (uint64_t tried = 0; tried < MOST_COLLISIONS; tried++) {
     struct pool_key key = {.number = hash + tried};
     pooled *found = find(self, key);
     if (!found) return add(self, key, tensor->storage, NULL) ? TF_OK : status_no_memory(status);
     storage *kept = found->kept;
     if (kept == tensor->storage) break;
-    if (kept->size < size || memcmp(kept->data, bytes, size) != 0) continue;
+    if (kept->is_packed != tensor->storage->is_packed || kept->size < size ||
+        memcmp(kept->data, tensor_data(tensor), size) != 0)
+      continue;
     refcount_retain(&kept->refs);
     storage_release(tensor->storage);
     tensor->storage = kept;
@@ -84,6 +96,21 @@ TF_Code constant_pool_share(constant_pool *self, TF_Tensor *tensor, TF_Status *s
   TF_Code code = share_locked(self, tensor, status);
   mutex_unlock(&self->lock);
   return code;
+}
+
+void constant_pool_forget(constant_pool *self, const TF_Tensor *tensor) {
+  if (!is_worth_sharing(tensor)) return;
+  uint64_t hash = hash_ends(tensor);
+  mutex_lock(&self->lock);
+  for (uint64_t tried = 0; tried < MOST_COLLISIONS; tried++) {
+    pooled *found = find(self, (struct pool_key){.number = hash + tried});
+    if (!found || found->kept != tensor->storage) continue;
+    HASH_DEL(self->table, found);
+    storage_release(found->kept);
+    mem_free(found);
+    break;
+  }
+  mutex_unlock(&self->lock);
 }
 
 static TF_Code upload_locked(constant_pool *self, device *memory, TF_Tensor *out,

@@ -256,6 +256,12 @@ void compiler_take_stand_ins(graph_node *node, graph_value *const *stand_ins) {
   }
 }
 
+void compiler_set_input(graph_node *node, uint32_t index, graph_value *value) {
+  value->readers++;
+  unread(node->inputs[index]);
+  node->inputs[index] = value;
+}
+
 TF_Code compiler_set_inputs(compiler *self, graph_node *node, graph_value *const *inputs,
                             uint32_t count) {
   graph_value **earlier = node->inputs;

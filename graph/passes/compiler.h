@@ -26,6 +26,7 @@ typedef struct compiler {
   /* The scope of the nodes that a plug-in has made. No other program shares their kernels, which
    * may keep what they have worked out from this one's constants. */
   graph_scope rewritten;
+  bool is_for_plan; /* the program is an opyard_plan's, and worth more preparation */
   /* About the functions that its branches, loops and remaining calls reach. */
   bool callees_may_block, callees_write_resources;
   /* The variables that a run may assign to, of those whose handles are constants. */
@@ -87,6 +88,8 @@ void compiler_remove(graph_node *node);
  * each node before anything else is done with it. */
 void compiler_redirect(graph_value *value, graph_value *stand_in, graph_value **stand_ins);
 void compiler_take_stand_ins(graph_node *node, graph_value *const *stand_ins);
+/* Gives the node one other input. */
+void compiler_set_input(graph_node *node, uint32_t index, graph_value *value);
 /* Gives the node other inputs, and no control inputs. */
 TF_Code compiler_set_inputs(compiler *self, graph_node *node, graph_value *const *inputs,
                             uint32_t count);

@@ -33,7 +33,8 @@ static bool find_center(const graph_node *node, stage_kind *out) {
     const char *const *transposes = centers[i].transposes;
     *out = centers[i].kind;
     if (!transposes[0]) return has_channels_last(node);
-    return weights->rank == 2 && !is_set(node, transposes[0]) && !is_set(node, transposes[1]);
+    return weights->rank == 2 && !is_set(node, transposes[0]) &&
+           (packed_matrix_of(weights) || !is_set(node, transposes[1]));
   }
   return false;
 }
@@ -192,7 +193,7 @@ static bool measure_convolution(measuring *self, const window_attrs *attrs,
   memcpy(images, self->dims->dims, (size_t)attrs->rank * sizeof *images);
   window_job *job = self->job;
   job->op = attrs->op;
-  job->filter = tensor_data(filter);
+  window_set_filter(job, filter);
   return window_rule(attrs, (shape){attrs->rank, images}, tensor_shape(filter), true,
                      &job->geometry, self->dims, NULL) == TF_OK &&
          job->geometry.z.output > 0 && job->geometry.y.output > 0 && job->geometry.x.output > 0;
@@ -203,7 +204,7 @@ static bool measure_transposed(measuring *self, const window_attrs *attrs,
   rule_inputs all = rule_inputs_of_tensors(inputs, 3);
   int64_t count;
   self->job->is_transposed = true;
-  self->job->filter = tensor_data(inputs[1]);
+  window_set_filter(self->job, inputs[1]);
   self->job->images = tensor_data(inputs[2]);
   return inputs[2]->count > 0 &&
          transposed_convolution_rule(attrs, &all, &self->job->geometry, self->dims, NULL) ==
@@ -213,10 +214,11 @@ static bool measure_transposed(measuring *self, const window_attrs *attrs,
 
 /* A product is a convolution of one row of pixels by a window of one. */
 static bool measure_product(measuring *self, const TF_Tensor *rows, const TF_Tensor *weights) {
-  const int64_t *sizes = tensor_dims(weights);
+  window_set_filter(self->job, weights);
+  const packed_matrix *packed = self->job->packed;
+  const int64_t *sizes = packed ? (int64_t[]){packed->rows, packed->columns} : tensor_dims(weights);
   if (rows->rank < 2 || tensor_dims(rows)[rows->rank - 1] != sizes[0]) return false;
   int64_t count = rows->count / sizes[0];
-  self->job->filter = tensor_data(weights);
   self->job->geometry = (window_geometry){.batch = 1,
                                           .z = WINDOW_UNIT_AXIS,
                                           .y = WINDOW_UNIT_AXIS,

@@ -1,6 +1,7 @@
 #include "devices/cpu/fusion/passes.h"
 
 #include "devices/cpu/fusion/convolution.h"
+#include "devices/cpu/fusion/pack.h"
 
 /* Of the heads that only the chain reads, finds the latest. */
 static bool find_latest_head(const found_chain *tail, found_head *out) {
@@ -48,6 +49,6 @@ static TF_Code make_chains(compiler *self) {
   return TF_OK;
 }
 
-static const graph_pass passes[] = {{"fuse", fuse}, {"chain", make_chains}};
+static const graph_pass passes[] = {{"pack", pass_pack}, {"fuse", fuse}, {"chain", make_chains}};
 
 device_passes cpu_passes = {"CPU", PHASE_PROGRAM, passes, COUNT_OF(passes), NULL};

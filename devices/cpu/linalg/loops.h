@@ -31,6 +31,9 @@ typedef struct panel_job {
 
 enum { ROWS_LOOP_MAX_COLUMNS = 1024 };
 
+/* One row has this many vectors of sums under way, so that no addition waits for the last. */
+enum { ROW_VECTORS = 8 };
+
 typedef struct product_loops {
   int vector_bytes, panel_bytes;
   void (*panel)(const panel_job *job);
@@ -38,6 +41,8 @@ typedef struct product_loops {
   product_loop dots;                             /* for contiguous rows of `a` and columns of `b` */
   product_loop rows;     /* for one row of `a`, and contiguous rows of `b` */
   product_loop elements; /* for any strides */
+  /* The sums of `rows`, for a packed `b` (packed.h) whose panels are so many elements apart. */
+  void (*packed_rows)(const product *self, int64_t panel_stride, bool adds);
 } product_loops;
 
 const product_loops *product_loops_for(TF_DataType dtype, simd_level level);

@@ -190,6 +190,38 @@ static VECTOR_TARGET void VECTORED(rows)(const product *self, bool adds) {
   VECTORED(store)(self->c, sums, width, adds);
 }
 
+/* The columns from `left` on, in `panels` panels. */
+static VECTOR_TARGET ALWAYS_INLINE void VECTORED(packed_columns)(const product *self,
+                                                                 int64_t panel_stride, bool adds,
+                                                                 int64_t left, int panels) {
+  const int64_t step = self->a_strides.column, width = PANEL_VECTORS * LANES;
+  const ELEMENT *a = self->a, *b = (const ELEMENT *)self->b + left / width * panel_stride;
+  VECTOR sums[ROW_VECTORS], results[ROW_VECTORS];
+  UNROLLED for (int v = 0; v < panels * PANEL_VECTORS; v++) sums[v] = (VECTOR){0};
+  for (int64_t k = 0; k < self->sizes.depth; k++, b += width) {
+    VECTOR repeated = a[k * step] - (VECTOR){0};
+    UNROLLED for (int v = 0; v < panels * PANEL_VECTORS; v++) {
+      const VECTOR *row = (const VECTOR *)(b + v / PANEL_VECTORS * panel_stride);
+      sums[v] += repeated * row[v % PANEL_VECTORS];
+    }
+  }
+  UNROLLED for (int v = 0; v < panels * PANEL_VECTORS; v++) results[v] = sums[v];
+  int64_t count = self->sizes.columns - left;
+  VECTORED(store)
+  ((ELEMENT *)self->c + left, (ELEMENT *)results, count < panels * width ? count : panels * width,
+   adds);
+}
+
+static VECTOR_TARGET void VECTORED(packed_rows)(const product *self, int64_t panel_stride,
+                                                bool adds) {
+  const int64_t width = PANEL_VECTORS * LANES, span = ROW_VECTORS * LANES;
+  int64_t left = 0;
+  for (; left + span - width < self->sizes.columns; left += span)
+    VECTORED(packed_columns)(self, panel_stride, adds, left, ROW_VECTORS / PANEL_VECTORS);
+  for (; left < self->sizes.columns; left += width)
+    VECTORED(packed_columns)(self, panel_stride, adds, left, 1);
+}
+
 /* It has no use for vectors, so the narrowest version serves every width. */
 #if VECTOR_BYTES == 16
 static void VECTORED(elements)(const product *self, bool adds) {
@@ -214,7 +246,8 @@ static const product_loops VECTORED(loops) = {
     .segmented_panel = IS_FLOAT ? VECTORED(segmented_panel) : NULL,
     .dots = VECTORED(dots),
     .rows = VECTORED(rows),
-    .elements = SIMD_NAME(elements, ELEMENT, 16)};
+    .elements = SIMD_NAME(elements, ELEMENT, 16),
+    .packed_rows = VECTORED(packed_rows)};
 
 #undef VECTOR
 #undef LANES

@@ -72,7 +72,7 @@ static void run_tiles(void *job, int64_t piece, int thread) {
     matrix_block tile = {.top = part_start(&grid->rows, y), .left = part_start(&grid->columns, x)};
     tile.rows = part_start(&grid->rows, y + 1) - tile.top;
     tile.columns = part_start(&grid->columns, x + 1) - tile.left;
-    if (per_matrix > 1 || grid->method.source || !tile_run_tiny(&one))
+    if (per_matrix > 1 || grid->method.source || grid->method.packed || !tile_run_tiny(&one))
       tile_run(&grid->method, &one, number, tile,
                grid->scratch + (size_t)thread * grid->scratch_bytes);
     if (grid->after) finish_tile(grid, &one, tile, thread);
@@ -138,14 +138,16 @@ static int64_t work_of(const product *self) {
 }
 
 void product_run_with(TF_OpKernelContext *context, const product *first, const product_dim *batch,
-                      int rank, const matrix_source *a, const epilogue *after) {
+                      int rank, product_options options) {
+  const epilogue *after = options.after;
   tiling grid = {.first = *first, .batch = batch, .rank = rank, .after = after};
-  if (!a) fold_batch_into_rows(&grid);
-  if (!a && grid.rank == 0) turn_column_into_row(&grid.first);
+  if (options.b) grid.first.b_strides = (matrix_strides){options.b->width, 1};
+  if (!options.a) fold_batch_into_rows(&grid);
+  if (!options.a && !options.b && grid.rank == 0) turn_column_into_row(&grid.first);
   int64_t matrices = 1;
   for (int i = 0; i < grid.rank; i++) matrices *= grid.batch[i].size;
 
-  grid.method = tile_choose_method(&grid.first, a);
+  grid.method = tile_choose_method(&grid.first, options.a, options.b);
   grid.rows = divide(grid.first.sizes.rows, grid.method.row_unit, grid.method.max_rows);
   grid.columns = divide(grid.first.sizes.columns, grid.method.column_unit, grid.method.max_columns);
   int64_t work = threads_total_work(matrices, work_of(&grid.first));
@@ -168,7 +170,29 @@ void product_run_with(TF_OpKernelContext *context, const product *first, const p
 
 void product_run(TF_OpKernelContext *context, const product *first, const product_dim *batch,
                  int rank) {
-  if (rank > 0 || !tile_run_tiny(first)) product_run_with(context, first, batch, rank, NULL, NULL);
+  if (rank > 0 || !tile_run_tiny(first)) product_run_with(context, first, batch, rank, (product_options){0});
+}
+
+/* For a job whose strides are those of the weights as they were. */
+static NOINLINE void multiply_packed(TF_OpKernelContext *context, product job,
+                                     const product_dim *batch, int rank,
+                                     const packed_matrix *weights) {
+  product_dim dims[SHAPE_MAX_RANK];
+  for (int i = 0; i < rank; i++) {
+    dims[i] = batch[i];
+    dims[i].b = packed_offset(weights, batch[i].b / weights->columns, 0);
+  }
+  job.b = weights->elements;
+  product_run_with(context, &job, dims, rank, (product_options){.b = weights});
+}
+
+static ALWAYS_INLINE void multiply_inputs(TF_OpKernelContext *context, const product *first,
+                                          const product_dim *batch, int rank) {
+  const packed_matrix *weights = packed_matrix_of(context->inputs[1]);
+  if (weights)
+    multiply_packed(context, *first, batch, rank, weights);
+  else
+    product_run(context, first, batch, rank);
 }
 
 static NOINLINE void multiply_halves(TF_OpKernelContext *context, product job,
@@ -176,10 +200,10 @@ static NOINLINE void multiply_halves(TF_OpKernelContext *context, product job,
   workspace space = {.context = context};
   job.dtype = TF_FLOAT;
   job.a = workspace_read(&space, context->inputs[0]);
-  job.b = workspace_read(&space, context->inputs[1]);
+  if (!packed_matrix_of(context->inputs[1])) job.b = workspace_read(&space, context->inputs[1]);
   job.c = workspace_result(&space, context->outputs[0]);
   if (job.a && job.b && job.c) {
-    product_run(context, &job, batch, rank);
+    multiply_inputs(context, &job, batch, rank);
     workspace_write(&space, job.c, context->outputs[0]);
   }
   workspace_release(&space);
@@ -190,5 +214,5 @@ void cpu_multiply(TF_OpKernelContext *context, const product *first, const produ
   if (dtype_is_half(first->dtype))
     multiply_halves(context, *first, batch, rank);
   else
-    product_run(context, first, batch, rank);
+    multiply_inputs(context, first, batch, rank);
 }

@@ -6,7 +6,7 @@
 #ifndef OPYARD_DEVICES_CPU_LINALG_PRODUCT_H
 #define OPYARD_DEVICES_CPU_LINALG_PRODUCT_H
 
-#include "ops/linalg/product.h"
+#include "devices/cpu/linalg/packed.h"
 #include "runtime/kernel_api/kernel.h"
 
 typedef struct matrix_block {
@@ -40,8 +40,16 @@ typedef struct epilogue {
 void product_run(TF_OpKernelContext *context, const product *first, const product_dim *batch,
                  int rank);
 
-/* The same, where `a` and `after` may be NULL. */
+/* Each may be NULL. */
+typedef struct product_options {
+  const matrix_source *a;
+  /* What the product's `b` points into, at the start of a row of a panel. The batch's strides for
+   * `b` are then those of packed_offset, and `b_strides` is not read. */
+  const packed_matrix *b;
+  const epilogue *after;
+} product_options;
+
 void product_run_with(TF_OpKernelContext *context, const product *first, const product_dim *batch,
-                      int rank, const matrix_source *a, const epilogue *after);
+                      int rank, product_options options);
 
 #endif

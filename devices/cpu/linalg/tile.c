@@ -37,7 +37,10 @@ static void choose_thin_loop(tile_method *self, const product *whole) {
   self->row_unit = 1;
   self->column_unit = COLUMN_UNIT;
   self->max_columns = ROWS_LOOP_MAX_COLUMNS;
-  if (n.depth >= MIN_DOT_DEPTH && whole->a_strides.column == 1 && whole->b_strides.row == 1) {
+  if (self->packed) {
+    self->is_packed_row = true;
+    self->column_unit = ROW_VECTORS * self->loops->vector_bytes / element_bytes(whole);
+  } else if (n.depth >= MIN_DOT_DEPTH && whole->a_strides.column == 1 && whole->b_strides.row == 1) {
     self->loop = self->loops->dots;
     self->block_depth = DOT_DEPTH;
   } else if (n.rows == 1 && n.columns > 1 && whole->b_strides.column == 1) {
@@ -56,23 +59,24 @@ static bool streams_b(const product *whole) {
          whole->sizes.depth * whole->sizes.columns * element_bytes(whole) > LARGE_BYTES;
 }
 
-tile_method tile_choose_method(const product *whole, const matrix_source *source) {
+tile_method tile_choose_method(const product *whole, const matrix_source *source, const packed_matrix *packed) {
   const matmul_sizes n = whole->sizes;
   int64_t size = element_bytes(whole);
-  tile_method self = {.loops = product_loops_for(whole->dtype, simd_in_use),
+  tile_method self = {.loops = product_loops_for(whole->dtype, packed ? packed->level : simd_in_use),
                       .source = source,
+                      .packed = packed,
                       .copies_a = source,
                       .max_rows = MAX_ROWS};
-  if (is_thin(n)) {
+  if (packed ? n.rows == 1 : is_thin(n)) {
     choose_thin_loop(&self, whole);
     if (source) self.block_depth = loop_min(self.block_depth, BLOCK_DEPTH_BYTES / size);
     return self;
   }
   for (simd_level level = simd_in_use;
-       level > SIMD_BASELINE && 2 * n.columns * size <= self.loops->vector_bytes;)
+       !packed && level > SIMD_BASELINE && 2 * n.columns * size <= self.loops->vector_bytes;)
     self.loops = product_loops_for(whole->dtype, --level);
   self.copies_a = source || (whole->a_strides.column != 1 && n.depth > 1);
-  bool streams = streams_b(whole);
+  bool streams = !packed && streams_b(whole);
   int64_t most_depth = streams ? STREAMED_DEPTH : BLOCK_DEPTH_BYTES / size;
   self.block_depth = loop_parts(n.depth, loop_parts(n.depth, most_depth));
   if (source && self.loops->segmented_panel && source->segment >= MIN_SEGMENT &&
@@ -117,7 +121,7 @@ static bool gains_from_copy(const tile_method *self, const product *whole, int64
 }
 
 static int64_t panel_copy_bytes(const tile_method *self, const product *whole, int64_t rows) {
-  if (self->loop || (has_whole_vectors(self, whole) && !gains_from_copy(self, whole, rows)))
+  if (self->loop || self->packed || (has_whole_vectors(self, whole) && !gains_from_copy(self, whole, rows)))
     return 0;
   return round_up(self->block_depth * self->loops->panel_bytes, MEM_ALIGNMENT);
 }
@@ -162,12 +166,17 @@ static void pack_panel(const tile_method *self, product *panel, char *to) {
   panel->b_strides = (matrix_strides){row_bytes / size, 1};
 }
 
+/* How many elements after column 0 of `b` a panel starts. */
+static int64_t column_offset(const tile_method *self, const product *whole, int64_t column) {
+  return self->packed ? packed_offset(self->packed, 0, column) : column * whole->b_strides.column;
+}
+
 static void run_panels(const tile_method *self, const product *block, const void *const *segments,
                        bool adds, char *scratch) {
   const matmul_sizes n = block->sizes;
   const matrix_strides strides = block->b_strides;
   int64_t size = element_bytes(block), width = self->column_unit;
-  bool copies = gains_from_copy(self, block, n.rows);
+  bool copies = !self->packed && gains_from_copy(self, block, n.rows);
   int64_t steps = n.rows / PANEL_STEP_ROWS;
   uint64_t pace =
       (uint64_t)(steps > 4 ? loop_parts(4 * (int64_t)PANEL_PACE_UNIT, steps) : PANEL_PACE_UNIT);
@@ -179,14 +188,15 @@ static void run_panels(const tile_method *self, const product *block, const void
                      .upcoming = (uintptr_t)block->b,
                      .pace = pace};
     job.product.sizes.columns = loop_min(n.columns - j, width);
-    job.product.b = (const char *)block->b + j * strides.column * size;
+    job.product.b = (const char *)block->b + column_offset(self, block, j) * size;
     job.product.c = (char *)block->c + j * size;
     if (strides.column == 1) {
-      job.upcoming +=
-          (uintptr_t)((j + width < n.columns ? j + width : n.depth * strides.row) * size);
+      int64_t next =
+          j + width < n.columns ? column_offset(self, block, j + width) : n.depth * strides.row;
+      job.upcoming += (uintptr_t)(next * size);
       job.upcoming_row_bytes = (uint64_t)(strides.row * size);
     }
-    if (!has_whole_vectors(self, &job.product))
+    if (!self->packed && !has_whole_vectors(self, &job.product))
       pack_panel(self, &job.product, scratch);
     else if (copies)
       job.copy = scratch;
@@ -220,7 +230,7 @@ void tile_run(const tile_method *self, const product *whole, int64_t member, mat
   block.c = (char *)whole->c + (tile.top * whole->c_row_stride + tile.left) * size;
   for (int64_t k = 0, index = 0; k < depth; k += self->block_depth, index++) {
     block.sizes = (matmul_sizes){tile.rows, loop_min(depth - k, self->block_depth), tile.columns};
-    block.b = (const char *)whole->b + (k * b_strides.row + tile.left * b_strides.column) * size;
+    block.b = (const char *)whole->b + (k * b_strides.row + column_offset(self, whole, tile.left)) * size;
     matrix_block of_a = {tile.top, tile.rows, k, block.sizes.depth};
     const void **segments = self->locates_a ? (const void **)(void *)scratch : NULL;
     if (segments) {
@@ -241,6 +251,8 @@ void tile_run(const tile_method *self, const product *whole, int64_t member, mat
     bool adds = carries ? index % FLOAT_SUM_BLOCKS : index;
     if (self->loop)
       self->loop(&block, adds);
+    else if (self->is_packed_row)
+      self->loops->packed_rows(&block, column_offset(self, whole, self->packed->width), adds);
     else
       run_panels(self, &block, segments, adds, panel);
     bool is_last = k + self->block_depth >= depth;

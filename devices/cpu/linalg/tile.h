@@ -10,6 +10,8 @@ typedef struct tile_method {
   const product_loops *loops;
   product_loop loop;           /* NULL for panels */
   const matrix_source *source; /* of `a`; NULL if that is in memory */
+  const packed_matrix *packed; /* that `b` lies in, or NULL */
+  bool is_packed_row;          /* the loop is packed_rows */
   bool copies_a;               /* each block of it, to rows that are contiguous */
   bool locates_a;              /* in place of that, finds the segments of its source */
   int64_t block_depth;
@@ -18,8 +20,8 @@ typedef struct tile_method {
   int64_t good_columns; /* a narrower tile reads `b` much more slowly */
 } tile_method;
 
-/* `source` may be NULL. */
-tile_method tile_choose_method(const product *whole, const matrix_source *source);
+/* `source` and `packed` may be NULL. */
+tile_method tile_choose_method(const product *whole, const matrix_source *source, const packed_matrix *packed);
 
 /* For tiles of at most these sizes. A multiple of MEM_ALIGNMENT, and often 0. */
 size_t tile_scratch_bytes(const tile_method *self, const product *whole, int64_t rows,

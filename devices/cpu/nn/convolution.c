@@ -149,16 +149,9 @@ bool convolution_find_patches(const window_job *job, matrix_source *out) {
          !window_is_pointwise(&geometry->x);
 }
 
-void convolution_run(TF_OpKernelContext *context, const window_job *job, const epilogue *after) {
+static void multiply_patches(TF_OpKernelContext *context, const window_job *job,
+                             const epilogue *after) {
   const window_geometry *geometry = &job->geometry;
-  if (job->is_transposed) {
-    transposed_run(context, job, after);
-    return;
-  }
-  if (depthwise_suits(job)) {
-    depthwise_run(context, job, after);
-    return;
-  }
   int64_t depth = window_patch_count(geometry), outputs = geometry->output_channels;
   int64_t columns = outputs / geometry->groups;
   product first = {.dtype = job->dtype,
@@ -171,7 +164,29 @@ void convolution_run(TF_OpKernelContext *context, const window_job *job, const e
                    .c_row_stride = outputs};
   matrix_source patches;
   bool needs_patches = convolution_find_patches(job, &patches);
-  product_dim groups = {geometry->groups, needs_patches ? 0 : depth, columns, columns};
-  product_run_with(context, &first, &groups, geometry->groups > 1, needs_patches ? &patches : NULL,
-                   after);
+  product_dim groups = {geometry->groups, needs_patches ? 0 : depth,
+                        job->packed ? packed_offset(job->packed, 0, columns) : columns, columns};
+  product_run_with(context, &first, &groups, geometry->groups > 1,
+                   (product_options){needs_patches ? &patches : NULL, job->packed, after});
+}
+
+/* For a packed filter, where a group would start in the middle of a panel. */
+static COLD void run_unpacked(TF_OpKernelContext *context, window_job job, const epilogue *after) {
+  workspace space = {.context = context};
+  job.filter = packed_matrix_unpack(job.packed, &space);
+  job.packed = NULL;
+  if (job.filter) convolution_run(context, &job, after);
+  workspace_release(&space);
+}
+
+void convolution_run(TF_OpKernelContext *context, const window_job *job, const epilogue *after) {
+  int64_t groups = job->geometry.groups;
+  if (job->is_transposed)
+    transposed_run(context, job, after);
+  else if (job->packed && groups > 1 && job->packed->columns / groups % job->packed->width != 0)
+    run_unpacked(context, *job, after);
+  else if (!job->packed && depthwise_suits(job))
+    depthwise_run(context, job, after);
+  else
+    multiply_patches(context, job, after);
 }

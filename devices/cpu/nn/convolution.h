@@ -14,6 +14,8 @@ bool convolution_find_patches(const window_job *job, matrix_source *out);
 
 /* transposed.c: what convolution_run does for a job that is transposed. */
 void transposed_run(TF_OpKernelContext *context, const window_job *whole, const epilogue *after);
+/* The bytes of that job's filter as a packed tensor. NULL if memory ran out. */
+storage *transposed_pack(const window_attrs *attrs, const TF_Tensor *filter);
 
 /* filter_gradient.c: the job's `filter` is the gradient of the convolution's output, and its
  * `output` gets that of the filter. */

@@ -20,7 +20,7 @@ static void cpu_images_gradient(TF_OpKernelContext *context, const window_attrs 
   } else {
     job.is_transposed = true;
     job.images = given;
-    job.filter = workspace_read(&space, other);
+    window_read_filter(&space, &job, other);
     if (context->status.code == TF_OK) convolution_run(context, &job, NULL);
   }
   window_write(&space, attrs, job.output, output);

@@ -122,7 +122,7 @@ void filter_gradient_run(TF_OpKernelContext *context, const window_job *job) {
   transposing source = {.size = size};
   bool needs_patches = convolution_find_patches(job, &source.patches);
   product_dim groups = {geometry->groups, needs_patches ? 0 : rows, columns, columns};
-  product_run_with(
-      context, &first, &groups, geometry->groups > 1,
-      needs_patches ? &(matrix_source){.read = read_transposed, .data = &source} : NULL, NULL);
+  matrix_source patches = {.read = read_transposed, .data = &source};
+  product_run_with(context, &first, &groups, geometry->groups > 1,
+                   (product_options){.a = needs_patches ? &patches : NULL});
 }

@@ -31,14 +31,13 @@ static int64_t tap_step(const window_axis *axis) {
 /* How many phases have taps. */
 static int64_t phase_count(const window_axis *axis) { return loop_min(axis->taps, tap_step(axis)); }
 
-/* The phase whose first tap is `tap`. False if the result is too short to have it. */
-static bool find_phase(const window_axis *whole, int64_t tap, phase *out) {
+/* The phase whose first tap is `tap`. It has no output if the result is too short. */
+static phase find_phase(const window_axis *whole, int64_t tap) {
   int64_t stride = whole->stride, step = tap_step(whole), source = window_source(whole, 0, tap);
   int64_t first = (source % stride + stride) % stride;
-  if (first >= whole->input) return false;
   int64_t taps = loop_parts(whole->taps - tap, step), dilation = whole->dilation * step / stride;
-  *out = (phase){.axis = {.input = whole->output,
-                          .output = loop_parts(whole->input - first, stride),
+  return (phase){.axis = {.input = whole->output,
+                          .output = first < whole->input ? loop_parts(whole->input - first, stride) : 0,
                           .taps = taps,
                           .stride = 1,
                           .dilation = dilation,
@@ -46,7 +45,6 @@ static bool find_phase(const window_axis *whole, int64_t tap, phase *out) {
                  .first = first,
                  .last_tap = tap + (taps - 1) * step,
                  .tap_step = step};
-  return true;
 }
 
 typedef struct transposed_job {
@@ -56,25 +54,24 @@ typedef struct transposed_job {
   phase phases[3];     /* along x, y and z */
 } transposed_job;
 
-static void arrange_filter(TF_OpKernelContext *context, const transposed_job *job) {
+/* Sets `map` to copy the filter of the phase in progress out of the whole one. */
+static void map_filter(const transposed_job *job, strided_map *map) {
   const window_geometry *whole = &job->whole.geometry;
   const window_axis *axes[] = {&whole->x, &whole->y, &whole->z};
   int64_t inputs = whole->channels / whole->groups,
           outputs = whole->output_channels / whole->groups;
-  strided_map map;
-  strided_map_init(&map);
-  strided_map_add(&map, inputs, 1, whole->output_channels);
-  strided_map_add(&map, whole->groups, inputs, outputs);
-  strided_map_add(&map, outputs, whole->channels, 1);
+  strided_map_init(map);
+  strided_map_add(map, inputs, 1, whole->output_channels);
+  strided_map_add(map, whole->groups, inputs, outputs);
+  strided_map_add(map, outputs, whole->channels, 1);
   int64_t to = outputs * whole->channels, from = to;
   for (int i = 0; i < 3; i++) {
     const phase *part = &job->phases[i];
-    if (part->axis.taps > 1) strided_map_add(&map, part->axis.taps, to, -part->tap_step * from);
-    map.from_offset += part->last_tap * from;
+    if (part->axis.taps > 1) strided_map_add(map, part->axis.taps, to, -part->tap_step * from);
+    map->from_offset += part->last_tap * from;
     to *= part->axis.taps;
     from *= axes[i]->taps;
   }
-  cpu_copy(context, job->whole.dtype, (void *)job->plain.filter, job->whole.filter, &map);
 }
 
 /* An epilogue, which moves a phase's results to their places. */
@@ -104,28 +101,99 @@ SIMD_FUNCTION(place_results, (void *data, int64_t begin, int64_t end, int thread
   }
 }
 
-/* Moves `*number` on to a phase that the result has, and makes that the one in progress. Its filter
- * follows that of the phase before. */
+/* Makes phase `*number` the one in progress, and counts on. False after the last. Its filter follows
+ * that of the phase before, so packed filters are one matrix. */
 static bool next_phase(transposed_job *job, int64_t *number) {
   const window_geometry *whole = &job->whole.geometry;
   window_geometry *plain = &job->plain.geometry;
   int64_t xs = phase_count(&whole->x), ys = phase_count(&whole->y), zs = phase_count(&whole->z);
-  job->plain.filter = *number == 0
-                          ? job->filters
-                          : (const char *)job->plain.filter +
-                                window_filter_count(plain) * (int64_t)dtype_size(job->plain.dtype);
-  while (*number < xs * ys * zs) {
-    int64_t i = (*number)++;
-    if (!find_phase(&whole->x, i % xs, &job->phases[0]) ||
-        !find_phase(&whole->y, i / xs % ys, &job->phases[1]) ||
-        !find_phase(&whole->z, i / xs / ys, &job->phases[2]))
-      continue;
-    plain->x = job->phases[0].axis;
-    plain->y = job->phases[1].axis;
-    plain->z = job->phases[2].axis;
-    return true;
+  int64_t i = (*number)++;
+  if (i == xs * ys * zs) return false;
+  if (i == 0) {
+    job->plain.filter = job->filters;
+  } else {
+    const packed_matrix *packed = job->plain.packed;
+    int64_t passed =
+        packed ? packed_offset(packed, window_patch_count(plain), 0) : window_filter_count(plain);
+    job->plain.filter =
+        (const char *)job->plain.filter + passed * (int64_t)dtype_size(job->plain.dtype);
   }
-  return false;
+  plain->x = (job->phases[0] = find_phase(&whole->x, i % xs)).axis;
+  plain->y = (job->phases[1] = find_phase(&whole->y, i / xs % ys)).axis;
+  plain->z = (job->phases[2] = find_phase(&whole->z, i / xs / ys)).axis;
+  return true;
+}
+
+static transposed_job begin_job(const window_job *whole) {
+  transposed_job job = {.whole = *whole, .plain = *whole};
+  job.plain.is_transposed = false;
+  job.plain.geometry.channels = whole->geometry.output_channels;
+  job.plain.geometry.output_channels = whole->geometry.channels;
+  return job;
+}
+
+/* The filters of the phases follow from the taps, strides and dilations alone. */
+storage *transposed_pack(const window_attrs *attrs, const TF_Tensor *filter) {
+  shape dims = tensor_shape(filter);
+  window_job whole = {.dtype = filter->dtype,
+                      .geometry = {.channels = rule_dim(dims, -2),
+                                   .output_channels = rule_dim(dims, -1),
+                                   .groups = 1}};
+  window_axis *axes[] = {&whole.geometry.x, &whole.geometry.y, &whole.geometry.z};
+  for (int i = 0; i < 3; i++)
+    *axes[i] = (window_axis){.taps = i < dims.rank - 2 ? rule_dim(dims, -3 - i) : 1,
+                             .stride = attrs->strides[WINDOW_WIDTH - i],
+                             .dilation = attrs->dilations[WINDOW_WIDTH - i]};
+  storage *arranged = storage_new(tensor_bytes(filter));
+  if (!arranged) return NULL;
+  transposed_job job = begin_job(&whole);
+  job.filters = arranged->data;
+  strided_map map;
+  for (int64_t number = 0; next_phase(&job, &number);) {
+    map_filter(&job, &map);
+    (void)strided_copy_alone(filter->dtype, (void *)job.plain.filter, tensor_data(filter), &map);
+  }
+  int64_t columns = whole.geometry.channels;
+  storage *packed = packed_matrix_new(
+      (matrix_stack){filter->dtype, arranged->data, 1, filter->count / columns, columns, false});
+  storage_release(arranged);
+  return packed;
+}
+
+/* A filter is packed as if it had one group. This puts the groups of each tap side by side. */
+static COLD void unpack_groups(workspace *space, const window_job *whole, void *to) {
+  const window_geometry *geometry = &whole->geometry;
+  int64_t inputs = whole->packed->columns, outputs = geometry->output_channels / geometry->groups;
+  strided_map map;
+  strided_map_init(&map);
+  strided_map_add(&map, inputs, 1, 1);
+  strided_map_add(&map, geometry->groups, inputs, outputs * inputs);
+  strided_map_add(&map, outputs, geometry->channels, inputs);
+  strided_map_add(&map, window_taps(geometry), outputs * geometry->channels,
+                  outputs * geometry->channels);
+  const void *rows = packed_matrix_unpack(whole->packed, space);
+  if (rows) cpu_copy(space->context, whole->dtype, to, rows, &map);
+}
+
+/* Sets the filters of all phases. False if memory ran out. */
+static bool arrange_filters(workspace *space, transposed_job *job) {
+  const window_job *whole = &job->whole;
+  job->filters = whole->filter;
+  if (whole->packed && whole->geometry.groups == 1) return true;
+  void *to = workspace_take(space, window_filter_count(&whole->geometry), dtype_size(whole->dtype));
+  if (!to) return false;
+  job->filters = to;
+  job->plain.packed = NULL;
+  if (whole->packed) {
+    unpack_groups(space, whole, to);
+    return space->context->status.code == TF_OK;
+  }
+  strided_map map;
+  for (int64_t number = 0; next_phase(job, &number);) {
+    map_filter(job, &map);
+    cpu_copy(space->context, whole->dtype, (void *)job->plain.filter, whole->filter, &map);
+  }
+  return true;
 }
 
 typedef struct finishing {
@@ -156,6 +224,7 @@ static void run_phases(TF_OpKernelContext *context, transposed_job *job, const e
     job->plain.images = (const char *)whole.images + image * given * size;
     job->whole.output = (char *)whole.output + image * made * size;
     for (int64_t number = 0; next_phase(job, &number);) {
+      if (window_pixels(&job->plain.geometry) == 0) continue;
       int64_t work =
           threads_total_work(window_pixels(&job->plain.geometry), window_pixel_work(&job->plain));
       convolution_run(context, &job->plain,
@@ -176,12 +245,11 @@ void transposed_run(TF_OpKernelContext *context, const window_job *whole, const 
   const window_axis *z = &geometry->z, *y = &geometry->y, *x = &geometry->x;
   size_t size = dtype_size(whole->dtype);
   workspace space = {.context = context};
-  transposed_job job = {.whole = *whole, .plain = *whole};
-  job.plain.is_transposed = false;
-  job.plain.geometry.channels = geometry->output_channels;
-  job.plain.geometry.output_channels = geometry->channels;
-  if (!(job.filters = workspace_take(&space, window_filter_count(geometry), size))) return;
-  for (int64_t number = 0; next_phase(&job, &number);) arrange_filter(context, &job);
+  transposed_job job = begin_job(whole);
+  if (!arrange_filters(&space, &job)) {
+    workspace_release(&space);
+    return;
+  }
   if (z->stride == 1 && y->stride == 1 && x->stride == 1) {
     next_phase(&job, &(int64_t){0});
     convolution_run(context, &job.plain, after);

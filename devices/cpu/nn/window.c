@@ -22,6 +22,11 @@ const void *window_read(workspace *space, const window_attrs *attrs, const TF_Te
   return moved;
 }
 
+void window_read_filter(workspace *space, window_job *job, const TF_Tensor *filter) {
+  window_set_filter(job, filter);
+  if (!job->packed) job->filter = workspace_read(space, filter);
+}
+
 void *window_result(workspace *space, const window_attrs *attrs, TF_Tensor *output) {
   if (attrs->format == WINDOW_NHWC) return workspace_result(space, output);
   return workspace_take(space, output->count, dtype_size(workspace_dtype(output->dtype)));
@@ -55,7 +60,7 @@ void cpu_slide(TF_OpKernelContext *context, const window_attrs *attrs,
       .op = attrs->op, .dtype = workspace_dtype(output->dtype), .geometry = *geometry};
   workspace space = {.context = context};
   job.images = window_read(&space, attrs, context->inputs[0]);
-  job.filter = is_pooling ? NULL : workspace_read(&space, context->inputs[1]);
+  if (!is_pooling) window_read_filter(&space, &job, context->inputs[1]);
   job.output = window_result(&space, attrs, output);
   if (context->status.code == TF_OK) {
     if (is_pooling)

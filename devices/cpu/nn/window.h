@@ -2,6 +2,7 @@
 #ifndef OPYARD_DEVICES_CPU_NN_WINDOW_H
 #define OPYARD_DEVICES_CPU_NN_WINDOW_H
 
+#include "devices/cpu/linalg/packed.h"
 #include "devices/cpu/workspace.h"
 #include "ops/nn/window.h"
 
@@ -13,11 +14,20 @@ typedef struct window_job {
   window_geometry geometry;
   const void *images;
   const void *filter; /* depth, height, width, a group's input channels, output channels */
+  const packed_matrix *packed; /* that `filter` lies in, or NULL */
   void *output;
   /* For a transposed convolution, the geometry is that of the one that it undoes. So the images
    * have the shape of that one's output, and the output that of its input. */
   bool is_transposed;
 } window_job;
+
+/* Sets the filter to the elements of a tensor that is packed, or has the job's type. */
+static inline void window_set_filter(window_job *job, const TF_Tensor *filter) {
+  job->packed = packed_matrix_of(filter);
+  job->filter = job->packed ? job->packed->elements : tensor_data(filter);
+}
+/* The same for any tensor. Fails the op if memory runs out. */
+void window_read_filter(workspace *space, window_job *job, const TF_Tensor *filter);
 
 /* As the functions of workspace.h that they are named after, but with the channels last. */
 const void *window_read(workspace *space, const window_attrs *attrs, const TF_Tensor *input);
