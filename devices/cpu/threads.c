@@ -5,6 +5,7 @@
 
 #include "devices/cpu/cores.h"
 #include "devices/cpu/thread_pool.h"
+#include "devices/cpu/workspace.h"
 
 /* 0 unless it starts with a positive number. OpenMP's variable may list more, for nested loops. */
 static long number_in(const char *variable) {
@@ -47,21 +48,45 @@ void threads_run(int threads, int64_t pieces, threads_task task, void *job) {
 }
 
 typedef struct item_loop {
-  threads_body body;
+  threads_body body;                 /* NULL if it has the other kind */
+  threads_scratch_body scratch_body;
   void *job;
+  char *scratch;
+  size_t scratch_bytes;              /* for each thread */
   int64_t piece_size, larger_pieces; /* the first pieces have one item more */
 } item_loop;
 
-static void run_items(void *job, int64_t piece, int thread UNUSED) {
+static void run_items(void *job, int64_t piece, int thread) {
   const item_loop *loop = job;
   bool is_larger = piece < loop->larger_pieces;
   int64_t begin = piece * loop->piece_size + (is_larger ? piece : loop->larger_pieces);
-  loop->body(loop->job, begin, begin + loop->piece_size + is_larger);
+  int64_t end = begin + loop->piece_size + is_larger;
+  if (loop->body)
+    loop->body(loop->job, begin, end);
+  else
+    loop->scratch_body(loop->job, begin, end, loop->scratch + (size_t)thread * loop->scratch_bytes);
+}
+
+static void share_items(int threads, int64_t count, int64_t item_work, item_loop *loop) {
+  int64_t pieces = threads_pieces(threads, threads_total_work(count, item_work));
+  if (pieces > count) pieces = count;
+  loop->piece_size = count / pieces;
+  loop->larger_pieces = count % pieces;
+  threads_run(threads, pieces, run_items, loop);
 }
 
 void threads_run_items(int threads, int64_t count, int64_t item_work, threads_body body,
                        void *job) {
-  int64_t pieces = threads_pieces(threads, threads_total_work(count, item_work));
-  if (pieces > count) pieces = count;
-  threads_run(threads, pieces, run_items, &(item_loop){body, job, count / pieces, count % pieces});
+  share_items(threads, count, item_work, &(item_loop){.body = body, .job = job});
+}
+
+void threads_for_with_scratch(TF_OpKernelContext *context, int64_t count, int64_t item_work,
+                              size_t scratch_bytes, threads_scratch_body body, void *job) {
+  if (count == 0) return;
+  int threads = threads_wanted(context, count, item_work);
+  size_t each = (scratch_bytes + MEM_ALIGNMENT - 1) / MEM_ALIGNMENT * MEM_ALIGNMENT;
+  workspace space = {.context = context};
+  item_loop loop = {NULL, body, job, workspace_take(&space, threads, each), .scratch_bytes = each};
+  if (loop.scratch) share_items(threads, count, item_work, &loop);
+  workspace_release(&space);
 }

@@ -1,5 +1,8 @@
 /* The temporary memory of one run of a kernel, and computing 16-bit floats as floats in it.
- * A function here that fails gives NULL, and fails the op. */
+ * A function here that fails gives NULL, and fails the op.
+ *
+ * A kernel takes it on the thread that called the kernel, and never in a loop that threads share:
+ * only that thread draws from a plan's scratch buffer. */
 #ifndef OPYARD_DEVICES_CPU_WORKSPACE_H
 #define OPYARD_DEVICES_CPU_WORKSPACE_H
 

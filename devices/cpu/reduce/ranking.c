@@ -39,7 +39,6 @@ typedef struct ranking_job {
   int direction;
   int64_t panels; /* tasks for each outer index, where inner is above 1 */
   int64_t k;
-  atomic_bool out_of_memory;
 } ranking_job;
 
 /* At most TILE. */
@@ -183,15 +182,8 @@ static void select_from_row(const ranking_job *job, int64_t row, candidate *heap
   }
 }
 
-static void select_from_rows(void *argument, int64_t begin, int64_t end) {
-  ranking_job *job = argument;
-  storage *heap = storage_new((size_t)job->k * sizeof(candidate));
-  if (!heap) {
-    job->out_of_memory = true;
-    return;
-  }
-  for (int64_t row = begin; row < end; row++) select_from_row(job, row, heap->data);
-  storage_release(heap);
+static void select_from_rows(void *job, int64_t begin, int64_t end, void *heap) {
+  for (int64_t row = begin; row < end; row++) select_from_row(job, row, heap);
 }
 
 void cpu_top_k(TF_OpKernelContext *context, TF_Tensor *values, TF_Tensor *indices,
@@ -199,7 +191,6 @@ void cpu_top_k(TF_OpKernelContext *context, TF_Tensor *values, TF_Tensor *indice
   ranking_job job = {input, values, indices, .direction = 1};
   job.view = axis_view_of(tensor_shape(job.input), job.input->rank - 1);
   job.k = rule_dim(tensor_shape(job.indices), -1);
-  threads_for(context, job.view.outer, (job.view.length * 2 + job.k * 128) * WORK_PER_KEY,
-              select_from_rows, &job);
-  if (job.out_of_memory) status_no_memory(&context->status);
+  threads_for_with_scratch(context, job.view.outer, (job.view.length * 2 + job.k * 128) * WORK_PER_KEY,
+              (size_t)job.k * sizeof(candidate), select_from_rows, &job);
 }

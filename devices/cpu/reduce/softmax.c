@@ -74,7 +74,6 @@ typedef struct softmax_job {
   const TF_Tensor *input, *output;
   int64_t rows, length, batch;
   bool takes_log;
-  atomic_bool out_of_memory;
 } softmax_job;
 
 /* `output` may be `input`. `next` is the input that will follow, or NULL. */
@@ -104,30 +103,28 @@ static void normalize(const softmax_job *job, const char *input, char *output, i
   }
 }
 
-static void run_batches(void *argument, int64_t begin, int64_t end) {
-  softmax_job *job = argument;
+/* `wide` has room for a batch of a narrow type's rows as floats, and is NULL for other types. */
+static void run_widened_batches(void *argument, int64_t begin, int64_t end, void *wide) {
+  const softmax_job *job = argument;
   TF_DataType dtype = job->input->dtype;
-  loop_fn widen = cast_widening(dtype);
-  storage *wide = widen ? storage_new((size_t)(job->batch * job->length * job->loops->size)) : NULL;
-  if (widen && !wide) {
-    job->out_of_memory = true;
-    return;
-  }
   for (int64_t task = begin; task < end; task++) {
     int64_t row = task * job->batch, rows = loop_min(job->batch, job->rows - row);
     size_t at = (size_t)(row * job->length) * dtype_size(dtype);
     char *input = (char *)tensor_data(job->input) + at,
          *output = (char *)tensor_data(job->output) + at;
     if (wide) {
-      loop_apply(widen, input, wide->data, rows * job->length);
-      normalize(job, wide->data, wide->data, rows, NULL);
-      loop_apply(cast_narrowing(dtype), wide->data, output, rows * job->length);
+      loop_apply(cast_widening(dtype), input, wide, rows * job->length);
+      normalize(job, wide, wide, rows, NULL);
+      loop_apply(cast_narrowing(dtype), wide, output, rows * job->length);
     } else {
       normalize(job, input, output, rows,
                 task + 2 < end ? input + rows * job->length * job->loops->size : NULL);
     }
   }
-  if (wide) storage_release(wide);
+}
+
+static void run_batches(void *job, int64_t begin, int64_t end) {
+  run_widened_batches(job, begin, end, NULL);
 }
 
 void cpu_softmax(TF_OpKernelContext *context, bool takes_log, TF_Tensor *output,
@@ -141,7 +138,10 @@ void cpu_softmax(TF_OpKernelContext *context, bool takes_log, TF_Tensor *output,
                      .takes_log = takes_log};
   int64_t row_bytes = job.length * job.loops->size;
   job.batch = row_bytes < LOOP_TILE_BYTES ? loop_min(LOOP_TILE_BYTES / row_bytes, MAX_BATCH) : 1;
-  threads_for(context, loop_parts(job.rows, job.batch), job.batch * row_bytes * WORK_PER_BYTE,
-              run_batches, &job);
-  if (job.out_of_memory) status_no_memory(&context->status);
+  int64_t batches = loop_parts(job.rows, job.batch), bytes = job.batch * row_bytes;
+  if (cast_widening(input->dtype))
+    threads_for_with_scratch(context, batches, bytes * WORK_PER_BYTE, (size_t)bytes,
+                             run_widened_batches, &job);
+  else
+    threads_for(context, batches, bytes * WORK_PER_BYTE, run_batches, &job);
 }

@@ -242,6 +242,23 @@ static void products_have_the_same_bits_on_any_number_of_threads(void) {
                              inexact(DIMS(3, 3, 21, 1)));
 }
 
+/* With `k` above 0 the op takes that as well. */
+static TF_Tensor *evaluate_halves(unsigned char threads, const char *name, numbers x, int32_t k) {
+  TFE_Op *op = numbers_op(numbers_context(threads), name, TF_HALF, &x, 1);
+  if (k > 0) TFE_OpAddInput(op, test_handle(TF_INT32, SCALAR, &k), test_status);
+  return TFE_TensorHandleResolve(test_run(op), test_status);
+}
+
+static void each_thread_has_scratch_memory_of_its_own(void) {
+  numbers x = inexact(DIMS(700, 1001));
+  for (int32_t k = 0; k <= 33; k += 33) {
+    const char *name = k ? "TopKV2" : "LogSoftmax";
+    TF_Tensor *alone = evaluate_halves(1, name, x, k);
+    assert_memory_equal(TF_TensorData(evaluate_halves(5, name, x, k)), TF_TensorData(alone),
+                        TF_TensorByteSize(alone));
+  }
+}
+
 #define ROW(test) \
   { #test, test }
 
@@ -260,6 +277,7 @@ static const struct row {
     ROW(an_idle_worker_sleeps_and_then_ends_and_another_takes_its_place),
     ROW(kernels_have_their_own_mode_and_leave_the_hosts_alone),
     ROW(products_have_the_same_bits_on_any_number_of_threads),
+    ROW(each_thread_has_scratch_memory_of_its_own),
 };
 
 static void test_row(void **state) { test_in_child(((const struct row *)*state)->test); }
