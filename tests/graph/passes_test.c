@@ -7,7 +7,7 @@
 #include "tests/support/running.h"
 
 static const char *const passes[] = {"freeze", "shapes", "decompose", "order", "forward", "fold",
-                                     "prune",  "share",  "fuse",      "chain", "release"};
+                                     "prune",  "share", "pack", "fuse",      "chain", "release"};
 
 static void skip_passes(const char *names) { setenv("OPYARD_SKIP_PASSES", names, 1); }
 
@@ -248,7 +248,7 @@ static void random_networks_keep_their_results(void **state UNUSED) {
     for (size_t i = 0; i < COUNT_OF(passes); i++) {
       keep_only(passes[i]);
       /* Only a layer may add in another order. */
-      bool is_exact = strcmp(passes[i], "fuse") != 0;
+      bool is_exact = strcmp(passes[i], "fuse") != 0 && strcmp(passes[i], "pack") != 0;
       assert_same(evaluate(random_network(seed), first, x), wanted, is_exact ? 0 : 1e-4F);
     }
     skip_passes("");
