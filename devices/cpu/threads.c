@@ -48,8 +48,8 @@ void threads_run(int threads, int64_t pieces, threads_task task, void *job) {
 }
 
 typedef struct item_loop {
-  threads_body body;                 /* NULL if it has the other kind */
-  threads_scratch_body scratch_body;
+  threads_body body;
+  threads_scratch_body scratch_body; /* in its place, if there is scratch memory */
   void *job;
   char *scratch;
   size_t scratch_bytes;              /* for each thread */
@@ -61,10 +61,10 @@ static void run_items(void *job, int64_t piece, int thread) {
   bool is_larger = piece < loop->larger_pieces;
   int64_t begin = piece * loop->piece_size + (is_larger ? piece : loop->larger_pieces);
   int64_t end = begin + loop->piece_size + is_larger;
-  if (loop->body)
-    loop->body(loop->job, begin, end);
-  else
+  if (loop->scratch)
     loop->scratch_body(loop->job, begin, end, loop->scratch + (size_t)thread * loop->scratch_bytes);
+  else
+    loop->body(loop->job, begin, end);
 }
 
 static void share_items(int threads, int64_t count, int64_t item_work, item_loop *loop) {

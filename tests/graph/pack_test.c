@@ -207,7 +207,8 @@ static TF_Output add_sizes(builder *self, TF_Output x, const int64_t *dims, int 
   TF_Output sizes = add_constant(self, test_tensor(TF_INT32, DIMS(rank), narrow));
   if (draw(self, 0, 1)) return sizes;
   TF_Output size = finish(describe(self, NULL, "Size", x, none));
-  return finish(describe(self, NULL, "AddV2", sizes, finish(describe(self, NULL, "Sub", size, size))));
+  return finish(
+      describe(self, NULL, "AddV2", sizes, finish(describe(self, NULL, "Sub", size, size))));
 }
 
 static void add_transposed(builder *self) {
@@ -227,7 +228,7 @@ static void add_transposed(builder *self) {
 /* Comparing */
 
 static TF_Tensor *evaluate(void (*add)(builder *), uint64_t seed, const char *skipped) {
-  static const TF_DataType dtypes[] = {TF_FLOAT, TF_FLOAT, TF_DOUBLE, TF_FLOAT,
+  static const TF_DataType dtypes[] = {TF_FLOAT, TF_FLOAT, TF_DOUBLE,  TF_FLOAT,
                                        TF_HALF,  TF_FLOAT, TF_BFLOAT16};
   prepare(true, skipped);
   builder made = {TF_NewGraph(), dtypes[seed % COUNT_OF(dtypes)], .seed = seed};
@@ -291,7 +292,8 @@ static void programs_hold_one_copy_and_only_the_packed_one(void **state UNUSED) 
   prepare(true, "");
   builder made = start();
   TF_Output x = add_feed(&made, false, DIMS(3, SIDE));
-  TF_Output weights = finish(describe(&made, NULL, "Neg", add_weights(&made, DIMS(SIDE, SIDE)), none));
+  TF_Output weights =
+      finish(describe(&made, NULL, "Neg", add_weights(&made, DIMS(SIDE, SIDE)), none));
   finish(describe(&made, "other", "Neg", x, none));
   multiply(&made, "twice", multiply(&made, "once", x, weights, true), weights, true);
   TF_Session *session = test_session(made.graph);
@@ -315,7 +317,8 @@ static void programs_hold_one_copy_and_only_the_packed_one(void **state UNUSED) 
 static void add_other_readers(builder *self) {
   TF_Output x = add_feed(self, false, DIMS(SIDE, SIDE));
   TF_Output weights = add_weights(self, DIMS(SIDE, SIDE));
-  TF_Output sum = finish(describe(self, NULL, "AddV2", multiply(self, NULL, x, weights, true), weights));
+  TF_Output sum =
+      finish(describe(self, NULL, "AddV2", multiply(self, NULL, x, weights, true), weights));
   finish(describe(self, "y", "AddV2", sum, multiply(self, NULL, weights, x, false)));
 }
 
@@ -362,7 +365,8 @@ static void weights_are_packed_where_that_gains(void **state) {
   prepare(row->is_for_plan, "");
   builder made = start();
   TF_Output x = add_feed(&made, row->declares_shape, DIMS(row->rows, row->depth));
-  TF_Output weights = add_constant(&made, test_tensor(TF_FLOAT, DIMS(row->depth, row->columns), NULL));
+  TF_Output weights =
+      add_constant(&made, test_tensor(TF_FLOAT, DIMS(row->depth, row->columns), NULL));
   multiply(&made, "y", x, weights, row->transposes);
   TF_Session *session = test_session(made.graph);
   fetch(session, &made, "y");

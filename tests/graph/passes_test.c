@@ -6,8 +6,9 @@
 #include "core/text.h"
 #include "tests/support/running.h"
 
-static const char *const passes[] = {"freeze", "shapes", "decompose", "order", "forward", "fold",
-                                     "prune",  "share", "pack", "fuse",      "chain", "release"};
+static const char *const passes[] = {"freeze",  "shapes", "decompose", "order",
+                                     "forward", "fold",   "prune",     "share",
+                                     "pack",    "fuse",   "chain",     "release"};
 
 static void skip_passes(const char *names) { setenv("OPYARD_SKIP_PASSES", names, 1); }
 

@@ -101,8 +101,9 @@ static bool gains_much(const graph_node *node, const found_weights *found) {
   int64_t length =
       is_of_gradient ? rule_dim(tensor_shape(node->inputs[1]->constant), -1) : stack->columns;
   int64_t count;
-  return stack->is_transposed || (rule_count(rows->shape, &count, NULL) == TF_OK &&
-                                  count != SHAPE_UNKNOWN && count / length / stack->count < FEW_ROWS);
+  return stack->is_transposed ||
+         (rule_count(rows->shape, &count, NULL) == TF_OK && count != SHAPE_UNKNOWN &&
+          count / length / stack->count < FEW_ROWS);
 }
 
 /* Packing it */
@@ -119,7 +120,7 @@ typedef struct packer {
   struct packed_value {
     const graph_signature *reader;
     graph_value *value;
-  } *packed;
+  } * packed;
 } packer;
 
 /* Adds a node whose output is the packed tensor, in the pool's copy. */
@@ -131,9 +132,8 @@ static TF_Code add_packed(packer *self, const graph_node *reader, const found_we
       graph_add_argument(&to->graph, reader->name, weights->dtype, reader->scope, out, to->status));
   compiler_remove((*out)->node);
   STATUS_RETURN_IF_ERROR(node_list_add(&self->sorted, (*out)->node, to->status));
-  storage *bytes = found->kind == READER_TRANSPOSED
-                       ? transposed_pack(reader->plan->state, weights)
-                       : packed_matrix_new(found->stack);
+  storage *bytes = found->kind == READER_TRANSPOSED ? transposed_pack(reader->plan->state, weights)
+                                                    : packed_matrix_new(found->stack);
   if (!bytes) return status_no_memory(to->status);
   TF_Tensor packed = {0};
   tensor_layout layout = tensor_layout_of(weights);
@@ -165,7 +165,8 @@ static TF_Code pack_weights(packer *self, graph_node *node) {
 }
 
 TF_Code pass_pack(compiler *self) {
-  packer pass = {self, self->is_for_plan ? INT64_MAX : SESSION_BUDGET, .packed = mem_zeroed(self->graph.value_count, sizeof *pass.packed)};
+  packer pass = {self, self->is_for_plan ? INT64_MAX : SESSION_BUDGET,
+                 .packed = mem_zeroed(self->graph.value_count, sizeof *pass.packed)};
   TF_Code code = pass.packed ? TF_OK : status_no_memory(self->status);
   for (size_t id = 0, count = self->graph.nodes.count; id < count && code == TF_OK; id++) {
     graph_node *node = self->graph.nodes.items[id];

@@ -207,9 +207,8 @@ static VECTOR_TARGET ALWAYS_INLINE void VECTORED(packed_columns)(const product *
   }
   UNROLLED for (int v = 0; v < panels * PANEL_VECTORS; v++) results[v] = sums[v];
   int64_t count = self->sizes.columns - left;
-  VECTORED(store)
-  ((ELEMENT *)self->c + left, (ELEMENT *)results, count < panels * width ? count : panels * width,
-   adds);
+  if (count > panels * width) count = panels * width;
+  VECTORED(store)((ELEMENT *)self->c + left, (ELEMENT *)results, count, adds);
 }
 
 static VECTOR_TARGET void VECTORED(packed_rows)(const product *self, int64_t panel_stride,

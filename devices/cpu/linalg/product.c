@@ -170,7 +170,8 @@ void product_run_with(TF_OpKernelContext *context, const product *first, const p
 
 void product_run(TF_OpKernelContext *context, const product *first, const product_dim *batch,
                  int rank) {
-  if (rank > 0 || !tile_run_tiny(first)) product_run_with(context, first, batch, rank, (product_options){0});
+  if (rank > 0 || !tile_run_tiny(first))
+    product_run_with(context, first, batch, rank, (product_options){0});
 }
 
 /* For a job whose strides are those of the weights as they were. */

@@ -39,8 +39,9 @@ static void choose_thin_loop(tile_method *self, const product *whole) {
   self->max_columns = ROWS_LOOP_MAX_COLUMNS;
   if (self->packed) {
     self->is_packed_row = true;
-    self->column_unit = ROW_VECTORS * self->loops->vector_bytes / element_bytes(whole);
-  } else if (n.depth >= MIN_DOT_DEPTH && whole->a_strides.column == 1 && whole->b_strides.row == 1) {
+    self->column_unit = ROW_VECTORS * (self->loops->vector_bytes / element_bytes(whole));
+  } else if (n.depth >= MIN_DOT_DEPTH && whole->a_strides.column == 1 &&
+             whole->b_strides.row == 1) {
     self->loop = self->loops->dots;
     self->block_depth = DOT_DEPTH;
   } else if (n.rows == 1 && n.columns > 1 && whole->b_strides.column == 1) {
@@ -59,14 +60,16 @@ static bool streams_b(const product *whole) {
          whole->sizes.depth * whole->sizes.columns * element_bytes(whole) > LARGE_BYTES;
 }
 
-tile_method tile_choose_method(const product *whole, const matrix_source *source, const packed_matrix *packed) {
+tile_method tile_choose_method(const product *whole, const matrix_source *source,
+                               const packed_matrix *packed) {
   const matmul_sizes n = whole->sizes;
   int64_t size = element_bytes(whole);
-  tile_method self = {.loops = product_loops_for(whole->dtype, packed ? packed->level : simd_in_use),
-                      .source = source,
-                      .packed = packed,
-                      .copies_a = source,
-                      .max_rows = MAX_ROWS};
+  tile_method self = {
+      .loops = product_loops_for(whole->dtype, packed ? packed->level : simd_in_use),
+      .source = source,
+      .packed = packed,
+      .copies_a = source,
+      .max_rows = MAX_ROWS};
   if (packed ? n.rows == 1 : is_thin(n)) {
     choose_thin_loop(&self, whole);
     if (source) self.block_depth = loop_min(self.block_depth, BLOCK_DEPTH_BYTES / size);
@@ -121,7 +124,8 @@ static bool gains_from_copy(const tile_method *self, const product *whole, int64
 }
 
 static int64_t panel_copy_bytes(const tile_method *self, const product *whole, int64_t rows) {
-  if (self->loop || self->packed || (has_whole_vectors(self, whole) && !gains_from_copy(self, whole, rows)))
+  if (self->loop || self->packed ||
+      (has_whole_vectors(self, whole) && !gains_from_copy(self, whole, rows)))
     return 0;
   return round_up(self->block_depth * self->loops->panel_bytes, MEM_ALIGNMENT);
 }
@@ -230,7 +234,8 @@ void tile_run(const tile_method *self, const product *whole, int64_t member, mat
   block.c = (char *)whole->c + (tile.top * whole->c_row_stride + tile.left) * size;
   for (int64_t k = 0, index = 0; k < depth; k += self->block_depth, index++) {
     block.sizes = (matmul_sizes){tile.rows, loop_min(depth - k, self->block_depth), tile.columns};
-    block.b = (const char *)whole->b + (k * b_strides.row + column_offset(self, whole, tile.left)) * size;
+    block.b =
+        (const char *)whole->b + (k * b_strides.row + column_offset(self, whole, tile.left)) * size;
     matrix_block of_a = {tile.top, tile.rows, k, block.sizes.depth};
     const void **segments = self->locates_a ? (const void **)(void *)scratch : NULL;
     if (segments) {

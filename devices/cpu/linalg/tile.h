@@ -21,7 +21,8 @@ typedef struct tile_method {
 } tile_method;
 
 /* `source` and `packed` may be NULL. */
-tile_method tile_choose_method(const product *whole, const matrix_source *source, const packed_matrix *packed);
+tile_method tile_choose_method(const product *whole, const matrix_source *source,
+                               const packed_matrix *packed);
 
 /* For tiles of at most these sizes. A multiple of MEM_ALIGNMENT, and often 0. */
 size_t tile_scratch_bytes(const tile_method *self, const product *whole, int64_t rows,

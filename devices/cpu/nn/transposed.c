@@ -36,15 +36,16 @@ static phase find_phase(const window_axis *whole, int64_t tap) {
   int64_t stride = whole->stride, step = tap_step(whole), source = window_source(whole, 0, tap);
   int64_t first = (source % stride + stride) % stride;
   int64_t taps = loop_parts(whole->taps - tap, step), dilation = whole->dilation * step / stride;
-  return (phase){.axis = {.input = whole->output,
-                          .output = first < whole->input ? loop_parts(whole->input - first, stride) : 0,
-                          .taps = taps,
-                          .stride = 1,
-                          .dilation = dilation,
-                          .before = (taps - 1) * dilation - (first - source) / stride},
-                 .first = first,
-                 .last_tap = tap + (taps - 1) * step,
-                 .tap_step = step};
+  return (phase){
+      .axis = {.input = whole->output,
+               .output = first < whole->input ? loop_parts(whole->input - first, stride) : 0,
+               .taps = taps,
+               .stride = 1,
+               .dilation = dilation,
+               .before = (taps - 1) * dilation - (first - source) / stride},
+      .first = first,
+      .last_tap = tap + (taps - 1) * step,
+      .tap_step = step};
 }
 
 typedef struct transposed_job {
@@ -101,8 +102,8 @@ SIMD_FUNCTION(place_results, (void *data, int64_t begin, int64_t end, int thread
   }
 }
 
-/* Makes phase `*number` the one in progress, and counts on. False after the last. Its filter follows
- * that of the phase before, so packed filters are one matrix. */
+/* Makes phase `*number` the one in progress, and counts on. False after the last. Its filter
+ * follows that of the phase before, so packed filters are one matrix. */
 static bool next_phase(transposed_job *job, int64_t *number) {
   const window_geometry *whole = &job->whole.geometry;
   window_geometry *plain = &job->plain.geometry;
@@ -135,10 +136,10 @@ static transposed_job begin_job(const window_job *whole) {
 /* The filters of the phases follow from the taps, strides and dilations alone. */
 storage *transposed_pack(const window_attrs *attrs, const TF_Tensor *filter) {
   shape dims = tensor_shape(filter);
-  window_job whole = {.dtype = filter->dtype,
-                      .geometry = {.channels = rule_dim(dims, -2),
-                                   .output_channels = rule_dim(dims, -1),
-                                   .groups = 1}};
+  window_job whole = {
+      .dtype = filter->dtype,
+      .geometry = {
+          .channels = rule_dim(dims, -2), .output_channels = rule_dim(dims, -1), .groups = 1}};
   window_axis *axes[] = {&whole.geometry.x, &whole.geometry.y, &whole.geometry.z};
   for (int i = 0; i < 3; i++)
     *axes[i] = (window_axis){.taps = i < dims.rank - 2 ? rule_dim(dims, -3 - i) : 1,

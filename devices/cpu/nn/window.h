@@ -13,7 +13,7 @@ typedef struct window_job {
   TF_DataType dtype;
   window_geometry geometry;
   const void *images;
-  const void *filter; /* depth, height, width, a group's input channels, output channels */
+  const void *filter;          /* depth, height, width, a group's input channels, output channels */
   const packed_matrix *packed; /* that `filter` lies in, or NULL */
   void *output;
   /* For a transposed convolution, the geometry is that of the one that it undoes. So the images

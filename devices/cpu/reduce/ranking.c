@@ -191,6 +191,7 @@ void cpu_top_k(TF_OpKernelContext *context, TF_Tensor *values, TF_Tensor *indice
   ranking_job job = {input, values, indices, .direction = 1};
   job.view = axis_view_of(tensor_shape(job.input), job.input->rank - 1);
   job.k = rule_dim(tensor_shape(job.indices), -1);
-  threads_for_with_scratch(context, job.view.outer, (job.view.length * 2 + job.k * 128) * WORK_PER_KEY,
-              (size_t)job.k * sizeof(candidate), select_from_rows, &job);
+  threads_for_with_scratch(context, job.view.outer,
+                           (job.view.length * 2 + job.k * 128) * WORK_PER_KEY,
+                           (size_t)job.k * sizeof(candidate), select_from_rows, &job);
 }
