@@ -4,14 +4,16 @@
 #include "tensorflow/c/tf_tstring.h"
 
 storage *storage_wrap(void *data, size_t size, storage_deallocator deallocator, void *arg) {
-  storage *self = pool_take(sizeof *self);
+  region *own = region_of_this_thread;
+  storage *in_region = UNLIKELY(own) ? region_take(own, sizeof *in_region) : NULL;
+  storage *self = in_region ? in_region : pool_take(sizeof *self);
   if (self)
     *self = (storage){.refs = 1,
                       .data = data,
                       .size = size,
                       .deallocator = deallocator,
                       .deallocator_arg = arg,
-                      .block_size = sizeof *self};
+                      .block_size = in_region ? 0 : sizeof *self};
   else if (deallocator)
     deallocator(data, size, arg);
   return self;
@@ -21,7 +23,8 @@ static void free_large(void *data, size_t size UNUSED, void *end) {
   large_pool_give(data, (size_t)((char *)end - (char *)data));
 }
 
-storage *storage_new_large(size_t size) {
+storage *storage_new_elsewhere(size_t size) {
+  if (region_of_this_thread) return region_new_storage(size);
   size_t taken = size;
   char *data = large_pool_take_at_least(&taken);
   return data ? storage_wrap(data, size, free_large, data + taken) : NULL;

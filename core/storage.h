@@ -15,6 +15,7 @@
 
 #include "core/pool.h"
 #include "core/refcount.h"
+#include "core/region.h"
 #include "core/status.h"
 
 typedef void (*storage_deallocator)(void *data, size_t size, void *arg);
@@ -52,7 +53,7 @@ typedef struct storage {
   storage_deallocator deallocator;
   void *deallocator_arg;
   deferred_checks *checks; /* that must pass for the bytes to be right; NULL in host memory */
-  uint32_t block_size;     /* of this struct and the bytes after it, if they are there */
+  uint32_t block_size;     /* of this struct and any bytes after it; 0 in a region */
   bool is_span;            /* `deallocator_arg` is the storage that it is a part of */
   bool is_packed;          /* weights in a layout that only an engine of the CPU can read */
 } storage;
@@ -69,11 +70,13 @@ enum {
 /* Host storage for `data`. On failure the deallocator runs, and the result is NULL. */
 storage *storage_wrap(void *data, size_t size, storage_deallocator deallocator, void *arg);
 
-storage *storage_new_large(size_t size);
+/* For bytes that do not follow their storage in a block of the free lists. */
+storage *storage_new_elsewhere(size_t size);
 
 /* Uninitialized, aligned host bytes. NULL if memory ran out. */
 static inline storage *storage_new(size_t size) {
-  if (size > STORAGE_MAX_INLINE) return storage_new_large(size);
+  if (size > STORAGE_MAX_INLINE || UNLIKELY(region_of_this_thread))
+    return storage_new_elsewhere(size);
   storage *self =
       size <= MEM_ALIGNMENT ? pool_take(STORAGE_SMALL_BLOCK) : pool_take(MEM_ALIGNMENT + size);
   if (UNLIKELY(!self)) return NULL;
@@ -108,7 +111,7 @@ static inline void storage_release(storage *self) {
   if (self->deallocator || self->owns_strings) storage_free_contents(self);
   if (self->block_size == STORAGE_SMALL_BLOCK)
     pool_give(self, STORAGE_SMALL_BLOCK);
-  else
+  else if (self->block_size)
     pool_give(self, self->block_size);
 }
 

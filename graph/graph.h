@@ -112,7 +112,8 @@ typedef struct graph {
   opyard_registry *registry;
   int producer_version;
   bool requires_shape_functions; /* of the ops outside functions */
-  bool has_v1_flow;              /* a Switch, a Merge or one of their kin, once calls are inlined */
+  bool checks_shapes; /* a run fails if a user's kernel departs from its shape function */
+  bool has_v1_flow;   /* a Switch, a Merge or one of their kin, once calls are inlined */
   node_list nodes; /* each after its inputs, unless they close a loop or a user has changed them */
   size_t value_count;
   size_t created_nodes, created_values, created_edges; /* toward the limits */

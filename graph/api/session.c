@@ -1,7 +1,7 @@
-/* A session is a context of its own, and a program for each set of feeds, fetches and targets. */
+#include "graph/api/session.h"
+
 #include "core/lock.h"
 #include "graph/api/session_options.h"
-#include "graph/api/snapshot.h"
 #include "graph/exec/compile.h"
 #include "graph/shapes/shapes.h"
 #include "opyard/delegate.h"
@@ -9,14 +9,6 @@
 #include "runtime/async/cancellation.h"
 #include "runtime/async/deadline.h"
 #include "runtime/resource/resources.h"
-
-struct TF_Session {
-  TF_Graph *graph;
-  TFE_Context *context;
-  pthread_mutex_t lock; /* for what follows */
-  run_options options;  /* closing the session cancels their manager */
-  snapshot *current;
-};
 
 /* Gives a new reference to a snapshot that is up to date, and the options for a run. */
 static TF_Code begin_run(TF_Session *self, snapshot **out, run_options *out_options,
@@ -29,7 +21,8 @@ static TF_Code begin_run(TF_Session *self, snapshot **out, run_options *out_opti
   if (cancellation_has_begun(self->options.cancellation))
     STATUS_TRY(status_set(status, TF_CANCELLED, "the session has been closed"));
   if (!current || !snapshot_begin_run(current, self->graph)) {
-    STATUS_TRY(snapshot_new(self->graph, self->context, self->current, &current, status));
+    STATUS_TRY(snapshot_new(self->graph, self->context, self->current,
+                            self->current ? &self->current->watch : NULL, &current, status));
     outdated = self->current;
     self->current = current;
   }
@@ -38,6 +31,15 @@ static TF_Code begin_run(TF_Session *self, snapshot **out, run_options *out_opti
 done:
   mutex_unlock(&self->lock);
   snapshot_release(outdated);
+  return code;
+}
+
+TF_Code session_new_snapshot(TF_Session *self, snapshot **out, TF_Status *status) {
+  snapshot *current;
+  run_options unused;
+  STATUS_RETURN_IF_ERROR(begin_run(self, &current, &unused, status));
+  TF_Code code = snapshot_new(self->graph, self->context, current, NULL, out, status);
+  snapshot_release(current);
   return code;
 }
 
@@ -126,20 +128,13 @@ typedef struct key_item {
 } key_item;
 
 static graph_value *value_of(const request *self, TF_Output end) {
-  return &self->snapshot->operations.items[end.oper->node->id]->outputs[end.index];
+  return snapshot_value_of(self->snapshot, end);
 }
 
 static TF_Code check_end(const request *self, const char *what, int index, TF_Output end,
                          bool is_tensor) {
-  if (!end.oper || end.oper->owner != self->session->graph ||
-      end.oper->node->id >= self->snapshot->operations.count)
-    return status_invalid(self->status, "%s %d is no operation of the session's graph", what,
-                          index);
-  const graph_node *node = self->snapshot->operations.items[end.oper->node->id];
-  int count = graph_output_count(node);
-  if (!is_tensor || (end.index >= 0 && end.index < count)) return TF_OK;
-  return status_set(self->status, TF_OUT_OF_RANGE, "%s %d is output %d of node %s, which has %d",
-                    what, index, end.index, QUOTED(node->name), count);
+  return snapshot_check_end(self->snapshot, self->session->graph, what, index, end, is_tensor,
+                            self->status);
 }
 
 static TF_Code check_feed(const request *self, int index) {
@@ -194,8 +189,8 @@ static TF_Code compile(const request *self, program **out) {
   for (int i = 0; i < self->target_count; i++)
     targets[i] = self->snapshot->operations.items[self->targets[i]->node->id];
   graph_ends ends = {values, values + feeds, targets, feeds, fetches, (size_t)self->target_count};
-  code =
-      compile_run(self->snapshot->linker, &self->snapshot->graph, &ends, shapes, out, self->status);
+  code = compile_run(self->snapshot->linker, &self->snapshot->graph, &ends,
+                     &(run_terms){.shapes = shapes}, out, self->status);
 done:
   arena_destroy(&scratch);
   return code;

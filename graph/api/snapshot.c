@@ -120,14 +120,14 @@ static TF_Code prepare(snapshot *self, TF_Graph *source, snapshot *earlier, TF_S
   return code;
 }
 
-TF_Code snapshot_new(TF_Graph *source, TFE_Context *context, snapshot *earlier, snapshot **out,
-                     TF_Status *status) {
+TF_Code snapshot_new(TF_Graph *source, TFE_Context *context, snapshot *earlier,
+                     variable_watch *watch, snapshot **out, TF_Status *status) {
   snapshot *self = mem_zeroed(1, sizeof *self);
   if (!self) return status_no_memory(status);
   refcount_init(&self->refs);
   graph_init(&self->graph, context->registry);
   TF_Code code;
-  STATUS_TRY(variable_watch_init(&self->watch, earlier ? &earlier->watch : NULL, status));
+  STATUS_TRY(variable_watch_init(&self->watch, watch, status));
   if (!(self->linker = linker_new(context, status))) STATUS_TRY(TF_RESOURCE_EXHAUSTED);
   STATUS_TRY(prepare(self, source, earlier, status));
   *out = self;
@@ -151,6 +151,17 @@ void snapshot_release(snapshot *self) {
   graph_destroy(&self->graph);
   mem_free((void *)self->operations.items);
   mem_free(self);
+}
+
+TF_Code snapshot_check_end(const snapshot *self, const TF_Graph *source, const char *what,
+                           int index, TF_Output end, bool is_tensor, TF_Status *status) {
+  if (!end.oper || end.oper->owner != source || end.oper->node->id >= self->operations.count)
+    return status_invalid(status, "%s %d is no operation of the session's graph", what, index);
+  const graph_node *node = self->operations.items[end.oper->node->id];
+  int count = graph_output_count(node);
+  if (!is_tensor || (end.index >= 0 && end.index < count)) return TF_OK;
+  return status_set(status, TF_OUT_OF_RANGE, "%s %d is output %d of node %s, which has %d", what,
+                    index, end.index, QUOTED(node->name), count);
 }
 
 bool snapshot_begin_run(snapshot *self, const TF_Graph *source) {

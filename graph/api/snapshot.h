@@ -19,10 +19,19 @@ typedef struct snapshot {
 } snapshot;
 
 /* Any thread, even while others add to the graph. What has state stays on the device that it has in
- * `earlier`, which may be NULL. */
-TF_Code snapshot_new(TF_Graph *source, TFE_Context *context, snapshot *earlier, snapshot **out,
-                     TF_Status *status);
+ * `earlier`, and the variables that `watch` has for changing still are. Both may be NULL. */
+TF_Code snapshot_new(TF_Graph *source, TFE_Context *context, snapshot *earlier,
+                     variable_watch *watch, snapshot **out, TF_Status *status);
 void snapshot_release(snapshot *self);
+
+/* Whether a caller's tensor or, without `is_tensor`, its operation is in the snapshot. `what` and
+ * `index` name it. Errors: TF_INVALID_ARGUMENT; TF_OUT_OF_RANGE for the output's number. */
+TF_Code snapshot_check_end(const snapshot *self, const TF_Graph *source, const char *what,
+                           int index, TF_Output end, bool is_tensor, TF_Status *status);
+
+static inline graph_value *snapshot_value_of(const snapshot *self, TF_Output end) {
+  return &self->operations.items[end.oper->node->id]->outputs[end.index];
+}
 
 /* Counts a run. False if the graph, the kernels or a variable has changed, and a new snapshot is
  * due. */

@@ -92,19 +92,28 @@ static graph_value *last_parameter(const compiler *of) {
   return of->graph.nodes.items[of->out->parameter_count - 1]->outputs;
 }
 
-/* Sessions */
+static TF_Code fix_last_parameter(compiler *of, const TF_Tensor *constant) {
+  STATUS_RETURN_IF_ERROR(graph_set_constant(last_parameter(of), constant, of->status));
+  compiler_remove(last_parameter(of)->node);
+  return TF_OK;
+}
+
+/* Sessions and plans */
 
 TF_Code compile_run(linker *owner, const graph *placed, const graph_ends *ends,
-                    const shape *feed_shapes, program **out, TF_Status *status) {
+                    const run_terms *terms, program **out, TF_Status *status) {
   compilation self;
   TF_Code code;
   STATUS_TRY(begin(&self, owner, placed, ends, status));
   self.compiler.config = rewriter_config_of(&owner->context->settings.config);
+  self.compiler.is_laid_out = owner->is_for_plan;
   if (graph_find_bad_feed(&self.needs, ends, status)) STATUS_TRY(TF_INVALID_ARGUMENT);
   for (size_t i = 0; i < ends->feed_count; i++) {
     const graph_value *fed = ends->feeds[i];
     STATUS_TRY(slice_add_parameter(&self.slice, fed, &(argument_home){fed->device, 0}));
-    last_parameter(&self.compiler)->shape = feed_shapes[i];
+    last_parameter(&self.compiler)->shape = terms->shapes[i];
+    if (terms->constants && terms->constants[i].storage)
+      STATUS_TRY(fix_last_parameter(&self.compiler, &terms->constants[i]));
   }
   STATUS_TRY(slice_add_nodes(&self.slice, ends));
   code = finish(&self, out);
@@ -156,8 +165,7 @@ static TF_Code add_arguments(compilation *self, const graph_scope *body, const c
     if (!constant || !constant->storage || constant->dtype != parameter->dtype ||
         (terms->is_loop_body && !returns_unchanged(body, i)))
       continue;
-    STATUS_RETURN_IF_ERROR(graph_set_constant(parameter, constant, self->compiler.status));
-    compiler_remove(parameter->node);
+    STATUS_RETURN_IF_ERROR(fix_last_parameter(&self->compiler, constant));
   }
   return TF_OK;
 }

@@ -15,10 +15,16 @@
  * the outcome. */
 TF_Code place_for_linker(linker *owner, graph *of, graph_flow *out_flow, TF_Status *status);
 
+/* How a part of a graph is run. The arrays are by feed. */
+typedef struct run_terms {
+  const shape *shapes;        /* the program may be given only these, which can be partly unknown */
+  const TF_Tensor *constants; /* as in call_terms */
+} run_terms;
+
 /* A program for a part of such a graph. The feeds are its parameters, and the fetches its results.
- * It may only be given tensors of `feed_shapes`, which can be partly unknown. */
+ */
 TF_Code compile_run(linker *owner, const graph *placed, const graph_ends *ends,
-                    const shape *feed_shapes, program **out, TF_Status *status);
+                    const run_terms *terms, program **out, TF_Status *status);
 
 /* A program for a function, an ATTR_FUNC. Also fails as graph_import_function does. */
 TF_Code compile_function(linker *owner, attr_value function, const call_terms *terms, program **out,

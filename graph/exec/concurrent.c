@@ -149,6 +149,7 @@ static void run_all(scheduler *self) {
 static void pass_on_cancellation(void *inner) { TFE_CancellationManagerStartCancel(inner); }
 
 TF_Code concurrent_run(run self, const program *code, slot *slots, TF_Status *status) {
+  self.options.keeps_float_mode = false; /* which other threads do not have */
   TFE_CancellationManager *outer = self.options.cancellation;
   TFE_CancellationManager *inner = self.options.cancellation = TFE_NewCancellationManager();
   scheduler steps = {self,

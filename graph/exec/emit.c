@@ -271,6 +271,44 @@ static void add_schedule(emitter *self) {
   out->schedule = kept;
 }
 
+/* Values */
+
+static void describe_value(emitter *self, program_values *out, const graph_value *value,
+                           location at) {
+  if (!at.is_set || (at.where & OPERAND_CONSTANT)) return;
+  value_type *type = &out->types[at.where];
+  size_t size = value->shape.rank > 0 ? (size_t)value->shape.rank * sizeof(int64_t) : 0;
+  int64_t *dims = size ? arena_alloc(&self->out->memory, size) : NULL;
+  if (dims) memcpy(dims, value->shape.dims, size);
+  *type = (value_type){{value->shape.rank, dims}, graph_base_type(value->dtype), false};
+}
+
+static operand *copy_operands(emitter *self, const operand *operands, size_t count) {
+  operand *copy = arena_alloc(&self->out->memory, count * sizeof *copy);
+  return copy && count ? memcpy(copy, operands, count * sizeof *copy) : copy;
+}
+
+/* Until the pass "release", each value has a slot of its own. */
+static void describe_values(emitter *self) {
+  program *out = self->out;
+  program_values *values = arena_alloc(&out->memory, sizeof *values);
+  value_type *types = arena_alloc(&out->memory, out->slot_count * sizeof *types);
+  if (out->memory.failed) return;
+  *values = (program_values){types, out->slot_count,
+                             copy_operands(self, out->operands, self->operand_count),
+                             copy_operands(self, out->results, out->result_count)};
+  for (uint32_t i = 0; i < out->parameter_count; i++)
+    types[i] = (value_type){SHAPE_OF_UNKNOWN_RANK, out->parameter_dtypes[i], true};
+  const node_list *nodes = &self->compiler->graph.nodes;
+  for (size_t id = 0; id < nodes->count; id++)
+    for (int i = 0; i < graph_output_count(nodes->items[id]); i++)
+      describe_value(self, values, &nodes->items[id]->outputs[i],
+                     self->values[nodes->items[id]->first_value + (uint32_t)i]);
+  for (const graph_copy *copy = self->copies.table; copy; copy = copy->hh.next)
+    describe_value(self, values, copy->key.value, self->copied[copy->index]);
+  out->values = values;
+}
+
 static TF_Code emit_all(emitter *self) {
   const compiler *from = self->compiler;
   const graph *of = &from->graph;
@@ -280,7 +318,7 @@ static TF_Code emit_all(emitter *self) {
     out->parameter_dtypes[i] = parameter->dtype;
     self->steps[i] = NO_STEP;
     self->values[graph_value_id(parameter)] =
-        (location){!compiler_constant(parameter), out->slot_count++, NO_STEP};
+        (location){!parameter->node->is_removed, out->slot_count++, NO_STEP};
   }
   if (!out->linker->has_one_memory) find_who_passes_checks_on(self);
   for (uint32_t i = 0; i < out->parameter_count; i++) verify_outputs(self, of->nodes.items[i]);
@@ -292,6 +330,7 @@ static TF_Code emit_all(emitter *self) {
     out->results[i] = at->where;
   }
   if (self->needs_schedule) add_schedule(self);
+  if (from->is_laid_out) describe_values(self);
   return out->memory.failed ? status_no_memory(self->status) : TF_OK;
 }
 

@@ -87,10 +87,12 @@ static inline TF_Code run_kernel(const run *self, const frame *top, TF_Status *s
     if (operands[i] & OPERAND_SPENT) place->is_spent = true;
     tensors[i] = &place->tensor;
   }
+  TF_OpKernelContext context = {step->plan, tensors, tensors + step->input_count, slot_is_spent,
+                                .cancellation = self->options.cancellation};
+  bool switches_mode = !step->plan->code.ignores_float_mode && !self->options.keeps_float_mode;
   TF_Code code = UNLIKELY(self->options.observer) || trace_is_on()
                      ? time_kernel(self, top, tensors, status)
-                     : kernel_run(step->plan, tensors, tensors + step->input_count, slot_is_spent,
-                                  self->options.cancellation, status);
+                     : kernel_run_in(&context, switches_mode, status);
   if (UNLIKELY(tensors != few)) pool_give(tensors, count * sizeof(void *));
   return code;
 }

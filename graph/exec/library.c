@@ -1,8 +1,10 @@
 #include "graph/exec/library.h"
 
+#include "attrs/builder.h"
 #include "core/buffer.h"
 #include "core/lock.h"
 #include "graph/function_def.h"
+#include "graph/plan/program_plan.h"
 #include "proto/model.pb-c.h"
 #include "proto/text_wire.h"
 
@@ -81,8 +83,20 @@ static TF_Code serialize(callee_library *base, TF_Buffer *out, TF_Status *status
   return code;
 }
 
-static const callee_methods methods = {find,          forget_plans,    delete_library,
-                                       call_plan_get, delete_function, serialize};
+static bool is_called(TFE_Context *context, const TF_AttrBuilder *node) {
+  const char *name = builder_op_name(node);
+  const control_op *op = control_op_find(name);
+  if (op && op->kind == CONTROL_CALL) {
+    const attr_value *named = attr_set_lookup(&node->attrs, op->functions[0]);
+    return named && named->kind == ATTR_FUNC && TFE_ContextHasFunction(context, attr_bytes(*named));
+  }
+  return !op_entry_is_taken(registry_find(context->registry, name)) &&
+         TFE_ContextHasFunction(context, name);
+}
+
+static const callee_methods methods = {
+    find,      forget_plans,         delete_library,  call_plan_get,
+    is_called, program_plan_of_call, delete_function, serialize};
 
 /* Adding */
 

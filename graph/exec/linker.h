@@ -15,6 +15,7 @@
 typedef struct linker {
   refcount refs;
   TFE_Context *context;
+  bool is_for_plan;    /* its programs are an opyard_plan's, and worth more preparation */
   bool has_one_memory; /* the context has only CPUs */
   uint64_t context_epoch, registry_revision, delegates_revision;
   _Atomic uint64_t removals; /* the library's count, when none of `functions` had been removed */

@@ -96,6 +96,22 @@ typedef struct program_schedule {
   uint32_t *readers; /* by slot: how many operands read it */
 } program_schedule;
 
+/* What is certain of a value. */
+typedef struct value_type {
+  shape shape;
+  TF_DataType dtype;
+  bool is_constant; /* a parameter that is never passed */
+} value_type;
+
+/* For laying out a plan's memory. The parameters are the first values. The operands and results are
+ * like the program's, but have the number of a value in the place of a slot, and no flag but
+ * OPERAND_CONSTANT. */
+typedef struct program_values {
+  value_type *types;
+  uint32_t count;
+  operand *operands, *results;
+} program_values;
+
 typedef struct program {
   struct linker *linker; /* owns the program, and finds its callees */
   const char *function;  /* NULL for a graph */
@@ -112,6 +128,7 @@ typedef struct program {
    * body asked for that, and otherwise NULL. */
   plan_arg *result_args;
   const program_schedule *schedule; /* NULL if the steps run in order */
+  const program_values *values;     /* NULL unless it was compiled for a plan */
   call_site *sites;
   cached_plan **plans; /* references */
   size_t plan_count, plan_capacity;
@@ -136,6 +153,7 @@ typedef struct run_options {
   uint64_t deadline; /* see runtime/async/deadline.h */
   opyard_timing_handler observer;
   void *observer_arg;
+  bool keeps_float_mode; /* the kernels run in that of the calling thread */
 } run_options;
 
 /* For a kernel that runs a program. */

@@ -103,6 +103,14 @@ bool variable_watch_begin_run(variable_watch *self) {
   return holds;
 }
 
+const variable *variable_watch_find_change(variable_watch *self, bool may_be_compiled) {
+  if (may_be_compiled) mutex_lock(&self->lock);
+  const watched_variable *entry = self->table;
+  while (entry && !(has_changed(entry) && entry->value.storage)) entry = entry->hh.next;
+  if (may_be_compiled) mutex_unlock(&self->lock);
+  return entry ? entry->variable : NULL;
+}
+
 TF_Code variable_watch_freeze(variable_watch *self, const TF_Tensor *handle, const TF_Tensor **out,
                               TF_Status *status) {
   variable *wanted = variable_behind(handle);

@@ -28,6 +28,10 @@ void variable_watch_destroy(variable_watch *self);
 /* Counts a run. False if the programs are outdated. */
 bool variable_watch_begin_run(variable_watch *self);
 
+/* A variable that programs take for a constant, and that has been assigned since; or NULL. It
+ * counts no run, and takes no lock unless a program `may_be_compiled` under the watch meanwhile. */
+const struct variable *variable_watch_find_change(variable_watch *self, bool may_be_compiled);
+
 /* The value that programs may assume for the variable behind a handle, for as long as the watch
  * lasts. NULL if it is changing, or has no value. */
 TF_Code variable_watch_freeze(variable_watch *self, const TF_Tensor *handle, const TF_Tensor **out,

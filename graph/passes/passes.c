@@ -129,6 +129,7 @@ static bool needs_schedule(const graph *of) {
 
 TF_Code compiler_finish(compiler *self, program **out) {
   self->skipped = getenv(VARIABLE);
+  self->graph.checks_shapes = self->is_laid_out;
   STATUS_RETURN_IF_ERROR(check_names(self->skipped, self->status));
   /* A schedule is made from the control edges, which the passes lose. */
   bool is_scheduled = needs_schedule(&self->graph);

@@ -223,9 +223,11 @@ static TF_Code infer_certain(graph *owner, graph_node *node, TF_Status *status) 
     return TF_OK;
   }
   /* The shapes of a stateful op or a control op may be only what its attributes declare. A
-   * user's kernel need not keep to the shape function, unless that allocates its outputs. */
+   * user's kernel need not keep to the shape function, unless that allocates its outputs or the
+   * run checks them. */
   const kernel_def *kernel = node->where.kernel;
-  bool keeps_to_it = graph_is_builtin(node) || (kernel && kernel->code.uses_shape_fn);
+  bool keeps_to_it =
+      graph_is_builtin(node) || owner->checks_shapes || (kernel && kernel->code.uses_shape_fn);
   return graph_is_pure(node) && keeps_to_it && node->signature->def->shape_fn
              ? infer_by_op(owner, node, status)
              : TF_OK;

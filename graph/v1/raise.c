@@ -71,6 +71,7 @@ static TF_Code describe_program(raiser *self) {
   program *out = into->out;
   into->graph.producer_version = flat->graph.producer_version;
   into->config = flat->config;
+  into->is_laid_out = flat->is_laid_out && !self->current->site;
   into->source = self->current->site ? NULL : flat->source;
   into->ends = self->current->site ? NULL : flat->ends;
   into->callees_write_resources = self->parts_write_resources;

@@ -69,7 +69,7 @@ static void compute_check_numerics(void *state, TF_OpKernelContext *context) {
                   .is_disposable = true})
 
 static const builtin_op ops[] = {
-    OP_WITH_TRAITS("EnsureShape", OP_COMPUTES_SHAPES, infer_ensure_shape,
+    OP_WITH_TRAITS("EnsureShape", OP_RESHAPES | OP_COMPUTES_SHAPES, infer_ensure_shape,
                    METADATA_KERNELS("T", METADATA_TYPES | DTYPES_BOXED,
                                     KERNEL_MOVES_WITH(compute_ensure_shape, "shape"))),
     OP_WITH_TRAITS("CheckNumerics", OP_CHANGES_NO_STATE, rule_infer_unchanged, CHECKS_NUMERICS),

@@ -130,14 +130,15 @@ static void compute_squeeze(void *state, TF_OpKernelContext *context) {
 }
 
 static const builtin_op ops[] = {
-    OP_WITH_TRAITS("Reshape", OP_SHAPED_BY_INPUT_1 | OP_COMPUTES_SHAPES, infer_reshape,
+    OP_WITH_TRAITS("Reshape", OP_RESHAPES | OP_SHAPED_BY_INPUT_1 | OP_COMPUTES_SHAPES,
+                   infer_reshape,
                    METADATA_KERNELS("T", METADATA_TYPES, .index_attr = "Tshape",
                                     .host_memory = {"shape"}, KERNEL_MOVES(compute_reshape))),
-    OP_WITH_TRAITS("ExpandDims", OP_COMPUTES_SHAPES, infer_expand_dims,
+    OP_WITH_TRAITS("ExpandDims", OP_RESHAPES | OP_COMPUTES_SHAPES, infer_expand_dims,
                    METADATA_KERNELS("T", METADATA_TYPES, .index_attr = "Tdim",
                                     .host_memory = {"dim"}, KERNEL_MOVES(compute_expand_dims))),
     OP_WITH_TRAITS(
-        "Squeeze", OP_COMPUTES_SHAPES, infer_squeeze,
+        "Squeeze", OP_RESHAPES | OP_COMPUTES_SHAPES, infer_squeeze,
         METADATA_KERNELS("T", METADATA_TYPES, KERNEL_MOVES_WITH(compute_squeeze, "squeeze_dims"))),
 };
 

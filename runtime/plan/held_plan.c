@@ -4,6 +4,7 @@
 #include "attrs/inference.h"
 #include "registry/explain.h"
 #include "runtime/dlpack/tensor.h"
+#include "runtime/eager/callee.h"
 #include "runtime/eager/dispatch.h"
 
 void opyard_plan_delete(opyard_plan *self) {
@@ -27,7 +28,7 @@ static bool names_a_function(const attr_set *attrs) {
   return false;
 }
 
-static TF_Code describe_arguments(opyard_plan *self, TF_Status *status) {
+TF_Code held_plan_describe_arguments(opyard_plan *self, TF_Status *status) {
   const plan *resolved = &self->cached->plan;
   bool all_fixed = true;
   for (int i = 0; i < self->input_count + self->output_count; i++) {
@@ -39,9 +40,10 @@ static TF_Code describe_arguments(opyard_plan *self, TF_Status *status) {
                                    .dtype = dl_dtype_of(item->dtype),
                                    .shape = item->dims};
     if (self->patterns[i].dtype.bits == 0)
-      return status_set(status, TF_UNIMPLEMENTED,
-                        "%s has an argument of %s, which no DLTensor can hold; use TFE_Execute",
-                        resolved->def->name, dtype_name(item->dtype));
+      return status_set(
+          status, TF_UNIMPLEMENTED,
+          "%s has an argument of %s, which no DLTensor can hold; use TFE_Execute or TF_SessionRun",
+          resolved->def->name, dtype_name(item->dtype));
     all_fixed &= is_fixed(&self->patterns[i]);
   }
   const kernel_code *code = &resolved->code;
@@ -50,41 +52,55 @@ static TF_Code describe_arguments(opyard_plan *self, TF_Status *status) {
   return TF_OK;
 }
 
-/* Takes over `cached`. */
-static TF_Code hold(TFE_Context *context, cached_plan *cached, const TF_ShapeAndTypeList *inputs,
-                    unsigned flags, opyard_plan **out, TF_Status *status) {
+opyard_plan *held_plan_new(TFE_Context *context, cached_plan *cached, unsigned flags,
+                           TF_Status *status) {
   const plan *resolved = &cached->plan;
   size_t count = (size_t)resolved->input_count + (size_t)resolved->output_count;
-  opyard_plan *self = *out = mem_alloc(sizeof *self + count * sizeof(DLTensor));
+  opyard_plan *self = mem_alloc(sizeof *self + count * sizeof(DLTensor));
   if (!self) {
     cached_plan_release(cached);
-    return status_no_memory(status);
+    status_no_memory(status);
+    return NULL;
   }
   *self = (opyard_plan){.state = resolved->state,
                         .input_count = resolved->input_count,
                         .output_count = resolved->output_count,
                         .context = context,
-                        .context_serial = names_a_function(&resolved->attrs) ? context->serial : 0,
                         .cached = cached};
   if (!resolved->code.ignores_float_mode && !(flags & OPYARD_PLAN_KEEP_FLOAT_MODE))
     self->detours = HELD_PLAN_SWITCHES_FLOAT_MODE;
   trace_watch(&self->watcher, &self->detours);
+  return self;
+}
+
+static TF_Code describe_op(opyard_plan *self, const TF_ShapeAndTypeList *inputs,
+                           TF_Status *status) {
+  const plan *resolved = &self->cached->plan;
   const op_def *def = resolved->def;
+  if (names_a_function(&resolved->attrs))
+    self->context_serial = self->context->serial;
+  else
+    self->keeps_no_tensors = plan_is_own_host_kernel(resolved) && !(def->flags & OP_STATEFUL);
   STATUS_RETURN_IF_ERROR(inference_inputs(def, &resolved->attrs, inputs, &self->inputs, status));
   STATUS_RETURN_IF_ERROR(
       inference_outputs(def, &resolved->attrs, self->inputs, NULL, &self->outputs, status));
-  return describe_arguments(self, status);
+  return held_plan_describe_arguments(self, status);
+}
+
+TF_Code held_plan_check_flags(unsigned flags, unsigned known, TF_Status *status) {
+  if (!(flags & ~known)) return TF_OK;
+  return status_invalid(status, "the flags are %#x, but this plan takes only %#x", flags, known);
 }
 
 opyard_plan *opyard_plan_new(TFE_Context *ctx, TF_AttrBuilder *node, const char *device,
                              const TF_ShapeAndTypeList *inputs, unsigned flags, TF_Status *status) {
   if (!status_require(ctx && node, "the context or the node", status) ||
-      builder_check_error(node, status) != TF_OK)
+      builder_check_error(node, status) != TF_OK ||
+      held_plan_check_flags(flags, OPYARD_PLAN_KEEP_FLOAT_MODE, status) != TF_OK)
     return NULL;
-  if (flags & ~(unsigned)OPYARD_PLAN_KEEP_FLOAT_MODE) {
-    status_format(status, TF_INVALID_ARGUMENT, "the flags %#x are not all known", flags);
-    return NULL;
-  }
+  const callee_library *functions = ctx->functions;
+  if (functions && functions->methods->is_called(ctx, node))
+    return functions->methods->hold(ctx, node, device, inputs, flags, status);
   const op_entry *entry = registry_require_op(ctx->registry, builder_op_name(node), status);
   if (!entry) return NULL;
 
@@ -100,7 +116,8 @@ opyard_plan *opyard_plan_new(TFE_Context *ctx, TF_AttrBuilder *node, const char 
   STATUS_TRY(dispatch_borrow(ctx, entry, &attrs, request, &lease, status));
   refcount_retain(&lease.cached->refs);
   dispatch_return(lease);
-  code = hold(ctx, lease.cached, inputs, flags, &self, status);
+  self = held_plan_new(ctx, lease.cached, flags, status);
+  code = self ? describe_op(self, inputs, status) : TF_RESOURCE_EXHAUSTED;
 done:
   intern_refs_destroy(&names);
   attr_set_destroy(&attrs);
@@ -113,7 +130,12 @@ done:
 }
 
 const opyard_kernel_def *opyard_plan_kernel(const opyard_plan *self) {
-  return self ? (const opyard_kernel_def *)self->cached->plan.kernel : NULL;
+  const kernel_def *kernel = self ? self->cached->plan.kernel : NULL;
+  return kernel && kernel->op[0] ? (const opyard_kernel_def *)kernel : NULL;
+}
+
+size_t opyard_plan_scratch_size(const opyard_plan *self) {
+  return self ? self->program.scratch_size : 0;
 }
 
 const char *opyard_plan_device(const opyard_plan *self) {

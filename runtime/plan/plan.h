@@ -55,6 +55,11 @@ static inline const char *plan_name(const plan *self) {
   return node && node->kind == ATTR_STRING ? attr_bytes(*node) : self->def->name;
 }
 
+/* Whether it runs on the host, and no code of a user's. A decomposition might have such a part. */
+static inline bool plan_is_own_host_kernel(const plan *self) {
+  return !self->kernel->origin && self->kernel->kind == OPYARD_KIND_KERNEL && !self->device->driver;
+}
+
 /* Works out the arguments alone, without creating the kernel: enough to predict copies. `*out_args`
  * holds the inputs and then the outputs, and is the caller's to mem_free. */
 TF_Code plan_arguments(const op_def *def, const attr_set *attrs, placement where,

@@ -255,21 +255,17 @@ void variable_unlock(variable_access access) {
 
 static bool has_name(const variable *self) { return self->declared == DTYPE_NONE; }
 
-static text_label name_of(const variable *self) {
-  return text_quote(self->key + self->name_offset, self->key_length - self->name_offset);
-}
-
 static COLD TF_Code refuse_missing(const variable *self, TF_Code code, TF_Status *status) {
   return status_set(status, code,
                     "variable %s has no value: it was never assigned, or is destroyed",
-                    name_of(self).string);
+                    variable_quote_name(self).string);
 }
 
 TF_Code variable_check_value(const variable *self, TF_DataType dtype, TF_Code missing,
                              TF_Status *status) {
   if (UNLIKELY(!self->value.storage)) return refuse_missing(self, missing, status);
   if (LIKELY(self->value.dtype == dtype) || dtype == DTYPE_NONE) return TF_OK;
-  return status_invalid(status, "variable %s holds %s, not %s", name_of(self).string,
+  return status_invalid(status, "variable %s holds %s, not %s", variable_quote_name(self).string,
                         dtype_name(self->value.dtype), dtype_name(dtype));
 }
 
@@ -279,7 +275,7 @@ TF_Code variable_check_update(const variable *self, const TF_Tensor *operand, TF
   if (LIKELY(shape_equal(tensor_shape(&self->value), tensor_shape(operand))))
     return storage_verify(operand->storage, status);
   return status_invalid(status, "variable %s has shape %s, but was given a value of shape %s",
-                        name_of(self).string, SHAPE_STRING(tensor_shape(&self->value)),
+                        variable_quote_name(self).string, SHAPE_STRING(tensor_shape(&self->value)),
                         SHAPE_STRING(tensor_shape(operand)));
 }
 
@@ -321,8 +317,9 @@ static COLD TF_Code take_copy(TF_Tensor *tensor, TF_Status *status) {
 TF_Code variable_assign(variable *self, const TF_Tensor *value, bool validate_shape,
                         TF_Status *status) {
   if (UNLIKELY(!has_name(self) && value->dtype != self->declared))
-    return status_invalid(status, "variable %s was declared as %s, not %s", name_of(self).string,
-                          dtype_name(self->declared), dtype_name(value->dtype));
+    return status_invalid(status, "variable %s was declared as %s, not %s",
+                          variable_quote_name(self).string, dtype_name(self->declared),
+                          dtype_name(value->dtype));
   if (self->value.storage)
     STATUS_RETURN_IF_ERROR(validate_shape
                                ? variable_check_update(self, value, status)

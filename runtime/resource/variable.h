@@ -30,6 +30,10 @@ typedef struct variable {
   char key[];
 } variable;
 
+static inline text_label variable_quote_name(const variable *self) {
+  return text_quote(self->key + self->name_offset, self->key_length - self->name_offset);
+}
+
 /* The attributes of a VarHandleOp. As in TensorFlow, the shape binds no value, and the dtype only
  * that of an unnamed variable. */
 typedef struct variable_spec {

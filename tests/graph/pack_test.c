@@ -19,7 +19,7 @@ static struct {
 } seen;
 
 static TF_Code choose_purpose(compiler *self) {
-  self->is_for_plan = is_for_plan;
+  self->out->linker->is_for_plan = is_for_plan;
   return TF_OK;
 }
 

@@ -149,7 +149,8 @@ static TF_Code pack_weights(packer *self, graph_node *node) {
   found_weights found;
   bool is_found;
   STATUS_RETURN_IF_ERROR(find_weights(in, node, &found, &is_found));
-  if (!is_found || !gains(&found.stack) || !(in->is_for_plan || gains_much(node, &found)))
+  if (!is_found || !gains(&found.stack) ||
+      !(in->out->linker->is_for_plan || gains_much(node, &found)))
     return TF_OK;
   graph_value *weights = node->inputs[1];
   struct packed_value *packed = &self->packed[graph_value_id(weights)];
@@ -165,7 +166,7 @@ static TF_Code pack_weights(packer *self, graph_node *node) {
 }
 
 TF_Code pass_pack(compiler *self) {
-  packer pass = {self, self->is_for_plan ? INT64_MAX : SESSION_BUDGET,
+  packer pass = {self, self->out->linker->is_for_plan ? INT64_MAX : SESSION_BUDGET,
                  .packed = mem_zeroed(self->graph.value_count, sizeof *pass.packed)};
   TF_Code code = pass.packed ? TF_OK : status_no_memory(self->status);
   for (size_t id = 0, count = self->graph.nodes.count; id < count && code == TF_OK; id++) {

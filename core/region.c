@@ -1,0 +1,34 @@
+#include "core/region.h"
+
+#include "core/large_pool.h"
+#include "core/storage.h"
+
+THREAD_LOCAL region *region_of_this_thread;
+
+static size_t rounded(size_t size) { return (size + MEM_ALIGNMENT - 1) & -(size_t)MEM_ALIGNMENT; }
+
+void *region_take(region *self, size_t size) {
+  size_t start = self->used;
+  self->used += rounded(size);
+  if (self->used > self->peak) self->peak = self->used;
+  return self->used <= self->capacity ? self->bytes + start : NULL;
+}
+
+/* `start` is where the storage's own block was taken, which its bytes follow. */
+static void give_back(void *data, size_t size, void *start) {
+  region *self = region_of_this_thread;
+  size_t end = (uintptr_t)start + rounded(sizeof(storage)) + rounded(size);
+  if (end > self->capacity && data) large_pool_give(data, size);
+  if (end == self->used) self->used = (uintptr_t)start;
+}
+
+storage *region_new_storage(size_t size) {
+  region *self = region_of_this_thread;
+  void *start = (void *)(uintptr_t)self->used; /* NOLINT(performance-no-int-to-ptr) */
+  storage *made = size <= PTRDIFF_MAX / 2 ? storage_wrap(NULL, size, NULL, start) : NULL;
+  if (!made) return NULL;
+  made->deallocator = give_back;
+  if ((made->data = region_take(self, size)) || (made->data = large_pool_take(size))) return made;
+  storage_release(made);
+  return NULL;
+}

@@ -1,0 +1,189 @@
+/* Calling an opyard_plan by way of tensors that borrow the caller's buffers. This serves any kernel
+ * and any shapes, and says what is wrong with a call. */
+#include "core/clock.h"
+#include "runtime/dlpack/tensor.h"
+#include "runtime/kernel_api/kernel.h"
+#include "runtime/plan/held_plan_call.h"
+
+typedef struct call {
+  const opyard_plan *plan;
+  const DLTensor *inputs, *outputs;
+  const opyard_call_options *options;
+  TF_Tensor **tensors; /* the inputs, the buffers for the outputs, and then the kernel's results */
+  TF_Status *status;
+} call;
+
+/* Borrowing */
+
+static bool fits_pattern(shape given, const DLTensor *pattern) {
+  bool fits = pattern->ndim == SHAPE_UNKNOWN || pattern->ndim == given.rank;
+  for (int d = 0; fits && d < pattern->ndim; d++)
+    fits = pattern->shape[d] == SHAPE_UNKNOWN || pattern->shape[d] == given.dims[d];
+  return fits;
+}
+
+static NOINLINE TF_Code borrow(const DLTensor *given, const DLTensor *pattern, const plan_arg *arg,
+                               TF_Tensor *out, TF_Status *status) {
+  tensor_layout layout;
+  STATUS_RETURN_IF_ERROR(dl_tensor_layout(given, &layout, status));
+  if (layout.dtype != arg->dtype || !fits_pattern(layout.shape, pattern))
+    return status_invalid(status, "it is %s%s, but the plan has %s%s", dtype_name(layout.dtype),
+                          SHAPE_STRING(layout.shape), dtype_name(arg->dtype),
+                          SHAPE_STRING(((shape){pattern->ndim, pattern->shape})));
+  if (!dl_device_is(given->device, arg->memory))
+    return status_invalid(status, "it is on DLPack's device (%d, %d), but must be on (%d, %d), %s",
+                          (int)given->device.device_type, given->device.device_id,
+                          (int)pattern->device.device_type, pattern->device.device_id,
+                          arg->home->name.canonical);
+  if (!dl_tensor_is_dense(given))
+    return status_invalid(status, "its strides are not dense and in row-major order");
+  storage *bytes =
+      storage_wrap(layout.count ? dl_tensor_address(given) : NULL, layout.bytes, NULL, NULL);
+  if (!bytes) return status_no_memory(status);
+  bytes->borrowed = bytes->expires = true;
+  bytes->device = arg->memory;
+  return tensor_init(out, &layout, bytes, status);
+}
+
+/* The same for an ordinary host tensor, and a kernel that will not keep it. It may refuse a valid
+ * one, and leaves it to `borrow` to say what is wrong. */
+static ALWAYS_INLINE bool lend(const DLTensor *given, const DLTensor *pattern, TF_DataType dtype,
+                               lent_tensor *out) {
+  int rank = given->ndim;
+  if (!held_plan_has_type_of(given, pattern) || (unsigned)rank > TENSOR_INLINE_RANK ||
+      (pattern->ndim != rank && pattern->ndim != SHAPE_UNKNOWN) || (rank && !given->shape))
+    return false;
+  int64_t count = 1, size;
+  for (int d = 0; d < rank; d++) {
+    int64_t dim = out->tensor.inline_dims[d] = given->shape[d];
+    if (dim <= 0 || __builtin_mul_overflow(count, dim, &count) ||
+        (pattern->ndim == rank && pattern->shape[d] != dim && pattern->shape[d] != SHAPE_UNKNOWN))
+      return false;
+  }
+  if (__builtin_mul_overflow(count, given->dtype.bits / 8, &size) ||
+      !held_plan_has_usable_data(given, given->byte_offset) ||
+      (given->strides && !dl_tensor_is_dense(given)))
+    return false;
+  out->tensor.count = count;
+  out->tensor.dtype = dtype;
+  out->tensor.rank = rank;
+  lent_tensor_set(out, (char *)given->data + given->byte_offset, (size_t)size);
+  return true;
+}
+
+static COLD TF_Code blame(const call *self, int index, TF_Code code) {
+  const opyard_plan *held = self->plan;
+  bool is_input = index < held->input_count;
+  status_prefix(self->status, "%s %d of %s: ", is_input ? "input" : "output",
+                is_input ? index : index - held->input_count, held->cached->plan.def->name);
+  return code;
+}
+
+static ALWAYS_INLINE TF_Code borrow_all(const call *self, lent_tensor *values) {
+  const opyard_plan *held = self->plan;
+  const plan_arg *args = held->cached->plan.inputs;
+  for (int i = 0; i < held->input_count + held->output_count; i++) {
+    int output = i - held->input_count;
+    if (output >= 0 && self->options->allocated &&
+        (!self->outputs || !self->outputs[output].data)) {
+      values[i].tensor.rank = SHAPE_UNKNOWN;
+      continue;
+    }
+    const DLTensor *given = output < 0 ? &self->inputs[i] : &self->outputs[output];
+    if (LIKELY(held->keeps_no_tensors &&
+               lend(given, &held->patterns[i], args[i].dtype, &values[i])))
+      continue;
+    TF_Code code = borrow(given, &held->patterns[i], &args[i], &values[i].tensor, self->status);
+    if (UNLIKELY(code != TF_OK)) return blame(self, i, code);
+  }
+  return TF_OK;
+}
+
+/* Results */
+
+/* A kernel that passed on a tensor, instead of asking for an output, has not filled the buffer. */
+NOINLINE TF_Code held_plan_deliver(const TF_Tensor *result, const TF_Tensor *buffer,
+                                   TF_Status *status) {
+  if (!shape_equal(tensor_shape(result), tensor_shape(buffer)))
+    return status_invalid(status, "it has shape %s, but the op gives %s",
+                          SHAPE_STRING(tensor_shape(buffer)), SHAPE_STRING(tensor_shape(result)));
+  if (result->count == 0 || tensor_data(result) == tensor_data(buffer)) return TF_OK;
+  return device_overwrite(buffer, result, status);
+}
+
+/* The caller may write to what it gets, so that must be no input's, constant's or other result's.
+ */
+static COLD TF_Code give_away(const TF_Tensor *result, TF_Tensor **out, TF_Status *status) {
+  if (!(*out = tensor_new(status))) return TF_RESOURCE_EXHAUSTED;
+  return storage_is_exclusive(result->storage) ? tensor_init_shared(*out, result, status)
+                                               : device_duplicate(*out, result, status);
+}
+
+static ALWAYS_INLINE TF_Code deliver_all(const call *self, const TF_OpKernelContext *context) {
+  for (int i = 0; i < self->plan->output_count; i++) {
+    const TF_Tensor *result = context->outputs[i], *buffer = context->buffers[i];
+    /* The caller reads its buffer without asking, so this is the last chance to report. */
+    STATUS_RETURN_IF_ERROR(storage_verify(result->storage, self->status));
+    if (LIKELY(held_plan_is_delivered(result, buffer))) continue;
+    TF_Code code = buffer->storage ? held_plan_deliver(result, buffer, self->status)
+                                   : give_away(result, &self->options->allocated[i], self->status);
+    if (UNLIKELY(code != TF_OK)) return blame(self, self->plan->input_count + i, code);
+  }
+  return status_clear(self->status);
+}
+
+/* The call */
+
+static NOINLINE TF_Code run_program(const call *self, TF_OpKernelContext *context,
+                                    bool switches_mode) {
+  float_mode outer = switches_mode ? float_mode_enter() : 0;
+  self->plan->program.compute(self->plan->state, context, self->options->scratch);
+  if (switches_mode) float_mode_set(outer);
+  return status_finish(&context->status, self->status);
+}
+
+static ALWAYS_INLINE TF_Code compute(const call *self, lent_tensor *values) {
+  const opyard_plan *held = self->plan;
+  STATUS_RETURN_IF_ERROR(borrow_all(self, values));
+  TF_OpKernelContext context = {.plan = &held->cached->plan,
+                                .inputs = self->tensors,
+                                .outputs = self->tensors + held->input_count + held->output_count,
+                                .input_is_spent = kernel_never_spent,
+                                .buffers = self->tensors + held->input_count};
+  bool switches_mode = held_plan_detours(held) & HELD_PLAN_SWITCHES_FLOAT_MODE;
+  STATUS_RETURN_IF_ERROR(held->program.compute
+                             ? run_program(self, &context, switches_mode)
+                             : kernel_run_in(&context, switches_mode, self->status));
+  return deliver_all(self, &context);
+}
+
+static COLD TF_Code refuse_arguments(const opyard_plan *self, int num_inputs, int num_outputs,
+                                     TF_Status *status) {
+  if (!self || (num_inputs == self->input_count && num_outputs == self->output_count))
+    return status_invalid(status, "opyard_plan_call: the plan or a list of tensors is NULL");
+  return status_invalid(status, "%s has %d inputs and %d outputs, but was given %d and %d",
+                        self->cached->plan.def->name, self->input_count, self->output_count,
+                        num_inputs, num_outputs);
+}
+
+TF_Code held_plan_call_tensors(const opyard_plan *held, const DLTensor *inputs, int num_inputs,
+                               const DLTensor *outputs, int num_outputs,
+                               const opyard_call_options *options, TF_Status *status) {
+  if (UNLIKELY(!held || num_inputs != held->input_count || num_outputs != held->output_count ||
+               (!inputs && num_inputs) || (!outputs && num_outputs && !options->allocated)))
+    return refuse_arguments(held, num_inputs, num_outputs, status);
+  STATUS_RETURN_IF_ERROR(held_plan_check_context(held, status));
+  size_t count = (size_t)num_inputs + 2 * (size_t)num_outputs;
+  size_t size = count * (sizeof(lent_tensor) + sizeof(void *));
+  lent_tensor *values = pool_take(size);
+  if (!values) return status_no_memory(status);
+  call self = {held, inputs, outputs, options, (TF_Tensor **)(values + count), status};
+  for (size_t i = 0; i < count; i++) (self.tensors[i] = &values[i].tensor)->storage = NULL;
+  uint64_t start = held_plan_detours(held) & TRACE_FLAG ? clock_now() : 0;
+  TF_Code code = compute(&self, values);
+  if (UNLIKELY(start)) held_plan_record(held, start, inputs, code, status);
+  while (count--)
+    if (values[count].tensor.storage != &values[count].bytes) tensor_clear(&values[count].tensor);
+  pool_give(values, size);
+  return code;
+}
