@@ -6,29 +6,41 @@
 /* Simplifying */
 
 /* A node that is forwarded or folded away would leave a gap in the paths that lead through it. So
- * control edges are added beside those: the data edges of a forwarder that is awaited, and the ones
- * from a forwarder or a constant that has to wait. */
+ * control edges are added beside some data edges. */
 
-static bool is_awaited_forwarder(const graph_node *node, const graph_node *maker UNUSED) {
-  return node->is_awaited && graph_has_trait(node, OP_FORWARDS_INPUTS);
-}
-
-static bool may_vanish_and_waits(const graph_node *node UNUSED, const graph_node *maker) {
-  return maker->control_count && (maker->is_removed || graph_has_trait(maker, OP_FORWARDS_INPUTS));
-}
-
-static TF_Code await_makers(compiler *self, graph_node *node,
-                            bool (*is_needed)(const graph_node *node, const graph_node *maker)) {
+/* From those of the node's inputs whose makers are `among` these, by id, or from all for NULL. */
+static TF_Code await_makers(compiler *self, graph_node *node, const bool *among) {
   node_list makers = {0};
   TF_Code code = TF_OK;
   for (uint32_t i = 0; i < node->input_count && code == TF_OK; i++)
-    if (is_needed(node, node->inputs[i]->node))
+    if (!among || among[node->inputs[i]->node->id])
       code = node_list_add(&makers, node->inputs[i]->node, self->status);
   for (size_t i = 0; i < makers.count; i++) makers.items[i]->is_awaited = true;
   if (code == TF_OK)
     code = graph_add_controls(&self->graph, node, makers.items, makers.count, self->status);
   mem_free((void *)makers.items);
   return code;
+}
+
+static TF_Code keep_paths(compiler *self) {
+  graph_node **nodes = self->graph.nodes.items;
+  size_t count = self->results->id;
+  bool *is_constant = arena_alloc(&self->graph.memory, count);
+  bool *vanishes_and_waits = arena_alloc(&self->graph.memory, count);
+  if (self->graph.memory.failed) return status_no_memory(self->status);
+  for (size_t id = count; id--;)
+    if (nodes[id]->is_awaited && graph_has_trait(nodes[id], OP_FORWARDS_INPUTS))
+      STATUS_RETURN_IF_ERROR(await_makers(self, nodes[id], NULL));
+  for (size_t id = 0; id < count; id++) {
+    graph_node *node = nodes[id];
+    STATUS_RETURN_IF_ERROR(await_makers(self, node, vanishes_and_waits));
+    is_constant[id] = node->is_removed || graph_is_pure(node);
+    for (uint32_t i = 0; i < node->input_count; i++)
+      is_constant[id] &= is_constant[node->inputs[i]->node->id];
+    vanishes_and_waits[id] =
+        node->control_count && (is_constant[id] || graph_has_trait(node, OP_FORWARDS_INPUTS));
+  }
+  return TF_OK;
 }
 
 /* A run has the shapes of the variables that it takes for constants. A report believes the model.
@@ -40,15 +52,6 @@ static TF_Code infer_variables(compiler *self) {
       return status_no_memory(self->status);
   }
   return TF_OK;
-}
-
-static TF_Code simplify(compiler *self) {
-  graph_node **nodes = self->graph.nodes.items;
-  for (size_t id = self->results->id; id--;)
-    STATUS_RETURN_IF_ERROR(await_makers(self, nodes[id], is_awaited_forwarder));
-  for (size_t id = 0; id < self->results->id; id++)
-    STATUS_RETURN_IF_ERROR(await_makers(self, nodes[id], may_vanish_and_waits));
-  return compiler_simplify(self, true, true);
 }
 
 /* For a report: what the passes "freeze" and "fold" would make constants of. */
@@ -120,7 +123,8 @@ TF_Code delegation_init(delegation *self, compiler *of, bool always_groups) {
   bool is_offered = has_work(self, of);
   if (!is_offered && !always_groups) return TF_OK;
   STATUS_RETURN_IF_ERROR(infer_variables(of));
-  STATUS_RETURN_IF_ERROR(is_offered ? simplify(of) : compiler_simplify(of, false, false));
+  if (is_offered) STATUS_RETURN_IF_ERROR(keep_paths(of));
+  STATUS_RETURN_IF_ERROR(compiler_simplify(of, is_offered, is_offered));
   STATUS_RETURN_IF_ERROR(graph_groups_init(&self->groups, of));
   STATUS_RETURN_IF_ERROR(partition_maker_init(&self->maker, of));
   if (!of->out->linker) {

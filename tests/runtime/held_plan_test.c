@@ -2,8 +2,8 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "opyard/plan.h"
 #include "tests/support/gpu.h"
+#include "tests/support/plans.h"
 
 static TFE_Context *ctx;
 
@@ -15,18 +15,6 @@ static int set_up(void **state UNUSED) {
 static int tear_down(void **state UNUSED) {
   TFE_DeleteContext(ctx);
   return 0;
-}
-
-#define ITEM(dtype, ...) \
-  { (int)COUNT_OF(((int64_t[]){__VA_ARGS__})), (int64_t[]){__VA_ARGS__}, dtype }
-#define ITEMS(...)                                                                         \
-  &(TF_ShapeAndTypeList) {                                                                 \
-    (int)COUNT_OF(((TF_ShapeAndType[]){__VA_ARGS__})), (TF_ShapeAndType[]) { __VA_ARGS__ } \
-  }
-#define FLOATS(values, ...) tensor_of(values, (DLDataType){kDLFloat, 32, 1}, DIMS(__VA_ARGS__))
-
-static DLTensor tensor_of(void *data, DLDataType dtype, const int64_t *dims, int rank) {
-  return (DLTensor){data, {kDLCPU, 0}, rank, dtype, (int64_t *)dims, NULL, 0};
 }
 
 static opyard_plan *new_plan(const char *op, const TF_ShapeAndTypeList *inputs, unsigned flags) {
@@ -58,10 +46,10 @@ static void a_plan_describes_itself_and_outlives_its_context(void **state UNUSED
   assert_null(opyard_plan_stream(held));
 
   float x[] = {1, 2, 3, 4, 5, 6}, z[3] = {0, 0, -1};
-  assert_ok(call(held, FLOATS(x, 2, 3), FLOATS(x, 3, 1), FLOATS(z, 2, 1)));
+  assert_ok(call(held, DL_FLOATS(x, 2, 3), DL_FLOATS(x, 3, 1), DL_FLOATS(z, 2, 1)));
   assert_memory_equal(z, ((float[]){14, 32, -1}), sizeof z);
-  assert_ok(call(held, FLOATS(NULL, 0, 3), FLOATS(x, 3, 1), FLOATS(NULL, 0, 1)));
-  assert_status(call(held, FLOATS(x, 2, 3), FLOATS(x, 3, 1), FLOATS(z + 2, 1, 1)),
+  assert_ok(call(held, DL_FLOATS(NULL, 0, 3), DL_FLOATS(x, 3, 1), DL_FLOATS(NULL, 0, 1)));
+  assert_status(call(held, DL_FLOATS(x, 2, 3), DL_FLOATS(x, 3, 1), DL_FLOATS(z + 2, 1, 1)),
                 TF_INVALID_ARGUMENT, "output 0 of MatMul",
                 "has shape [1,1], but the op gives [2,1]");
   assert_true(z[2] == -1);
@@ -85,7 +73,8 @@ static void plans_give_what_execute_gives(void **state UNUSED) {
     TF_ShapeAndType item = ITEM(TF_FLOAT, run % 2 ? length : -1);
     opyard_plan *held = new_plan(
         ops[op], &(TF_ShapeAndTypeList){op < 2 ? 2 : 1, (TF_ShapeAndType[]){item, item}}, 0);
-    assert_ok(call(held, FLOATS(x + 1, length), FLOATS(y + 1, length), FLOATS(z + 1, length)));
+    assert_ok(
+        call(held, DL_FLOATS(x + 1, length), DL_FLOATS(y + 1, length), DL_FLOATS(z + 1, length)));
     TFE_TensorHandle *a = test_handle(TF_FLOAT, DIMS(length), x + 1);
     TFE_TensorHandle *b = op < 2 ? test_handle(TF_FLOAT, DIMS(length), y + 1) : NULL;
     TFE_TensorHandle *eager = test_run(test_op(ctx, ops[op], a, b));
@@ -101,7 +90,7 @@ static void the_callers_float_mode_can_be_kept(void **state UNUSED) {
     opyard_plan *held = new_plan("AddV2", ITEMS(ITEM(TF_FLOAT, length), ITEM(TF_FLOAT, 1)),
                                  OPYARD_PLAN_KEEP_FLOAT_MODE);
     float x = FLT_MIN / 4;
-    assert_ok(call(held, FLOATS(&x, 1), FLOATS(&x, 1), FLOATS(&x, 1)));
+    assert_ok(call(held, DL_FLOATS(&x, 1), DL_FLOATS(&x, 1), DL_FLOATS(&x, 1)));
     assert_true(x == FLT_MIN / 2 && x > 0);
     opyard_plan_delete(held);
   }
@@ -122,7 +111,7 @@ static void wrong_tensors_are_refused_by_name(void **state UNUSED) {
                                  "NULL"};
   for (size_t i = 0; i < COUNT_OF(bad); i++) bad[i] = good;
   bad[0].dtype.code = kDLInt;
-  bad[1] = FLOATS(x, 4);
+  bad[1] = DL_FLOATS(x, 4);
   bad[2].strides = (int64_t[]){1, 2};
   bad[3].data = NULL;
   bad[4].byte_offset = 1;
@@ -130,8 +119,8 @@ static void wrong_tensors_are_refused_by_name(void **state UNUSED) {
   bad[6].dtype.lanes = 2;
   bad[7].shape = NULL;
   for (size_t i = 0; i < COUNT_OF(bad); i++) {
-    assert_status(call(held, good, bad[i], FLOATS(z, 2, 2)), TF_INVALID_ARGUMENT, "input 1 of Sub",
-                  phrases[i]);
+    assert_status(call(held, good, bad[i], DL_FLOATS(z, 2, 2)), TF_INVALID_ARGUMENT,
+                  "input 1 of Sub", phrases[i]);
     assert_status(call(held, good, good, bad[i]), TF_INVALID_ARGUMENT, "output 0 of Sub",
                   phrases[i]);
   }
@@ -141,7 +130,7 @@ static void wrong_tensors_are_refused_by_name(void **state UNUSED) {
   DLTensor shifted = good;
   shifted.byte_offset = sizeof(float);
   good.strides = (int64_t[]){2, 1};
-  assert_ok(call(held, shifted, good, FLOATS(z, 2, 2)));
+  assert_ok(call(held, shifted, good, DL_FLOATS(z, 2, 2)));
   assert_memory_equal(z, ((float[]){1, 1, 1, 1}), sizeof z);
   opyard_plan_delete(held);
 }
@@ -159,7 +148,7 @@ static void what_cannot_be_planned_is_refused(void **state UNUSED) {
   assert_status(test_status, TF_INVALID_ARGUMENT, "flags");
 
   opyard_plan *held = new_plan("Div", ITEMS(ITEM(TF_INT32, 1), ITEM(TF_INT32, 1)), 0);
-  DLTensor zero = tensor_of(&(int32_t){0}, (DLDataType){kDLInt, 32, 1}, DIMS(1));
+  DLTensor zero = dl_host_tensor(&(int32_t){0}, (DLDataType){kDLInt, 32, 1}, DIMS(1));
   assert_status(call(held, zero, zero, zero), TF_INVALID_ARGUMENT, "Div on CPU:0", "zero");
   opyard_plan_delete(held);
 }
@@ -183,7 +172,7 @@ enum { CALLS = 5000 };
 static void *call_often(void *held) {
   for (int i = 0; i < CALLS; i++) {
     float x = (float)i, z = -1;
-    DLTensor input = FLOATS(&x, 1), output = FLOATS(&z, 1);
+    DLTensor input = DL_FLOATS(&x, 1), output = DL_FLOATS(&z, 1);
     if (opyard_plan_call(held, &input, 1, &output, 1, NULL) != TF_OK || z != x) return held;
   }
   return NULL;
