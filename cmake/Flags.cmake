@@ -8,6 +8,18 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
+# A project that contains this one may have no build type, and CMake would then not optimize at all.
+# Unless that project gives an -O flag itself, this folder is compiled as for Release. Its build type
+# and its own flags stay as they are.
+get_directory_property(inherited_options COMPILE_OPTIONS)
+if(CMAKE_BUILD_TYPE OR CMAKE_CONFIGURATION_TYPES OR
+   ";${CMAKE_C_FLAGS};${inherited_options}" MATCHES "[ ;:]-O")
+  set(OPYARD_IS_RELEASE $<CONFIG:Release>)
+else()
+  set(OPYARD_IS_RELEASE 1)
+  add_compile_options(-O3)
+endif()
+
 add_compile_options(-Wall -Wextra $<$<BOOL:${OPYARD_WERROR}>:-Werror>)
 
 if(OPYARD_SANITIZE)

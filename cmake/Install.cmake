@@ -2,16 +2,23 @@
 include(CMakePackageConfigHelpers)
 
 # Our tensorflow/c headers go under a folder of their own, where they cannot overwrite real ones.
+set(include_dirs include/opyard/compat include)
 install(TARGETS opyard opyard_static opyard_core EXPORT opyard
   LIBRARY DESTINATION lib
   ARCHIVE DESTINATION lib
-  INCLUDES DESTINATION include/opyard/compat include)
+  INCLUDES DESTINATION ${include_dirs})
+# It may not have been built, so it is exported apart.
+install(TARGETS opyard_graph EXPORT opyard-graph
+  ARCHIVE DESTINATION lib OPTIONAL
+  INCLUDES DESTINATION ${include_dirs})
 install(DIRECTORY include/opyard DESTINATION include)
 install(DIRECTORY include/tensorflow DESTINATION include/opyard/compat)
 install(DIRECTORY ${OPYARD_COMPAT_DIR} DESTINATION lib/opyard)
 install(FILES LICENSE targets/NOTICE DESTINATION share/doc/opyard)
 
-install(EXPORT opyard NAMESPACE opyard:: FILE opyard-targets.cmake DESTINATION lib/cmake/opyard)
+foreach(name opyard opyard-graph)
+  install(EXPORT ${name} NAMESPACE opyard:: FILE ${name}-targets.cmake DESTINATION lib/cmake/opyard)
+endforeach()
 write_basic_package_version_file(opyard-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/opyard-config.cmake ${PROJECT_BINARY_DIR}/opyard-config-version.cmake
   DESTINATION lib/cmake/opyard)
@@ -24,4 +31,5 @@ function(opyard_install_pkg_config name library private private_libraries)
 endfunction()
 
 opyard_install_pkg_config(opyard opyard .private "${OPYARD_CPU_LIBRARIES}")
+opyard_install_pkg_config(opyard-graph opyard_graph "" "")
 opyard_install_pkg_config(opyard-core opyard_core "" "")

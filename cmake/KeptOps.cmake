@@ -2,6 +2,17 @@
 set(OPYARD_OPS "" CACHE STRING
   "Keep only these ops' kernels, as `opyard check MODEL --list-ops` prints them; empty keeps all")
 
+# Writes the header that ops/kept.h includes.
+function(opyard_write_kept_list folder ops engines)
+  foreach(names ops engines)
+    list(TRANSFORM ${names} REPLACE ".+" "__builtin_strcmp(name, \"\\0\") == 0")
+    list(APPEND ${names} 0)
+    list(JOIN ${names} " || " ${names})
+  endforeach()
+  file(CONFIGURE OUTPUT ${folder}/kept_ops_list.h @ONLY
+    CONTENT "#define KEPT_OP(name) (@ops@)\n#define KEPT_ENGINE(name) (@engines@)\n")
+endfunction()
+
 string(REGEX MATCHALL "[^ \t\r\n,;]+" wanted_ops "${OPYARD_OPS}")
 if(NOT wanted_ops)
   return()
@@ -107,10 +118,6 @@ foreach(file ${kept_files})
 endforeach()
 
 list(REMOVE_DUPLICATES kept_engines)
-foreach(names kept_ops kept_engines)
-  list(TRANSFORM ${names} REPLACE ".+" "__builtin_strcmp(name, \"\\0\") == 0")
-  list(JOIN ${names} " || " ${names})
-endforeach()
-file(CONFIGURE OUTPUT ${OPYARD_GENERATED_DIR}/kept_ops_list.h @ONLY
-  CONTENT "#define KEPT_OP(name) (@kept_ops@)\n#define KEPT_ENGINE(name) (@kept_engines@)\n")
+opyard_write_kept_list(${OPYARD_GENERATED_DIR} "${kept_ops}" "${kept_engines}")
 target_compile_definitions(opyard_standard_objects PRIVATE OPYARD_KEEPS_SOME_OPS)
+set_property(SOURCE targets/shipped.c APPEND PROPERTY COMPILE_DEFINITIONS OPYARD_KEEPS_SOME_OPS)

@@ -47,13 +47,13 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS core/*.c proto/*.c registry/*.c
 list(FILTER core_sources EXCLUDE REGEX "/runtime/bare/[^/]*$")
 opyard_add_objects(opyard_core_objects ${core_sources} ${generated_sources})
 # Dispatch loops run once or twice, and -O3's unrolling only lengthens them.
-target_compile_options(opyard_core_objects PRIVATE $<$<CONFIG:Release>:-O2>)
+target_compile_options(opyard_core_objects PRIVATE $<${OPYARD_IS_RELEASE}:-O2>)
 # Padding before the targets of jumps would take 12 KB of the core. A function's unlikely blocks
 # stay at its end: in a section of their own they need long jumps and a second unwind entry.
 target_compile_options(opyard_core_objects PRIVATE
   "$<$<C_COMPILER_ID:GNU>:-falign-jumps=1;-fno-reorder-blocks-and-partition>")
 # Rules are part of every small kernel, and gain from being inlined into each other.
-set_property(SOURCE attrs/rules.c APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+set_property(SOURCE attrs/rules.c APPEND PROPERTY COMPILE_OPTIONS $<${OPYARD_IS_RELEASE}:-O3>)
 # Code that sets things up or describes them runs seldom, so its size matters more than its speed.
 # Each of its calls is a byte shorter with -fplt.
 set_property(SOURCE
@@ -74,16 +74,24 @@ set_property(SOURCE
   runtime/placement/placer.c runtime/placement/verdict.c runtime/plan/cache.c
   runtime/plan/decomposition.c runtime/plan/held_plan.c runtime/plan/jit.c runtime/plan/plan.c
   runtime/plan/traced.c runtime/resource/rendezvous.c runtime/resource/resources.c
-  APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os> -fplt)
+  APPEND PROPERTY COMPILE_OPTIONS $<${OPYARD_IS_RELEASE}:-Os> -fplt)
 string(REGEX MATCH address address_sanitizer "${OPYARD_SANITIZE}")
 target_compile_definitions(opyard_core_objects PRIVATE OPYARD_VERSION="${PROJECT_VERSION}"
   OPYARD_ADDRESS_SANITIZER=$<BOOL:${address_sanitizer}>)
 
 opyard_add_objects(opyard_bare_objects runtime/bare/builtins.c)
 
-file(GLOB_RECURSE standard_sources CONFIGURE_DEPENDS
-  graph/*.c model/*.c ops/*.c devices/*.c kit/*.c testing/*.c)
-list(FILTER standard_sources EXCLUDE REGEX "/devices/remote/grpc/[^/]*$")
+# What libopyard shares with libopyard_graph. Of devices/, that is what users' devices need, and the
+# threads and conversions that the kit offers.
+file(GLOB_RECURSE graph_sources CONFIGURE_DEPENDS graph/*.c model/*.c kit/*.c devices/pluggable/*.c)
+list(REMOVE_ITEM graph_sources ${PROJECT_SOURCE_DIR}/kit/launch.c)
+foreach(name device_type heap new_type cpu/cores cpu/half cpu/simd cpu/thread_pool cpu/threads)
+  list(APPEND graph_sources ${PROJECT_SOURCE_DIR}/devices/${name}.c)
+endforeach()
+
+file(GLOB_RECURSE standard_sources CONFIGURE_DEPENDS ops/*.c devices/*.c kit/*.c testing/*.c)
+list(REMOVE_ITEM standard_sources ${graph_sources})
+list(FILTER standard_sources EXCLUDE REGEX "/devices/(bare|remote/grpc)/[^/]*$")
 include(${CMAKE_CURRENT_LIST_DIR}/Gpu.cmake)
 file(GLOB target_files CONFIGURE_DEPENDS targets/*.target)
 set(target_sources targets/known.c targets/shipped.c)
@@ -99,8 +107,11 @@ add_custom_command(
           -P ${CMAKE_CURRENT_LIST_DIR}/OpTables.cmake
   COMMAND ${CMAKE_COMMAND} -E touch ${op_tables}.stamp
   DEPENDS ${op_sources})
+add_custom_target(opyard_op_tables DEPENDS ${op_tables}.stamp)
 set_property(SOURCE ops/family.c APPEND PROPERTY OBJECT_DEPENDS ${op_tables}.stamp)
-opyard_add_objects(opyard_standard_objects ${target_sources} ${standard_sources} ${op_tables}.stamp)
+opyard_add_objects(opyard_graph_objects ${target_sources} ${graph_sources})
+opyard_add_objects(opyard_standard_objects ${standard_sources})
+add_dependencies(opyard_standard_objects opyard_op_tables)
 # A draft's row leaves out the fields that it does not need.
 file(GLOB draft_sources testing/drafts/ops/*.c)
 set_property(SOURCE ${draft_sources} APPEND PROPERTY COMPILE_OPTIONS -Wno-missing-field-initializers)
@@ -109,7 +120,7 @@ set_property(SOURCE ${draft_sources} APPEND PROPERTY COMPILE_OPTIONS -Wno-missin
 file(GLOB_RECURSE testing_sources testing/*.c)
 list(FILTER testing_sources EXCLUDE REGEX "/drafts/(array|draft)\\.c$")
 
-set_property(SOURCE ${testing_sources} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+set_property(SOURCE ${testing_sources} APPEND PROPERTY COMPILE_OPTIONS $<${OPYARD_IS_RELEASE}:-Os>)
 
 function(opyard_publish target alias file_name)
   add_library(opyard::${alias} ALIAS ${target})
@@ -129,8 +140,8 @@ add_custom_command(
 set_property(SOURCE ${second_version} PROPERTY COMPILE_OPTIONS
   -fno-sanitize=all -fno-lto -fvisibility=default -fno-asynchronous-unwind-tables)
 
-add_library(opyard SHARED ${second_version}
-  $<TARGET_OBJECTS:opyard_core_objects> $<TARGET_OBJECTS:opyard_standard_objects>)
+add_library(opyard SHARED ${second_version} $<TARGET_OBJECTS:opyard_core_objects>
+  $<TARGET_OBJECTS:opyard_graph_objects> $<TARGET_OBJECTS:opyard_standard_objects>)
 opyard_publish(opyard opyard opyard)
 set(version_script ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 set_target_properties(opyard PROPERTIES
@@ -165,14 +176,16 @@ if(linker_help MATCHES --gc-keep-exported)
 endif()
 
 # An archive of one object whose internal symbols are local, so that none can clash with a host's.
-function(opyard_add_archive target alias file_name builtins)
+# It has the core, and the object libraries that follow the file's name.
+function(opyard_add_archive target alias file_name)
   set(merged ${PROJECT_BINARY_DIR}/${target}.o)
-  set(objects $<TARGET_OBJECTS:opyard_core_objects> $<TARGET_OBJECTS:${builtins}>)
+  set(parts opyard_core_objects ${ARGN})
+  list(TRANSFORM parts REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
   add_custom_command(
     OUTPUT ${merged}
     COMMAND ${CMAKE_LINKER} -r ${drop_unused} -o ${merged} ${objects}
     COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${merged}
-    DEPENDS opyard_core_objects ${builtins} ${objects}
+    DEPENDS ${parts} ${objects}
     COMMAND_EXPAND_LISTS)
   add_library(${target} STATIC ${merged})
   set_target_properties(${target} PROPERTIES LINKER_LANGUAGE C)
@@ -181,5 +194,5 @@ function(opyard_add_archive target alias file_name builtins)
   target_link_options(${target} INTERFACE LINKER:-z,nodelete)
 endfunction()
 
-opyard_add_archive(opyard_static static opyard opyard_standard_objects)
+opyard_add_archive(opyard_static static opyard opyard_graph_objects opyard_standard_objects)
 opyard_add_archive(opyard_core core opyard_core opyard_bare_objects)

@@ -1,4 +1,5 @@
 # A script that lists every OP_TABLE of the folder OPS in the file OUTPUT, for ops/family.c.
+cmake_minimum_required(VERSION 3.21) # or a script has the oldest policies, and warns of that
 file(GLOB_RECURSE sources ${OPS}/*.c)
 set(tables)
 foreach(source ${sources})

@@ -1,4 +1,5 @@
-/* The build option OPYARD_OPS, which keeps the kernels of some ops only.
+/* A library that keeps the kernels of some ops only: those that the build option OPYARD_OPS lists,
+ * or in libopyard_graph those of cmake/GraphLibrary.cmake. Every op keeps its shape function.
  *
  * KEPT_OP("Relu") is a constant. A table holds `KEPT_OP(name) ? code : NULL`, so nothing refers to
  * the code of the other ops, and the linker drops it. cmake/KeptOps.cmake writes the list.

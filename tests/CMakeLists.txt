@@ -9,8 +9,8 @@ endif()
 add_compile_options($<$<CONFIG:Release>:-O1>)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
-add_library(opyard_for_tests STATIC ${support_sources}
-  $<TARGET_OBJECTS:opyard_core_objects> $<TARGET_OBJECTS:opyard_standard_objects>)
+add_library(opyard_for_tests STATIC ${support_sources} $<TARGET_OBJECTS:opyard_core_objects>
+  $<TARGET_OBJECTS:opyard_graph_objects> $<TARGET_OBJECTS:opyard_standard_objects>)
 target_link_libraries(opyard_for_tests PUBLIC opyard_standard_objects PkgConfig::CMOCKA)
 if(TARGET opyard_re2) # a program that is not linked with libopyard.so leaves it to the loader
   add_dependencies(opyard_for_tests opyard_re2)

@@ -103,11 +103,13 @@ void matrix_op_infer(const matrix_op *op, TF_ShapeInferenceContext *context, TF_
 void *matrix_op_create(TF_OpKernelConstruction *construction);
 void matrix_op_compute(void *state, TF_OpKernelContext *context);
 
-/* Defines `name`, and its shape function infer_`name`. */
+/* Defines `name`, and its shape function infer_`name`. That does not refer to `function`, which so
+ * goes when the kernel is not kept. */
 #define MATRIX_OP(name, function, ...)                                             \
   static const matrix_op name = {.run = (function), __VA_ARGS__};                  \
   static void infer_##name(TF_ShapeInferenceContext *context, TF_Status *status) { \
-    matrix_op_infer(&(name), context, status);                                     \
+    static const matrix_op shapes_only = {__VA_ARGS__};                            \
+    matrix_op_infer(&shapes_only, context, status);                                \
   }
 
 #define MATRIX_KERNEL(op, ...)                  \

@@ -4,6 +4,7 @@
 
 #include "core/half.h"
 #include "ops/host.h"
+#include "ops/kept.h"
 #include "ops/sparse/rows.h"
 
 /* What formulas.inc is written with. A list of the scalars' names is filled up to six. */
@@ -50,23 +51,27 @@
 #define IS_REAL 0
 #include "ops/training/formulas.inc"
 
-#define REAL_LOOPS(name) .for_float = name##_float, .for_double = name##_double
-#define LOOPS(name) \
-  REAL_LOOPS(name), .for_complex64 = name##_complex64, .for_complex128 = name##_complex128
+/* The shape functions refer to the optimizers too, which alone must not keep the loops. */
+#define LOOP(name, type, op) \
+  .for_##type =              \
+      KEPT_OP("ResourceApply" op) || KEPT_OP("ResourceSparseApply" op) ? name##_##type : NULL
+#define REAL_LOOPS(name, op) LOOP(name, float, op), LOOP(name, double, op)
+#define LOOPS(name, op) REAL_LOOPS(name, op), LOOP(name, complex64, op), LOOP(name, complex128, op)
 
-const optimizer optimizer_gradient_descent = {1, 2, LOOPS(gradient_descent)};
-const optimizer optimizer_momentum = {2, 3, "use_nesterov", LOOPS(momentum)};
-const optimizer optimizer_keras_momentum = {2, 3, "use_nesterov", LOOPS(keras_momentum)};
-const optimizer optimizer_adam = {3, 9, "use_nesterov", LOOPS(adam)};
-const optimizer optimizer_amsgrad = {4, 10, REAL_LOOPS(amsgrad)};
-const optimizer optimizer_adamax = {3, 8, REAL_LOOPS(adamax)};
-const optimizer optimizer_rms_prop = {3, 7, LOOPS(rms_prop)};
-const optimizer optimizer_centered_rms_prop = {4, 8, LOOPS(centered_rms_prop)};
-const optimizer optimizer_adagrad = {2, 3, "update_slots", LOOPS(adagrad)};
-const optimizer optimizer_adagrad_v2 = {2, 4, "update_slots", LOOPS(adagrad_v2)};
-const optimizer optimizer_adadelta = {3, 6, LOOPS(adadelta)};
-const optimizer optimizer_ftrl = {3, 3, "multiply_linear_by_lr", REAL_LOOPS(ftrl)};
-const optimizer optimizer_ftrl_v2 = {3, 3, "multiply_linear_by_lr", REAL_LOOPS(ftrl_v2)};
+const optimizer optimizer_gradient_descent = {1, 2, LOOPS(gradient_descent, "GradientDescent")};
+const optimizer optimizer_momentum = {2, 3, "use_nesterov", LOOPS(momentum, "Momentum")};
+const optimizer optimizer_keras_momentum = {2, 3, "use_nesterov",
+                                            LOOPS(keras_momentum, "KerasMomentum")};
+const optimizer optimizer_adam = {3, 9, "use_nesterov", LOOPS(adam, "Adam")};
+const optimizer optimizer_amsgrad = {4, 10, REAL_LOOPS(amsgrad, "AdamWithAmsgrad")};
+const optimizer optimizer_adamax = {3, 8, REAL_LOOPS(adamax, "AdaMax")};
+const optimizer optimizer_rms_prop = {3, 7, LOOPS(rms_prop, "RMSProp")};
+const optimizer optimizer_centered_rms_prop = {4, 8, LOOPS(centered_rms_prop, "CenteredRMSProp")};
+const optimizer optimizer_adagrad = {2, 3, "update_slots", LOOPS(adagrad, "Adagrad")};
+const optimizer optimizer_adagrad_v2 = {2, 4, "update_slots", LOOPS(adagrad_v2, "AdagradV2")};
+const optimizer optimizer_adadelta = {3, 6, LOOPS(adadelta, "Adadelta")};
+const optimizer optimizer_ftrl = {3, 3, "multiply_linear_by_lr", REAL_LOOPS(ftrl, "Ftrl")};
+const optimizer optimizer_ftrl_v2 = {3, 3, "multiply_linear_by_lr", REAL_LOOPS(ftrl_v2, "FtrlV2")};
 
 bool optimizer_is_sparse(const optimizer *self, const op_def *def) {
   int next = self->gradient + 1;

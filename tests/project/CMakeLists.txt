@@ -12,7 +12,7 @@ if(TARGET expression_compiler)
 endif()
 
 set(names layering headers exports arguments manual install packages)
-option(OPYARD_SLOW_TESTS "Add the test that builds the library once more" OFF)
+option(OPYARD_SLOW_TESTS "Add the test that builds the library again, as a part of another project" OFF)
 if(OPYARD_SLOW_TESTS)
   list(APPEND names fetch_content)
 endif()
@@ -32,6 +32,7 @@ foreach(name IN LISTS names)
                    "CC_ID=${CMAKE_C_COMPILER_ID}" "BUILD_DIR=${CMAKE_BINARY_DIR}"
                    "SHARED_LIBRARY=$<TARGET_FILE:opyard>"
                    "STATIC_LIBRARY=$<TARGET_FILE:opyard_static>"
+                   "GRAPH_LIBRARY=$<TARGET_FILE:opyard_graph>"
                    "CORE_LIBRARY=$<TARGET_FILE:opyard_core>"
                    "${Python3_EXECUTABLE}" -B "${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py")
   set_tests_properties(project_${name} PROPERTIES LABELS project)

@@ -9,6 +9,13 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 INCLUDE = ROOT / "include"
 PUBLIC_HEADERS = sorted(str(path.relative_to(INCLUDE)) for path in INCLUDE.rglob("*.h"))
+# What consumer/own_kernels.c prints.
+OWN_KERNELS_OUTPUT = """shapes: [2,2] [3]
+call: 8 10 20 22
+branch: 66 75 150 171
+Sum has no kernel
+function: 2 4 6 8 10 12
+"""
 
 
 def run(*command, stdin="", **environment):

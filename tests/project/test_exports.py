@@ -41,6 +41,12 @@ class Exports(unittest.TestCase):
         self.assertIn("TFE_Execute", symbols)
         self.assertEqual(symbols - self.declared, set())
 
+    def test_graph_library_lacks_only_gpus_other_hosts_and_the_tester(self):
+        symbols = set(defined_symbols("GRAPH_LIBRARY"))
+        self.assertEqual(symbols - self.declared, set())
+        left_out = re.compile(r"gpu|launch|parallel_device|remote|ServerDef|CheckAlive|opyard_test")
+        self.assertEqual({n for n in self.declared - symbols if not left_out.search(n)}, set())
+
     def test_tensorflow_functions_have_tensorflows_symbol_version(self):
         symbols = defined_symbols("SHARED_LIBRARY", "--dynamic")
         versions = {symbols[name] for name in symbols if name.startswith(("TF_", "TFE_"))}
@@ -54,7 +60,7 @@ class Exports(unittest.TestCase):
         )
 
     def test_the_archives_have_no_versions(self):
-        for library in ("STATIC_LIBRARY", "CORE_LIBRARY"):
+        for library in ("STATIC_LIBRARY", "GRAPH_LIBRARY", "CORE_LIBRARY"):
             self.assertNotIn("@", run("nm", "--defined-only", os.environ[library]))
 
 

@@ -7,9 +7,21 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from support import PUBLIC_HEADERS, ROOT, run
+from support import OWN_KERNELS_OUTPUT, PUBLIC_HEADERS, ROOT, run
 
 CONSUMER = Path(__file__).resolve().parent / "consumer"
+# Names of functions: engines and drivers, loops, and kernels with and without engines.
+STANDARD_CODE = [
+    r"cpu_(copy|map|cast|gather|reduce|multiply|slide|scatter)$",
+    r"gpu_(copy|map|multiply|run)$",
+    r"(AddV2|Relu|adam)_float",
+    r"compute_(fill|transpose|slice|bitcast|update)$",
+    r"lapack_",
+]
+
+
+def functions_in(file):
+    return set(re.findall(r" [tT] (\w+)", run("nm", "--defined-only", file)))
 
 
 def needed_libraries(program):
@@ -34,9 +46,9 @@ class Install(unittest.TestCase):
         )
         return shlex.split(flags)
 
-    def build(self, flags):
+    def build(self, flags, source="main.c"):
         program = self.scratch / self.id()
-        run(os.environ["CC"], "-std=c11", CONSUMER / "main.c", "-o", program, *flags)
+        run(os.environ["CC"], "-std=c11", CONSUMER / source, "-o", program, *flags)
         return program
 
     def assert_runs(self, program, **environment):
@@ -44,6 +56,13 @@ class Install(unittest.TestCase):
 
     def assert_runs_on_core_alone(self, program):
         self.assert_runs(program)
+        self.assert_needs_only_basics(program)
+
+    def assert_runs_on_graph_alone(self, program):
+        self.assertEqual(run(program), OWN_KERNELS_OUTPUT)
+        self.assert_needs_only_basics(program)
+
+    def assert_needs_only_basics(self, program):
         libraries = {name for name in needed_libraries(program) if not name.startswith("ld-")}
         self.assertLessEqual(libraries, {"libc", "libm", "libprotobuf-c"})
 
@@ -69,6 +88,33 @@ class Install(unittest.TestCase):
         self.assert_runs_on_core_alone(program)
         self.assertLessEqual(program.stat().st_size, 400_000)
 
+    def test_pkg_config_graph(self):
+        program = self.build(["-s", *self.pkg_config("opyard-graph")], "own_kernels.c")
+        self.assert_runs_on_graph_alone(program)
+        if os.environ["CC_ID"] == "GNU":
+            self.assertLessEqual(program.stat().st_size, 4_500_000)
+
+    def test_the_graph_library_has_no_standard_kernel_or_engine(self):
+        # Only GNU ld has dropped the unused code from the archive already.
+        flags = [] if os.environ["CC_ID"] == "GNU" else ["-Wl,--gc-sections"]
+        program = self.build([*flags, *self.pkg_config("opyard-graph")], "own_kernels.c")
+        kept, everything = functions_in(program), functions_in(self.lib / "libopyard.a")
+        self.assertIn("compute_const", kept)
+        for pattern in STANDARD_CODE:
+            with self.subTest(pattern=pattern):
+                matching = set(filter(re.compile(pattern).match, everything))
+                self.assertTrue(matching)
+                self.assertEqual(matching & kept, set())
+
+        listed = (ROOT / "cmake/GraphLibrary.cmake").read_text().partition("set(structural_ops")[2]
+        ops = re.sub("#.*", "", listed).partition(")")[0].split()
+        self.assertEqual(set(run(program, "--list").split()), set(ops))
+        # Such a call would go through a NULL table.
+        row = re.compile(rf'\bOP\w*\(\s*"({"|".join(ops)})"')
+        for path in ROOT.glob("ops/**/*.c"):
+            if row.search(code := path.read_text()):
+                self.assertNotRegex(code, "engines|kernel_fill|kernel_parallel_for", path)
+
     def test_find_package(self):
         build_dir = self.scratch / "consumer"
         run(
@@ -83,6 +129,7 @@ class Install(unittest.TestCase):
         self.assertIn("libopyard", needed_libraries(build_dir / "on_opyard"))
         self.assert_runs(build_dir / "on_opyard")
         self.assert_runs_on_core_alone(build_dir / "on_core")
+        self.assert_runs_on_graph_alone(build_dir / "on_graph")
 
     def test_tensorflows_names_are_the_one_library(self):
         for name in ("libtensorflow.so.2", "libtensorflow_framework.so.2", "libtensorflow_cc.so.2"):

@@ -10,7 +10,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from support import ROOT, run
+from support import OWN_KERNELS_OUTPUT, ROOT, run
 
 HERE = Path(__file__).resolve().parent
 CMAKE, CC = os.environ["CMAKE"], os.environ["CC"]
@@ -26,6 +26,7 @@ class Outside(unittest.TestCase):
         shutil.copytree(HERE / "packaged", self.project)
         shutil.copytree(ROOT / "examples/compiler", self.project / "compiler")
         shutil.copy(HERE / "consumer/main.c", self.project)
+        shutil.copy(HERE / "consumer/own_kernels.c", self.project)
         protoc = os.environ["PROTOC"], f"--plugin={os.environ['PROTOC_GEN_C']}"
         run(*protoc, f"-I{self.project}", f"--c_out={self.project}", "host.proto")
 
@@ -37,10 +38,16 @@ class Outside(unittest.TestCase):
         self.assertIn(HOST_LINE, output)
         self.assertIn("All 64 elements equal the unfused result.", output)
 
+    def run_cmake(self, *arguments):
+        """Neither CMake nor a compiler may warn."""
+        output = run("sh", "-c", 'exec "$@" 2>&1', "sh", CMAKE, *arguments)
+        self.assertNotRegex(output, r"warning:|CMake \w* ?Warning")
+
     def check_cmake(self, *options):
-        run(CMAKE, "-S", self.project, "-B", self.build, *options)
-        run(CMAKE, "--build", self.build, "--parallel", str(len(os.sched_getaffinity(0))))
+        self.run_cmake("-S", self.project, "-B", self.build, *options)
+        self.run_cmake("--build", self.build, "--parallel", str(len(os.sched_getaffinity(0))))
         self.assert_echoes(self.build / "on_static")
+        self.assertEqual(run(self.build / "on_graph"), HOST_LINE + OWN_KERNELS_OUTPUT)
         if LLVM_FLAGS:
             self.assert_compiles(self.build / "compiler/expression_compiler")
 

@@ -9,3 +9,6 @@ target_link_libraries(on_opyard PRIVATE opyard::opyard)
 
 add_executable(on_core main.c)
 target_link_libraries(on_core PRIVATE opyard::core)
+
+add_executable(on_graph own_kernels.c)
+target_link_libraries(on_graph PRIVATE opyard::graph)

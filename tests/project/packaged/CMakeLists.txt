@@ -1,5 +1,5 @@
 # A user's project, which test_packages.py copies out of the checkout together with the expression
-# compiler, the consumer's main.c and the code generated from host.proto.
+# compiler, the consumer's programs and the code generated from host.proto.
 cmake_minimum_required(VERSION 3.21)
 project(packaged C)
 
@@ -16,6 +16,9 @@ pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c)
 
 add_executable(on_static main.c host.c host.pb-c.c)
 target_link_libraries(on_static PRIVATE opyard::static PkgConfig::PROTOBUF_C)
+
+add_executable(on_graph own_kernels.c host.c host.pb-c.c)
+target_link_libraries(on_graph PRIVATE opyard::graph PkgConfig::PROTOBUF_C)
 
 add_subdirectory(compiler)
 if(TARGET expression_compiler)
