@@ -1,4 +1,5 @@
 # libopyard (shared and static) and libopyard_core, from one compilation of each source.
+# GraphLibrary.cmake builds on it.
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(OPYARD_PROTOBUF_C REQUIRED IMPORTED_TARGET GLOBAL libprotobuf-c)

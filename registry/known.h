@@ -7,7 +7,7 @@
  * may have a kernel for it. Its outputs have unknown shapes, and it gives way to a program's own op
  * or function.
  *
- * libopyard and libopyard_core each link one definition of these functions. The core knows no op.
+ * Each library links one definition of these functions. The core knows no op.
  */
 #ifndef OPYARD_REGISTRY_KNOWN_H
 #define OPYARD_REGISTRY_KNOWN_H

@@ -17,7 +17,7 @@ typedef void (*library_device_entry)(SE_PlatformRegistrationParams *params, TF_S
 void *library_open(const char *path, TF_Status *status);
 
 /* Adds the devices of a plug-in's SE_InitPlugin, unless they are there already. A failure leaves
- * nothing behind. One thread at a time. libopyard and libopyard_core each link one definition. */
+ * nothing behind. One thread at a time. Each library links one definition. */
 TF_Code library_add_devices(library_device_entry entry, TF_Status *status);
 
 /* The same for the graph optimizer of its TF_InitGraph. The core has no graphs, and ignores it. */

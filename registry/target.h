@@ -25,7 +25,7 @@ typedef struct shipped_target {
   const char *end;
 } shipped_target;
 
-/* Ends with a NULL name. libopyard and libopyard_core each link one definition. */
+/* Ends with a NULL name. Each library links one definition. */
 extern const shipped_target shipped_targets[];
 
 #endif

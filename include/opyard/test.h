@@ -3,7 +3,7 @@
  *   register_my_kernels();
  *   if (opyard_test_kernels(NULL, status) != TF_OK) puts(TF_Message(status));
  *
- * <opyard/opyard.h> states the conventions. libopyard_core has none of this. */
+ * <opyard/opyard.h> states the conventions. Only libopyard has this. */
 #ifndef OPYARD_TEST_H
 #define OPYARD_TEST_H
 

@@ -100,8 +100,8 @@ device *device_cpu(int id, TF_Status *status);
  * name. */
 TF_Code device_of_name(intern_refs *holder, const char *full_name, device **out, TF_Status *status);
 
-/* This build's GPUs as OPYARD_GPU selects them, in an array that lives for good. libopyard and
- * libopyard_core each link one definition. */
+/* This build's GPUs as OPYARD_GPU selects them, in an array that lives for good. Each library
+ * links one definition. */
 TF_Code device_builtin_gpus(device *const **out_devices, int *out_count, TF_Status *status);
 
 /* What `storage.device` is for bytes on `home`. */

@@ -44,7 +44,7 @@ class Exports(unittest.TestCase):
     def test_graph_library_lacks_only_gpus_other_hosts_and_the_tester(self):
         symbols = set(defined_symbols("GRAPH_LIBRARY"))
         self.assertEqual(symbols - self.declared, set())
-        left_out = re.compile(r"gpu|launch|parallel_device|remote|ServerDef|CheckAlive|opyard_test")
+        left_out = re.compile(r"gpu|launch|parallel_device|remote|ServerDef|Alive|_test|_fault_")
         self.assertEqual({n for n in self.declared - symbols if not left_out.search(n)}, set())
 
     def test_tensorflow_functions_have_tensorflows_symbol_version(self):

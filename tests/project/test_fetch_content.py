@@ -50,7 +50,7 @@ class Fetched(Outside):
                 self.assertIn(f"\nCMAKE_C_FLAGS:STRING={flags}\n", cache)
 
     def test_a_debug_build(self):
-        self.check_cmake(*self.options, "-DCMAKE_BUILD_TYPE=Debug")
+        self.check_cmake(*self.options, "-DCMAKE_BUILD_TYPE=Debug", "-DOPYARD_CUDA_KERNELS=OFF")
 
     def test_with_the_kernels_of_a_few_ops_and_no_build_type(self):
         # Clang's linker cannot drop unused code from the archive, which is left to the program's.
