@@ -1,7 +1,10 @@
 /* A call through a plan, beside a bare call of the same sum through a function pointer. */
 #include <opyard/plan.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "../core/float_mode.h"
 #include "dispatch_values.h"
 #include "harness.h"
 #include "plain_add.h"
@@ -15,6 +18,19 @@ static void loop_pointer(const void *data, long calls) {
   void (*volatile add)(const float *, const float *, float *, int64_t) = plain_add;
   float sum[4] = {0};
   while (calls-- > 0) add(x_values, y_values, sum, 4);
+  require_sum(sum);
+}
+
+/* The least that any call with default flags can cost. */
+static void loop_pointer_flushing(const void *data, long calls) {
+  (void)data;
+  void (*volatile add)(const float *, const float *, float *, int64_t) = plain_add;
+  float sum[4] = {0};
+  while (calls-- > 0) {
+    float_mode outer = float_mode_enter();
+    add(x_values, y_values, sum, 4);
+    float_mode_set(outer);
+  }
   require_sum(sum);
 }
 
@@ -79,18 +95,94 @@ static void loop_plan(const void *data, long calls) {
   TF_DeleteStatus(status);
 }
 
+/* Functions: a chain of small ops that no pass fuses. Its figure is for one of them. */
+
+enum { CHAIN_LENGTH = 100 };
+
+typedef struct chain_case {
+  const char *op;
+  bool is_binary; /* its second input is the function's */
+} chain_case;
+
+static TF_Output add_node(TF_Graph *graph, const char *op, const TF_Output *inputs, int count) {
+  static int serial;
+  char name[32];
+  snprintf(name, sizeof name, "node%d", serial++);
+  TF_OperationDescription *node = TF_NewOperation(graph, op, name);
+  for (int i = 0; i < count; i++) TF_AddInput(node, inputs[i]);
+  if (count == 0) TF_SetAttrType(node, "dtype", TF_FLOAT);
+  TF_Output output = {TF_FinishOperation(node, NULL), 0};
+  bench_require(output.oper != NULL, "a node was refused");
+  return output;
+}
+
+static TFE_Context *chain_context;
+static opyard_plan *chain_plan;
+
+static void plan_chain(const void *data) {
+  const chain_case *chain = data;
+  TF_Status *status = TF_NewStatus();
+  TF_Graph *graph = TF_NewGraph();
+  TF_Output arguments[] = {add_node(graph, "Placeholder", NULL, 0),
+                           add_node(graph, "Placeholder", NULL, 0)};
+  TF_Output last = arguments[0];
+  for (int i = 0; i < CHAIN_LENGTH; i++)
+    last = add_node(graph, chain->op, (TF_Output[]){last, arguments[1]}, 1 + chain->is_binary);
+  TF_Function *function = TF_GraphToFunction(graph, "chain", 0, -1, NULL, 2, arguments, 1, &last,
+                                             NULL, NULL, NULL, status);
+  opyard_plan_delete(chain_plan);
+  TFE_DeleteContext(chain_context);
+  TFE_ContextOptions *options = TFE_NewContextOptions();
+  chain_context = TFE_NewContext(options, status);
+  TFE_ContextAddFunction(chain_context, function, status);
+  TF_AttrBuilder *call = TF_NewAttrBuilder("chain");
+  TF_ShapeAndType square = {2, (int64_t[]){2, 2}, TF_FLOAT};
+  setenv("OPYARD_SKIP_PASSES", "fuse,chain", 1);
+  chain_plan =
+      opyard_plan_new(chain_context, call, "/cpu:0",
+                      &(TF_ShapeAndTypeList){2, (TF_ShapeAndType[]){square, square}}, 0, status);
+  bench_require(chain_plan != NULL, TF_Message(status));
+  TF_DeleteAttrBuilder(call);
+  TFE_DeleteContextOptions(options);
+  TF_DeleteFunction(function);
+  TF_DeleteGraph(graph);
+  TF_DeleteStatus(status);
+}
+
+/* The second input is the identity matrix. */
+static void loop_chain(const void *data, long calls) {
+  const chain_case *chain = data;
+  float x[] = {1, 2, 3, 4}, y[] = {1, 0, 0, 1}, z[4] = {0};
+  DLTensor tensors[] = {*opyard_plan_input(chain_plan, 0), *opyard_plan_input(chain_plan, 1),
+                        *opyard_plan_output(chain_plan, 0)};
+  tensors[0].data = x;
+  tensors[1].data = y;
+  tensors[2].data = z;
+  for (; calls > 0; calls -= CHAIN_LENGTH)
+    bench_require(opyard_plan_call(chain_plan, tensors, 2, tensors + 2, 1, NULL) == TF_OK,
+                  "a call failed");
+  bench_require(z[3] == 4 + (strcmp(chain->op, "AddV2") == 0 ? CHAIN_LENGTH : 0),
+                "a result is wrong");
+}
+
 int main(int argc, char **argv) {
   enum { KEEP = OPYARD_PLAN_KEEP_FLOAT_MODE };
-  static const plan_case fixed = {4, KEEP, "", false}, own_dims = {4, KEEP, "", true},
-                         own = {4, KEEP, "own", false}, flushing = {4, 0, "", false},
-                         open = {-1, KEEP, "", true};
+  static const plan_case fixed = {4, 0, "", false}, kept = {4, KEEP, "", false},
+                         own_dims = {4, KEEP, "", true}, own = {4, KEEP, "own", false},
+                         open = {-1, 0, "", true};
+  static const chain_case sums = {"AddV2", true}, negations = {"Neg", false},
+                          products = {"MatMul", true};
   static const bench_case cases[] = {
       {"plan_pointer", loop_pointer, NULL, NULL},
+      {"plan_pointer_flushing", loop_pointer_flushing, NULL, NULL},
       {"plan_fixed", loop_plan, &fixed, NULL},
+      {"plan_kept_mode", loop_plan, &kept, NULL},
       {"plan_own_dims", loop_plan, &own_dims, NULL},
       {"plan_own_kernel", loop_plan, &own, register_own_kernel},
-      {"plan_flushing", loop_plan, &flushing, NULL},
       {"plan_open_shapes", loop_plan, &open, NULL},
+      {"plan_step_add", loop_chain, &sums, plan_chain},
+      {"plan_step_neg", loop_chain, &negations, plan_chain},
+      {"plan_step_matmul", loop_chain, &products, plan_chain},
   };
   return bench_main(argc, argv, &(bench_program){cases, sizeof cases / sizeof *cases, NULL, NULL});
 }
