@@ -28,10 +28,11 @@ typedef struct kernel_code {
   void (*compute_async)(void *state, TF_OpKernelContext *context,
                         TF_AsyncOpKernelDoneCallback *done);
   void (*destroy)(void *state);
-  /* Optional, for plans that know every shape. Those that `suits_direct` refuses go to `compute`.
-   */
-  opyard_direct_call direct;
-  bool (*suits_direct)(const void *state, const DLTensor *inputs);
+  opyard_direct_call direct; /* optional, for plans that know every shape */
+  /* Optional. Works out once what `direct` needs for these inputs and then outputs, of which only
+   * constants have data. It gives the state that `direct` then gets, for mem_free to end; or NULL,
+   * and the calls go to `compute`. */
+  void *(*bind_direct)(const void *state, const DLTensor *tensors);
   /* A built-in's table row, or a user's data. It is the state if there is no `create`. */
   const void *data;
   /* Optional. Opens the library that the code needs for these attributes, which lack defaults. A

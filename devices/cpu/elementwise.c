@@ -234,24 +234,64 @@ static inline bool is_one_run(const elementwise_kernel *kernel, shape x, shape y
   return count <= LOOP_TILE_BYTES && !kernel->widen && !kernel->narrow && shape_equal(x, y);
 }
 
-static inline int64_t count_of(const DLTensor *tensor) {
-  return rule_span((shape){tensor->ndim, tensor->shape}, 0, tensor->ndim);
+/* Direct calls are one run of the loop, whose length is known beforehand. A constant that
+ * broadcasts, such as a scale or a bias, is repeated to that length once. */
+typedef struct bound_loop {
+  loop_fn loop;
+  int64_t count;
+  double parameter;
+  int last_input;
+  int repeated_input; /* -1 for none */
+  _Alignas(max_align_t) char repeated[];
+} bound_loop;
+
+static shape shape_of_dl(const DLTensor *tensor) { return (shape){tensor->ndim, tensor->shape}; }
+
+static void repeat_constant(const DLTensor *constant, shape result, size_t size, bound_loop *into) {
+  shape own = shape_of_dl(constant);
+  for (int64_t i = 0; i < into->count; i++) {
+    int64_t from = 0, stride = 1, rest = i;
+    for (int d = 0; d < own.rank; d++) {
+      int64_t length = broadcast_dim_from_end(result, d),
+              own_length = broadcast_dim_from_end(own, d);
+      from += rest % length % own_length * stride;
+      stride *= own_length;
+      rest /= length;
+    }
+    memcpy(into->repeated + (size_t)i * size, (const char *)constant->data + (size_t)from * size,
+           size);
+  }
 }
 
-static bool suits_direct(const void *state, const DLTensor *inputs) {
+static void *bind_loop(const void *state, const DLTensor *tensors) {
   const elementwise_kernel *kernel = state;
-  const DLTensor *x = inputs, *y = &inputs[kernel->input_count - 1];
-  return !kernel->failure &&
-         is_one_run(kernel, (shape){x->ndim, x->shape}, (shape){y->ndim, y->shape}, count_of(x));
+  int last = kernel->input_count - 1, repeated = -1;
+  shape result = shape_of_dl(&tensors[last + 1]);
+  int64_t count = rule_span(result, 0, result.rank);
+  size_t size = (size_t)kernel->input_sizes[0], bytes = (size_t)count * size;
+  for (int k = 0; k <= last; k++) {
+    if (shape_equal(shape_of_dl(&tensors[k]), result)) continue;
+    if (!tensors[k].data || repeated >= 0 || !kernel->broadcasts || bytes > LOOP_TILE_BYTES)
+      return NULL;
+    repeated = k;
+  }
+  if (kernel->failure || !is_one_run(kernel, result, result, count)) return NULL;
+  bound_loop *self = mem_alloc(sizeof *self + (repeated < 0 ? 0 : bytes));
+  if (!self) return NULL;
+  *self = (bound_loop){kernel->loop, count, kernel->parameter, last, repeated};
+  if (repeated >= 0) repeat_constant(&tensors[repeated], result, size, self);
+  return self;
 }
 
 static TF_Code run_directly(void *state, const DLTensor *inputs, const DLTensor *outputs,
                             TF_Status *status UNUSED) {
-  const elementwise_kernel *kernel = state;
-  kernel->loop(&(loop_run){.inputs = {inputs[0].data, inputs[kernel->input_count - 1].data},
-                           .output = outputs[0].data,
-                           .count = count_of(inputs),
-                           .parameter = kernel->parameter});
+  const bound_loop *self = state;
+  loop_run run = {.inputs = {inputs[0].data, inputs[self->last_input].data},
+                  .output = outputs[0].data,
+                  .count = self->count,
+                  .parameter = self->parameter};
+  if (UNLIKELY(self->repeated_input >= 0)) run.inputs[self->repeated_input] = self->repeated;
+  self->loop(&run);
   return TF_OK;
 }
 
@@ -311,7 +351,7 @@ kernel_code cpu_map_kernel(void) {
                        .compute = elementwise_compute,
                        .destroy = mem_free,
                        .direct = run_directly,
-                       .suits_direct = suits_direct};
+                       .bind_direct = bind_loop};
 }
 
 void cpu_map(TF_OpKernelContext *context, const map_state *state, const shape *shapes,

@@ -47,7 +47,7 @@ extern __attribute__((visibility("hidden"))) simd_level simd_in_use;
     name##_body(SIMD_AVX512, SIMD_LIST arguments);                                      \
   }                                                                                     \
   static void name parameters {                                                         \
-    if (simd_in_use == SIMD_AVX2)                                                       \
+    if (LIKELY(simd_in_use == SIMD_AVX2))                                               \
       name##_avx2 arguments;                                                            \
     else if (simd_in_use == SIMD_AVX512)                                                \
       name##_avx512 arguments;                                                          \

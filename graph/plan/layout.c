@@ -204,21 +204,25 @@ static bool has_address(const builder *self, const place *of) {
                                        !constant_of(self, of->where)->storage->device);
 }
 
-static bool suits_direct(builder *self, const action *fixed) {
+/* Makes the action a direct call if its kernel has one for these operands. */
+static void try_direct(builder *self, action *fixed) {
   const plan *kernel = fixed->step->plan;
-  if (!kernel->code.direct || kernel->device->driver) return false;
+  if (!kernel->code.direct || kernel->device->driver) return;
   for (uint32_t i = 0; i < fixed->operand_count; i++)
     if (!has_address(self, &fixed->operands[i]) || !fixed->operands[i].form->pattern.dtype.bits)
-      return false;
-  if (!kernel->code.suits_direct) return true;
-  arena before = self->out->memory;
-  DLTensor *patterns = arena_alloc(&self->out->memory, fixed->operand_count * sizeof *patterns);
-  if (!patterns) return false;
-  for (uint32_t i = 0; i < fixed->operand_count; i++)
-    patterns[i] = fixed->operands[i].form->pattern;
-  bool suits = kernel->code.suits_direct(kernel->state, patterns);
-  arena_rewind(&self->out->memory, &before);
-  return suits;
+      return;
+  if (kernel->code.bind_direct) {
+    DLTensor *tensors = mem_alloc(fixed->operand_count * sizeof *tensors);
+    for (uint32_t i = 0; tensors && i < fixed->operand_count; i++) {
+      const place *own = &fixed->operands[i];
+      tensors[i] = own->form->pattern;
+      if (own->kind == PLACE_CONSTANT) tensors[i].data = tensor_data(constant_of(self, own->where));
+    }
+    fixed->state = tensors ? kernel->code.bind_direct(kernel->state, tensors) : NULL;
+    mem_free(tensors);
+    if (!fixed->state) return;
+  }
+  fixed->kind = ACTION_DIRECT;
 }
 
 static void add_fixed(builder *self, const program_step *step) {
@@ -237,7 +241,7 @@ static void add_fixed(builder *self, const program_step *step) {
                     step->plan->code.direct,
                     step->plan->state,
                     step};
-  if (suits_direct(self, added)) added->kind = ACTION_DIRECT;
+  try_direct(self, added);
   if (count > out->most_operands) out->most_operands = count;
 }
 
@@ -318,6 +322,13 @@ static TF_Code build(builder *self, TF_Status *status) {
   if (out->memory.failed) return status_no_memory(status);
   if (!self->host.overflowed && !self->device.overflowed) return TF_OK;
   return status_set(status, TF_RESOURCE_EXHAUSTED, "the tensors are too large for any memory");
+}
+
+void layout_destroy(program_layout *self) {
+  for (uint32_t i = 0; i < self->action_count; i++)
+    if (self->actions[i].kind == ACTION_DIRECT && self->actions[i].step->plan->code.bind_direct)
+      mem_free(self->actions[i].state);
+  arena_destroy(&self->memory);
 }
 
 TF_Code layout_init(program_layout *self, const program *code, device *requested,

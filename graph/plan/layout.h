@@ -54,7 +54,7 @@ typedef struct action {
   uint32_t input_count, operand_count, step_count;
   const place *operands;
   opyard_direct_call direct;
-  void *state;
+  void *state; /* for `direct` */
   const program_step *step;
 } action;
 
@@ -75,9 +75,10 @@ typedef struct program_layout {
 } program_layout;
 
 /* For a program with `values`. `requested` is its device, or NULL for that of its kernels. Destroy
- * `memory` whatever the outcome. Errors: TF_RESOURCE_EXHAUSTED. */
+ * `self` whatever the outcome. Errors: TF_RESOURCE_EXHAUSTED. */
 TF_Code layout_init(program_layout *self, const program *code, device *requested,
                     TF_Status *status);
+void layout_destroy(program_layout *self);
 
 /* rehearse.c. Sets `temporary_bytes`, by running each ACTION_KERNEL once on zeros. */
 TF_Code layout_rehearse(program_layout *self, TF_Status *status);

@@ -19,7 +19,7 @@ typedef struct program_plan {
 static void destroy(void *state) {
   program_plan *self = state;
   for (int i = 0; i < MOST_SPARE_BLOCKS; i++) mem_free(self->spare_blocks[i]);
-  arena_destroy(&self->planned.layout.memory);
+  layout_destroy(&self->planned.layout);
   program_delete(self->code);
   self->release(self->owner);
   mem_free(self);

@@ -10,6 +10,7 @@
 void opyard_plan_delete(opyard_plan *self) {
   if (!self) return;
   trace_unwatch(&self->watcher);
+  mem_free(self->bound_state);
   cached_plan_release(self->cached);
   TF_DeleteShapeAndTypeList(self->inputs);
   TF_DeleteShapeAndTypeList(self->outputs);
@@ -44,11 +45,13 @@ TF_Code held_plan_describe_arguments(opyard_plan *self, TF_Status *status) {
           status, TF_UNIMPLEMENTED,
           "%s has an argument of %s, which no DLTensor can hold; use TFE_Execute or TF_SessionRun",
           resolved->def->name, dtype_name(item->dtype));
+    self->alignment_mask |= (uint8_t)(dtype_size(item->dtype) - 1);
     all_fixed &= is_fixed(&self->patterns[i]);
   }
   const kernel_code *code = &resolved->code;
-  if (all_fixed && (!code->suits_direct || code->suits_direct(self->state, self->patterns)))
-    self->direct = code->direct;
+  if (all_fixed && code->bind_direct)
+    self->state = self->bound_state = code->bind_direct(self->state, self->patterns);
+  if (all_fixed && (!code->bind_direct || self->bound_state)) self->direct = code->direct;
   return TF_OK;
 }
 

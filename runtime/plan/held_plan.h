@@ -24,14 +24,16 @@ typedef struct held_program {
 
 struct opyard_plan {
   opyard_direct_call direct; /* NULL unless every shape is known, and the kernel has one for them */
-  void *state;
+  void *state;               /* for `direct`, and for a program */
   int input_count, output_count;
   _Atomic unsigned detours;
+  uint8_t alignment_mask; /* one less than the size of the largest element */
   /* Its kernel holds no tensor of the caller's once it returns, so their storages need no count. */
   bool keeps_no_tensors;
   const TFE_Context *context;
   uint64_t context_serial; /* 0 unless the kernel needs its context */
   cached_plan *cached;
+  void *bound_state;    /* from kernel_code.bind_direct, or NULL */
   held_program program; /* zero for one op */
   TF_ShapeAndTypeList *inputs, *outputs;
   trace_watcher watcher;

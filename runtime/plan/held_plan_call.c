@@ -2,8 +2,8 @@
 #include "runtime/plan/held_plan_call.h"
 
 #include "core/clock.h"
-#include "core/float_mode.h"
 #include "runtime/dlpack/tensor.h"
+#include "runtime/kernel_api/kernel.h"
 #include "runtime/plan/traced.h"
 
 static const opyard_call_options no_options = {.struct_size = sizeof no_options};
@@ -22,12 +22,56 @@ TF_Code held_plan_record(const opyard_plan *self, uint64_t start, const DLTensor
 /* Two quick tests of whether a tensor suits the direct call. They may refuse a valid one, which
  * then goes by way of tensors. */
 
-/* Whether it is a copy of the pattern, but for its data. */
-static ALWAYS_INLINE bool is_copy_of(const DLTensor *given, const DLTensor *pattern) {
-  enum { FROM = offsetof(DLTensor, device) };
-  return memcmp((const char *)given + FROM, (const char *)pattern + FROM, sizeof *given - FROM) ==
-             0 &&
-         held_plan_has_usable_data(given, 0);
+/* How some tensors differ from copies of their patterns. Gathering that for all of a call's tensors
+ * leaves one test for the end. */
+typedef uint64_t word_pair __attribute__((vector_size(16)));
+
+typedef struct differences {
+  uint64_t addresses, devices;
+  word_pair rest;
+} differences;
+
+static inline uint64_t word_of(const DLDevice *device) {
+  uint64_t word;
+  memcpy(&word, device, sizeof word);
+  return word;
+}
+
+static inline word_pair pair_of(const DLTensor *tensor, size_t index) {
+  word_pair pair;
+  memcpy(&pair, (const char *)tensor + index * sizeof pair, sizeof pair);
+  return pair;
+}
+
+/* The data is read by itself. A caller has just written it, and a wider load would have to wait. */
+static ALWAYS_INLINE bool gather(differences *into, const DLTensor *given, const DLTensor *patterns,
+                                 int count) {
+  if (sizeof *given != 3 * sizeof(word_pair)) return false; /* pointers have 32 bits */
+#pragma GCC unroll 2
+  for (; count > 0; count--, given++, patterns++) {
+    if (UNLIKELY(!given->data)) return false;
+    into->addresses |= (uintptr_t)given->data;
+    into->devices |= word_of(&given->device) ^ word_of(&patterns->device);
+    into->rest |=
+        (pair_of(given, 1) ^ pair_of(patterns, 1)) | (pair_of(given, 2) ^ pair_of(patterns, 2));
+  }
+  return true;
+}
+
+/* Whether each is a copy of its pattern, but for its data. */
+static ALWAYS_INLINE bool are_copies(const opyard_plan *self, const DLTensor *inputs,
+                                     int num_inputs, const DLTensor *outputs, int num_outputs) {
+  differences found = {0};
+  return gather(&found, inputs, self->patterns, num_inputs) &&
+         gather(&found, outputs, self->patterns + num_inputs, num_outputs) &&
+         !((found.addresses & self->alignment_mask) | found.devices | found.rest[0] |
+           found.rest[1]);
+}
+
+/* Whether there is data, at a multiple of the size of an element. */
+static ALWAYS_INLINE bool has_usable_data(const DLTensor *given) {
+  return given->data &&
+         (((uintptr_t)given->data + given->byte_offset) & (given->dtype.bits / 8U - 1)) == 0;
 }
 
 /* Whether it describes the same layout as the pattern, in arrays of its own. */
@@ -35,8 +79,7 @@ static ALWAYS_INLINE bool is_like(const DLTensor *given, const DLTensor *pattern
                                   bool takes_offset) {
   enum { FROM = offsetof(DLTensor, device), TO = offsetof(DLTensor, shape) };
   if (memcmp((const char *)given + FROM, (const char *)pattern + FROM, TO - FROM) != 0 ||
-      (given->byte_offset && !takes_offset) ||
-      !held_plan_has_usable_data(given, given->byte_offset))
+      (given->byte_offset && !takes_offset) || !has_usable_data(given))
     return false;
   for (int d = 0; d < given->ndim; d++)
     if (!given->shape || given->shape[d] != pattern->shape[d]) return false;
@@ -46,19 +89,21 @@ static ALWAYS_INLINE bool is_like(const DLTensor *given, const DLTensor *pattern
 static ALWAYS_INLINE bool may_call_directly(const opyard_plan *self, const DLTensor *inputs,
                                             int num_inputs, const DLTensor *outputs,
                                             int num_outputs) {
-  return self && self->direct && (inputs || !num_inputs) && (outputs || !num_outputs) &&
-         num_inputs == self->input_count && num_outputs == self->output_count;
+  return LIKELY(self) && LIKELY(self->direct) && LIKELY(num_inputs == self->input_count) &&
+         LIKELY(num_outputs == self->output_count) && LIKELY(inputs) && LIKELY(outputs);
 }
 
 /* Any call that is not the commonest: with arrays of dimensions of its own, or options, or traced.
  */
 static NOINLINE TF_Code call_in_full(const opyard_plan *self, const DLTensor *inputs,
-                                     const DLTensor *outputs, const opyard_call_options *options,
-                                     TF_Status *status) {
+                                     const DLTensor *outputs, TF_Status *status,
+                                     const opyard_call_options *options) {
   int count = self->input_count;
   bool alike = true, is_program = self->program.call;
-  for (int i = 0; alike && i < count + self->output_count; i++)
-    alike = is_like(i < count ? &inputs[i] : &outputs[i - count], &self->patterns[i], is_program);
+  const DLTensor *pattern = self->patterns;
+  for (int i = 0; alike && i < count; i++) alike = is_like(&inputs[i], pattern++, is_program);
+  for (int i = 0; alike && i < self->output_count; i++)
+    alike = is_like(&outputs[i], pattern++, is_program);
   if (!alike)
     return held_plan_call_tensors(self, inputs, count, outputs, self->output_count, options,
                                   status);
@@ -81,29 +126,93 @@ static NOINLINE TF_Code call_in_kernels_mode(const opyard_plan *self, const DLTe
   return code;
 }
 
+/* A call of one of opyard's own kernels, on a few ordinary tensors of any shapes. They can be on
+ * the stack, since the kernel will not keep them. */
+
+enum { FEW_INPUTS = 8, FEW_OUTPUTS = 4 };
+
+/* It may refuse a valid tensor, and leaves it to the slower way to say what is wrong. */
+static ALWAYS_INLINE TF_Tensor *lend(const DLTensor *given, const DLTensor *pattern,
+                                     TF_DataType dtype, lent_tensor *out) {
+  int rank = given->ndim;
+  const int64_t *dims = given->shape;
+  if (word_of(&given->device) != word_of(&pattern->device) ||
+      memcmp(&given->dtype, &pattern->dtype, sizeof given->dtype) != 0 ||
+      (unsigned)rank > TENSOR_INLINE_RANK || (!dims && rank) ||
+      (pattern->ndim != rank && pattern->ndim != SHAPE_UNKNOWN))
+    return NULL;
+  const int64_t *wanted = pattern->ndim == rank ? pattern->shape : dims;
+  int64_t count = 1, size;
+  for (int d = 0; d < rank; d++) {
+    int64_t dim = out->tensor.inline_dims[d] = dims[d];
+    if (dim <= 0 || __builtin_mul_overflow(count, dim, &count) ||
+        (wanted[d] != SHAPE_UNKNOWN && wanted[d] != dim))
+      return NULL;
+  }
+  if (__builtin_mul_overflow(count, given->dtype.bits / 8, &size) || !has_usable_data(given) ||
+      (UNLIKELY(given->strides) && !dl_tensor_is_dense(given)))
+    return NULL;
+  out->tensor.count = count;
+  out->tensor.dtype = dtype;
+  out->tensor.rank = rank;
+  return lent_tensor_set(out, (char *)given->data + given->byte_offset, (size_t)size);
+}
+
 static NOINLINE TF_Code call_by_tensors(const opyard_plan *self, const DLTensor *inputs,
                                         int num_inputs, const DLTensor *outputs, int num_outputs,
                                         TF_Status *status) {
-  return held_plan_call_tensors(self, inputs, num_inputs, outputs, num_outputs, &no_options,
-                                status);
+  lent_tensor lent[FEW_INPUTS + FEW_OUTPUTS];
+  TF_Tensor results[FEW_OUTPUTS], *tensors[FEW_INPUTS + FEW_OUTPUTS], *made[FEW_OUTPUTS];
+  bool may_lend = self && self->keeps_no_tensors && inputs && outputs &&
+                  num_inputs == self->input_count && num_inputs <= FEW_INPUTS &&
+                  num_outputs == self->output_count && num_outputs <= FEW_OUTPUTS &&
+                  !(held_plan_detours(self) & TRACE_FLAG);
+  const plan *op = may_lend ? &self->cached->plan : NULL;
+  const DLTensor *given = inputs;
+  for (int i = 0; may_lend && i < num_inputs + num_outputs; i++, given++) {
+    if (i == num_inputs) given = outputs;
+    may_lend = (tensors[i] = lend(given, &self->patterns[i], op->inputs[i].dtype, &lent[i]));
+  }
+  if (UNLIKELY(!may_lend))
+    return held_plan_call_tensors(self, inputs, num_inputs, outputs, num_outputs, &no_options,
+                                  status);
+  for (int i = 0; i < num_outputs; i++) (made[i] = &results[i])->storage = NULL;
+  TF_OpKernelContext context = {op, tensors, made, kernel_never_spent,
+                                .buffers = tensors + num_inputs};
+  TF_Code code =
+      kernel_run_in(&context, held_plan_detours(self) & HELD_PLAN_SWITCHES_FLOAT_MODE, status);
+  /* The storages of lent tensors are never released, so a result that is one needs no clearing. */
+  for (int i = 0; code == TF_OK && i < num_outputs; i++)
+    if (UNLIKELY(!held_plan_is_delivered(made[i], context.buffers[i])))
+      return held_plan_deliver_all(self, &context, NULL, status);
+  return code == TF_OK ? status_clear(status) : code;
 }
 
-TF_Code opyard_plan_call(const opyard_plan *self, const DLTensor *inputs, int num_inputs,
-                         const DLTensor *outputs, int num_outputs, TF_Status *status) {
-  if (UNLIKELY(!may_call_directly(self, inputs, num_inputs, outputs, num_outputs)))
-    return call_by_tensors(self, inputs, num_inputs, outputs, num_outputs, status);
-  const DLTensor *pattern = self->patterns;
-  for (int i = 0; i < num_inputs; i++)
-    if (!is_copy_of(&inputs[i], pattern++))
-      return call_in_full(self, inputs, outputs, &no_options, status);
-  for (int i = 0; i < num_outputs; i++)
-    if (!is_copy_of(&outputs[i], pattern++))
-      return call_in_full(self, inputs, outputs, &no_options, status);
+static ALWAYS_INLINE TF_Code call(const opyard_plan *self, const DLTensor *inputs, int num_inputs,
+                                  const DLTensor *outputs, int num_outputs, TF_Status *status) {
+  if (UNLIKELY(!are_copies(self, inputs, num_inputs, outputs, num_outputs)))
+    return call_in_full(self, inputs, outputs, status, &no_options);
   status_clear(status);
   unsigned detours = held_plan_detours(self);
-  if (!detours) return self->direct(self->state, inputs, outputs, status);
-  return detours & TRACE_FLAG ? call_in_full(self, inputs, outputs, &no_options, status)
-                              : call_in_kernels_mode(self, inputs, outputs, status);
+  if (LIKELY(!detours)) return self->direct(self->state, inputs, outputs, status);
+  return UNLIKELY(detours & TRACE_FLAG) ? call_in_full(self, inputs, outputs, status, &no_options)
+                                        : call_in_kernels_mode(self, inputs, outputs, status);
+}
+
+static NOINLINE TF_Code call_with_many(const opyard_plan *self, const DLTensor *inputs,
+                                       const DLTensor *outputs, TF_Status *status) {
+  return call(self, inputs, self->input_count, outputs, self->output_count, status);
+}
+
+/* Most small ops make one tensor of one or two. With constant counts, their test has no loop. */
+TF_Code opyard_plan_call(const opyard_plan *self, const DLTensor *inputs, int num_inputs,
+                         const DLTensor *outputs, int num_outputs, TF_Status *status) {
+  if (!may_call_directly(self, inputs, num_inputs, outputs, num_outputs))
+    return call_by_tensors(self, inputs, num_inputs, outputs, num_outputs, status);
+  if (UNLIKELY(num_outputs != 1)) return call_with_many(self, inputs, outputs, status);
+  if (LIKELY(num_inputs == 2)) return call(self, inputs, 2, outputs, 1, status);
+  return num_inputs == 1 ? call(self, inputs, 1, outputs, 1, status)
+                         : call_with_many(self, inputs, outputs, status);
 }
 
 /* Options */
@@ -139,7 +248,7 @@ TF_Code opyard_plan_call_with(const opyard_plan *self, const DLTensor *inputs, i
     STATUS_RETURN_IF_ERROR(where->driver->begin_on_stream(where, options->stream, status));
   TF_Code code =
       may_call_directly(self, inputs, num_inputs, outputs, num_outputs)
-          ? call_in_full(self, inputs, outputs, options, status)
+          ? call_in_full(self, inputs, outputs, status, options)
           : held_plan_call_tensors(self, inputs, num_inputs, outputs, num_outputs, options, status);
   if (options->stream) {
     TF_Code ended = where->driver->end_on_stream(where, code == TF_OK ? status : NULL);

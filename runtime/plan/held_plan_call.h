@@ -8,18 +8,6 @@ static inline unsigned held_plan_detours(const opyard_plan *self) {
   return atomic_load_explicit(&self->detours, memory_order_relaxed);
 }
 
-/* Whether the two have the same device and dtype. */
-static ALWAYS_INLINE bool held_plan_has_type_of(const DLTensor *given, const DLTensor *pattern) {
-  return memcmp(&given->device, &pattern->device, sizeof given->device) == 0 &&
-         memcmp(&given->dtype, &pattern->dtype, sizeof given->dtype) == 0;
-}
-
-/* Whether there is data, at a multiple of the size of an element. */
-static ALWAYS_INLINE bool held_plan_has_usable_data(const DLTensor *given, uint64_t byte_offset) {
-  return given->data &&
-         (((uintptr_t)given->data + byte_offset) & (given->dtype.bits / 8U - 1)) == 0;
-}
-
 /* Whether a kernel's result is the buffer that it was offered. If not, held_plan_deliver makes it
  * so, or fails because they differ in shape. */
 static inline bool held_plan_is_delivered(const TF_Tensor *result, const TF_Tensor *buffer) {
@@ -28,6 +16,11 @@ static inline bool held_plan_is_delivered(const TF_Tensor *result, const TF_Tens
 }
 
 TF_Code held_plan_deliver(const TF_Tensor *result, const TF_Tensor *buffer, TF_Status *status);
+
+/* Delivers each output of a call that has succeeded, or puts it in `allocated` if its buffer is
+ * unset. Clears them all, whatever the outcome. */
+TF_Code held_plan_deliver_all(const opyard_plan *self, const TF_OpKernelContext *context,
+                              TF_Tensor **allocated, TF_Status *status);
 
 /* Traces a call that has just ended with `code`, and returns that. */
 COLD TF_Code held_plan_record(const opyard_plan *self, uint64_t start, const DLTensor *inputs,

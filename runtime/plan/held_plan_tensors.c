@@ -22,8 +22,8 @@ static bool fits_pattern(shape given, const DLTensor *pattern) {
   return fits;
 }
 
-static NOINLINE TF_Code borrow(const DLTensor *given, const DLTensor *pattern, const plan_arg *arg,
-                               TF_Tensor *out, TF_Status *status) {
+static TF_Code borrow(const DLTensor *given, const DLTensor *pattern, const plan_arg *arg,
+                      TF_Tensor *out, TF_Status *status) {
   tensor_layout layout;
   STATUS_RETURN_IF_ERROR(dl_tensor_layout(given, &layout, status));
   if (layout.dtype != arg->dtype || !fits_pattern(layout.shape, pattern))
@@ -45,56 +45,26 @@ static NOINLINE TF_Code borrow(const DLTensor *given, const DLTensor *pattern, c
   return tensor_init(out, &layout, bytes, status);
 }
 
-/* The same for an ordinary host tensor, and a kernel that will not keep it. It may refuse a valid
- * one, and leaves it to `borrow` to say what is wrong. */
-static ALWAYS_INLINE bool lend(const DLTensor *given, const DLTensor *pattern, TF_DataType dtype,
-                               lent_tensor *out) {
-  int rank = given->ndim;
-  if (!held_plan_has_type_of(given, pattern) || (unsigned)rank > TENSOR_INLINE_RANK ||
-      (pattern->ndim != rank && pattern->ndim != SHAPE_UNKNOWN) || (rank && !given->shape))
-    return false;
-  int64_t count = 1, size;
-  for (int d = 0; d < rank; d++) {
-    int64_t dim = out->tensor.inline_dims[d] = given->shape[d];
-    if (dim <= 0 || __builtin_mul_overflow(count, dim, &count) ||
-        (pattern->ndim == rank && pattern->shape[d] != dim && pattern->shape[d] != SHAPE_UNKNOWN))
-      return false;
-  }
-  if (__builtin_mul_overflow(count, given->dtype.bits / 8, &size) ||
-      !held_plan_has_usable_data(given, given->byte_offset) ||
-      (given->strides && !dl_tensor_is_dense(given)))
-    return false;
-  out->tensor.count = count;
-  out->tensor.dtype = dtype;
-  out->tensor.rank = rank;
-  lent_tensor_set(out, (char *)given->data + given->byte_offset, (size_t)size);
-  return true;
-}
-
-static COLD TF_Code blame(const call *self, int index, TF_Code code) {
-  const opyard_plan *held = self->plan;
-  bool is_input = index < held->input_count;
-  status_prefix(self->status, "%s %d of %s: ", is_input ? "input" : "output",
-                is_input ? index : index - held->input_count, held->cached->plan.def->name);
+static TF_Code blame(const opyard_plan *self, int index, TF_Code code, TF_Status *status) {
+  bool is_input = index < self->input_count;
+  status_prefix(status, "%s %d of %s: ", is_input ? "input" : "output",
+                is_input ? index : index - self->input_count, self->cached->plan.def->name);
   return code;
 }
 
-static ALWAYS_INLINE TF_Code borrow_all(const call *self, lent_tensor *values) {
+static TF_Code borrow_all(const call *self) {
   const opyard_plan *held = self->plan;
   const plan_arg *args = held->cached->plan.inputs;
   for (int i = 0; i < held->input_count + held->output_count; i++) {
     int output = i - held->input_count;
     if (output >= 0 && self->options->allocated &&
         (!self->outputs || !self->outputs[output].data)) {
-      values[i].tensor.rank = SHAPE_UNKNOWN;
+      self->tensors[i]->rank = SHAPE_UNKNOWN;
       continue;
     }
     const DLTensor *given = output < 0 ? &self->inputs[i] : &self->outputs[output];
-    if (LIKELY(held->keeps_no_tensors &&
-               lend(given, &held->patterns[i], args[i].dtype, &values[i])))
-      continue;
-    TF_Code code = borrow(given, &held->patterns[i], &args[i], &values[i].tensor, self->status);
-    if (UNLIKELY(code != TF_OK)) return blame(self, i, code);
+    TF_Code code = borrow(given, &held->patterns[i], &args[i], self->tensors[i], self->status);
+    if (UNLIKELY(code != TF_OK)) return blame(held, i, code, self->status);
   }
   return TF_OK;
 }
@@ -102,8 +72,7 @@ static ALWAYS_INLINE TF_Code borrow_all(const call *self, lent_tensor *values) {
 /* Results */
 
 /* A kernel that passed on a tensor, instead of asking for an output, has not filled the buffer. */
-NOINLINE TF_Code held_plan_deliver(const TF_Tensor *result, const TF_Tensor *buffer,
-                                   TF_Status *status) {
+TF_Code held_plan_deliver(const TF_Tensor *result, const TF_Tensor *buffer, TF_Status *status) {
   if (!shape_equal(tensor_shape(result), tensor_shape(buffer)))
     return status_invalid(status, "it has shape %s, but the op gives %s",
                           SHAPE_STRING(tensor_shape(buffer)), SHAPE_STRING(tensor_shape(result)));
@@ -113,38 +82,40 @@ NOINLINE TF_Code held_plan_deliver(const TF_Tensor *result, const TF_Tensor *buf
 
 /* The caller may write to what it gets, so that must be no input's, constant's or other result's.
  */
-static COLD TF_Code give_away(const TF_Tensor *result, TF_Tensor **out, TF_Status *status) {
+static TF_Code give_away(const TF_Tensor *result, TF_Tensor **out, TF_Status *status) {
   if (!(*out = tensor_new(status))) return TF_RESOURCE_EXHAUSTED;
   return storage_is_exclusive(result->storage) ? tensor_init_shared(*out, result, status)
                                                : device_duplicate(*out, result, status);
 }
 
-static ALWAYS_INLINE TF_Code deliver_all(const call *self, const TF_OpKernelContext *context) {
-  for (int i = 0; i < self->plan->output_count; i++) {
-    const TF_Tensor *result = context->outputs[i], *buffer = context->buffers[i];
+TF_Code held_plan_deliver_all(const opyard_plan *self, const TF_OpKernelContext *context,
+                              TF_Tensor **allocated, TF_Status *status) {
+  TF_Code code = status_clear(status);
+  for (int i = 0; i < self->output_count; i++) {
+    TF_Tensor *result = context->outputs[i];
+    const TF_Tensor *buffer = context->buffers[i];
     /* The caller reads its buffer without asking, so this is the last chance to report. */
-    STATUS_RETURN_IF_ERROR(storage_verify(result->storage, self->status));
-    if (LIKELY(held_plan_is_delivered(result, buffer))) continue;
-    TF_Code code = buffer->storage ? held_plan_deliver(result, buffer, self->status)
-                                   : give_away(result, &self->options->allocated[i], self->status);
-    if (UNLIKELY(code != TF_OK)) return blame(self, self->plan->input_count + i, code);
+    if (code == TF_OK && (code = storage_verify(result->storage, status)) == TF_OK &&
+        (code = buffer->storage ? held_plan_deliver(result, buffer, status)
+                                : give_away(result, &allocated[i], status)) != TF_OK)
+      blame(self, self->input_count + i, code, status);
+    tensor_clear(result);
   }
-  return status_clear(self->status);
+  return code;
 }
 
 /* The call */
 
-static NOINLINE TF_Code run_program(const call *self, TF_OpKernelContext *context,
-                                    bool switches_mode) {
+static TF_Code run_program(const call *self, TF_OpKernelContext *context, bool switches_mode) {
   float_mode outer = switches_mode ? float_mode_enter() : 0;
   self->plan->program.compute(self->plan->state, context, self->options->scratch);
   if (switches_mode) float_mode_set(outer);
   return status_finish(&context->status, self->status);
 }
 
-static ALWAYS_INLINE TF_Code compute(const call *self, lent_tensor *values) {
+static TF_Code compute(const call *self) {
   const opyard_plan *held = self->plan;
-  STATUS_RETURN_IF_ERROR(borrow_all(self, values));
+  STATUS_RETURN_IF_ERROR(borrow_all(self));
   TF_OpKernelContext context = {.plan = &held->cached->plan,
                                 .inputs = self->tensors,
                                 .outputs = self->tensors + held->input_count + held->output_count,
@@ -154,11 +125,11 @@ static ALWAYS_INLINE TF_Code compute(const call *self, lent_tensor *values) {
   STATUS_RETURN_IF_ERROR(held->program.compute
                              ? run_program(self, &context, switches_mode)
                              : kernel_run_in(&context, switches_mode, self->status));
-  return deliver_all(self, &context);
+  return held_plan_deliver_all(held, &context, self->options->allocated, self->status);
 }
 
-static COLD TF_Code refuse_arguments(const opyard_plan *self, int num_inputs, int num_outputs,
-                                     TF_Status *status) {
+static TF_Code refuse_arguments(const opyard_plan *self, int num_inputs, int num_outputs,
+                                TF_Status *status) {
   if (!self || (num_inputs == self->input_count && num_outputs == self->output_count))
     return status_invalid(status, "opyard_plan_call: the plan or a list of tensors is NULL");
   return status_invalid(status, "%s has %d inputs and %d outputs, but was given %d and %d",
@@ -174,16 +145,15 @@ TF_Code held_plan_call_tensors(const opyard_plan *held, const DLTensor *inputs, 
     return refuse_arguments(held, num_inputs, num_outputs, status);
   STATUS_RETURN_IF_ERROR(held_plan_check_context(held, status));
   size_t count = (size_t)num_inputs + 2 * (size_t)num_outputs;
-  size_t size = count * (sizeof(lent_tensor) + sizeof(void *));
-  lent_tensor *values = pool_take(size);
+  size_t size = count * (sizeof(TF_Tensor) + sizeof(void *));
+  TF_Tensor *values = pool_take(size);
   if (!values) return status_no_memory(status);
   call self = {held, inputs, outputs, options, (TF_Tensor **)(values + count), status};
-  for (size_t i = 0; i < count; i++) (self.tensors[i] = &values[i].tensor)->storage = NULL;
+  for (size_t i = 0; i < count; i++) (self.tensors[i] = &values[i])->storage = NULL;
   uint64_t start = held_plan_detours(held) & TRACE_FLAG ? clock_now() : 0;
-  TF_Code code = compute(&self, values);
+  TF_Code code = compute(&self);
   if (UNLIKELY(start)) held_plan_record(held, start, inputs, code, status);
-  while (count--)
-    if (values[count].tensor.storage != &values[count].bytes) tensor_clear(&values[count].tensor);
+  while (count--) tensor_clear(&values[count]);
   pool_give(values, size);
   return code;
 }

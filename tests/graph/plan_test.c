@@ -149,6 +149,24 @@ static void a_constant_gives_the_output_its_shape(void **state UNUSED) {
   opyard_plan_delete(plan);
 }
 
+static void a_constant_broadcasts_on_either_side(void **state UNUSED) {
+  TF_Tensor *column = test_tensor(TF_FLOAT, DIMS(2, 1), (float[]){10, 20});
+  TF_AttrBuilder *node = TF_NewAttrBuilder("Sub");
+  for (int side = 0; side < 2; side++) {
+    const TF_Tensor *constants[2] = {0};
+    constants[side] = column;
+    opyard_plan *plan = opyard_plan_new_with_constants(
+        ctx, node, NULL, ITEMS(ITEM(TF_FLOAT, 2, 2, 2), ITEM(TF_FLOAT, 2, 2, 2)), constants, 0,
+        test_status);
+    float x[] = {0, 1, 2, 3, 4, 5, 6, 7}, y[8], differences[] = {10, 9, 18, 17, 6, 5, 14, 13};
+    assert_ok(call(plan, DL_FLOATS(x, 2, 2, 2), DL_FLOATS(y, 2, 2, 2)));
+    for (int i = 0; i < 8; i++) assert_true(y[i] == (side ? -differences[i] : differences[i]));
+    opyard_plan_delete(plan);
+  }
+  TF_DeleteAttrBuilder(node);
+  TF_DeleteTensor(column);
+}
+
 static void a_constant_is_copied(void **state UNUSED) {
   TF_Tensor *weights = test_tensor(TF_FLOAT, DIMS(2, 1), (float[]){1, 10});
   TF_AttrBuilder *node = TF_NewAttrBuilder("MatMul");
@@ -541,6 +559,7 @@ int main(void) {
       cmocka_unit_test(live_tensors_never_overlap_and_dead_ones_make_room),
       cmocka_unit_test(a_plan_gives_what_a_session_gives),
       cmocka_unit_test(a_constant_gives_the_output_its_shape),
+      cmocka_unit_test(a_constant_broadcasts_on_either_side),
       cmocka_unit_test(a_constant_is_copied),
       cmocka_unit_test(a_plan_allocates_outputs_whose_shapes_were_open),
       cmocka_unit_test(a_function_is_planned_by_name_or_by_its_call),

@@ -34,13 +34,26 @@ static TF_Code fuse(compiler *self) {
   return TF_OK;
 }
 
+/* In a plan, ops on a few elements are direct calls, which cost less than starting a chain. */
+static bool is_quicker_apart(const compiler *self, const found_chain *found) {
+  enum { FEW_ELEMENTS = 256 };
+  shape result = found->nodes[found->chain.link_count - 1]->outputs->shape;
+  int64_t count;
+  bool is =
+      self->is_laid_out && shape_count(result, &count, NULL) == TF_OK && count <= FEW_ELEMENTS;
+  for (int i = 0; is && i < found->chain.input_count; i++)
+    is = compiler_constant(found->inputs[i]) || shape_equal(found->inputs[i]->shape, result);
+  for (int i = 0; is && i < found->chain.link_count; i++) is = !found->chain.links[i].is_bias_add;
+  return is;
+}
+
 /* Makes each run of elementwise ops one kernel. */
 static TF_Code make_chains(compiler *self) {
   const kernel_code code = {.compute = chain_compute, .destroy = mem_free};
   for (size_t id = self->graph.nodes.count; id--;) {
     found_chain found;
     STATUS_RETURN_IF_ERROR(find_chain(self, self->graph.nodes.items[id], &found));
-    if (found.chain.link_count < 2) continue;
+    if (found.chain.link_count < 2 || is_quicker_apart(self, &found)) continue;
     chain *state = mem_alloc(sizeof *state);
     if (state) *state = found.chain;
     fusion whole = {found.nodes, found.inputs, found.chain.link_count, found.chain.input_count};
