@@ -122,6 +122,7 @@ TF_Code delegation_init(delegation *self, compiler *of, bool always_groups) {
   STATUS_RETURN_IF_ERROR(delegates_list(self, of->graph.registry, of->status));
   bool is_offered = has_work(self, of);
   if (!is_offered && !always_groups) return TF_OK;
+  if (is_offered && !of->out->linker) STATUS_RETURN_IF_ERROR(compiler_split_gathers(of));
   STATUS_RETURN_IF_ERROR(infer_variables(of));
   if (is_offered) STATUS_RETURN_IF_ERROR(keep_paths(of));
   STATUS_RETURN_IF_ERROR(compiler_simplify(of, is_offered, is_offered));

@@ -8,6 +8,7 @@
 
 typedef struct decomposer {
   compiler *compiler;
+  const kernel_code *code; /* that writes the parts; NULL for each node's own kernel */
   graph_value **stand_ins; /* by the id that a value had at the start */
   node_list sorted;
   graph_node **parts; /* of the node that is being expanded */
@@ -16,6 +17,13 @@ typedef struct decomposer {
 static graph_value *value_of(const decomposer *self, const graph_node *whole, recipe_value value) {
   return value.part == RECIPE_INPUT ? whole->inputs[value.index]
                                     : &self->parts[value.part]->outputs[value.index];
+}
+
+static TF_Code place_part(const graph_node *whole, const graph_node *part, placement *out,
+                          TF_Status *status) {
+  device *home = whole->where.device;
+  return placer_choose(part->signature->entry, &part->signature->attrs, &device_name_any,
+                       &(placer_options){&home, 1, .soft = false}, out, status);
 }
 
 static TF_Code add_part(decomposer *self, const graph_node *whole, const recipe_part *part,
@@ -38,10 +46,7 @@ static TF_Code add_part(decomposer *self, const graph_node *whole, const recipe_
     compiler_remove(node);
   } else {
     placement where;
-    device *home = whole->where.device;
-    STATUS_RETURN_IF_ERROR(
-        placer_choose(node->signature->entry, &node->signature->attrs, &device_name_any,
-                      &(placer_options){&home, 1, .soft = false}, &where, status));
+    STATUS_RETURN_IF_ERROR(place_part(whole, node, &where, status));
     graph_place_node(node, where);
   }
   /* Shapes that do not fit are the part's kernel's to report. */
@@ -70,7 +75,7 @@ static TF_Code expand(decomposer *self, graph_node *whole, const recipe *parts) 
                             self->compiler->status);
 }
 
-static bool is_decomposed(const graph_node *node) {
+static bool is_decomposed(const compiler *self UNUSED, const graph_node *node) {
   const kernel_def *kernel = node->where.kernel;
   if (!kernel || !kernel->code.decompose) return false;
   return compiler_may_replace(node) || (kernel->origin && !node->is_removed && !node->has_site);
@@ -89,7 +94,32 @@ static bool has_state(const graph_node *whole, const recipe *parts) {
   return found;
 }
 
+/* The matcher has made sure of this for a kernel's own parts. A build or a target can lack ops. */
+static bool has_builtin_kernels(graph *in, const graph_node *whole, const recipe *parts) {
+  for (int i = 0; i < parts->part_count; i++) {
+    graph_node *part;
+    if (graph_new_op(in, parts->parts[i]->op, &parts->parts[i]->attrs, &part, NULL) != TF_OK)
+      return false;
+    if (graph_has_trait(part, OP_IS_CONSTANT)) continue;
+    if (place_part(whole, part, &part->where, NULL) != TF_OK || !graph_is_builtin(part))
+      return false;
+  }
+  return parts->part_count > 0;
+}
+
+static TF_Code decompose_by_code(decomposer *self, graph_node *node) {
+  const graph_signature *signature = node->signature;
+  recipe parts;
+  TF_Code code = recipe_write(&parts, self->code, signature->entry->registry, signature->def,
+                              &signature->attrs, self->compiler->status);
+  if (code == TF_OK && has_builtin_kernels(&self->compiler->graph, node, &parts))
+    code = expand(self, node, &parts);
+  recipe_destroy(&parts);
+  return code;
+}
+
 static TF_Code decompose(decomposer *self, graph_node *node) {
+  if (self->code) return decompose_by_code(self, node);
   TF_Status *status = self->compiler->status;
   shape *shapes = arena_alloc(&self->compiler->graph.memory, node->input_count * sizeof *shapes);
   if (!shapes) return status_no_memory(status);
@@ -106,17 +136,17 @@ static TF_Code decompose(decomposer *self, graph_node *node) {
   return code;
 }
 
-TF_Code pass_decompose(compiler *self) {
+TF_Code compiler_decompose(compiler *self, node_test is_wanted, const kernel_code *by) {
   const node_list *nodes = &self->graph.nodes;
   size_t count = nodes->count, first = 0;
-  while (first < count && !is_decomposed(nodes->items[first])) first++;
+  while (first < count && !is_wanted(self, nodes->items[first])) first++;
   if (first == count) return TF_OK;
-  decomposer pass = {self, .stand_ins = mem_zeroed(self->graph.value_count, sizeof(void *))};
+  decomposer pass = {self, by, .stand_ins = mem_zeroed(self->graph.value_count, sizeof(void *))};
   TF_Code code = pass.stand_ins ? TF_OK : status_no_memory(self->status);
   for (size_t id = 0; id < count && code == TF_OK; id++) {
     graph_node *node = nodes->items[id];
     compiler_take_stand_ins(node, pass.stand_ins);
-    if (is_decomposed(node)) code = decompose(&pass, node);
+    if (is_wanted(self, node)) code = decompose(&pass, node);
     if (code == TF_OK) code = node_list_add(&pass.sorted, node, self->status);
   }
   if (code == TF_OK)
@@ -126,3 +156,5 @@ TF_Code pass_decompose(compiler *self) {
   mem_free((void *)pass.stand_ins);
   return code;
 }
+
+TF_Code pass_decompose(compiler *self) { return compiler_decompose(self, is_decomposed, NULL); }

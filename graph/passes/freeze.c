@@ -5,6 +5,7 @@
  * program and in the bodies that it passes the handle to. */
 #include "graph/constant.h"
 #include "graph/passes/passes.h"
+#include "registry/recipe.h"
 #include "runtime/resource/variable.h"
 
 typedef struct written_variable {
@@ -60,6 +61,36 @@ static TF_Code follow_handles(compiler *self, graph_node *node) {
   return TF_OK;
 }
 
+static void write_gather(recipe *r) {
+  const attr_value *batch_dims = op_def_attr_value(r->def, r->attrs, intern_existing("batch_dims"));
+  if (!batch_dims || batch_dims->bits < 0 || batch_dims->bits > SHAPE_MAX_RANK) return;
+  recipe_value table = RECIPE_OP(r, "ReadVariableOp", DTYPE_NONE, recipe_input(0));
+  recipe_set(r, "dtype", attr_type(recipe_type(r, "dtype")));
+  recipe_value axis = recipe_scalar(r, TF_INT32, (double)batch_dims->bits);
+  recipe_output(r, RECIPE_OP(r, "GatherV2", DTYPE_NONE, table, recipe_input(1), axis));
+  recipe_set(r, "Tparams", attr_type(recipe_type(r, "dtype")));
+  recipe_set(r, "Tindices", attr_type(recipe_type(r, "Tindices")));
+  recipe_set(r, "Taxis", attr_type(TF_INT32));
+  recipe_set(r, "batch_dims", *batch_dims);
+}
+
+static bool gathers_from_constant(const compiler *self, const graph_node *node) {
+  if (node->is_removed || !node->where.kernel || !graph_is_op(node, "ResourceGather") ||
+      node->where.device->driver || dtype_is_boxed(node->outputs->dtype))
+    return false;
+  if (!self->out->linker) return !self->out->writes_resources;
+  const TF_Tensor *handle = node->inputs[0]->constant, *value;
+  return handle && pass_freeze_allows(self, handle) &&
+         variable_behind(handle)->device == node->where.device &&
+         variable_watch_freeze(self->out->linker->watch, handle, &value, NULL) == TF_OK && value &&
+         value->dtype == node->outputs->dtype;
+}
+
+TF_Code compiler_split_gathers(compiler *self) {
+  static const kernel_code code = {.decompose = write_gather};
+  return compiler_decompose(self, gathers_from_constant, &code);
+}
+
 enum { READ_BY_HOST_FALLBACK = 1, READ_OTHERWISE = 2 };
 
 /* Who reads the elements of each value, by its id. NULL if memory ran out. */
@@ -103,6 +134,7 @@ TF_Code pass_freeze(compiler *self) {
   if (!self->out->linker->watch) return TF_OK;
   for (size_t id = 0; id < nodes->count; id++)
     STATUS_RETURN_IF_ERROR(follow_handles(self, nodes->items[id]));
+  STATUS_RETURN_IF_ERROR(compiler_split_gathers(self));
   uint8_t *readers = find_readers(&self->graph);
   TF_Code code = readers ? TF_OK : status_no_memory(self->status);
   for (size_t id = 0; id < nodes->count && code == TF_OK; id++)

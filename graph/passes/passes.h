@@ -46,6 +46,17 @@ bool compiler_uses_device_type(const compiler *self, const char *type);
  * edges of whatever order the nodes must keep, so that they can be sorted in any way. */
 TF_Code compiler_simplify(compiler *self, bool forwards, bool folds);
 
+typedef bool (*node_test)(const compiler *self, const graph_node *node);
+
+/* Puts parts in the place of some nodes: those of their own kernels, or else those that `by`
+ * writes, if they all have built-in kernels on the node's device. */
+TF_Code compiler_decompose(compiler *self, node_test is_wanted, const kernel_code *by);
+
+/* Makes a read and a GatherV2 of each ResourceGather whose variable will be a constant. Only then
+ * is the shape of an embedding certain, and with it those of all that follows. In a report, it is
+ * each one that a run would do this to if the variable had a value. */
+TF_Code compiler_split_gathers(compiler *self);
+
 TF_Code pass_decompose(compiler *self);
 TF_Code pass_delegate(compiler *self);
 TF_Code pass_freeze(compiler *self);

@@ -48,6 +48,11 @@ static const char model[] =
 
     NODE("product", "MatMul", IN("x") IN("value") FLOATS)
     NODE("layer", "Relu", IN("product") FLOATS)
+
+    NODE("one", "Const", SCALAR_VALUE(INT32, "int_val: 1"))
+    NODE("row", "ResourceGather", IN("v") IN("one") OF_FLOATS TYPE("Tindices", INT32))
+    NODE("row_size", "Size", IN("row") FLOATS)
+    NODE("row_after_write", "ResourceGather", IN("v") IN("one") IN("^write") OF_FLOATS TYPE("Tindices", INT32))
     LIBRARY(
         BRANCH("reads", "product:z:0",
                INNER("value", "ReadVariableOp", IN("v") OF_FLOATS)
@@ -124,6 +129,30 @@ static void settled_weights_are_fused_again(void **state UNUSED) {
   TF_DeleteTensor(ones);
 }
 
+static void assert_fetches(const char *node, TF_Tensor *x, const void *expected, size_t size) {
+  TF_Tensor *y = test_fetch(session, graph, x, node);
+  assert_ok(test_status);
+  assert_int_equal(TF_TensorByteSize(y), size);
+  assert_memory_equal(TF_TensorData(y), expected, size);
+  TF_DeleteTensor(y);
+}
+
+static void a_gather_from_a_frozen_variable_has_a_certain_shape(void **state UNUSED) {
+  const float values[] = {1, 2, 3, 4, 5, 6};
+  TF_Tensor *wide = test_tensor(TF_FLOAT, DIMS(2, 3), values);
+  TF_Tensor *tall = test_tensor(TF_FLOAT, DIMS(3, 2), values);
+  const char *kernels = test_watch_kernels(session);
+  test_run_target(session, graph, wide, "write");
+  assert_fetches("row_size", NULL, &(int32_t){3}, sizeof(int32_t));
+  assert_string_equal(kernels, "");
+  assert_fetches("row", NULL, values + 3, 3 * sizeof(float));
+  assert_fetches("row_after_write", tall, values + 2, 2 * sizeof(float));
+  assert_fetches("row_size", NULL, &(int32_t){2}, sizeof(int32_t));
+  assert_fetches("row", NULL, values + 2, 2 * sizeof(float));
+  TF_DeleteTensor(wide);
+  TF_DeleteTensor(tall);
+}
+
 static void a_variable_does_not_keep_the_callers_bytes(void **state UNUSED) {
   for (size_t i = 0; i < COUNT_OF(writers); i++) {
     TF_Tensor *x = test_tensor(TF_FLOAT, SCALAR, &(float){5});
@@ -175,6 +204,7 @@ int main(void) {
       IN_NEW_SESSION(the_next_run_sees_an_assignment),
       IN_NEW_SESSION(a_run_sees_its_own_assignment),
       IN_NEW_SESSION(settled_weights_are_fused_again),
+      IN_NEW_SESSION(a_gather_from_a_frozen_variable_has_a_certain_shape),
       IN_NEW_SESSION(a_variable_does_not_keep_the_callers_bytes),
       IN_NEW_SESSION(other_threads_see_an_assignment),
   };
