@@ -1,26 +1,22 @@
-/* Machine code for a group of elementwise nodes, from LLVM. Nothing here knows of opyard. */
+/* Machine code for this processor, from a module of LLVM's IR. A function that fails sets the
+ * status, and gives NULL or false. */
 #ifndef JIT_H
 #define JIT_H
 
-#include "expression.h"
+#include <llvm-c/Core.h>
+#include <stdbool.h>
+#include <tensorflow/c/c_api.h>
 
-/* Nodes that become one loop. Each operand of a member is a member, an input or a constant. */
-typedef struct group {
-  int members[MAX_NODES], member_count; /* in order, so the last is the result */
-  int inputs[MAX_NODES], input_count;
-} group;
+typedef struct jit jit;
+typedef void (*jit_function)(void);
 
-typedef struct jit_code {
-  /* `output` overlaps no input, and `count` is not 0. */
-  void (*loop)(const float *const *inputs, float *output, int64_t count);
-  int input_count;
-  struct LLVMOrcOpaqueLLJIT *owner;
-} jit_code;
+jit *jit_new(TF_Status *status);
+/* Unloads the code. */
+void jit_delete(jit *self);
 
-static inline bool jit_can_generate(operation kind) { return kind >= ADD && kind <= RELU; }
-
-jit_code *jit_compile(const expression *source, const group *fused);
-/* Unloads a jit_code. */
-void jit_release(void *code);
+/* The module to fill. It lasts until it is compiled. */
+LLVMModuleRef jit_module(const jit *self);
+bool jit_compile(jit *self, TF_Status *status);
+jit_function jit_find(const jit *self, const char *name, TF_Status *status);
 
 #endif

@@ -22,13 +22,22 @@ add_example_test(logging_device off logging_device)
 set_tests_properties(examples.logging_device PROPERTIES FAIL_REGULAR_EXPRESSION Sanitizer
   PASS_REGULAR_EXPRESSION "copy on: .*Mul.*gives float.. on LOGGER:0.*copy off: .*3 . 3 = 9")
 
-if(TARGET expression_compiler)
-  add_example_test(compiler off expression_compiler)
-  # Every operation, with NaNs, a broadcast that splits the loops, and a size that fills no vector.
-  add_example_test(compiler_on_everything off expression_compiler
-    "max(sqrt(x), -y) / (tanh(x @ w - b) * -2) + min(abs(y), relu(sqrt(y))) - 1 / 3"
-    x=7x9 y=7x9 w=9x9 b=1x9)
-  add_example_test(compiler_on_wrong_shapes off expression_compiler "x @ x" x=2x3)
-  set_tests_properties(examples.compiler_on_wrong_shapes PROPERTIES
-    PASS_REGULAR_EXPRESSION "expression_compiler: .*MatMul")
+if(NOT TARGET llvm_delegate)
+  return()
+endif()
+
+add_executable(test_examples_compiler compiler.c $<TARGET_OBJECTS:llvm_compiler>)
+target_link_libraries(test_examples_compiler PRIVATE opyard_for_tests ${LLVM_C_LIBRARY})
+add_example_test(compiler off test_examples_compiler)
+
+set(models ${PROJECT_SOURCE_DIR}/examples/models)
+add_example_test(llvm_compare off llvm_compare ${models}/layer_norm.pbtxt 5)
+set_tests_properties(examples.llvm_compare PROPERTIES FAIL_REGULAR_EXPRESSION "Sanitizer|left to"
+  PASS_REGULAR_EXPRESSION "llvm_0: BiasAdd .*Mean .*Rsqrt .*difference is (0.0e.00|...e-0[6-9])")
+
+if(TARGET opyard_cli)
+  add_example_test(llvm_plugin off opyard_cli run ${models}/dense.pbtxt --input ${models}/x.npy
+    --plugin $<TARGET_FILE:llvm_delegate>)
+  set_tests_properties(examples.llvm_plugin PROPERTIES FAIL_REGULAR_EXPRESSION Sanitizer
+    PASS_REGULAR_EXPRESSION "y: float32 .1,2. 14.5 0\n.*CPU:0 +llvm_0")
 endif()

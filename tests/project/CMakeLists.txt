@@ -7,7 +7,7 @@ enable_language(CXX)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 find_package(PkgConfig REQUIRED)
 
-if(TARGET expression_compiler)
+if(TARGET llvm_compare)
   set(llvm_flags "-I${LLVM_C_INCLUDE_DIR} ${LLVM_C_LIBRARY}")
 endif()
 

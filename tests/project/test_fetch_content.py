@@ -70,8 +70,10 @@ class Fetched(Outside):
             self.assertNotRegex(symbols, r"\bcpu_(scatter|(image|math|signal)_engines)\b")
             self.assertNotRegex(symbols, r"\b(Relu6_float|Sub_float|cpu_reduce|target_cpu_start)\b")
         if LLVM_FLAGS:
+            model = self.project / "model.pbtxt"
+            model.write_text(model.read_text().replace("AddV2", "Sub"))
             with self.assertRaisesRegex(AssertionError, "Sub has no kernel"):
-                run(self.build / "compiler/expression_compiler", "x - x", "x=2x2")
+                run(self.build / "compiler/llvm_compare", model)
 
 
 if __name__ == "__main__":

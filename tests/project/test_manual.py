@@ -18,7 +18,8 @@ COMMAND = re.compile(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 # What a command may mention that not every build has.
 IS_BUILT = {
     "opyard ": os.environ["OPYARD"],
-    "build/release/bin/expression_compiler": os.environ["LLVM_FLAGS"],
+    "build/release/bin/llvm_compare": os.environ["LLVM_FLAGS"],
+    "build/release/lib/libllvm_delegate.so": os.environ["LLVM_FLAGS"],
 }
 # The manual's own files are held to more warnings than its reader's `cc` would give.
 CC = r"""cc() {
@@ -57,7 +58,8 @@ class Examples(unittest.TestCase):
             self.environment[name] = f"{prefix / path}:{os.environ.get(name, '')}".rstrip(":")
 
     def check_command(self, command, shown):
-        if any(command.startswith(name) and not is_built for name, is_built in IS_BUILT.items()):
+        parts = command.split("--plugin ")
+        if any(part.startswith(name) and not IS_BUILT[name] for name in IS_BUILT for part in parts):
             self.skipTest("it is not built")
         done = subprocess.run(
             ["bash", "-c", CC + command],

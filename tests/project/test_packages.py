@@ -16,7 +16,6 @@ HERE = Path(__file__).resolve().parent
 CMAKE, CC = os.environ["CMAKE"], os.environ["CC"]
 LLVM_FLAGS = shlex.split(os.environ["LLVM_FLAGS"])
 HOST_LINE = "The host read Own renamed and 1 more field\n"
-EXPRESSION = ["relu(x @ x + x) * 2", "x=8x8"]
 
 
 class Outside(unittest.TestCase):
@@ -34,9 +33,9 @@ class Outside(unittest.TestCase):
         self.assertEqual(run(program), HOST_LINE + "Echo gave 42\n")
 
     def assert_compiles(self, program, **environment):
-        output = run(program, *EXPRESSION, **environment)
+        output = run(program, self.project / "model.pbtxt", **environment)
         self.assertIn(HOST_LINE, output)
-        self.assertIn("All 64 elements equal the unfused result.", output)
+        self.assertIn("llvm_0: AddV2 Relu\nThe largest difference is 0.0e+00.", output)
 
     def run_cmake(self, *arguments):
         """Neither CMake nor a compiler may warn."""
@@ -49,7 +48,7 @@ class Outside(unittest.TestCase):
         self.assert_echoes(self.build / "on_static")
         self.assertEqual(run(self.build / "on_graph"), HOST_LINE + OWN_KERNELS_OUTPUT)
         if LLVM_FLAGS:
-            self.assert_compiles(self.build / "compiler/expression_compiler")
+            self.assert_compiles(self.build / "compiler/llvm_compare")
 
     def check_pkg_config(self, prefix):
         def link(sources, *packages):

@@ -8,3 +8,8 @@ target_link_libraries(run_saved_model PRIVATE transcript m)
 
 add_executable(run_on_plugin plugged/main.c example.c runner.c)
 target_link_libraries(run_on_plugin PRIVATE transcript m)
+
+if(TARGET llvm_delegate)
+  add_executable(run_on_delegate delegated/main.c example.c runner.c)
+  target_link_libraries(run_on_delegate PRIVATE transcript m)
+endif()

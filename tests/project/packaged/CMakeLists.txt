@@ -1,5 +1,5 @@
-# A user's project, which test_packages.py copies out of the checkout together with the expression
-# compiler, the consumer's programs and the code generated from host.proto.
+# A user's project, which test_packages.py copies out of the checkout together with the LLVM
+# delegate, the consumer's programs and the code generated from host.proto.
 cmake_minimum_required(VERSION 3.21)
 project(packaged C)
 
@@ -21,7 +21,7 @@ add_executable(on_graph own_kernels.c host.c host.pb-c.c)
 target_link_libraries(on_graph PRIVATE opyard::graph PkgConfig::PROTOBUF_C)
 
 add_subdirectory(compiler)
-if(TARGET expression_compiler)
-  target_sources(expression_compiler PRIVATE host.c host.pb-c.c)
-  target_link_libraries(expression_compiler PRIVATE PkgConfig::PROTOBUF_C)
+if(TARGET llvm_compare)
+  target_sources(llvm_compare PRIVATE host.c host.pb-c.c)
+  target_link_libraries(llvm_compare PRIVATE PkgConfig::PROTOBUF_C)
 endif()
