@@ -112,6 +112,7 @@ typedef struct graph {
   opyard_registry *registry;
   int producer_version;
   bool requires_shape_functions; /* of the ops outside functions */
+  bool ignores_noinline;         /* for a plan, which wants to know the shapes behind every call */
   bool checks_shapes; /* a run fails if a user's kernel departs from its shape function */
   bool has_v1_flow;   /* a Switch, a Merge or one of their kin, once calls are inlined */
   node_list nodes; /* each after its inputs, unless they close a loop or a user has changed them */

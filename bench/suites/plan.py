@@ -3,32 +3,60 @@
 from driver.measure import OPYARD, TORCH, TVM_FFI, Figures, Job
 from driver.report import duration, print_table, verdict
 
-GOAL = 5
+POINTER = (OPYARD, "plan_pointer")
+TVM_CALL = (TVM_FFI, "plan_tvm_ffi")
+EAGER = (OPYARD, "add")
+
 CALLS = [
-    (OPYARD, "plan_pointer", "A function pointer"),
+    (*POINTER, "A function pointer"),
+    (OPYARD, "plan_pointer_flushing", "... between two switches of the float mode"),
     (OPYARD, "plan_fixed", "A plan of AddV2 with fixed shapes"),
-    (OPYARD, "plan_own_dims", "... on tensors not copied from the plan's"),
-    (OPYARD, "plan_own_kernel", "... with a user's direct call"),
-    (OPYARD, "plan_flushing", "... flushing denormals"),
+    (OPYARD, "plan_kept_mode", "... in the caller's float mode"),
+    (OPYARD, "plan_own_kernel", "... and with a user's direct call"),
+    (OPYARD, "plan_own_dims", "... or on tensors not copied from the plan's"),
+    (*TVM_CALL, "TVMFFIFunctionCall"),
     (OPYARD, "plan_open_shapes", "A plan of AddV2 with open shapes"),
-    (TVM_FFI, "plan_tvm_ffi", "TVMFFIFunctionCall"),
+    (*EAGER, "The whole eager call"),
     (TORCH, "plan_torch", "libtorch's at::add_out"),
+    (OPYARD, "plan_step_add", "Each AddV2 in a function's plan"),
+    (OPYARD, "plan_step_neg", "Each Neg"),
+    (OPYARD, "plan_step_matmul", "Each MatMul of 2x2"),
 ]
 
+# By case: at most so many times another, and what to call that.
+GOALS = {
+    "plan_fixed": (4, POINTER, "a pointer"),
+    "plan_kept_mode": (1, TVM_CALL, "TVM-FFI"),
+    "plan_own_kernel": (1, TVM_CALL, "TVM-FFI"),
+    "plan_open_shapes": (0.6, EAGER, "eager"),
+    "plan_step_add": (5, POINTER, "a pointer"),
+    "plan_step_neg": (5, POINTER, "a pointer"),
+    "plan_step_matmul": (5, POINTER, "a pointer"),
+}
+
+OWN_CASES = [case for by, case, _ in CALLS if by == OPYARD and (by, case) != EAGER]
+
 JOBS = [
-    Job(OPYARD, "bench_plan", [case for by, case, _ in CALLS if by == OPYARD], uses_c_api=False),
+    Job(OPYARD, "bench_plan", OWN_CASES, uses_c_api=False),
+    Job(OPYARD, "bench_dispatch", [EAGER[1]]),
     Job(TVM_FFI, "bench_plan_tvm_ffi", ["plan_tvm_ffi"], uses_c_api=False),
     Job(TORCH, "bench_dispatch_torch", ["plan_torch"]),
 ]
 
 
+def goal_cell(figures: Figures, case: str, time: float) -> str:
+    if case not in GOALS:
+        return ""
+    most, other, name = GOALS[case]
+    base = figures.best(*other)
+    return verdict(f"{time / base:.2f}x {name}, of {most}x", time <= most * base) if base else ""
+
+
 def report(figures: Figures) -> None:
-    bare = figures.best(OPYARD, "plan_pointer")
+    bare = figures.best(*POINTER)
     rows = []
     for library, case, title in CALLS:
         if time := figures.best(library, case):
-            has_goal = case in ("plan_fixed", "plan_own_kernel")
             ratio = f"{time / bare:.1f}x" if bare else ""
-            goal = verdict(f"{GOAL}x", time <= GOAL * bare) if bare and has_goal else ""
-            rows.append([title, case, duration(time), ratio, goal])
-    print_table(["Adding 4 floats into a buffer", "Case", "Time", "Ratio", "At most"], rows)
+            rows.append([title, case, duration(time), ratio, goal_cell(figures, case, time)])
+    print_table(["On 4 floats", "Case", "Time", "Ratio", "Goal"], rows)

@@ -13,12 +13,6 @@ int nest_find(const loop_nest *self, const opyard_value *value) {
   return -1;
 }
 
-static int output_index(const opyard_partition *partition, const opyard_value *value) {
-  for (int i = 0; i < partition->num_outputs; i++)
-    if (partition->outputs[i] == value) return i;
-  return -1;
-}
-
 static bool add_operand(loop_nest *self, operand added) {
   if (self->operand_count == MAX_OPERANDS) return false;
   self->operands[self->operand_count++] = added;
@@ -33,7 +27,7 @@ static bool add_value(loop_nest *self, const opyard_partition *partition, const 
     return add_operand(self,
                        (operand){value, FROM_CONSTANT, 0, opyard_tensor_view(value->constant)});
   if (!value->maker) return add_operand(self, (operand){value, FROM_INPUT, .index = value->id});
-  int output = output_index(partition, value);
+  int output = value->output;
   if (output >= 0 && output != self->output)
     return add_operand(self, (operand){value, FROM_EARLIER_OUTPUT, .index = output});
 
@@ -53,7 +47,7 @@ loop_nest *nests_new(const opyard_partition *partition, TF_Status *status) {
   }
   for (int i = 0; i < partition->num_nodes; i++) {
     const opyard_value *result = partition->nodes[i]->outputs[0];
-    if ((next->output = output_index(partition, result)) < 0) continue;
+    if ((next->output = result->output) < 0) continue;
     snprintf(next->name, sizeof next->name, "output_%d", next->output);
     if (add_value(next++, partition, result, 0)) continue;
     char message[256];

@@ -21,8 +21,7 @@ static TF_Code begin_run(TF_Session *self, snapshot **out, run_options *out_opti
   if (cancellation_has_begun(self->options.cancellation))
     STATUS_TRY(status_set(status, TF_CANCELLED, "the session has been closed"));
   if (!current || !snapshot_begin_run(current, self->graph)) {
-    STATUS_TRY(snapshot_new(self->graph, self->context, self->current,
-                            self->current ? &self->current->watch : NULL, &current, status));
+    STATUS_TRY(snapshot_new(self->graph, self->context, self->current, false, &current, status));
     outdated = self->current;
     self->current = current;
   }
@@ -34,11 +33,11 @@ done:
   return code;
 }
 
-TF_Code session_new_snapshot(TF_Session *self, snapshot **out, TF_Status *status) {
+TF_Code session_snapshot_for_plan(TF_Session *self, snapshot **out, TF_Status *status) {
   snapshot *current;
   run_options unused;
   STATUS_RETURN_IF_ERROR(begin_run(self, &current, &unused, status));
-  TF_Code code = snapshot_new(self->graph, self->context, current, NULL, out, status);
+  TF_Code code = snapshot_new(self->graph, self->context, current, true, out, status);
   snapshot_release(current);
   return code;
 }

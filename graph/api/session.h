@@ -14,6 +14,6 @@ struct TF_Session {
 
 /* A snapshot of the graph as it is now, which the session's runs do not use. It has the variables
  * where they have them, and takes none for changing. */
-TF_Code session_new_snapshot(TF_Session *self, snapshot **out, TF_Status *status);
+TF_Code session_snapshot_for_plan(TF_Session *self, snapshot **out, TF_Status *status);
 
 #endif

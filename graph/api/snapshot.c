@@ -120,15 +120,17 @@ static TF_Code prepare(snapshot *self, TF_Graph *source, snapshot *earlier, TF_S
   return code;
 }
 
-TF_Code snapshot_new(TF_Graph *source, TFE_Context *context, snapshot *earlier,
-                     variable_watch *watch, snapshot **out, TF_Status *status) {
+TF_Code snapshot_new(TF_Graph *source, TFE_Context *context, snapshot *earlier, bool is_for_plan,
+                     snapshot **out, TF_Status *status) {
   snapshot *self = mem_zeroed(1, sizeof *self);
   if (!self) return status_no_memory(status);
   refcount_init(&self->refs);
   graph_init(&self->graph, context->registry);
   TF_Code code;
-  STATUS_TRY(variable_watch_init(&self->watch, watch, status));
+  STATUS_TRY(
+      variable_watch_init(&self->watch, earlier && !is_for_plan ? &earlier->watch : NULL, status));
   if (!(self->linker = linker_new(context, status))) STATUS_TRY(TF_RESOURCE_EXHAUSTED);
+  self->linker->is_for_plan = self->graph.ignores_noinline = is_for_plan;
   STATUS_TRY(prepare(self, source, earlier, status));
   *out = self;
   self = NULL;

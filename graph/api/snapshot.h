@@ -19,9 +19,10 @@ typedef struct snapshot {
 } snapshot;
 
 /* Any thread, even while others add to the graph. What has state stays on the device that it has in
- * `earlier`, and the variables that `watch` has for changing still are. Both may be NULL. */
-TF_Code snapshot_new(TF_Graph *source, TFE_Context *context, snapshot *earlier,
-                     variable_watch *watch, snapshot **out, TF_Status *status);
+ * `earlier`, which may be NULL. Unless it is for a plan, the variables that are changing there
+ * still are. */
+TF_Code snapshot_new(TF_Graph *source, TFE_Context *context, snapshot *earlier, bool is_for_plan,
+                     snapshot **out, TF_Status *status);
 void snapshot_release(snapshot *self);
 
 /* Whether a caller's tensor or, without `is_tensor`, its operation is in the snapshot. `what` and

@@ -161,7 +161,8 @@ static bool decide_to_inline(inliner *self, const graph_node *call, graph_functi
   if (function->was_inlined &&
       self->repeated_bytes + bytes > FREE_REPEATED_BYTES + REPEATS_PER_BYTE * self->first_bytes)
     return false;
-  if (wire_get_int(wire_lookup(function->wire, WIRE_FUNCTION_ATTR, "_noinline"), WIRE_ATTR_BOOL))
+  if (!self->graph->ignores_noinline &&
+      wire_get_int(wire_lookup(function->wire, WIRE_FUNCTION_ATTR, "_noinline"), WIRE_ATTR_BOOL))
     return false;
   *(function->was_inlined ? &self->repeated_bytes : &self->first_bytes) += bytes;
   return function->was_inlined = true;

@@ -76,7 +76,7 @@ static partition_value *add_value(partition_maker *maker, partition *self,
   *copy = (partition_value){
       .base = {sizeof(opyard_value),
                join_name(self, maker->names[node->id], graph_value_index(feed ? feed : value)),
-               .id = self->base.num_values, .dtype = value->dtype, .rank = known.rank,
+               .id = self->base.num_values, .output = -1, .dtype = value->dtype, .rank = known.rank,
                .dims = size ? memcpy(copy + 1, known.dims, size) : NULL,
                .is_constant =
                    constant || (maker->follows_variables && maker->follows_variables[node->id]),
@@ -157,6 +157,11 @@ static TF_Code add_node(partition_maker *maker, partition *self, const graph_nod
 
 /* The whole */
 
+static void number_outputs(partition *self) {
+  for (int i = self->base.num_outputs; self->base.outputs && i--;)
+    self->values[self->base.outputs[i]->id]->base.output = i;
+}
+
 static void find_outputs(partition_maker *maker, partition *self, graph_node *node) {
   for (int i = 0; !graph_only_orders(node) && i < graph_output_count(node); i++)
     if (node->outputs[i].readers > maker->values[graph_value_id(&node->outputs[i])].reads)
@@ -195,6 +200,7 @@ static TF_Code fill(partition_maker *maker, partition *self, graph_node *const *
   base->nodes = shown;
   base->inputs = list_values(maker, self, maker->inputs, base->num_inputs);
   base->outputs = list_values(maker, self, maker->outputs, base->num_outputs);
+  number_outputs(self);
   base->function = partition_keep(self, maker->compiler->out->function);
   return self->memory.failed ? status_no_memory(maker->compiler->status) : TF_OK;
 }
@@ -212,6 +218,7 @@ static TF_Code fill_with_ends(partition_maker *maker, partition *self) {
   base->name = base->device = "";
   base->inputs = list_values(maker, self, maker->inputs, base->num_inputs = (int)inputs);
   base->outputs = list_values(maker, self, of->results->inputs, base->num_outputs = (int)outputs);
+  number_outputs(self);
   return self->memory.failed ? status_no_memory(of->status) : TF_OK;
 }
 

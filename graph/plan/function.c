@@ -119,7 +119,7 @@ static opyard_plan *make_plan(one_node *self) {
   const request *asked = self->asked;
   graph_flow flow = {0};
   program *code = NULL;
-  self->linker->is_for_plan = true;
+  self->linker->is_for_plan = self->graph.ignores_noinline = true;
   self->graph.library.fallback = linker_functions(self->linker);
   if (infer_attrs(self) == TF_OK && add_node(self) == TF_OK &&
       place_for_linker(self->linker, &self->graph, &flow, asked->status) == TF_OK)

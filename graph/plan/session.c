@@ -94,8 +94,7 @@ opyard_plan *program_plan_of_session(const session_plan_request *asked, TF_Statu
   *self = (source){NULL, session->graph, asked->owns_session ? session : NULL};
   program *code = NULL;
   if (check_request(asked, status) == TF_OK &&
-      session_new_snapshot(session, &self->snapshot, status) == TF_OK) {
-    self->snapshot->linker->is_for_plan = true;
+      session_snapshot_for_plan(session, &self->snapshot, status) == TF_OK) {
     if (asked->flags & OPYARD_PLAN_READ_VARIABLES) self->snapshot->linker->watch = NULL;
     compile(self, asked, &code, status);
   }

@@ -23,6 +23,7 @@ typedef struct opyard_value {
   const opyard_node *maker; /* NULL for an input of the partition, and for a constant */
   /* Counts from 0 within the partition, for your own tables. The inputs come first, in order. */
   int id;
+  int output; /* its first index among the partition's outputs, or -1 */
   TF_DataType dtype;
   int rank; /* -1 if it is unknown, as a dimension may be */
   const int64_t *dims;

@@ -13,3 +13,6 @@ if(TARGET llvm_delegate)
   add_executable(run_on_delegate delegated/main.c example.c runner.c)
   target_link_libraries(run_on_delegate PRIVATE transcript m)
 endif()
+
+add_executable(run_as_plan planned/main.c example.c runner.c)
+target_link_libraries(run_as_plan PRIVATE transcript m Threads::Threads)
