@@ -17,6 +17,18 @@ if(has_pocl)
     ENVIRONMENT "${unit_environment}")
 endif()
 
+# It runs on whichever driver OPYARD_GPU names, so scripts/gpu-check takes it to a real GPU too.
+add_library(gpu_plans_objects OBJECT plans/caller.c plans/cuda.c plans/main.c plans/opencl.c)
+target_link_libraries(gpu_plans_objects PUBLIC opyard_for_tests)
+target_include_directories(gpu_plans_objects SYSTEM PRIVATE ${OPYARD_CUDA_INCLUDE_DIRS})
+add_executable(gpu_plans)
+target_link_libraries(gpu_plans PRIVATE gpu_plans_objects)
+if(has_pocl)
+  add_test(NAME devices.gpu.plans COMMAND gpu_plans)
+  set_tests_properties(devices.gpu.plans PROPERTIES LABELS unit TIMEOUT 300 ENVIRONMENT
+    "OPYARD_GPU=opencl;POCL_DEVICES=pthread pthread;POCL_MEMORY_LIMIT=1;${unit_environment}")
+endif()
+
 if(OPYARD_HAS_CUDA AND has_pocl)
   add_subdirectory(cuda_double)
 endif()

@@ -53,11 +53,13 @@ endfunction()
 file(GLOB suite_sources CONFIGURE_DEPENDS ../../suite/*.c)
 add_executable(cuda_double_suite ${suite_sources})
 add_executable(cuda_double_checks checks.c)
-foreach(name suite checks)
+add_executable(cuda_double_plans $<TARGET_OBJECTS:gpu_plans_objects>)
+foreach(name suite checks plans)
   target_link_libraries(cuda_double_${name} PRIVATE opyard_for_tests on_cuda_double)
 endforeach()
 add_double_test(suite cuda_double_suite GPU)
-if(NOT OPYARD_SANITIZE MATCHES thread) # only the suite has threads
+add_double_test(plans cuda_double_plans)
+if(NOT OPYARD_SANITIZE MATCHES thread) # only those two have threads
   add_double_test(checks cuda_double_checks)
   add_double_test(suite_uncached ${CMAKE_COMMAND} -E env OPYARD_GPU_CACHE=off
     $<TARGET_FILE:cuda_double_suite> GPU)

@@ -110,12 +110,6 @@ CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureSta
   return CUDA_SUCCESS;
 }
 
-CUresult cuStreamQuery(CUstream hStream) {
-  BEGIN_IN_CONTEXT();
-  require_current(hStream);
-  return hStream->started < hStream->queued ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
-}
-
 CUresult cuEventCreate(CUevent *phEvent, unsigned Flags UNUSED) {
   BEGIN_IN_CONTEXT();
   *phEvent = double_new(sizeof **phEvent);
@@ -154,6 +148,22 @@ CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned Flags) {
   BEGIN_IN_CONTEXT();
   REQUIRE(hEvent && hEvent->stream && Flags == 0, "the event has been recorded");
   double_queue(hStream, reach, hEvent, sizeof *hEvent);
+  return CUDA_SUCCESS;
+}
+
+typedef struct host_call {
+  CUhostFn function;
+  void *argument;
+} host_call;
+
+static void call_host(void *arguments) {
+  const host_call *call = arguments;
+  call->function(call->argument);
+}
+
+CUresult cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData) {
+  BEGIN_IN_CONTEXT();
+  double_queue(hStream, call_host, &(host_call){fn, userData}, sizeof(host_call));
   return CUDA_SUCCESS;
 }
 
