@@ -9,6 +9,7 @@
 
 #include "core/half.h"
 #include "devices/gpu/driver.h"
+#include "runtime/eager/handle.h"
 #include "tests/devices/gpu/cuda_double/double.h"
 #include "tests/support/gpu.h"
 #include "tests/support/spans.h"
@@ -131,6 +132,21 @@ static void many_updates_wait_once(void) {
   assert_int_equal(cuda_double_counts().waits, 1);
   TFE_DeleteTensorHandle(variable);
   TFE_DeleteTensorHandle(x);
+}
+
+static void a_copy_within_a_gpu_is_only_queued_and_takes_the_checks_along(void) {
+  cuda_double_machine.runs_programs = true;
+  TFE_TensorHandle *zero = test_move(ctx, TEST_GPU, test_handle(TF_INT32, SCALAR, NULL));
+  TFE_TensorHandle *bad = test_run(test_op(ctx, "Div", zero, zero));
+  TFE_TensorHandle *target = test_move(ctx, TEST_GPU, test_handle(TF_INT32, SCALAR, &(int32_t){7}));
+  assert_int_equal(device_overwrite(&target->tensor, &bad->tensor, test_status), TF_OK);
+  assert_int_equal(cuda_double_counts().waits, 0);
+  assert_null(TFE_TensorHandleResolve(target, test_status));
+  assert_status(test_status, TF_INVALID_ARGUMENT, "integer division by zero");
+  assert_int_equal(device_overwrite(&target->tensor, &zero->tensor, test_status), TF_OK);
+  assert_handle(target, TF_INT32, SCALAR, &(int32_t){0});
+  TFE_TensorHandle *const all[] = {zero, bad, target};
+  for (size_t i = 0; i < COUNT_OF(all); i++) TFE_DeleteTensorHandle(all[i]);
 }
 
 static CUcontext current_context(void) {
@@ -438,6 +454,36 @@ static void cublas_is_not_given_what_it_cannot_take(void) {
   assert_int_equal(cuda_double_counts().objects.blas_handles, 0);
 }
 
+/* Callers' streams. tests/devices/gpu/plans has the tests that a real GPU can run too. */
+
+static CUstream new_stream(void) {
+  CUstream stream = NULL;
+  cuCtxSetCurrent(primary_context(0));
+  cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING);
+  return stream;
+}
+
+static void count_call(void *count) { ++*(int *)count; }
+
+static void many_busy_streams_take_turns_with_the_lanes(void) {
+  device *gpu = &first_gpu()->base;
+  TFE_TensorHandle *x = test_move(ctx, TEST_GPU, test_handle(TF_FLOAT, DIMS(64, 64), NULL));
+  CUstream stream = NULL;
+  int started = 0;
+  for (int i = 0; i < 40; i++) {
+    cuLaunchHostFunc(stream = new_stream(), count_call, &started);
+    assert_int_equal(gpu_begin_on_stream(gpu, stream, test_status), TF_OK);
+    TFE_DeleteTensorHandle(test_run(test_op(ctx, "MatMul", x, x)));
+    assert_int_equal(gpu_end_on_stream(gpu, test_status), TF_OK);
+  }
+  assert_int_equal(cuda_double_counts().waits, 0);
+  assert_int_equal(cuda_double_counts().objects.blas_handles, 16);
+  assert_int_equal(cuda_double_counts().objects.blocks, 1 + 16);
+  cuStreamSynchronize(stream);
+  assert_true(started > 1);
+  TFE_DeleteTensorHandle(x);
+}
+
 #define SCENE(function) \
   { #function, function }
 static const struct scene_row {
@@ -447,6 +493,7 @@ static const struct scene_row {
     SCENE(nothing_waits_until_a_value_is_needed),
     SCENE(checks_wait_only_when_their_table_is_full),
     SCENE(many_updates_wait_once),
+    SCENE(a_copy_within_a_gpu_is_only_queued_and_takes_the_checks_along),
     SCENE(the_hosts_context_stays_current),
     SCENE(a_users_kernel_runs_in_its_devices_context),
     SCENE(a_sticky_error_ruins_only_its_gpu),
@@ -457,6 +504,7 @@ static const struct scene_row {
     SCENE(a_misaligned_element_never_reaches_a_kernel),
     SCENE(managed_memory_goes_to_the_gpu_that_it_names_or_to_the_first),
     SCENE(large_copies_keep_their_bytes),
+    SCENE(many_busy_streams_take_turns_with_the_lanes),
     SCENE(products_are_row_major),
     SCENE(cublas_is_not_given_what_it_cannot_take),
 };
@@ -553,6 +601,51 @@ static void test_any_failed_call_is_survived_without_a_leak(void **state UNUSED)
   assert_true(number > 40);
 }
 
+/* Passes a number from the own stream to a caller's and back, with each kind of order between the
+ * two. Returns whether it got to the end. */
+static bool relay(CUstream stream, float number) {
+  device *gpu = &first_gpu()->base;
+  TFE_TensorHandle *steps[3] = {test_float(number)};
+  TF_Tensor copies[2] = {0}, *back = NULL;
+  bool is_going =
+      (steps[1] = TFE_TensorHandleCopyToDevice(steps[0], ctx, TEST_GPU, test_status)) != NULL;
+  for (int i = 0; i < 2 && is_going; i++) {
+    if (!(is_going = gpu_begin_on_stream(gpu, stream, test_status) == TF_OK)) break;
+    if (i == 1) gpu_use_own_stream(gpu);
+    is_going = device_duplicate(&copies[i], i ? copies : &steps[1]->tensor, test_status) == TF_OK;
+    is_going &= gpu_end_on_stream(gpu, is_going ? test_status : NULL) == TF_OK;
+  }
+  if (is_going && (steps[2] = TFE_NewTensorHandle(&copies[1], test_status)) &&
+      (back = TFE_TensorHandleResolve(steps[2], test_status)))
+    assert_true(*(float *)TF_TensorData(back) == number);
+  TF_DeleteTensor(back);
+  for (size_t i = 0; i < COUNT_OF(copies); i++) tensor_clear(&copies[i]);
+  for (size_t i = 0; i < COUNT_OF(steps); i++) TFE_DeleteTensorHandle(steps[i]);
+  return back != NULL;
+}
+
+static int fail_one_call_of_a_relay(const void *number) {
+  assert_ok(open_context("cuda"));
+  CUstream stream = new_stream();
+  long failing = cuda_double_counts().calls + *(const long *)number;
+  cuda_double_fail(NULL, *(const long *)number, CUDA_ERROR_UNKNOWN);
+  for (int i = 1; i <= 2; i++)
+    if (!relay(stream, (float)i)) assert_status(test_status, TF_INTERNAL, " could not ");
+  if (cuda_double_counts().calls <= failing) return NO_CALL_LEFT;
+  assert_true(relay(stream, 3));
+  assert_int_equal(opyard_gpu_set_memory_limit(ctx, TEST_GPU, 0, test_status), TF_OK);
+  assert_int_equal(cuda_double_counts().objects.blocks, 0);
+  return 0;
+}
+
+static void test_no_failed_call_breaks_the_order_of_streams(void **state UNUSED) {
+  long number = 0;
+  for (int outcome; (outcome = run_in_child(fail_one_call_of_a_relay, &number)) != NO_CALL_LEFT;
+       number++)
+    assert_int_equal(outcome, 0);
+  assert_true(number > 40);
+}
+
 static int divide(const void *data UNUSED) {
   cuda_double_machine.runs_programs = true;
   assert_ok(open_context("cuda"));
@@ -570,6 +663,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(test_a_buffer_can_be_divided),
       cmocka_unit_test(test_dlpack_has_cudas_ordinal_and_waits_both_ways),
+      cmocka_unit_test(test_no_failed_call_breaks_the_order_of_streams),
       cmocka_unit_test(test_any_failed_call_is_survived_without_a_leak)};
   return test_run_rows(machine_rows, test_machine) + test_run_rows(scene_rows, test_scene) +
          cmocka_run_group_tests(tests, NULL, NULL);

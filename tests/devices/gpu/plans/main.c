@@ -129,7 +129,8 @@ static const subject subjects[] = {
                        1,
                        0,
                        {{2 * SIDE, SIDE / 2}},
-                       .is_open = true},
+                       .is_open = true,
+                       .waits = true},
     [LOOKUP] = {"a function that checks indices",
                 "lookup",
                 expect_lookup,
@@ -484,19 +485,8 @@ static void a_bad_index_fails_only_its_call(void **state UNUSED) {
   }
 }
 
-static void a_plan_can_be_deleted_while_its_work_is_queued(void **state UNUSED) {
-  job *self = start_sole_job(&subjects[LAYER], (manner){0});
-  run_job(self);
-  stir_the_heap();
-  hold(self, PATIENTLY);
-  queue_new_values(self);
-  opyard_plan_delete(sole_plan);
-  sole_plan = NULL;
-  stir_the_heap();
-  let_go(self);
-}
+/* In the next tests the host waits for one stream, which gives it time to overtake the held one. */
 
-/* The own stream gets time to run ahead here, if it can. */
 static void weights_outlast_the_work_that_reads_them(void **state UNUSED) {
   job *self = start_sole_job(&subjects[PRODUCT], (manner){0});
   run_job(self);
@@ -507,6 +497,21 @@ static void weights_outlast_the_work_that_reads_them(void **state UNUSED) {
   stir_the_heap();
   assert_true(test_take_float(test_move(ctx, TEST_GPU, test_float(1))) == 1);
   let_go(self);
+}
+
+static void weights_do_not_go_to_another_stream_too_soon(void **state UNUSED) {
+  job *other = start_sole_job(&subjects[SUM], (manner){.allocates = true});
+  job *reader = start_job(1, &subjects[PRODUCT], NULL, (manner){0});
+  for (int round = 0; round < 3; round++) {
+    opyard_plan *plan = new_plan(reader->what);
+    reader->plan = plan;
+    hold(reader, 10 * BRIEFLY);
+    queue_new_values(reader);
+    opyard_plan_delete(plan);
+    run_job(other);
+    let_go(reader);
+  }
+  end_job(reader);
 }
 
 static void a_call_follows_the_upload_of_its_weights(void **state UNUSED) {
@@ -665,8 +670,8 @@ int main(void) {
       SOLE(dlpack_takes_an_offset),
       SOLE(a_stream_that_cannot_serve_is_refused),
       SOLE(a_bad_index_fails_only_its_call),
-      SOLE(a_plan_can_be_deleted_while_its_work_is_queued),
       SOLE(weights_outlast_the_work_that_reads_them),
+      SOLE(weights_do_not_go_to_another_stream_too_soon),
       SOLE(a_call_follows_the_upload_of_its_weights),
       SOLE(ops_can_take_an_allocated_output_at_once),
       SOLE(memory_is_reused_and_can_be_given_back),
