@@ -6,6 +6,9 @@
 /* With this many, a new stream shares a lane whose work is still queued. */
 enum { ENOUGH_LANES = 16 };
 
+/* How many blocks of one size a lane adds to the heap, so as not to wait for other lanes. */
+enum { MOST_LOST = 8 };
+
 typedef struct taken_block {
   void *block;
   int size_class;
@@ -30,7 +33,8 @@ typedef struct gpu_lane {
   void *handoff;          /* the fence between the caller's stream and the own one */
   taken_block *taken;     /* what this call has allocated and not freed */
   size_t taken_count, taken_capacity;
-  bool has_lost[HEAP_SIZE_CLASSES]; /* a block of that class has outlasted a call */
+  /* For each size class: the blocks that have gone to the own stream, less those taken from it. */
+  size_t lost[HEAP_SIZE_CLASSES];
 } gpu_lane;
 
 static THREAD_LOCAL gpu_lane *thread_lanes;
@@ -107,16 +111,29 @@ void *gpu_stream_handle(device *base) {
 
 /* The blocks that are still in use now belong to the own stream. */
 static void give_up_blocks(gpu_lane *lane) {
-  while (lane->taken_count) lane->has_lost[lane->taken[--lane->taken_count].size_class] = true;
+  while (lane->taken_count) lane->lost[lane->taken[--lane->taken_count].size_class]++;
 }
 
-/* One of the own stream's idle blocks may make the call wait for other callers' work, so a lane
- * takes those only to make up for the ones that it gives that stream. */
+static bool others_have_queued_work(const gpu_lane *lane) {
+  gpu_streams *self = streams_of(lane->device);
+  bool found = false;
+  mutex_lock(&self->lock);
+  for (const gpu_lane *other = self->lanes; other && !found; other = other->next)
+    found = other != lane && other->has_end && !self->calls->has_passed(lane->device, other->end);
+  mutex_unlock(&self->lock);
+  return found;
+}
+
+/* One of the own stream's idle blocks makes the call wait for other callers' work, so while there
+ * is any, a new block is better. But results go to the own stream, and must not pile up there. */
 static TF_Code find_block(gpu_lane *lane, size_t size, void **out_block, TF_Status *status) {
   device *base = lane->device;
   if ((*out_block = heap_take_idle(base, size, lane))) return TF_OK;
-  if (!lane->has_lost[heap_class_for(size)] || !(*out_block = heap_take_idle(base, size, NULL)))
+  size_t *lost = &lane->lost[heap_class_for(size)];
+  bool may_wait = *lost >= MOST_LOST || !others_have_queued_work(lane);
+  if (!may_wait || !(*out_block = heap_take_idle(base, size, NULL)))
     return heap_obtain(base, size, out_block, status);
+  if (*lost > 0) --*lost;
   follow_returned_calls(base);
   TF_Code code = follow_stream(lane, lane->handle, base->stream, status);
   if (code != TF_OK) heap_deallocate(*out_block, size, base);

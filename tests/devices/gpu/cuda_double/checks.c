@@ -484,6 +484,21 @@ static void many_busy_streams_take_turns_with_the_lanes(void) {
   TFE_DeleteTensorHandle(x);
 }
 
+static void results_of_busy_streams_do_not_pile_up(void) {
+  device *gpu = &first_gpu()->base;
+  TFE_TensorHandle *x = test_move(ctx, TEST_GPU, test_float(1));
+  CUstream streams[] = {new_stream(), new_stream()};
+  for (int i = 0; i < 100; i++) {
+    assert_int_equal(gpu_begin_on_stream(gpu, streams[i % 2], test_status), TF_OK);
+    TFE_TensorHandle *sum = add_on(TEST_GPU, x);
+    assert_int_equal(gpu_end_on_stream(gpu, test_status), TF_OK);
+    TFE_DeleteTensorHandle(sum);
+  }
+  assert_int_equal(cuda_double_counts().waits, 0);
+  assert_true(cuda_double_counts().objects.blocks < 20);
+  TFE_DeleteTensorHandle(x);
+}
+
 #define SCENE(function) \
   { #function, function }
 static const struct scene_row {
@@ -505,6 +520,7 @@ static const struct scene_row {
     SCENE(managed_memory_goes_to_the_gpu_that_it_names_or_to_the_first),
     SCENE(large_copies_keep_their_bytes),
     SCENE(many_busy_streams_take_turns_with_the_lanes),
+    SCENE(results_of_busy_streams_do_not_pile_up),
     SCENE(products_are_row_major),
     SCENE(cublas_is_not_given_what_it_cannot_take),
 };

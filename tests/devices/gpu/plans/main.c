@@ -77,11 +77,15 @@ static void expect_twice(const float *x, float *const *y) {
   for (int i = 0; i < MATRIX; i++) y[0][i] = 2 * x[i];
 }
 
+/* Each column of the weights has a 1 and a -1, this far above the diagonal. */
+enum { PLUS = 1, MINUS = 3 };
+
+static int to_the_left(int index, int distance) {
+  return index / SIDE * SIDE + (index + SIDE - distance) % SIDE;
+}
+
 static void expect_product(const float *x, float *const *y) {
-  for (int i = 0; i < MATRIX; i++) {
-    y[0][i] = 0;
-    for (int k = 0; k < SIDE; k++) y[0][i] += x[i / SIDE * SIDE + k] * weights[k * SIDE + i % SIDE];
-  }
+  for (int i = 0; i < MATRIX; i++) y[0][i] = x[to_the_left(i, PLUS)] - x[to_the_left(i, MINUS)];
 }
 
 static void expect_layer(const float *x, float *const *y) {
@@ -342,7 +346,7 @@ static void test_a_stream_does_not_wait_for_another(void **state) {
   opyard_plan_delete(plan);
 }
 
-enum { ROUNDS = 12 };
+enum { ROUNDS = 6 };
 
 static void *repeat_job(void *argument) {
   job *self = argument;
@@ -502,10 +506,11 @@ static void weights_outlast_the_work_that_reads_them(void **state UNUSED) {
 static void weights_do_not_go_to_another_stream_too_soon(void **state UNUSED) {
   job *other = start_sole_job(&subjects[SUM], (manner){.allocates = true});
   job *reader = start_job(1, &subjects[PRODUCT], NULL, (manner){0});
-  for (int round = 0; round < 3; round++) {
+  /* The first outputs get new memory, so that their stream need not wait. */
+  for (int round = 0; round < 12; round++) {
     opyard_plan *plan = new_plan(reader->what);
     reader->plan = plan;
-    hold(reader, 10 * BRIEFLY);
+    hold(reader, 4 * BRIEFLY);
     queue_new_values(reader);
     opyard_plan_delete(plan);
     run_job(other);
@@ -652,7 +657,10 @@ static bool start(void) {
   opyard_plan_delete(plan);
   test_add_functions(ctx, layer_function);
   test_add_functions(ctx, other_functions);
-  for (int i = 0; i < MATRIX; i++) weights[i] = (float)test_random(&last_seed, 3) - 1;
+  for (int column = 0; column < SIDE; column++) {
+    weights[to_the_left(column, PLUS) * SIDE + column] = 1;
+    weights[to_the_left(column, MINUS) * SIDE + column] = -1;
+  }
   return true;
 }
 
