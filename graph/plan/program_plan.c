@@ -147,6 +147,13 @@ static TF_Code describe_arguments(const program_plan *self, opyard_plan *held, T
   return held_plan_describe_arguments(held, status);
 }
 
+static bool shares_state(const program *code) {
+  bool shares = code->sites || code->schedule;
+  for (const program_step *step = code->steps; step < code->steps + code->step_count; step++)
+    shares |= step->kind == STEP_KERNEL && held_plan_kernel_shares_state(step->plan);
+  return shares;
+}
+
 /* Takes over `self`, whatever the outcome. */
 static opyard_plan *hold(program_plan *self, const program_plan_parts *parts, TF_Status *status) {
   const planned_program *planned = &self->planned;
@@ -166,6 +173,7 @@ static opyard_plan *hold(program_plan *self, const program_plan_parts *parts, TF
   opyard_plan *held = held_plan_new(context, cached, parts->flags, status);
   if (!held) return NULL;
   self->held = held;
+  held->shares_state = shares_state(self->code);
   held->program =
       (held_program){compute, layout->has_slots ? NULL : call,
                      layout->device->driver ? layout->device_bytes : planned->block.size};

@@ -260,7 +260,8 @@ static TF_Code take_device_scratch(call *self, void *given) {
   if (!given) return device_allocate(layout->device, &self->device_scratch, &bytes, self->status);
   storage *borrowed;
   STATUS_RETURN_IF_ERROR(dl_tensor_borrow(&(DLTensor){.data = given}, layout->device,
-                                          layout->device_bytes, 0, &borrowed, self->status));
+                                          layout->device_bytes, DL_IS_PART, &borrowed,
+                                          self->status));
   return tensor_init(&self->device_scratch, &bytes, borrowed, self->status);
 }
 

@@ -88,7 +88,8 @@ TF_Code dl_tensor_borrow(const DLTensor *tensor, device *memory, size_t size, un
 
 TF_Code dl_tensor_write_back(const DLTensor *tensor, const storage *bytes, TF_Status *status) {
   device *memory = bytes->device;
-  if (!memory || bytes->deallocator != memory->driver->deallocate) return TF_OK;
+  if (!memory || !bytes->deallocator || bytes->deallocator != memory->driver->deallocate)
+    return TF_OK;
   return memory->driver->copy_within(memory, tensor->data, tensor->byte_offset, bytes->data, 0,
                                      bytes->size, status);
 }

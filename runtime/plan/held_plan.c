@@ -29,6 +29,15 @@ static bool names_a_function(const attr_set *attrs) {
   return false;
 }
 
+bool held_plan_kernel_shares_state(const plan *resolved) {
+  const op_def *def = resolved->def;
+  bool shares = def->flags & OP_STATEFUL &&
+                (resolved->kernel->origin || !(def->traits & OP_CHANGES_NO_STATE));
+  for (int i = 0; i < resolved->input_count; i++)
+    shares |= resolved->inputs[i].dtype == TF_RESOURCE;
+  return shares || names_a_function(&resolved->attrs);
+}
+
 TF_Code held_plan_describe_arguments(opyard_plan *self, TF_Status *status) {
   const plan *resolved = &self->cached->plan;
   bool all_fixed = true;
@@ -80,6 +89,7 @@ static TF_Code describe_op(opyard_plan *self, const TF_ShapeAndTypeList *inputs,
                            TF_Status *status) {
   const plan *resolved = &self->cached->plan;
   const op_def *def = resolved->def;
+  self->shares_state = held_plan_kernel_shares_state(resolved);
   if (names_a_function(&resolved->attrs))
     self->context_serial = self->context->serial;
   else
@@ -146,7 +156,12 @@ const char *opyard_plan_device(const opyard_plan *self) {
 }
 
 void *opyard_plan_stream(const opyard_plan *self) {
-  return self ? self->cached->plan.device->stream : NULL;
+  if (!self) return NULL;
+  device *where = self->cached->plan.device;
+  const device_driver *driver = where->driver;
+  /* CUDA makes its stream when the device is first entered. */
+  if (driver && driver->enter && driver->enter(where, NULL) == TF_OK) driver->leave(where);
+  return where->stream;
 }
 
 const DLTensor *opyard_plan_input(const opyard_plan *self, int index) {

@@ -30,6 +30,7 @@ struct opyard_plan {
   uint8_t alignment_mask; /* one less than the size of the largest element */
   /* Its kernel holds no tensor of the caller's once it returns, so their storages need no count. */
   bool keeps_no_tensors;
+  bool shares_state; /* with other calls, so it cannot run beside them on a caller's stream */
   const TFE_Context *context;
   uint64_t context_serial; /* 0 unless the kernel needs its context */
   cached_plan *cached;
@@ -41,6 +42,10 @@ struct opyard_plan {
 };
 
 TF_Code held_plan_check_flags(unsigned flags, unsigned known, TF_Status *status);
+
+/* Whether a kernel may touch what other threads change: state, or a function that is compiled when
+ * it first runs. */
+bool held_plan_kernel_shares_state(const plan *resolved);
 
 /* Takes over `cached`, whatever the outcome. The caller sets `inputs` and `outputs`, and then calls
  * held_plan_describe_arguments. NULL if memory ran out. */

@@ -246,8 +246,9 @@ TF_Code opyard_plan_call_with(const opyard_plan *self, const DLTensor *inputs, i
   device *where = self->cached->plan.device;
   if (options->stream)
     STATUS_RETURN_IF_ERROR(where->driver->begin_on_stream(where, options->stream, status));
+  /* A direct call has no way to learn of the stream. */
   TF_Code code =
-      may_call_directly(self, inputs, num_inputs, outputs, num_outputs)
+      !options->stream && may_call_directly(self, inputs, num_inputs, outputs, num_outputs)
           ? call_in_full(self, inputs, outputs, status, options)
           : held_plan_call_tensors(self, inputs, num_inputs, outputs, num_outputs, options, status);
   if (options->stream) {

@@ -22,8 +22,42 @@ static bool fits_pattern(shape given, const DLTensor *pattern) {
   return fits;
 }
 
-static TF_Code borrow(const DLTensor *given, const DLTensor *pattern, const plan_arg *arg,
-                      TF_Tensor *out, TF_Status *status) {
+/* The inputs, and then the outputs. NULL for one that the plan is to allocate. */
+static const DLTensor *given_tensor(const call *self, int index) {
+  int output = index - self->plan->input_count;
+  if (output < 0) return &self->inputs[index];
+  return self->options->allocated && (!self->outputs || !self->outputs[output].data)
+             ? NULL
+             : &self->outputs[output];
+}
+
+/* OpenCL lets a kernel use neither a buffer beside its sub-buffer, nor two sub-buffers that
+ * overlap. So tensors in one buffer are each a part of it, and an op in place gets the same part
+ * twice. */
+static TF_Code borrow_bytes(const call *self, int index, device *memory, size_t size,
+                            storage **out) {
+  const DLTensor *given = given_tensor(self, index);
+  unsigned flags = index < self->plan->input_count ? DL_IS_READ : 0;
+  int others =
+      memory && memory->driver->open_part ? self->plan->input_count + self->plan->output_count : 0;
+  for (int i = 0; i < others; i++) {
+    const DLTensor *other = given_tensor(self, i);
+    if (!other || other->data != given->data) continue;
+    if (other->byte_offset) flags |= DL_IS_PART;
+    *out = self->tensors[i]->storage;
+    if (!*out || other->byte_offset != given->byte_offset || (*out)->size != size ||
+        (*out)->device != memory)
+      continue;
+    refcount_retain(&(*out)->refs);
+    return TF_OK;
+  }
+  return dl_tensor_borrow(given, memory, size, flags, out, self->status);
+}
+
+static TF_Code borrow(const call *self, int index) {
+  const DLTensor *given = given_tensor(self, index), *pattern = &self->plan->patterns[index];
+  const plan_arg *arg = &self->plan->cached->plan.inputs[index];
+  TF_Status *status = self->status;
   tensor_layout layout;
   STATUS_RETURN_IF_ERROR(dl_tensor_layout(given, &layout, status));
   if (layout.dtype != arg->dtype || !fits_pattern(layout.shape, pattern))
@@ -37,12 +71,10 @@ static TF_Code borrow(const DLTensor *given, const DLTensor *pattern, const plan
                           arg->home->name.canonical);
   if (!dl_tensor_is_dense(given))
     return status_invalid(status, "its strides are not dense and in row-major order");
-  storage *bytes =
-      storage_wrap(layout.count ? dl_tensor_address(given) : NULL, layout.bytes, NULL, NULL);
-  if (!bytes) return status_no_memory(status);
-  bytes->borrowed = bytes->expires = true;
-  bytes->device = arg->memory;
-  return tensor_init(out, &layout, bytes, status);
+  storage *bytes;
+  STATUS_RETURN_IF_ERROR(borrow_bytes(self, index, arg->memory, layout.bytes, &bytes));
+  bytes->expires = true;
+  return tensor_init(self->tensors[index], &layout, bytes, status);
 }
 
 static TF_Code blame(const opyard_plan *self, int index, TF_Code code, TF_Status *status) {
@@ -54,16 +86,12 @@ static TF_Code blame(const opyard_plan *self, int index, TF_Code code, TF_Status
 
 static TF_Code borrow_all(const call *self) {
   const opyard_plan *held = self->plan;
-  const plan_arg *args = held->cached->plan.inputs;
   for (int i = 0; i < held->input_count + held->output_count; i++) {
-    int output = i - held->input_count;
-    if (output >= 0 && self->options->allocated &&
-        (!self->outputs || !self->outputs[output].data)) {
+    if (!given_tensor(self, i)) {
       self->tensors[i]->rank = SHAPE_UNKNOWN;
       continue;
     }
-    const DLTensor *given = output < 0 ? &self->inputs[i] : &self->outputs[output];
-    TF_Code code = borrow(given, &held->patterns[i], &args[i], self->tensors[i], self->status);
+    TF_Code code = borrow(self, i);
     if (UNLIKELY(code != TF_OK)) return blame(held, i, code, self->status);
   }
   return TF_OK;
@@ -115,6 +143,7 @@ static TF_Code run_program(const call *self, TF_OpKernelContext *context, bool s
 
 static TF_Code compute(const call *self) {
   const opyard_plan *held = self->plan;
+  if (held->shares_state) device_use_own_stream(held->cached->plan.device);
   STATUS_RETURN_IF_ERROR(borrow_all(self));
   TF_OpKernelContext context = {.plan = &held->cached->plan,
                                 .inputs = self->tensors,
@@ -125,7 +154,11 @@ static TF_Code compute(const call *self) {
   STATUS_RETURN_IF_ERROR(held->program.compute
                              ? run_program(self, &context, switches_mode)
                              : kernel_run_in(&context, switches_mode, self->status));
-  return held_plan_deliver_all(held, &context, self->options->allocated, self->status);
+  TF_Code code = held_plan_deliver_all(held, &context, self->options->allocated, self->status);
+  for (int i = 0; code == TF_OK && i < held->output_count; i++)
+    if (context.buffers[i]->storage)
+      code = dl_tensor_write_back(&self->outputs[i], context.buffers[i]->storage, self->status);
+  return code;
 }
 
 static TF_Code refuse_arguments(const opyard_plan *self, int num_inputs, int num_outputs,

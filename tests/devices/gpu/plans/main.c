@@ -62,6 +62,15 @@ static const char other_functions[] = LIBRARY(
         INNER("found", "GatherV2", IN("w") IN("indices:y:0") IN("zero:output:0")
               TYPE("Tparams", FLOAT) TYPE("Tindices", INT32) TYPE("Taxis", INT32))
         INNER("twice", "AddV2", IN("found:output:0") IN("found:output:0") FLOATS))
+    DEFINE("scale", ARG(input, "x", FLOAT) Y, RET("y", "twice:z:0")
+        INNER("two", "Const", NUMBER(2))
+        INNER("twice", "Mul", IN("x") IN("two:output:0") FLOATS))
+    DEFINE("keep", ARG(input, "x", FLOAT) Y, RET("y", "x"))
+    DEFINE("branch", ARG(input, "x", FLOAT) Y, RET("y", "chosen:output:0")
+        INNER("filled", "AddV2", IN("x") IN("x") FLOATS)
+        INNER("chosen", "StatelessIf", IN("filled:z:0") IN("x") TYPE("Tcond", FLOAT)
+              TYPES("Tin", "DT_FLOAT") TYPES("Tout", "DT_FLOAT")
+              FUNC("then_branch", "scale") FUNC("else_branch", "keep")))
     DEFINE("accumulate", ARG(input, "x", FLOAT) Y "is_stateful: true ", RET("y", "total:value:0")
         INNER("sum", "VarHandleOp", TYPE("dtype", FLOAT) ATTR("shared_name", "s: 'sum'")
               ATTR("shape", "shape { " DIM(64) DIM(64) "}"))
@@ -110,38 +119,28 @@ typedef struct subject {
   int64_t output_dims[MAX_OUTPUTS][2];
   bool is_open; /* the plan does not know the number of rows */
   bool waits;   /* the host needs a value from the device */
+  bool shares_state;
 } subject;
 
-enum { SUM, VIEW, PRODUCT, LAYER, OPEN_LAYER, RESHAPED, OPEN_RESHAPED, LOOKUP };
+enum { SUM, VIEW, PRODUCT, LAYER, OPEN_LAYER, RESHAPED, OPEN_RESHAPED, LOOKUP, BRANCH };
+
+#define SQUARE .output_dims = {{SIDE, SIDE}}
+#define HALVES .output_dims = {{SIDE, SIDE / 2}, {SIDE / 2, SIDE}}
+#define TALL .output_dims = {{2 * (int64_t)SIDE, SIDE / 2}}
 
 static const subject subjects[] = {
-    [SUM] = {"one op", "AddV2", expect_twice, 2, 0, {{SIDE, SIDE}}},
-    [VIEW] = {"an op that passes its input on", "Identity", expect_same, 1, 0, {{SIDE, SIDE}}},
-    [PRODUCT] = {"an op with constants", "MatMul", expect_product, 1, 2, {{SIDE, SIDE}}},
-    [LAYER] = {"a function", "layer", expect_layer, 1, 2, {{SIDE, SIDE / 2}, {SIDE / 2, SIDE}}},
-    [OPEN_LAYER] = {"a function of open shapes",
-                    "layer",
-                    expect_layer,
-                    1,
-                    2,
-                    {{SIDE, SIDE / 2}, {SIDE / 2, SIDE}},
+    [SUM] = {"one op", "AddV2", expect_twice, 2, SQUARE},
+    [VIEW] = {"an op that passes its input on", "Identity", expect_same, 1, SQUARE},
+    [PRODUCT] = {"an op with constants", "MatMul", expect_product, 1, 2, SQUARE},
+    [LAYER] = {"a function", "layer", expect_layer, 1, 2, HALVES},
+    [OPEN_LAYER] = {"a function of open shapes", "layer", expect_layer, 1, 2, HALVES,
                     .is_open = true},
-    [RESHAPED] = {"a computed shape", "reshaped", expect_twice, 1, 0, {{2 * SIDE, SIDE / 2}}},
-    [OPEN_RESHAPED] = {"a shape that is computed in the call",
-                       "reshaped",
-                       expect_twice,
-                       1,
-                       0,
-                       {{2 * SIDE, SIDE / 2}},
-                       .is_open = true,
-                       .waits = true},
-    [LOOKUP] = {"a function that checks indices",
-                "lookup",
-                expect_lookup,
-                1,
-                1,
-                {{SIDE, SIDE}},
+    [RESHAPED] = {"a computed shape", "reshaped", expect_twice, 1, TALL},
+    [OPEN_RESHAPED] = {"a shape that is computed in the call", "reshaped", expect_twice, 1, TALL,
+                       .is_open = true, .waits = true},
+    [LOOKUP] = {"a function that checks indices", "lookup", expect_lookup, 1, 1, SQUARE,
                 .waits = true},
+    [BRANCH] = {"a branch", "branch", expect_twice, 1, SQUARE, .waits = true, .shares_state = true},
 };
 
 static opyard_plan *new_plan(const subject *what) {
@@ -316,6 +315,7 @@ static void test_a_call_takes_its_place_on_the_stream(void **state) {
       {.offset = 1, .has_scratch = true, .allocates = true},
   };
   opyard_plan *plan = new_plan(what);
+  if (what == &subjects[LAYER]) assert_true(opyard_plan_scratch_size(plan) > 0);
   for (size_t i = 0; i < COUNT_OF(manners); i++) {
     job *self = start_job(0, what, plan, manners[i]);
     run_job(self);
@@ -335,7 +335,7 @@ static void test_a_stream_does_not_wait_for_another(void **state) {
   slow->plan = slow_plan ? slow_plan : plan;
   job *quick = start_job(1, what, plan, (manner){.offset = 1});
   for (int round = 0; round < 3; round++) {
-    hold(slow, round < 2 ? BRIEFLY : PATIENTLY);
+    hold(slow, round < 2 || what->shares_state ? BRIEFLY : PATIENTLY);
     queue_new_values(slow);
     run_job(quick);
     let_go(slow);
@@ -569,7 +569,7 @@ static void memory_is_reused_and_can_be_given_back(void **state UNUSED) {
 }
 
 static void a_variable_is_updated_in_the_order_of_the_calls(void **state UNUSED) {
-  static const subject accumulate = {"", "accumulate", expect_twice, 1, 0, {{SIDE, SIDE}}};
+  static const subject accumulate = {"", "accumulate", expect_twice, 1, SQUARE};
   TFE_TensorHandle *zeros = test_handle(TF_FLOAT, DIMS(SIDE, SIDE), NULL);
   TFE_TensorHandle *variable = test_variable(ctx, TEST_GPU, "sum", zeros);
   job *first = start_sole_job(&accumulate, (manner){0});
@@ -623,7 +623,7 @@ static void call_a_plan(void *state UNUSED, TF_OpKernelContext *context) {
 }
 
 static void a_users_kernel_gets_the_stream(void **state UNUSED) {
-  static const subject twice = {"", "Twice", expect_twice, 1, 0, {{SIDE, SIDE}}};
+  static const subject twice = {"", "Twice", expect_twice, 1, SQUARE};
   test_register_op("Twice", .inputs = {"x: float"}, .outputs = {"y: float"});
   test_register_kernel("Twice", .device = "GPU", .compute = call_a_plan);
   inner.plan = new_plan(&subjects[SUM]);
@@ -652,7 +652,7 @@ static bool start(void) {
   TF_AttrBuilderSetType(node, "T", TF_FLOAT);
   opyard_plan *plan = opyard_plan_new(ctx, node, TEST_GPU, NULL, 0, test_status);
   TF_DeleteAttrBuilder(node);
-  if (!plan) return false;
+  if (!opyard_plan_stream(plan)) return false;
   caller->start(plan);
   opyard_plan_delete(plan);
   test_add_functions(ctx, layer_function);
