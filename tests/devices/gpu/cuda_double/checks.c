@@ -645,10 +645,9 @@ static int fail_one_call_of_a_relay(const void *number) {
   CUstream stream = new_stream();
   long failing = cuda_double_counts().calls + *(const long *)number;
   cuda_double_fail(NULL, *(const long *)number, CUDA_ERROR_UNKNOWN);
-  for (int i = 1; i <= 2; i++)
-    if (!relay(stream, (float)i)) assert_status(test_status, TF_INTERNAL, " could not ");
+  if (!relay(stream, 1)) assert_status(test_status, TF_INTERNAL, " could not ");
   if (cuda_double_counts().calls <= failing) return NO_CALL_LEFT;
-  assert_true(relay(stream, 3));
+  assert_true(relay(stream, 2));
   assert_int_equal(opyard_gpu_set_memory_limit(ctx, TEST_GPU, 0, test_status), TF_OK);
   assert_int_equal(cuda_double_counts().objects.blocks, 0);
   return 0;

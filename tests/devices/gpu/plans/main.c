@@ -664,6 +664,12 @@ static bool start(void) {
   return true;
 }
 
+#ifdef __SANITIZE_THREAD__
+enum { IS_CHECKING_THREADS = 1 };
+#else
+enum { IS_CHECKING_THREADS = 0 };
+#endif
+
 #define SOLE(test) cmocka_unit_test_teardown(test, end_sole_job)
 
 int main(void) {
@@ -686,8 +692,12 @@ int main(void) {
       SOLE(a_variable_is_updated_in_the_order_of_the_calls),
       SOLE(a_users_kernel_gets_the_stream),
   };
-  int failures = test_run_rows(subjects, test_a_call_takes_its_place_on_the_stream);
-  failures += test_run_rows(subjects, test_a_stream_does_not_wait_for_another);
+  /* The first two have one thread, and are slow under ThreadSanitizer. */
+  int failures = 0;
+  if (!IS_CHECKING_THREADS) {
+    failures += test_run_rows(subjects, test_a_call_takes_its_place_on_the_stream);
+    failures += test_run_rows(subjects, test_a_stream_does_not_wait_for_another);
+  }
   failures += test_run_rows(subjects, test_threads_have_a_stream_each);
   failures += cmocka_run_group_tests(tests, NULL, NULL);
   TFE_DeleteContext(ctx);
