@@ -56,6 +56,8 @@ static TF_Code infer_variables(compiler *self) {
 
 /* For a report: what the passes "freeze" and "fold" would make constants of. */
 static void find_followers_of_variables(const compiler *self, bool *follows) {
+  /* Only a session freezes variables, and a function by itself is not run by one. */
+  if (self->source->outermost.instance) return;
   for (size_t id = 0; !self->out->writes_resources && id < self->results->id; id++) {
     const graph_node *node = self->graph.nodes.items[id];
     if (node->is_removed) continue;
