@@ -2,7 +2,6 @@
 
 #include "graph/import/inline.h"
 #include "graph/shapes/shapes.h"
-#include "model/machine.h"
 
 /* Only where that has no effects and costs little. */
 static bool can_try_kernel(const graph_node *node) {
@@ -33,26 +32,50 @@ static TF_Code try_kernels(check *self) {
   return TF_OK;
 }
 
-TF_Code check_open(check *self, opyard_registry *registry, const char *signature) {
+TF_Code check_begin(check *self, opyard_registry *registry) {
+  graph_init(&self->graph, registry);
+  self->report = mem_zeroed(1, sizeof *self->report);
+  return self->report ? TF_OK : status_no_memory(self->status);
+}
+
+TF_Code check_place(check *self) {
   graph *of = &self->graph;
   TF_Status *status = self->status;
-  graph_init(of, registry);
-  of->requires_shape_functions = true; /* as in a new TF_Graph */
-  if (!(self->report = mem_zeroed(1, sizeof *self->report))) return status_no_memory(status);
-  proto_reader unused;
-  if (signature)
-    STATUS_RETURN_IF_ERROR(model_find_signature(self->model, signature, &unused, status));
-  STATUS_RETURN_IF_ERROR(graph_import(of, self->model->graph, status));
   /* A target has no shape functions. */
   if (!of->registry->producer)
     STATUS_RETURN_IF_ERROR(graph_infer_shapes(of, SHAPES_AS_DECLARED, status));
   STATUS_RETURN_IF_ERROR(flow_init(&self->flow, of, status));
-  STATUS_RETURN_IF_ERROR(machine_for_graph(of, self->device_type, &self->scratch,
-                                           &self->report->devices, &self->machine, status));
-  STATUS_RETURN_IF_ERROR(graph_place(of, &self->flow, &self->machine, status));
-  if (!of->registry->producer) STATUS_RETURN_IF_ERROR(try_kernels(self));
+  STATUS_RETURN_IF_ERROR(machine_for_graph(of, self->types, &self->scratch,
+                                           &self->report->device_names, &self->machine, status));
+  self->groups = arena_alloc(&self->scratch, of->nodes.count * sizeof *self->groups);
+  if (!self->groups) return status_no_memory(status);
+  STATUS_RETURN_IF_ERROR(graph_place_with_ties(of, &self->flow, &self->machine,
+                                               &(graph_ties){.groups = self->groups}, status));
+  return of->registry->producer ? TF_OK : try_kernels(self);
+}
+
+TF_Code check_open(check *self, opyard_registry *registry, const char *signature) {
+  STATUS_RETURN_IF_ERROR(check_begin(self, registry));
+  self->types = (machine_types){&self->device_type, 1, .is_ordered = false};
+  self->graph.requires_shape_functions = true; /* as in a new TF_Graph */
+  proto_reader unused;
+  if (signature)
+    STATUS_RETURN_IF_ERROR(model_find_signature(self->model, signature, &unused, self->status));
+  STATUS_RETURN_IF_ERROR(graph_import(&self->graph, self->model->graph, self->status));
+  STATUS_RETURN_IF_ERROR(check_place(self));
   STATUS_RETURN_IF_ERROR(check_find_demands(self, signature));
   return check_number_records(self);
+}
+
+opyard_report *check_finish(check *self) {
+  if (check_describe_placement(self) != TF_OK || check_judge(self) != TF_OK ||
+      check_explain(self) != TF_OK || check_list_partitions(self) != TF_OK)
+    return NULL;
+  opyard_report *report = self->report;
+  report->names = self->graph.names;
+  self->graph.names = (arena){0};
+  self->report = NULL;
+  return report;
 }
 
 void check_close(check *self) {
@@ -63,27 +86,21 @@ void check_close(check *self) {
   opyard_report_delete(self->report);
 }
 
+TF_Code check_flags(unsigned flags, TF_Status *status) {
+  if (!(flags & ~(unsigned)OPYARD_CHECK_STRICT)) return TF_OK;
+  return status_invalid(status, "the flags are %#x, and only OPYARD_CHECK_STRICT is known", flags);
+}
+
 opyard_report *opyard_model_check(const opyard_model *model, opyard_registry *registry,
                                   const char *device_type, const char *signature, unsigned flags,
                                   TF_Status *status) {
   if (!status_require(model && device_type, "the model or the device type", status) ||
-      !(registry = registry_or_default(registry, status)))
+      check_flags(flags, status) != TF_OK || !(registry = registry_or_default(registry, status)))
     return NULL;
-  if (flags & ~(unsigned)OPYARD_CHECK_STRICT) {
-    status_format(status, TF_INVALID_ARGUMENT,
-                  "the flags are %#x, and only OPYARD_CHECK_STRICT is known", flags);
-    return NULL;
-  }
   check self = {model, device_type, flags & OPYARD_CHECK_STRICT, .status = status};
-  opyard_report *report = NULL;
   int pin = registry_pin(registry);
-  if (check_open(&self, registry, signature) == TF_OK && check_describe_placement(&self) == TF_OK &&
-      check_judge(&self) == TF_OK) {
-    report = self.report;
-    report->names = self.graph.names;
-    self.graph.names = (arena){0};
-    self.report = NULL;
-  }
+  opyard_report *report =
+      check_open(&self, registry, signature) == TF_OK ? check_finish(&self) : NULL;
   check_close(&self);
   registry_unpin(registry, pin);
   return report;

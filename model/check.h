@@ -1,28 +1,44 @@
-/* What the files behind opyard_model_check share. A check takes a model through the same steps as a
- * session does, as far as the judge, and reports what it finds instead of running it. */
+/* What the files behind a report share. A check takes a model, a TF_Graph or a function through the
+ * same steps as a session does, as far as the judge, and reports what it finds instead of running
+ * it. */
 #ifndef OPYARD_MODEL_CHECK_H
 #define OPYARD_MODEL_CHECK_H
 
+#include "graph/partition/partition.h"
 #include "graph/place/judge.h"
 #include "model/file.h"
+#include "model/machine.h"
 
 struct opyard_report {
   opyard_report_node *nodes;
   opyard_report_finding **findings;
-  opyard_report_partition *partitions;
+  opyard_report_partition *devices;
   opyard_report_copy *copies;
-  size_t node_count, finding_count, partition_count, copy_count;
+  size_t node_count, finding_count, device_count, copy_count;
+  opyard_partitions partitions;
+  const char *partitions_problem;
+  partition *ends;
+  TF_Function **functions;
+  size_t function_count;
   arena memory;
-  arena names;         /* the graph's */
-  intern_refs devices; /* holds their names */
+  arena names; /* the graph's */
+  intern_refs device_names;
 };
 
 #define CHECK_UNLISTED UINT32_MAX
 
+/* A run that an app will do. */
+typedef struct check_run {
+  graph_ends ends;
+  struct check_run *next;
+} check_run;
+
 typedef struct check {
+  /* These two are NULL for a graph or a function, whose nodes may run on any of the `types`. */
   const opyard_model *model;
   const char *device_type;
   bool is_strict;
+  machine_types types;
   graph graph;
   graph_flow flow;
   placer_options machine;
@@ -30,6 +46,12 @@ typedef struct check {
   uint8_t *demands;  /* a node_demand */
   uint32_t *records; /* its index in the report, or CHECK_UNLISTED */
   bool *is_first_use;
+  uint32_t *groups; /* see graph_ties */
+  /* By a node's place in the file: its record. And by instance: the place of its first node. */
+  uint32_t *records_by_place;
+  size_t *starts;
+  /* Those to list the partitions of. A model has none unless delegates serve the registry. */
+  check_run *runs;
   /* If a file that loading reads is missing or damaged: why, and the node that would read it. */
   TF_Status bad_file;
   const graph_node *file_reader;
@@ -38,22 +60,57 @@ typedef struct check {
   TF_Status *status;
 } check;
 
-/* check.c: takes a model as far as its placement, and finds the nodes that a report would list.
- * `self` has its model, device type and status, and is otherwise zero. The registry must be pinned.
- * End it with check_close, whatever the outcome, which also deletes `report` unless that is NULL.
- */
+/* check.c. The registry must be pinned from the first of these to the last. */
+
+/* Starts a check that has its status, and is zero from `graph` on. Its graph is then the caller's
+ * to fill. End it with check_close, whatever the outcome. */
+TF_Code check_begin(check *self, opyard_registry *registry);
+/* Infers the graph's shapes, and places it on the `types`. */
+TF_Code check_place(check *self);
+/* The two for a model and its `device_type`. Also finds the nodes that a report would list. */
 TF_Code check_open(check *self, opyard_registry *registry, const char *signature);
+/* Once the records are numbered: writes the report, and hands it over. NULL on failure. */
+opyard_report *check_finish(check *self);
 void check_close(check *self);
 
-/* demands.c: sets `demands`, and finds bad files. `signature` may be NULL. */
-TF_Code check_find_demands(check *self, const char *signature);
+TF_Code check_flags(unsigned flags, TF_Status *status);
 
-/* report.c: the first sets `records` and `is_first_use`. The second fills in the report's nodes,
- * partitions and copies. */
+/* demands.c. These set `demands` and `runs`. */
+
+/* For a model, whose bad files it also finds. `signature` may be NULL. */
+TF_Code check_find_demands(check *self, const char *signature);
+/* For one run, whose arrays must last. */
+TF_Code check_demand_run(check *self, const graph_ends *ends);
+
+/* ends.c: the ends of a run of which nothing more is known, in the check's scratch memory. Nodes
+ * come in the order of the file. */
+
+/* Makes every placeholder a feed. */
+TF_Code check_feed_placeholders(check *self, graph_ends *ends);
+/* Makes fetches of the outputs that nothing reads, and targets of the nodes that nothing else then
+ * needs. Only the nodes that are `among`, which is by id, count; NULL is all. */
+TF_Code check_fetch_unread(check *self, const bool *among, graph_ends *ends);
+
+static inline bool check_is_outermost(const graph_node *node) {
+  return !node->scope->instance && node->signature->role == GRAPH_OP;
+}
+
+/* report.c */
+
+/* Sets `records` and `is_first_use`. */
 TF_Code check_number_records(check *self);
+/* The record of a listed node, or of a copy of one. */
+opyard_report_node *check_record_of(const check *self, const graph_node *node);
+/* Fills in the report's nodes, devices and copies. */
 TF_Code check_describe_placement(check *self);
 
 /* findings.c: fills in the findings, and the nodes' refusals. */
 TF_Code check_judge(check *self);
+
+/* reasons.c: after that, fills in the nodes' reasons. */
+TF_Code check_explain(check *self);
+
+/* partitions.c: fills in the partitions of the `runs`, and what goes with them. */
+TF_Code check_list_partitions(check *self);
 
 #endif

@@ -1,8 +1,11 @@
 /* Which nodes an app needs of a model, and of which it needs that they run on the asked type of
  * device: the runs that it will do, each taken through graph_find_needs as a session takes it. */
+#include <utlist.h>
+
 #include "graph/import/input_name.h"
 #include "graph/name_table.h"
 #include "graph/needs.h"
+#include "graph/partition/delegate.h"
 #include "graph/place/copies.h"
 #include "graph/v1/structure.h"
 #include "model/check.h"
@@ -12,10 +15,6 @@ typedef struct demander {
   check *check;
   name_entry *names; /* of the outermost nodes, each with its id; made on first need */
 } demander;
-
-static bool is_outermost(const graph_node *node) {
-  return !node->scope->instance && node->signature->role == GRAPH_OP;
-}
 
 static void demand(check *self, const graph_node *node, node_demand level) {
   if (self->demands[node->id] < level) self->demands[node->id] = (uint8_t)level;
@@ -68,16 +67,37 @@ static TF_Code demand_run(check *self, const graph_ends *ends, node_demand level
     if (needs.nodes[id] && is_placeholder && (run || node->scope->instance) && !node->defect)
       code = refuse_placeholder(self, node, run);
   }
-  if (code == TF_OK && run) code = refuse_bad_feed(self, &needs, ends, run);
+  /* A function may return an argument. */
+  if (code == TF_OK && run && !self->graph.outermost.instance)
+    code = refuse_bad_feed(self, &needs, ends, run);
   if (code == TF_OK) code = refuse_bad_structure(self, &needs, ends);
   graph_needs_destroy(&needs);
   return code;
 }
 
+/* Whether a report of the model lists partitions. */
+static bool has_delegates(const check *self) { return delegates_serve(self->graph.registry); }
+
+static TF_Code keep_run(check *self, const graph_ends *ends) {
+  check_run *run = arena_alloc(&self->scratch, sizeof *run);
+  if (!run) return status_no_memory(self->status);
+  *run = (check_run){*ends, NULL};
+  LL_APPEND(self->runs, run);
+  return TF_OK;
+}
+
+/* The run that feeds the placeholders and asks for all of these nodes. `among` may be NULL. */
+static TF_Code keep_plain_run(check *self, const bool *among) {
+  graph_ends ends = {0};
+  STATUS_RETURN_IF_ERROR(check_feed_placeholders(self, &ends));
+  STATUS_RETURN_IF_ERROR(check_fetch_unread(self, among, &ends));
+  return keep_run(self, &ends);
+}
+
 static TF_Code find_node(demander *self, const char *what, proto_reader name, graph_node **out) {
   const node_list *nodes = &self->check->graph.nodes;
   for (size_t id = 0, count = self->names ? 0 : nodes->count; id < count; id++) {
-    if (!is_outermost(nodes->items[id])) continue;
+    if (!check_is_outermost(nodes->items[id])) continue;
     name_entry *entry = name_table_enter(&self->names, wire_of_string(nodes->items[id]->name),
                                          &self->check->scratch);
     if (!entry) return status_no_memory(self->check->status);
@@ -135,7 +155,7 @@ static TF_Code demand_signature(demander *self, proto_reader name, proto_reader 
   TF_Code code = run.failed ? status_no_memory(self->check->status)
                             : demand_run(self->check, &ends, DEMAND_DEVICE_TYPE, run.data);
   text_destroy(&run);
-  return code;
+  return code == TF_OK && has_delegates(self->check) ? keep_run(self->check, &ends) : code;
 }
 
 static TF_Code demand_startup_run(demander *self, const startup_run *run) {
@@ -170,6 +190,7 @@ static TF_Code demand_startup(demander *self) {
 
 static TF_Code demand_all(check *self) {
   const node_list *nodes = &self->graph.nodes;
+  if (has_delegates(self)) STATUS_RETURN_IF_ERROR(keep_plain_run(self, NULL));
   if (self->graph.scope_count == 1 && !self->graph.has_v1_flow) {
     memset(self->demands, DEMAND_DEVICE_TYPE, nodes->count);
     return TF_OK;
@@ -177,7 +198,7 @@ static TF_Code demand_all(check *self) {
   node_list targets = {0};
   TF_Code code = TF_OK;
   for (size_t id = 0; id < nodes->count && code == TF_OK; id++)
-    if (is_outermost(nodes->items[id]))
+    if (check_is_outermost(nodes->items[id]))
       code = node_list_add(&targets, nodes->items[id], self->status);
   graph_ends ends = {.targets = targets.items, .target_count = targets.count};
   if (code == TF_OK) code = demand_run(self, &ends, DEMAND_DEVICE_TYPE, NULL);
@@ -197,6 +218,7 @@ static TF_Code demand_all_but_saving(check *self) {
   const node_list *nodes = &self->graph.nodes;
   uint8_t *marks = arena_zeroed(&self->scratch, nodes->count, 1);
   graph_node **targets = arena_alloc(&self->scratch, nodes->count * sizeof(void *));
+  bool *is_target = arena_zeroed(&self->scratch, nodes->count, sizeof *is_target);
   if (self->scratch.failed) return status_no_memory(self->status);
   for (size_t id = 0; id < nodes->count; id++) {
     const graph_node *node = nodes->items[id];
@@ -209,8 +231,10 @@ static TF_Code demand_all_but_saving(check *self) {
   }
   graph_ends ends = {.targets = targets};
   for (size_t id = 0; id < nodes->count; id++)
-    if (!marks[id] && self->demands[id] <= DEMAND_IMPORT && is_outermost(nodes->items[id]))
+    if ((is_target[id] = !marks[id] && self->demands[id] <= DEMAND_IMPORT &&
+                         check_is_outermost(nodes->items[id])))
       targets[ends.target_count++] = nodes->items[id];
+  if (has_delegates(self)) STATUS_RETURN_IF_ERROR(keep_plain_run(self, is_target));
   return demand_run(self, &ends, DEMAND_DEVICE_TYPE, NULL);
 }
 
@@ -270,9 +294,19 @@ static TF_Code excuse_host_constants(check *self) {
   return TF_OK;
 }
 
+static TF_Code begin(check *self) {
+  self->demands = arena_zeroed(&self->scratch, self->graph.nodes.count, 1);
+  return self->demands ? TF_OK : status_no_memory(self->status);
+}
+
+TF_Code check_demand_run(check *self, const graph_ends *ends) {
+  STATUS_RETURN_IF_ERROR(begin(self));
+  STATUS_RETURN_IF_ERROR(demand_run(self, ends, DEMAND_ANY_DEVICE, "the run"));
+  return keep_run(self, ends);
+}
+
 TF_Code check_find_demands(check *self, const char *signature) {
-  if (!(self->demands = arena_zeroed(&self->scratch, self->graph.nodes.count, 1)))
-    return status_no_memory(self->status);
+  STATUS_RETURN_IF_ERROR(begin(self));
   demander runs = {self, NULL};
   TF_Code code = demand_startup(&runs);
   if (code == TF_OK) code = demand_serving(&runs, signature);

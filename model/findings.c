@@ -51,11 +51,11 @@ static int compare_names(const void *a, const void *b) {
   return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static void write_fallback(reporter *self, const char **ops, size_t count) {
+static void write_fallback(reporter *self, const char *type, const char **ops, size_t count) {
   enum { MOST_NAMED = 8 };
   qsort((void *)ops, count, sizeof *ops, compare_names);
   text *problem = &self->judge.problem;
-  text_format(problem, "%s has only its fallback for ", self->check->device_type);
+  text_format(problem, "%s has only its fallback for ", type);
   size_t different = 0;
   for (size_t i = 0; i < count; i++) {
     if ((i && strcmp(ops[i], ops[i - 1]) == 0) || different++ >= MOST_NAMED) continue;
@@ -66,25 +66,31 @@ static void write_fallback(reporter *self, const char **ops, size_t count) {
 }
 
 /* Whether nothing else would serve the node on the type of device, wherever it is placed. */
-static bool needs_fallback(const check *self, const graph_node *node) {
+static bool needs_fallback(const graph_node *node, const char *type) {
   const kernel_def *kernel = node->where.kernel;
-  if (!kernel || strcmp(node->where.device->name.type, self->device_type) != 0) {
+  if (!kernel || strcmp(node->where.device->name.type, type) != 0) {
     match_query query = match_query_of(node->signature->entry, &node->signature->attrs);
-    match_kernel(&query, self->device_type, &kernel, NULL);
+    match_kernel(&query, type, &kernel, NULL);
   }
   return kernel && kernel->kind == OPYARD_KIND_FALLBACK;
 }
 
-static bool is_asked_of_device(const check *self, const graph_node *node) {
-  return self->records[node->id] != CHECK_UNLISTED && node->signature->entry &&
-         self->demands[node->id] == DEMAND_DEVICE_TYPE && !record_of(self, node)->refusal;
+/* A model's nodes are all asked of one type. Otherwise a node is asked of the type that it is on.
+ */
+static bool is_asked_of(const check *self, const graph_node *node, const char *type) {
+  if (self->records[node->id] == CHECK_UNLISTED || !node->signature->entry ||
+      record_of(self, node)->refusal)
+    return false;
+  if (self->device_type) return self->demands[node->id] == DEMAND_DEVICE_TYPE;
+  return self->demands[node->id] > DEMAND_IMPORT && node->where.device &&
+         strcmp(node->where.device->name.type, type) == 0;
 }
 
-/* One warning tells of all the nodes that pass only because there is a fallback. */
-static void judge_fallback(reporter *self) {
+/* One warning tells of all the nodes that pass only because the type has a fallback. */
+static void judge_fallback(reporter *self, const char *type) {
   check *owner = self->check;
   const graph *of = &owner->graph;
-  if (!match_any_op(of->registry, owner->device_type, OPYARD_KIND_FALLBACK)) return;
+  if (!match_any_op(of->registry, type, OPYARD_KIND_FALLBACK)) return;
   struct {
     bool is_known, needs_it;
   } *signatures = arena_zeroed(&owner->scratch, of->signatures.count, sizeof *signatures);
@@ -93,17 +99,17 @@ static void judge_fallback(reporter *self) {
   for (size_t id = 0; id < of->nodes.count && !owner->scratch.failed; id++) {
     const graph_node *node = of->nodes.items[id];
     uint32_t index = node->signature->index;
-    if (!is_asked_of_device(owner, node) || signatures[index].is_known) continue;
+    if (!is_asked_of(owner, node, type) || signatures[index].is_known) continue;
     signatures[index].is_known = true;
-    if ((signatures[index].needs_it = needs_fallback(owner, node)))
+    if ((signatures[index].needs_it = needs_fallback(node, type)))
       ops[count++] = node->signature->op;
   }
   if (count == 0) return;
-  write_fallback(self, ops, count);
+  write_fallback(self, type, ops, count);
   graph_finding *found = graph_judge_finding(&self->judge, OPYARD_FINDING_FALLBACK, false);
   for (size_t id = 0; found && id < of->nodes.count; id++) {
     const graph_node *node = of->nodes.items[id];
-    if (is_asked_of_device(owner, node) && signatures[node->signature->index].needs_it)
+    if (is_asked_of(owner, node, type) && signatures[node->signature->index].needs_it)
       count_node(owner, node, found);
   }
 }
@@ -154,7 +160,7 @@ static void judge_calls(reporter *self) {
       add_caller(&scopes[node->call->callees[i]->index].callers, node, &owner->scratch);
   }
   text_format(&self->judge.problem, "a function that the node calls cannot run on %s",
-              owner->device_type);
+              owner->device_type ? owner->device_type : "any of the devices");
   graph_finding *found = graph_judge_finding(&self->judge, OPYARD_FINDING_BODY, true);
   while (found && pending) {
     const scope_verdict *refused = pending;
@@ -319,7 +325,7 @@ TF_Code check_judge(check *self) {
     if (self->records[id] != CHECK_UNLISTED)
       graph_judge_node(&findings.judge, of->nodes.items[id], self->demands[id]);
   judge_files(&findings);
-  judge_fallback(&findings);
+  for (int i = 0; i < self->types.count; i++) judge_fallback(&findings, self->types.names[i]);
   judge_recursion(&findings);
   judge_calls(&findings);
   list_missing_ops(&findings);

@@ -5,7 +5,8 @@
 enum { REMEMBERED_REQUESTS = 256 };
 
 typedef struct machine {
-  const device *local[2]; /* number 0 of the CPU, and of the other type */
+  device local[MACHINE_MAX_TYPES + 1]; /* number 0 of the CPU, and of each other type */
+  int type_count;
   device *devices[MACHINE_MAX_DEVICES];
   int count;
   arena *memory;
@@ -42,23 +43,39 @@ static TF_Code add_device(machine *self, const device *model, const device_name 
 }
 
 static TF_Code add_request(machine *self, const device_name *request, TF_Status *status) {
-  for (size_t i = 0; i < COUNT_OF(self->local); i++) {
-    STATUS_RETURN_IF_ERROR(add_device(self, self->local[i], request, 0, status));
-    if (request->type == self->local[i]->name.type && request->id > 0)
-      STATUS_RETURN_IF_ERROR(add_device(self, self->local[i], request, request->id, status));
+  for (const device *model = self->local; model < self->local + self->type_count; model++) {
+    STATUS_RETURN_IF_ERROR(add_device(self, model, request, 0, status));
+    if (request->type == model->name.type && request->id > 0)
+      STATUS_RETURN_IF_ERROR(add_device(self, model, request, request->id, status));
   }
   return TF_OK;
 }
 
-TF_Code machine_for_graph(const graph *of, const char *device_type, arena *memory,
-                          intern_refs *names, placer_options *out, TF_Status *status) {
+/* The placer ranks a fallback as 1: below the types that are listed, and above a CPU that is not.
+ */
+static TF_Code add_types(machine *self, machine_types types, TF_Status *status) {
+  const device *cpu = device_cpu(0, status);
+  if (!cpu) return TF_RESOURCE_EXHAUSTED;
+  self->local[self->type_count++] = (device){.name = cpu->name, .priority = cpu->priority};
+  for (int i = 0; i < types.count; i++) {
+    TF_Status why = {0};
+    const device *declared = placer_declare_device(self->names, types.names[i], 0, &why);
+    if (!declared) return status_finish(&why, status);
+    device *model = declared == cpu ? self->local : &self->local[self->type_count++];
+    *model = (device){.name = declared->name,
+                      .priority = types.is_ordered ? 1 + types.count - i : declared->priority,
+                      .driver = declared->driver};
+  }
+  return TF_OK;
+}
+
+TF_Code machine_for_graph(const graph *of, machine_types types, arena *memory, intern_refs *names,
+                          placer_options *out, TF_Status *status) {
   machine *self = arena_zeroed(memory, 1, sizeof *self);
   if (!self) return status_no_memory(status);
   self->memory = memory;
   self->names = names;
-  if (!(self->local[0] = device_cpu(0, status))) return TF_RESOURCE_EXHAUSTED;
-  if (!(self->local[1] = placer_declare_device(names, device_type, 0, status)))
-    return TF_INVALID_ARGUMENT;
+  STATUS_RETURN_IF_ERROR(add_types(self, types, status));
 
   const device_name *added[REMEMBERED_REQUESTS] = {0};
   TF_Code code = add_request(self, &device_name_any, status);
@@ -68,6 +85,6 @@ TF_Code machine_for_graph(const graph *of, const char *device_type, arena *memor
     if (*seen != request) code = add_request(self, *seen = request, status);
   }
   text_destroy(&self->spelling);
-  *out = (placer_options){self->devices, self->count, .soft = true};
+  *out = (placer_options){self->devices, self->count, .soft = true, .is_ordered = types.is_ordered};
   return code;
 }

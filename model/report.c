@@ -1,4 +1,4 @@
-/* A report's nodes, partitions and copies. */
+/* A report's nodes, devices and copies. */
 #include "graph/place/copies.h"
 #include "model/check.h"
 
@@ -29,12 +29,13 @@ static size_t place_of(const graph_node *node, const size_t *starts) {
 TF_Code check_number_records(check *self) {
   const graph *of = &self->graph;
   size_t count = of->nodes.count;
-  size_t *starts = arena_alloc(&self->scratch, HASH_COUNT(of->library.instances) * sizeof *starts);
+  size_t *starts = self->starts =
+      arena_alloc(&self->scratch, HASH_COUNT(of->library.instances) * sizeof *starts);
   self->records = arena_alloc(&self->scratch, count * sizeof *self->records);
   self->is_first_use = arena_zeroed(&self->scratch, count, sizeof(bool));
   size_t length = self->scratch.failed ? 0 : lay_out(of, starts);
-  uint32_t *places = self->scratch.failed ? NULL : mem_zeroed(length, sizeof *places);
-  if (!places) return status_no_memory(self->status);
+  uint32_t *places = self->records_by_place = arena_zeroed(&self->scratch, length, sizeof *places);
+  if (self->scratch.failed) return status_no_memory(self->status);
   for (size_t id = 0; id < count; id++) {
     const graph_node *node = of->nodes.items[id];
     self->records[id] = is_listed(self, node) ? (uint32_t)place_of(node, starts) : CHECK_UNLISTED;
@@ -44,8 +45,11 @@ TF_Code check_number_records(check *self) {
     if (places[i]) places[i] = (uint32_t)self->report->node_count++;
   for (size_t id = 0; id < count; id++)
     if (self->records[id] != CHECK_UNLISTED) self->records[id] = places[self->records[id]];
-  mem_free(places);
   return TF_OK;
+}
+
+opyard_report_node *check_record_of(const check *self, const graph_node *node) {
+  return &self->report->nodes[self->records_by_place[place_of(node, self->starts)]];
 }
 
 static bool is_pinned(const check *self, const graph_node *node) {
@@ -55,8 +59,8 @@ static bool is_pinned(const check *self, const graph_node *node) {
          strcmp(request->type, self->device_type) != 0;
 }
 
-/* `partitions` is by device. */
-static TF_Code list_nodes(check *self, opyard_report_partition *partitions) {
+/* `counts` is by device. */
+static TF_Code list_nodes(check *self, opyard_report_partition *counts) {
   const graph *of = &self->graph;
   opyard_report *report = self->report;
   report->nodes = arena_alloc(&report->memory, report->node_count * sizeof *report->nodes);
@@ -85,17 +89,17 @@ static TF_Code list_nodes(check *self, opyard_report_partition *partitions) {
     sources += record->source_count;
     if (!home) continue;
     while (self->machine.devices[last] != home) last = (last + 1) % self->machine.device_count;
-    partitions[last].node_count++;
+    counts[last].node_count++;
   }
   return TF_OK;
 }
 
-static void list_partitions(check *self, opyard_report_partition *all) {
+static void list_devices(check *self, opyard_report_partition *all) {
   opyard_report *report = self->report;
-  report->partitions = all;
+  report->devices = all;
   for (int i = 0; i < self->machine.device_count; i++)
     if (all[i].node_count)
-      all[report->partition_count++] = (opyard_report_partition){
+      all[report->device_count++] = (opyard_report_partition){
           sizeof *all, self->machine.devices[i]->name.canonical, all[i].node_count};
 }
 
@@ -138,11 +142,11 @@ done:
 }
 
 TF_Code check_describe_placement(check *self) {
-  opyard_report_partition *partitions =
-      arena_zeroed(&self->report->memory, (size_t)self->machine.device_count, sizeof *partitions);
-  if (!partitions) return status_no_memory(self->status);
-  STATUS_RETURN_IF_ERROR(list_nodes(self, partitions));
-  list_partitions(self, partitions);
+  opyard_report_partition *counts =
+      arena_zeroed(&self->report->memory, (size_t)self->machine.device_count, sizeof *counts);
+  if (!counts) return status_no_memory(self->status);
+  STATUS_RETURN_IF_ERROR(list_nodes(self, counts));
+  list_devices(self, counts);
   return list_copies(self);
 }
 
@@ -150,9 +154,12 @@ TF_Code check_describe_placement(check *self) {
 
 void opyard_report_delete(opyard_report *report) {
   if (!report) return;
+  partitions_destroy(&report->partitions);
+  partition_release(report->ends);
+  while (report->function_count) TF_DeleteFunction(report->functions[--report->function_count]);
   arena_destroy(&report->memory);
   arena_destroy(&report->names);
-  intern_refs_destroy(&report->devices);
+  intern_refs_destroy(&report->device_names);
   mem_free(report);
 }
 
@@ -166,7 +173,7 @@ const opyard_report_finding *opyard_report_finding_at(const opyard_report *repor
 
 const opyard_report_partition *opyard_report_partition_at(const opyard_report *report,
                                                           size_t index) {
-  return report && index < report->partition_count ? &report->partitions[index] : NULL;
+  return report && index < report->device_count ? &report->devices[index] : NULL;
 }
 
 const opyard_report_copy *opyard_report_copy_at(const opyard_report *report, size_t index) {

@@ -3,18 +3,39 @@
 
 #include <utlist.h>
 
+#include "opyard/graph.h"
 #include "registry/explain.h"
+#include "runtime/eager/context.h"
 
-TF_Graph *TF_NewGraph(void) {
-  opyard_registry *registry = registry_or_default(NULL, NULL);
-  TF_Graph *self = registry ? mem_zeroed(1, sizeof *self) : NULL;
-  if (!self) return NULL;
+TF_Graph *opyard_graph_new(opyard_registry *registry, TF_Status *status) {
+  status_clear(status);
+  if (!(registry = registry_or_default(registry, status))) return NULL;
+  TF_Graph *self = mem_zeroed(1, sizeof *self);
+  if (!self) {
+    status_no_memory(status);
+    return NULL;
+  }
   refcount_init(&self->refs);
   pthread_mutex_init(&self->lock, NULL);
+  registry_retain(registry);
   graph_init(&self->graph, registry);
   self->graph.producer_version = GRAPH_VERSION;
-  self->graph.requires_shape_functions = true;
+  self->graph.requires_shape_functions = !registry->producer; /* a target has none */
   return self;
+}
+
+TF_Graph *TF_NewGraph(void) { return opyard_graph_new(NULL, NULL); }
+
+TFE_Context *api_new_context(const TF_Graph *self, const TFE_ContextOptions *options,
+                             TF_Status *status) {
+  TFE_ContextOptions own = *options;
+  own.settings.registry = self->graph.registry;
+  if (!own.settings.registry->producer) return TFE_NewContext(&own, status);
+  status_format(status, TF_FAILED_PRECONDITION,
+                "the graph's registry is a target (%s), which has no code to run. It can be placed "
+                "with opyard_graph_place",
+                own.settings.registry->producer);
+  return NULL;
 }
 
 void TF_DeleteGraph(TF_Graph *graph) {
@@ -25,6 +46,7 @@ void TF_DeleteGraph(TF_Graph *graph) {
   for (graph_function *each = graph->removed; each; each = each->hh.next) op_def_delete(each->def);
   graph_destroy(&graph->graph);
   TFE_DeleteContext(graph->evaluator);
+  opyard_registry_release(graph->graph.registry);
   status_destroy(&graph->kept_error);
   arena_destroy(&graph->prefix_memory);
   pthread_mutex_destroy(&graph->lock);

@@ -63,6 +63,10 @@ static inline void api_unlock(const TF_Graph *self) { mutex_unlock(&((TF_Graph *
 graph_mark api_begin(TF_Graph *self);
 TF_Code api_commit(TF_Graph *self, const graph_mark *mark, TF_Code code);
 
+/* A context on the graph's registry. Needs no lock. Errors: TF_FAILED_PRECONDITION for a target. */
+TFE_Context *api_new_context(const TF_Graph *self, const TFE_ContextOptions *options,
+                             TF_Status *status);
+
 /* Reports and forgets the kept error, if there is one. */
 TF_Code api_take_error(TF_Graph *self, TF_Status *status);
 

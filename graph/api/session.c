@@ -58,8 +58,9 @@ TF_Session *TF_NewSession(TF_Graph *graph, const TF_SessionOptions *opts, TF_Sta
     return NULL;
   }
   refcount_retain(&graph->refs);
-  *self = (TF_Session){graph, TFE_NewContext(opts->context, status), PTHREAD_MUTEX_INITIALIZER,
-                       .options = {.cancellation = TFE_NewCancellationManager()}};
+  *self =
+      (TF_Session){graph, api_new_context(graph, opts->context, status), PTHREAD_MUTEX_INITIALIZER,
+                   .options = {.cancellation = TFE_NewCancellationManager()}};
   if (self->context) self->context->settings.is_of_session = true;
   if (self->context && self->options.cancellation) return self;
   if (self->context) status_no_memory(status);

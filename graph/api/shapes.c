@@ -153,9 +153,10 @@ static TF_Code start_evaluator(TF_Graph *self, TF_Status *status) {
   TFE_ContextOptions *options = TFE_NewContextOptions();
   if (!options) return status_no_memory(status);
   options->is_host_only = true;
-  self->evaluator = TFE_NewContext(options, status);
+  self->evaluator = api_new_context(self, options, status);
   TFE_DeleteContextOptions(options);
-  return self->evaluator ? TF_OK : TF_RESOURCE_EXHAUSTED;
+  if (self->evaluator) return TF_OK;
+  return self->graph.registry->producer ? TF_FAILED_PRECONDITION : TF_RESOURCE_EXHAUSTED;
 }
 
 unsigned char TF_TryEvaluateConstant(TF_Graph *graph, TF_Output output, TF_Tensor **result,

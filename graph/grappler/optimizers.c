@@ -77,6 +77,10 @@ TF_Code library_add_optimizer(void *entry, const char *path, TF_Status *status) 
 
 /* Running */
 
+static THREAD_LOCAL opyard_registry *offered_registry;
+
+opyard_registry *optimizers_registry(void) { return offered_registry; }
+
 static void report_failure(const compiler *self, const optimizer *used, const char *what,
                            const TF_Status *why) {
   if (!log_has_handler() && !(self->out->linker->context->detours & DETOUR_LOG)) return;
@@ -106,7 +110,10 @@ static TF_Code offer(compiler *self, const optimizer *used, void *state, size_t 
     status_format(&why, TF_OUT_OF_RANGE, "the GraphDef would have 2 GB or more");
   } else {
     const TF_Buffer given = {item.graph_def.data, item.graph_def.length, NULL};
+    opyard_registry *outer = offered_registry;
+    offered_registry = self->graph.registry;
     used->functions.optimize_func(state, &given, &item, &answer, &why);
+    offered_registry = outer;
   }
   if (why.code == TF_OK) {
     what = "gave a graph that cannot run";

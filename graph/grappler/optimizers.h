@@ -6,4 +6,7 @@
 
 extern device_passes plugin_optimizer_passes;
 
+/* That of the graph which an optimizer has been given on this thread; NULL outside one. */
+struct opyard_registry *optimizers_registry(void);
+
 #endif

@@ -1,6 +1,7 @@
 /* What an optimizer can ask: an item's lists of names, and the definitions of ops. */
 #include "core/buffer.h"
 #include "graph/grappler/item.h"
+#include "graph/grappler/optimizers.h"
 #include "proto/model.pb-c.h"
 #include "registry/def_proto.h"
 
@@ -97,7 +98,7 @@ void TF_LookUpOpDef(TF_FunctionLibraryDefinition *fn_lib, const char *name, TF_B
                     TF_Status *status) {
   if (!status_require(fn_lib && name && buf, "the library, the name or the buffer", status)) return;
   const name_entry *function = name_table_find(fn_lib->signatures, wire_of_string(name));
-  const op_entry *op = function ? NULL : registry_require_op(NULL, name, status);
+  const op_entry *op = function ? NULL : registry_require_op(optimizers_registry(), name, status);
   arena scratch = {0};
   if (function) buffer_fill(buf, function->bytes.at, wire_length(function->bytes), status);
   if (op) proto_finish_into(op_def_to_proto(op_entry_def(op), &scratch), &scratch, buf, status);

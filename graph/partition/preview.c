@@ -2,15 +2,19 @@
 
 #include "graph/exec/slice.h"
 #include "graph/partition/delegate.h"
+#include "graph/shapes/shapes.h"
 
 static TF_Code add_partition(preview *self, delegation *found, uint32_t start, TF_Status *status) {
   const graph_groups *groups = &found->groups;
   partition *part;
   STATUS_RETURN_IF_ERROR(delegation_partition(found, start, &part));
-  TF_Code code = partition_set_name(part, self->partitions->count, status);
-  if (code == TF_OK) code = partitions_add(self->partitions, part, status);
+  bool is_admitted = true;
+  TF_Code code = self->admit ? self->admit(self, part, &is_admitted) : TF_OK;
+  if (code == TF_OK && is_admitted)
+    code = partition_set_name(part, self->partitions->count, status);
+  if (code == TF_OK && is_admitted) code = partitions_add(self->partitions, part, status);
   for (uint32_t place = start, end = graph_groups_end(groups, start);
-       code == TF_OK && self->note_member && place < end; place++)
+       code == TF_OK && is_admitted && self->note_member && place < end; place++)
     if (!graph_only_orders(groups->order[place]))
       self->note_member(self, groups->order[place], part);
   partition_release(part);
@@ -25,10 +29,39 @@ static TF_Code group_by_device(delegation *found, const compiler *of) {
   return graph_groups_form(&found->groups, wanted);
 }
 
-static TF_Code list_partitions(preview *self, compiler *of) {
+/* What a graph declares may rest on the value of a node that this run feeds instead. */
+static bool feeds_only_inputs(const graph_ends *ends) {
+  for (size_t i = 0; i < ends->feed_count; i++) {
+    const graph_node *node = ends->feeds[i]->node;
+    if (node->signature->role == GRAPH_OP && !graph_has_trait(node, OP_IS_PLACEHOLDER))
+      return false;
+  }
+  return true;
+}
+
+/* After the passes and the delegates, which go only by what is certain. */
+static TF_Code add_declared_shapes(const preview *self, const slice *copy) {
+  const node_list *nodes = &self->graph->nodes;
+  for (size_t id = 0; id < nodes->count; id++) {
+    for (int i = 0; i < graph_output_count(nodes->items[id]); i++) {
+      const graph_value *original = &nodes->items[id]->outputs[i];
+      graph_value *value = copy->values[graph_value_id(original)].value;
+      if (value && value->dtype == original->dtype &&
+          graph_refine_shape(&copy->into->graph, value, original->shape, NULL) ==
+              TF_RESOURCE_EXHAUSTED)
+        return status_no_memory(copy->into->status);
+    }
+  }
+  return TF_OK;
+}
+
+static TF_Code list_partitions(preview *self, const slice *copy) {
+  compiler *of = copy->into;
   delegation found;
   const graph_groups *groups = &found.groups;
   TF_Code code = delegation_init(&found, of, self->is_whole || self->out_ends);
+  if (code == TF_OK && self->is_whole && feeds_only_inputs(self->ends))
+    code = add_declared_shapes(self, copy);
   if (code == TF_OK && self->is_whole) code = group_by_device(&found, of);
   for (uint32_t place = 0; code == TF_OK && place < groups->node_count;
        place = graph_groups_end(groups, place))
@@ -48,6 +81,12 @@ static TF_Code copy_run(const preview *self, slice *copy) {
         self->feed_shapes ? self->feed_shapes[i] : fed->shape;
   }
   STATUS_RETURN_IF_ERROR(slice_add_nodes(copy, self->ends));
+  for (size_t id = 0; self->is_whole && !into->graph.has_v1_flow && id < into->graph.nodes.count;
+       id++)
+    if (into->graph.nodes.items[id]->signature->has_references)
+      return status_set(into->status, TF_UNIMPLEMENTED,
+                        "node %s has a kernel on references, which no function can pass on",
+                        QUOTED(into->graph.nodes.items[id]->name));
   if (!into->graph.has_v1_flow) return TF_OK;
   return status_set(into->status, TF_UNIMPLEMENTED,
                     "a graph with TensorFlow 1's Switch and Merge nodes cannot be cut into "
@@ -66,7 +105,7 @@ TF_Code preview_partitions(preview *self, const graph_scope *body, TF_Status *st
   STATUS_TRY(slice_init(&copy, &into, self->graph, &needs));
   copy.body = body;
   STATUS_TRY(copy_run(self, &copy));
-  code = list_partitions(self, &into);
+  code = list_partitions(self, &copy);
 done:
   slice_destroy(&copy);
   compiler_destroy(&into);

@@ -10,10 +10,13 @@ typedef struct preview {
   const graph *graph;
   const graph_ends *ends;
   const shape *feed_shapes; /* NULL for those that the fed values have */
-  /* With this, the nodes that no delegate takes form partitions too, by their devices. */
+  /* With this, the nodes that no delegate takes form partitions too, by their devices, and the
+   * values also have the shapes that the graph declares. */
   bool is_whole;
 
   opyard_partitions *partitions; /* gets them, in an order in which they can run */
+  /* Optional. Says whether a partition, as yet without a name, is to be added. */
+  TF_Code (*admit)(struct preview *self, const partition *found, bool *out_admitted);
   /* Optional. Hears of each node of a partition that has just been added. It is a copy of the
    * graph's node, with the same `scope` and `position`. */
   void (*note_member)(struct preview *self, const graph_node *node, const partition *of);
@@ -23,7 +26,8 @@ typedef struct preview {
 } preview;
 
 /* `body` is the outermost scope or, with its own ends, one that is compiled by itself.
- * Errors: TF_UNIMPLEMENTED if the run needs TensorFlow 1's branches or loops. */
+ * Errors: TF_UNIMPLEMENTED if the run needs TensorFlow 1's branches or loops or, with `is_whole`,
+ * a user's kernel on references; those of a run for a constant that cannot be decoded. */
 TF_Code preview_partitions(preview *self, const graph_scope *body, TF_Status *status);
 
 #endif

@@ -201,7 +201,9 @@ static device *choose(graph_placer *self, const graph_signature *signature,
   choice *known = &self->choices[hash % REMEMBERED_CHOICES];
   if (known->signature == signature && known->request == request && known->types == types)
     return known->device;
-  placer_options options = {self->candidates, 0, .soft = true, .matcher = self->machine->matcher};
+  placer_options options = {self->candidates, 0, .soft = true,
+                            .is_ordered = self->machine->is_ordered,
+                            .matcher = self->machine->matcher};
   for (int i = 0; i < self->machine->device_count; i++)
     if (has_type(self, types, self->machine->devices[i]))
       self->candidates[options.device_count++] = self->machine->devices[i];
@@ -288,7 +290,7 @@ static void note_reader(const graph_placer *self, const graph_node *node, device
     if (i >= own && i < node->input_count) continue;
     const graph_node *source = i < own ? maker_of(self, node->inputs[i]) : graph_source(node, i);
     device **so_far = &readers[source->id];
-    if (self->ties && is_generator(source))
+    if (self->ties && self->ties->note_follower && is_generator(source))
       self->ties->note_follower(self->ties, source->id, node->id);
     *so_far = !*so_far || *so_far == home ? home : several;
   }
@@ -306,7 +308,8 @@ static void place_nodes(graph_placer *self) {
     if (node->signature->role != GRAPH_OP || is_generator(node)) continue;
     if (node->scope->caller) inherit_request(node->scope); /* its caller may have a device now */
     const graph_node *followed = reads_only_shape(node) ? maker_of(self, node->inputs[0]) : NULL;
-    if (self->ties && followed) self->ties->note_follower(self->ties, node->id, followed->id);
+    if (self->ties && self->ties->note_follower && followed)
+      self->ties->note_follower(self->ties, node->id, followed->id);
     place_node(self, node, followed ? followed->where.device : NULL);
     note_reader(self, node, readers, &several);
   }
@@ -343,8 +346,8 @@ static TF_Code prepare(graph_placer *self, TF_Status *status) {
   return memory->failed ? status_no_memory(status) : TF_OK;
 }
 
-static TF_Code place(graph *self, const graph_flow *flow, const placer_options *machine,
-                     graph_ties *ties, TF_Status *status) {
+TF_Code graph_place_with_ties(graph *self, const graph_flow *flow, const placer_options *machine,
+                              graph_ties *ties, TF_Status *status) {
   graph_placer placer = {.graph = self, .flow = flow, .machine = machine, .ties = ties};
   TF_Code code = prepare(&placer, status);
   if (code == TF_OK) {
@@ -361,7 +364,7 @@ static TF_Code place(graph *self, const graph_flow *flow, const placer_options *
 
 TF_Code graph_place(graph *self, const graph_flow *flow, const placer_options *machine,
                     TF_Status *status) {
-  return place(self, flow, machine, NULL, status);
+  return graph_place_with_ties(self, flow, machine, NULL, status);
 }
 
 TF_Code graph_place_again(graph *self, const graph_flow *flow, const placer_options *machine,
@@ -370,5 +373,5 @@ TF_Code graph_place_again(graph *self, const graph_flow *flow, const placer_opti
     self->nodes.items[id]->where = (placement){0};
     self->nodes.items[id]->conflict = CONFLICT_NONE;
   }
-  return place(self, flow, machine, ties, status);
+  return graph_place_with_ties(self, flow, machine, ties, status);
 }

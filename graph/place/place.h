@@ -24,11 +24,14 @@ TF_Code graph_place(graph *self, const graph_flow *flow, const placer_options *m
  * Nodes are given by their ids. */
 typedef struct graph_ties {
   uint32_t *groups; /* gets, by node, the first of those that must share its device */
-  /* Hears of each node that goes where another is if it can, to save a copy. */
+  /* Optional. Hears of each node that goes where another is if it can, to save a copy. */
   void (*note_follower)(struct graph_ties *self, uint32_t follower, uint32_t followed);
 } graph_ties;
 
-/* Forgets where the nodes are, and places them anew. `ties` may be NULL. */
+/* graph_place for such a caller. `ties` may be NULL. */
+TF_Code graph_place_with_ties(graph *self, const graph_flow *flow, const placer_options *machine,
+                              graph_ties *ties, TF_Status *status);
+/* The same, after forgetting where the nodes are. */
 TF_Code graph_place_again(graph *self, const graph_flow *flow, const placer_options *machine,
                           graph_ties *ties, TF_Status *status);
 

@@ -176,7 +176,10 @@ static TF_Code take_results(graph *owner, graph_node *call, TF_Status *status) {
   if (!graph_infers_through(call)) return TF_OK;
   for (int i = 0; i < graph_output_count(call); i++) {
     const graph_value *result = graph_inlined(call)->results[i];
-    call->outputs[i].shape = result->shape;
+    if (call->outputs[i].shape.rank == SHAPE_UNKNOWN)
+      call->outputs[i].shape = result->shape;
+    else
+      STATUS_RETURN_IF_ERROR(graph_refine_shape(owner, &call->outputs[i], result->shape, status));
     STATUS_RETURN_IF_ERROR(
         graph_set_handle(owner, &call->outputs[i], graph_handle_of(owner, result), status));
   }
@@ -200,12 +203,21 @@ static TF_Code apply_output_shapes(graph *owner, graph_node *node, TF_Status *st
   return code;
 }
 
+/* For a target's placeholder, which has no shape function. */
+static TF_Code take_shape_attr(graph *owner, graph_node *node, TF_Status *status) {
+  const attr_value *declared = attr_set_lookup(&node->signature->attrs, "shape");
+  if (!declared || declared->kind != ATTR_SHAPE || !graph_output_count(node)) return TF_OK;
+  return graph_refine_shape(owner, node->outputs, attr_as_shape(*declared), status);
+}
+
 static TF_Code infer_declared(graph *owner, graph_node *node, TF_Status *status) {
   enum { LAST_VERSION_WITHOUT_SCALAR_PLACEHOLDERS = 21 };
   if (graph_inlined(node))
     STATUS_RETURN_IF_ERROR(take_results(owner, node, status));
   else if (node->signature->def->shape_fn)
     STATUS_RETURN_IF_ERROR(infer_by_op(owner, node, status));
+  else if (graph_has_trait(node, OP_IS_PLACEHOLDER))
+    STATUS_RETURN_IF_ERROR(take_shape_attr(owner, node, status));
   else if (owner->requires_shape_functions && node->signature->entry && !node->scope->instance)
     return status_invalid(status,
                           "%s has no shape function; TF_SetRequireShapeInferenceFns can allow that",

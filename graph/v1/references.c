@@ -11,6 +11,7 @@ static TF_Code new_node(v1_references *self, const char *op, const attr_set *att
   graph_node *node = *out;
   node->name = named_after->name;
   node->scope = named_after->scope;
+  node->position = named_after->position;
   placement where;
   STATUS_RETURN_IF_ERROR(placer_choose(node->signature->entry, &node->signature->attrs,
                                        &device_name_any, &(placer_options){&home, 1, .soft = false},

@@ -86,6 +86,9 @@ typedef enum opyard_check_flag {
  * initialize a SavedModel are needed too, but may run on the CPU. Any other node is listed only if
  * it would keep the graph from being imported or placed.
  *
+ * If delegates serve the registry, the report also has their partitions. Only then does a check
+ * decode the model's constants.
+ *
  * A refusal is no error. The report may outlive the model and the registry.
  * Errors: TF_INVALID_ARGUMENT for a broken graph, such as one with a cycle or a dangling input;
  * TF_NOT_FOUND for the signature; TF_RESOURCE_EXHAUSTED past 10 million nodes or another limit. */
@@ -123,6 +126,18 @@ typedef struct opyard_report_finding {
   size_t missing_op_count;
 } opyard_report_finding;
 
+/* Why a node is on its device. opyard_model_check prefers its one type of device to the CPU. */
+typedef enum opyard_reason {
+  OPYARD_REASON_PREFERRED,   /* that is the first preference */
+  OPYARD_REASON_PASSED_OVER, /* no type that is preferred to it would serve */
+  OPYARD_REASON_FALLBACK,    /* no type has more than a fallback for the node */
+  OPYARD_REASON_REQUESTED,   /* by the node, or by the one that calls its function */
+  OPYARD_REASON_TIED,        /* to another node, by colocation or a resource */
+  /* To save a copy: it reads only its input's shape, or has no input and its readers are there. */
+  OPYARD_REASON_FOLLOWS,
+  OPYARD_REASON_NOWHERE, /* it has no device */
+} opyard_reason;
+
 struct opyard_report_node {
   size_t struct_size;
   const char *name;
@@ -138,9 +153,17 @@ struct opyard_report_node {
   bool is_call;
   bool is_pinned; /* it can run on the type of device, but the graph asks for another type */
   opyard_kernel_kind served_by; /* on its `device` */
+  /* `reason` as a sentence without its full stop, such as "MatMul has no NPU kernel for T=double".
+   */
+  const char *explanation;
+  /* The first of opyard_report_partitions that has it. NULL if none does, as for a feed, a
+   * constant, a call that was inlined, or a node that has been folded away. */
+  const struct opyard_partition *partition;
+  opyard_reason reason;
 };
 
-/* A device with nodes on it. */
+/* A device, and how many nodes are on it. For the parts of a graph that can each run as one step,
+ * see opyard_report_partitions in <opyard/graph.h>. */
 typedef struct opyard_report_partition {
   size_t struct_size;
   const char *device;

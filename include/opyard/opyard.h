@@ -1,9 +1,9 @@
 /* The TensorFlow C API that opyard implements, and opyard's own additions.
  *
- * These are included apart: <opyard/plan.h>, <opyard/partition.h> and <opyard/delegate.h> for
- * compilers, and <opyard/kernel.h>, <opyard/decomposition.h>, <opyard/device_type.h>,
- * <opyard/support.h> and <opyard/test.h> for the authors of kernels and devices. All go by these
- * conventions.
+ * These are included apart: <opyard/graph.h>, <opyard/plan.h>, <opyard/partition.h> and
+ * <opyard/delegate.h> for compilers, and <opyard/kernel.h>, <opyard/decomposition.h>,
+ * <opyard/device_type.h>, <opyard/support.h> and <opyard/test.h> for the authors of kernels and
+ * devices. All go by these conventions.
  *
  * Names: opyard_OBJECT_ACTION takes that object first. What _new, _load or _from_ gives is the
  *   caller's, to _delete or, where it is shared, to _release; both accept NULL.

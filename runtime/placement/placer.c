@@ -23,19 +23,22 @@ device *placer_declare_device(intern_refs *holder, const char *type, int id, TF_
  * A decomposition gives way to a kernel on any device. But a type of device that has asked for
  * decompositions, or has a fallback, wants whole models. There the two rank above the CPU's
  * kernels, and below those of other devices. */
-static int64_t rank_of(opyard_registry *registry, placement where) {
+static int64_t rank_of(opyard_registry *registry, placement where, bool is_ordered) {
   enum { DEVICE_STEP = 4, KERNEL_STEP = 64 };
   const kernel_def *kernel = where.kernel;
+  if (kernel->kind == OPYARD_KIND_FALLBACK) return 1;
+  if (is_ordered) return where.device->priority;
   int64_t of_device = (int64_t)where.device->priority * DEVICE_STEP;
   if (kernel->kind == OPYARD_KIND_KERNEL)
     return (int64_t)kernel->priority * KERNEL_STEP + of_device;
-  if (kernel->kind == OPYARD_KIND_FALLBACK) return 1;
   if (match_wants_whole_models(registry, where.device->name.type)) return 2;
   return (int64_t)DECOMPOSITION_PRIORITY * KERNEL_STEP + of_device;
 }
 
-static bool outranks(opyard_registry *registry, placement candidate, placement best) {
-  return !best.kernel || rank_of(registry, candidate) > rank_of(registry, best);
+static bool outranks(opyard_registry *registry, placement candidate, placement best,
+                     bool is_ordered) {
+  return !best.kernel ||
+         rank_of(registry, candidate, is_ordered) > rank_of(registry, best, is_ordered);
 }
 
 device *placer_best_device(const device_name *request, device *const *devices, int count) {
@@ -164,9 +167,11 @@ TF_Code placer_choose(const op_entry *entry, const attr_set *attrs, const device
     candidate.device = next;
     if (!candidate.kernel) continue;
     runs_somewhere = true;
-    if (device_name_fits(request, &next->name) && outranks(entry->registry, candidate, requested))
+    if (device_name_fits(request, &next->name) &&
+        outranks(entry->registry, candidate, requested, options->is_ordered))
       requested = candidate;
-    if (device_name_fits(&loosened, &next->name) && outranks(entry->registry, candidate, elsewhere))
+    if (device_name_fits(&loosened, &next->name) &&
+        outranks(entry->registry, candidate, elsewhere, options->is_ordered))
       elsewhere = candidate;
   }
   *out = !requested.kernel && options->soft && !request->is_pin ? elsewhere : requested;

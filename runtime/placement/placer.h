@@ -16,6 +16,8 @@ typedef struct placer_options {
   int device_count;
   bool soft;    /* may choose another type and index than were requested, but never another task */
   bool is_open; /* for a check: any other device would be there too, if it were asked for */
+  /* Only the devices' priorities count. A fallback ranks as a device of priority 1 would. */
+  bool is_ordered;
   const placer_matcher *matcher; /* usually NULL */
 } placer_options;
 
