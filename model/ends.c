@@ -24,13 +24,13 @@ TF_Code check_feed_placeholders(check *self, graph_ends *ends) {
   return TF_OK;
 }
 
-/* `is_used` is by value, and `is_followed` by node. */
+/* `is_used` is by value, and `is_followed` by node. A fed placeholder waits for nothing. */
 static void find_uses(graph_node *const *nodes, const graph_ends *ends, bool *is_used,
                       bool *is_followed) {
   for (size_t i = 0; i < ends->feed_count; i++)
     is_used[graph_value_id(ends->feeds[i])] = is_followed[ends->feeds[i]->node->id] = true;
   for (; *nodes; nodes++) {
-    for (uint32_t i = 0; i < graph_edge_count(*nodes); i++) {
+    for (uint32_t i = 0; !is_placeholder(*nodes) && i < graph_edge_count(*nodes); i++) {
       is_followed[graph_source(*nodes, i)->id] = true;
       if (i < (*nodes)->input_count) is_used[graph_value_id((*nodes)->inputs[i])] = true;
     }

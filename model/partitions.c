@@ -24,12 +24,15 @@ static void add_name(text *key, const char *name) { text_add_bytes(key, name, st
 static void add_values(text *key, const opyard_value *const *values, int count) {
   for (int i = 0; i < count; i++) {
     add_name(key, values[i]->name);
-    add_name(key, SHAPE_STRING(partition_shape(values[i])));
+    text_add_bytes(key, &values[i]->rank, sizeof values[i]->rank);
+    if (values[i]->rank > 0)
+      text_add_bytes(key, values[i]->dims, (size_t)values[i]->rank * sizeof(int64_t));
   }
   add_name(key, "");
 }
 
-static TF_Code admit_once(preview *from, const partition *found, bool *out_admitted) {
+static TF_Code admit_once(preview *from, const partition *found, bool *out_admitted,
+                          TF_Status *status) {
   lister *self = (lister *)from;
   arena *scratch = &self->check->scratch;
   const opyard_partition *base = &found->base;
@@ -44,7 +47,7 @@ static TF_Code admit_once(preview *from, const partition *found, bool *out_admit
   const char *kept = *out_admitted ? arena_string(scratch, text_string(&key), key.length) : NULL;
   if (kept) name_table_enter(&self->listed, wire_of(kept, key.length), scratch);
   text_destroy(&key);
-  return scratch->failed ? status_no_memory(self->check->status) : TF_OK;
+  return scratch->failed ? status_no_memory(status) : TF_OK;
 }
 
 /* Runs */
@@ -64,7 +67,7 @@ static TF_Code require_runnable(const check *self, const graph_needs *needs, con
 static TF_Code note_problem(check *self, TF_Status *why) {
   opyard_report *report = self->report;
   if (why->code == TF_OK || why->code == TF_RESOURCE_EXHAUSTED)
-    return why->code == TF_OK ? (status_destroy(why), TF_OK) : status_finish(why, self->status);
+    return status_finish(why, self->status);
   if (!report->partitions_problem)
     report->partitions_problem =
         arena_string(&report->memory, text_string(&why->message), why->message.length);

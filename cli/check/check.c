@@ -271,7 +271,8 @@ const cli_command cli_check = {
     "places the whole graph on that device and the CPU, and counts the copies between them.\n"
     "MODEL is a SavedModel's folder; a GraphDef, MetaGraphDef or SavedModel in binary or text\n"
     "form; or - for standard input. For a plug-in's device, it also lists the kernels to write\n"
-    "next, by how many nodes of all the models each would move there.\n\n" CLI_SOURCE_HELP
+    "next, by how many nodes of all the models each would move there. For a plug-in's delegate,\n"
+    "it lists the partitions that this would compile.\n\n" CLI_SOURCE_HELP
     "  -d, --device TYPE    CPU (default), GPU or a plug-in's type, in either case\n"
     "  -s, --signature NAME check only this signature, and not each of a SavedModel's\n"
     "      --tags TAG,...   choose among a SavedModel's graphs (default: the only one, or serve)\n"
@@ -281,7 +282,8 @@ const cli_command cli_check = {
     "      --list-ops       print only the ops that it needs, for the build option OPYARD_OPS\n"
     "      --missing-kernels\n"
     "                       list the kernels to write for any TYPE, even one that is yet to exist\n"
-    "  -v, --verbose        list every cause and copy, and every node with its device\n\n"
+    "  -v, --verbose        list every cause, copy and partition, and every node with its "
+    "device\n\n"
     "The exit status is 0 if every node can run on the device, 1 if some cannot, and 2 for bad\n"
     "usage or input. Limits: 2 GB, 10 million nodes, 50 million edges, 1,024 devices, and\n"
     "messages nested 100 deep.\n\n"

@@ -2,7 +2,10 @@
 #ifndef OPYARD_CLI_CHECK_CHECK_H
 #define OPYARD_CLI_CHECK_CHECK_H
 
+#include <opyard/graph.h>
+
 #include "cli/kernel_text.h"
+#include "cli/partition_text.h"
 
 /* A plug-in that would rewrite the graph before it runs. */
 typedef struct check_optimizer {

@@ -262,6 +262,21 @@ static void draw_boxes(const picture *self) {
   free(all);
 }
 
+/* Only where each box is one node. */
+static void draw_partitions(const picture *self) {
+  const opyard_partitions *list = opyard_report_partitions(self->result->report);
+  const opyard_partition *each;
+  for (size_t i = 0; self->is_small && (each = opyard_partitions_at(list, i)); i++) {
+    (void)fprintf(self->out, "  subgraph cluster_%zu { style=dashed; label=\"", i);
+    put_text(self->out, each->name);
+    (void)fputs("\";", self->out);
+    for (size_t box = 0; box < self->box_count; box++)
+      if (node_at(self, self->boxes[box].first)->partition == each)
+        (void)fprintf(self->out, " n%zu;", box);
+    (void)fputs(" }\n", self->out);
+  }
+}
+
 static void draw_edges(const picture *self) {
   const check_result *result = self->result;
   size_t size = self->box_count;
@@ -311,6 +326,7 @@ void check_write_dot(const check_result *result, FILE *out) {
       "  edge [fontname=Helvetica, fontsize=11, color=\"#999999\"];\n",
       out);
   draw_boxes(&self);
+  draw_partitions(&self);
   draw_edges(&self);
   (void)fputs("}\n", out);
   free(self.parents);

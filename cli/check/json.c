@@ -120,10 +120,29 @@ static json_t *make_copy(const check_result *result, size_t index) {
 }
 
 static json_t *make_place(const check_result *result, size_t index) {
+  static const char *const reasons[] = {
+      [OPYARD_REASON_PREFERRED] = "preferred", [OPYARD_REASON_PASSED_OVER] = "passed_over",
+      [OPYARD_REASON_FALLBACK] = "fallback",   [OPYARD_REASON_REQUESTED] = "requested",
+      [OPYARD_REASON_TIED] = "tied",           [OPYARD_REASON_FOLLOWS] = "follows",
+      [OPYARD_REASON_NOWHERE] = "nowhere",
+  };
   const opyard_report_node *node = opyard_report_node_at(result->report, index);
   json_t *object = with(name_node(node), "device", cli_json_text(node->device));
-  return with(object, "served_by",
-              cli_json_text(node->device ? cli_kind_name(node->served_by) : NULL));
+  with(object, "served_by", cli_json_text(node->device ? cli_kind_name(node->served_by) : NULL));
+  with(object, "reason", cli_json_text(reasons[node->reason]));
+  return with(object, "explanation", cli_json_text(node->explanation));
+}
+
+static json_t *make_delegated(const check_result *result, size_t index) {
+  return cli_partition_json(opyard_partitions_at(opyard_report_partitions(result->report), index));
+}
+
+static void print_delegated(const check_result *result) {
+  size_t count = 0;
+  while (opyard_partitions_at(opyard_report_partitions(result->report), count)) count++;
+  print_list(result, "delegated", count, make_delegated, ",");
+  const char *problem = opyard_report_partitions_problem(result->report);
+  if (problem) print_member("delegated_problem", cli_json_text(problem));
 }
 
 static json_t *make_optimizer(const check_result *result, size_t index) {
@@ -163,6 +182,7 @@ static void print_model(const check_result *result, bool is_alone) {
   print_list(result, "partitions", partition_count, make_partition, ",");
   print_list(result, "copies", result->copy_count, make_copy, ",");
   print_list(result, "optimizers", result->optimizer_count, make_optimizer, ",");
+  print_delegated(result);
   if (is_alone) print_missing(result);
   if (result->verbose) print_list(result, "placement", result->node_count, make_place, ",");
   print_list(result, "unplaceable", result->node_count, make_refusal, "");

@@ -123,8 +123,18 @@ static void print_nodes(const check_result *result) {
     print_node(node);
     if (node->served_by != OPYARD_KIND_KERNEL)
       cli_print(CLI_DIM, " (by %s)", cli_kind_name(node->served_by));
+    if (node->reason != OPYARD_REASON_PREFERRED) cli_print(CLI_DIM, ": %s", node->explanation);
     putchar('\n');
   }
+}
+
+static void print_delegated(const check_result *result) {
+  cli_print_partitions(opyard_report_partitions(result->report),
+                       result->verbose ? CLI_PARTITIONS_VERBOSE : CLI_PARTITIONS_BRIEF);
+  const char *problem = opyard_report_partitions_problem(result->report);
+  if (!problem) return;
+  putchar('\n');
+  cli_print(CLI_YELLOW, "Not all that delegates take can be shown: %s.\n", problem);
 }
 
 void check_print_text(const check_result *result) {
@@ -139,5 +149,6 @@ void check_print_text(const check_result *result) {
               "%s rewrites graphs that use a %s. This is the graph that it is given; "
               "`opyard run` shows the ops that it makes of it.\n",
               result->optimizers[i].file, result->optimizers[i].device_type);
+  print_delegated(result);
   if (result->verbose) print_nodes(result);
 }

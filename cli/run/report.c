@@ -1,4 +1,4 @@
-/* What `opyard run` prints: its outputs, and where the time went. */
+/* What `opyard run` prints: its outputs, what delegates compiled, and where the time went. */
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -39,7 +39,7 @@ static bool print_element(const TF_Tensor *tensor, int64_t i) {
   }
 }
 
-void run_print_output(const run_end *end, const TF_Tensor *value) {
+static void print_output(const run_end *end, const TF_Tensor *value) {
   enum { MOST_SHOWN = 6 };
   char *description = run_describe(value);
   cli_print(CLI_BOLD, "%s", end->name);
@@ -88,27 +88,76 @@ static int compare_slowest_first(const void *a, const void *b) {
   return (first < second) - (first > second);
 }
 
-void run_print_times(json_t *times, long runs) {
+/* For one run, with the slowest first and a zeroed row last. To free. */
+static time_row *list_times(const run_result *result) {
+  json_t *times = result->times;
+  double runs = result->repeats ? (double)result->repeats : 1;
   const char *device, *op;
   json_t *ops, *totals;
   size_t count = 0;
   json_object_foreach(times, device, ops) count += json_object_size(ops);
-  if (count == 0) return;
-  time_row *rows = cli_require(calloc(count, sizeof *rows)), *row = rows;
-  double all = 0;
+  time_row *rows = cli_require(calloc(count + 1, sizeof *rows)), *row = rows;
   json_object_foreach(times, device, ops) {
     json_object_foreach(ops, op, totals) {
-      *row = (time_row){op, cli_short_device(device), (double)total_of(totals, CALLS),
-                        (double)total_of(totals, NANOSECONDS)};
-      all += row++->nanoseconds;
+      *row++ = (time_row){op, device, (double)total_of(totals, CALLS) / runs,
+                          (double)total_of(totals, NANOSECONDS) / runs};
     }
   }
   qsort(rows, count, sizeof *rows, compare_slowest_first);
+  return rows;
+}
+
+static void print_times(const time_row *rows) {
+  double all = 0;
+  for (const time_row *row = rows; row->op; row++) all += row->nanoseconds;
   putchar('\n');
   cli_print(CLI_BOLD, "%10s %6s %7s  %-8s %s\n", "ms per run", "share", "calls", "device", "op");
-  for (row = rows; row < rows + count; row++)
-    cli_print(CLI_PLAIN, "%10.3f %5.1f%% %7.0f  %-8s %s\n", row->nanoseconds / 1e6 / (double)runs,
-              all > 0 ? 100 * row->nanoseconds / all : 0, row->calls / (double)runs, row->device,
+  for (const time_row *row = rows; row->op; row++)
+    cli_print(CLI_PLAIN, "%10.3f %5.1f%% %7.0f  %-8s %s\n", row->nanoseconds / 1e6,
+              all > 0 ? 100 * row->nanoseconds / all : 0, row->calls, cli_short_device(row->device),
               row->op);
+}
+
+void run_print_text(const run_job *job, const run_result *result) {
+  for (int i = 0; i < job->outputs.count; i++)
+    print_output(&job->outputs.ends[i], job->outputs.values[i]);
+  printf("Loading took %.1f ms, and the first run %.1f ms.\n", result->loading, result->first);
+  if (result->repeats)
+    printf("Over %ld more: median %.3f ms, fastest %.3f ms.\n", result->repeats, result->median,
+           result->fastest);
+  cli_print_partitions(result->delegated, CLI_PARTITIONS_COMPILED);
+  time_row *rows = list_times(result);
+  if (rows->op) print_times(rows);
   free(rows);
+}
+
+/* JSON */
+
+static json_t *make_output(const run_end *end, const TF_Tensor *value) {
+  json_t *dims = cli_require(json_array());
+  for (int i = 0; i < TF_NumDims(value); i++) cli_json_append(dims, json_integer(TF_Dim(value, i)));
+  return json_pack("{so ss? so so}", "name", cli_json_text(end->name), "dtype",
+                   opyard_dtype_name(TF_TensorType(value)), "shape", dims, "file",
+                   cli_json_text(end->file));
+}
+
+void run_print_json(const run_job *job, const run_result *result) {
+  json_t *outputs = json_array(), *delegated = json_array(), *ops = json_array();
+  for (int i = 0; i < job->outputs.count; i++)
+    cli_json_append(outputs, make_output(&job->outputs.ends[i], job->outputs.values[i]));
+  const opyard_partition *partition;
+  for (size_t i = 0; (partition = opyard_partitions_at(result->delegated, i)); i++)
+    cli_json_append(delegated, cli_partition_json(partition));
+  time_row *rows = list_times(result);
+  for (const time_row *row = rows; row->op; row++)
+    cli_json_append(ops, json_pack("{so so sf sf}", "op", cli_json_text(row->op), "device",
+                                   cli_json_text(row->device), "calls", row->calls, "ms",
+                                   row->nanoseconds / 1e6));
+  free(rows);
+  cli_print_json(json_pack("{so sf sf sI so so so so}", "outputs", outputs, "loading_ms",
+                           result->loading, "first_ms", result->first, "repeats",
+                           (json_int_t)result->repeats, "median_ms",
+                           result->repeats ? json_real(result->median) : json_null(), "fastest_ms",
+                           result->repeats ? json_real(result->fastest) : json_null(), "delegated",
+                           delegated, "ops", ops));
 }

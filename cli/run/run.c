@@ -2,6 +2,7 @@
 #include "cli/run/run.h"
 
 #include <errno.h>
+#include <opyard/delegate.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -11,7 +12,7 @@
 #include "cli/overwrite.h"
 #include "cli/run/npy.h"
 
-enum { OPTION_TAGS = CLI_OPTION_PLUGIN + 1, OPTION_TEXT, OPTION_BYTES };
+enum { OPTION_TAGS = CLI_OPTION_PLUGIN + 1, OPTION_TEXT, OPTION_BYTES, OPTION_JSON };
 enum { MOST_REPEATS = 1000000 };
 
 /* The file of "NAME=FILE" or "FILE". The name is NULL, or to free. */
@@ -91,8 +92,12 @@ static char *full_device_name(const char *typed) {
 
 /* `byte_files` ends with NULL. */
 static void check_files(const run_job *job, const char *const *byte_files) {
-  for (int i = 0; i < job->outputs.count; i++)
-    cli_declare_output(job->outputs.ends[i].file, CLI_ARRAY);
+  for (int i = 0; i < job->outputs.count; i++) {
+    const char *file = job->outputs.ends[i].file;
+    if (job->json && file && cli_is_standard_output(file))
+      cli_fail_usage("--json and an output cannot both write to standard output");
+    cli_declare_output(file, CLI_ARRAY);
+  }
   cli_protect_model(job->path);
   int piped = strcmp(job->path, "-") == 0;
   for (; *byte_files; byte_files++) {
@@ -118,6 +123,7 @@ static long read_options(int argc, char **argv, run_job *job) {
       {"repeat", required_argument, NULL, 'r'},
       {"signature", required_argument, NULL, 's'},
       {"tags", required_argument, NULL, OPTION_TAGS},
+      {"json", no_argument, NULL, OPTION_JSON},
       {"plugin", required_argument, NULL, CLI_OPTION_PLUGIN},
       {0},
   };
@@ -135,6 +141,7 @@ static long read_options(int argc, char **argv, run_job *job) {
     if (option == 'd') device = optarg;
     if (option == 'r') repeats = read_number("--repeat", optarg, 0, MOST_REPEATS);
     if (option == 's') job->signature = optarg;
+    if (option == OPTION_JSON) job->json = true;
     if (option == OPTION_TAGS) job->tags = optarg;
   }
   cli_require_operands(argc, argv, 1, 1, "the model");
@@ -276,15 +283,16 @@ static int run(int argc, char **argv) {
   for (long i = 0; i < repeats; i++) times[i] = run_once(session, &job);
   qsort(times, (size_t)repeats, sizeof *times, compare_times);
 
-  if (write_outputs(&job.outputs)) {
-    for (int i = 0; i < job.outputs.count; i++)
-      run_print_output(&job.outputs.ends[i], job.outputs.values[i]);
-    printf("Loading took %.1f ms, and the first run %.1f ms.\n", loading, first);
-    if (repeats)
-      printf("Over %ld more: median %.3f ms, fastest %.3f ms.\n", repeats, times[repeats / 2],
-             times[0]);
-    run_print_times(by_op, repeats ? repeats : 1);
-  }
+  run_result result = {loading,
+                       first,
+                       times[repeats / 2],
+                       times[0],
+                       repeats,
+                       by_op,
+                       opyard_session_delegated(session, cli_status())};
+  cli_require_ok();
+  if (write_outputs(&job.outputs)) (job.json ? run_print_json : run_print_text)(&job, &result);
+  opyard_partitions_delete(result.delegated);
   free(times);
   json_decref(by_op);
   TF_DeleteSession(session, NULL);
@@ -314,7 +322,9 @@ const cli_command cli_run = {
     "  -s, --signature NAME    a SavedModel's signature (default: serving_default)\n"
     "      --tags TAG,...      choose among a SavedModel's graphs (default: the only one, or "
     "serve)\n"
-    "      --plugin LIB        add the ops, kernels and devices of a plug-in; may be repeated\n\n"
+    "      --plugin LIB        add the ops, kernels, devices and delegates of a plug-in; may be\n"
+    "                          repeated\n"
+    "      --json              print the outputs' types, the times and the partitions as JSON\n\n"
     "The exit status is 0 if the model ran, 1 if it could not, and 2 for bad usage or input.\n\n"
     "Examples:\n"
     "  opyard run saved_model --input image=cat.npy --output scores=scores.npy\n"

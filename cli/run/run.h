@@ -2,7 +2,7 @@
 #ifndef OPYARD_CLI_RUN_RUN_H
 #define OPYARD_CLI_RUN_RUN_H
 
-#include "cli/cli.h"
+#include "cli/partition_text.h"
 
 /* A tensor to feed or to fetch. */
 typedef struct run_end {
@@ -23,6 +23,7 @@ typedef struct run_side {
 typedef struct run_job {
   const char *path, *signature, *tags;
   char *device; /* such as "/device:CPU:0" */
+  bool json;
   run_side inputs, outputs;
   opyard_model *model;
   char *piped_model; /* its bytes, if they came from standard input */
@@ -57,8 +58,17 @@ char *run_describe_expected(TF_Graph *graph, TF_Output tensor);
 /* An opyard_timing_handler that adds up times in a JSON object. */
 void run_observe(void *times, const char *node, const char *op, const char *device,
                  uint64_t nanoseconds);
-void run_print_output(const run_end *end, const TF_Tensor *value);
-/* The times are those of `runs` runs. */
-void run_print_times(json_t *times, long runs);
+
+/* What was measured. */
+typedef struct run_result {
+  double loading, first;  /* in milliseconds, as are the next two */
+  double median, fastest; /* of the repeats */
+  long repeats;
+  json_t *times; /* from run_observe: of the repeats, or else of the first run */
+  opyard_partitions *delegated;
+} run_result;
+
+void run_print_text(const run_job *job, const run_result *result);
+void run_print_json(const run_job *job, const run_result *result);
 
 #endif

@@ -9,7 +9,7 @@ static TF_Code add_partition(preview *self, delegation *found, uint32_t start, T
   partition *part;
   STATUS_RETURN_IF_ERROR(delegation_partition(found, start, &part));
   bool is_admitted = true;
-  TF_Code code = self->admit ? self->admit(self, part, &is_admitted) : TF_OK;
+  TF_Code code = self->admit ? self->admit(self, part, &is_admitted, status) : TF_OK;
   if (code == TF_OK && is_admitted)
     code = partition_set_name(part, self->partitions->count, status);
   if (code == TF_OK && is_admitted) code = partitions_add(self->partitions, part, status);
@@ -29,11 +29,14 @@ static TF_Code group_by_device(delegation *found, const compiler *of) {
   return graph_groups_form(&found->groups, wanted);
 }
 
-/* What a graph declares may rest on the value of a node that this run feeds instead. */
-static bool feeds_only_inputs(const graph_ends *ends) {
+/* What a graph declares may rest on the elements of a small tensor that this run feeds instead. */
+static bool keeps_declared_shapes(const graph_ends *ends) {
   for (size_t i = 0; i < ends->feed_count; i++) {
-    const graph_node *node = ends->feeds[i]->node;
-    if (node->signature->role == GRAPH_OP && !graph_has_trait(node, OP_IS_PLACEHOLDER))
+    const graph_value *fed = ends->feeds[i];
+    bool may_decide_shapes =
+        fed->constant || fed->shape.rank == 0 || fed->dtype == TF_INT32 || fed->dtype == TF_INT64;
+    if (may_decide_shapes && fed->node->signature->role == GRAPH_OP &&
+        !graph_has_trait(fed->node, OP_IS_PLACEHOLDER))
       return false;
   }
   return true;
@@ -60,7 +63,7 @@ static TF_Code list_partitions(preview *self, const slice *copy) {
   delegation found;
   const graph_groups *groups = &found.groups;
   TF_Code code = delegation_init(&found, of, self->is_whole || self->out_ends);
-  if (code == TF_OK && self->is_whole && feeds_only_inputs(self->ends))
+  if (code == TF_OK && self->is_whole && keeps_declared_shapes(self->ends))
     code = add_declared_shapes(self, copy);
   if (code == TF_OK && self->is_whole) code = group_by_device(&found, of);
   for (uint32_t place = 0; code == TF_OK && place < groups->node_count;

@@ -16,7 +16,8 @@ typedef struct preview {
 
   opyard_partitions *partitions; /* gets them, in an order in which they can run */
   /* Optional. Says whether a partition, as yet without a name, is to be added. */
-  TF_Code (*admit)(struct preview *self, const partition *found, bool *out_admitted);
+  TF_Code (*admit)(struct preview *self, const partition *found, bool *out_admitted,
+                   TF_Status *status);
   /* Optional. Hears of each node of a partition that has just been added. It is a copy of the
    * graph's node, with the same `scope` and `position`. */
   void (*note_member)(struct preview *self, const graph_node *node, const partition *of);

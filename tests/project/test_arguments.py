@@ -55,6 +55,7 @@ MEANINGFUL = [
     r"TF_AllocateTemp\(alloc_attrs=NULL\)",
     r"TF_ForwardInputOrAllocateOutput\(forwarded_input=NULL\)",
     r"TF_RegisterKernelBuilderWithKernelDef\(serialized_kernel_def=NULL\)",
+    r"opyard_(graph|function)_place\(options=NULL\)",
     r"opyard_attr_builder_infer\(input_values=NULL\)",
     r"opyard_kernel_builder_set_\w+\((call|data|release)=NULL\)",
     r"opyard_registry_(add_plugins|device_types|kernels)\((target|op_name)=NULL\)",
