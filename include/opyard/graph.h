@@ -77,7 +77,8 @@ TF_CAPI_EXPORT opyard_report *opyard_function_place(const TF_Function *function,
  * node of a partition; to divide its functions, place those.
  *
  * For opyard_model_check: only the partitions that delegates take, each once, for the signatures
- * that were checked and for the functions of their branches and loops.
+ * that were checked and for the functions of their branches and loops. A session passes constants
+ * into those functions, so there its partitions can differ.
  *
  * Not to be confused with opyard_report_partition_at, which counts all the nodes of a device. */
 TF_CAPI_EXPORT const opyard_partitions *opyard_report_partitions(const opyard_report *report);
