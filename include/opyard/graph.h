@@ -74,7 +74,8 @@ TF_CAPI_EXPORT opyard_report *opyard_function_place(const TF_Function *function,
 
 /* For a graph or a function: partitions that together are the run, in an order in which they can
  * run. Each is on one device, and those that a delegate takes are apart. A branch or a loop is one
- * node of a partition; to divide its functions, place those.
+ * node of a partition; to divide its functions, place those. Their values have the shapes that the
+ * graph declares, unless the run feeds a small tensor that those might rest on.
  *
  * For opyard_model_check: only the partitions that delegates take, each once, for the signatures
  * that were checked and for the functions of their branches and loops. A session passes constants
