@@ -69,7 +69,7 @@ TF_Code check_open(check *self, opyard_registry *registry, const char *signature
 
 opyard_report *check_finish(check *self) {
   if (check_describe_placement(self) != TF_OK || check_judge(self) != TF_OK ||
-      check_explain(self) != TF_OK || check_list_partitions(self) != TF_OK)
+      check_list_partitions(self) != TF_OK)
     return NULL;
   opyard_report *report = self->report;
   report->names = self->graph.names;
@@ -79,6 +79,7 @@ opyard_report *check_finish(check *self) {
 }
 
 void check_close(check *self) {
+  mem_free(self->records_by_place);
   flow_destroy(&self->flow);
   graph_destroy(&self->graph);
   status_destroy(&self->bad_file);

@@ -47,7 +47,8 @@ typedef struct check {
   uint32_t *records; /* its index in the report, or CHECK_UNLISTED */
   bool *is_first_use;
   uint32_t *groups; /* see graph_ties */
-  /* By a node's place in the file: its record. And by instance: the place of its first node. */
+  /* For check_record_of. By a node's place in the file: its record; NULL without `runs`. And by
+   * instance: the place of its first node. */
   uint32_t *records_by_place;
   size_t *starts;
   /* Those to list the partitions of. A model has none unless delegates serve the registry. */
@@ -99,7 +100,7 @@ static inline bool check_is_outermost(const graph_node *node) {
 
 /* Sets `records` and `is_first_use`. */
 TF_Code check_number_records(check *self);
-/* The record of a listed node, or of a copy of one. */
+/* The record of a node that one of the `runs` needs, or of a copy of it. */
 opyard_report_node *check_record_of(const check *self, const graph_node *node);
 /* Fills in the report's nodes, devices and copies. */
 TF_Code check_describe_placement(check *self);
@@ -107,8 +108,12 @@ TF_Code check_describe_placement(check *self);
 /* findings.c: fills in the findings, and the nodes' refusals. */
 TF_Code check_judge(check *self);
 
-/* reasons.c: after that, fills in the nodes' reasons. */
-TF_Code check_explain(check *self);
+/* reasons.c: gives a node's record its reason. An explainer is in the check's scratch memory, and
+ * is NULL if that ran out. A later lack of memory is left for that arena and the report's to tell.
+ */
+typedef struct explainer explainer;
+explainer *explainer_new(check *owner);
+void explainer_fill(explainer *self, const graph_node *node, opyard_report_node *record);
 
 /* partitions.c: fills in the partitions of the `runs`, and what goes with them. */
 TF_Code check_list_partitions(check *self);

@@ -33,6 +33,7 @@ static void count_node(void *owner, const graph_node *node, graph_finding *found
   if (!record->refuses) return;
   listed->refusal = record;
   listed->is_pinned = false;
+  if (!listed->device) listed->explanation = record->problem;
 }
 
 /* A target says what TensorFlow would do, perhaps on a machine that has the files. */

@@ -16,19 +16,19 @@ typedef struct preference {
   reason reasons[]; /* by the place of that device's type among the check's, with the CPU's last */
 } preference;
 
-typedef struct explainer {
+struct explainer {
   check *check;
   preference **preferences; /* by signature */
   /* NULL until a node is tied. By group: a node that is on its device for a reason of its own. */
   const graph_node **anchors;
   text sentence;
-} explainer;
+};
 
 static const char *keep_sentence(explainer *self) {
   arena *memory = &self->check->report->memory;
   const char *kept = arena_string(memory, text_string(&self->sentence), self->sentence.length);
   memory->failed |= self->sentence.failed;
-  text_clear(&self->sentence);
+  text_destroy(&self->sentence);
   return kept;
 }
 
@@ -151,10 +151,8 @@ static reason explain_tie(explainer *self, const graph_node *node, const graph_n
   return (reason){OPYARD_REASON_TIED, keep_sentence(self)};
 }
 
-static reason explain(explainer *self, const graph_node *node, const opyard_report_node *record) {
-  if (!node->where.device)
-    return (reason){OPYARD_REASON_NOWHERE,
-                    record->refusal ? record->refusal->problem : "no device has a kernel for it"};
+static reason explain(explainer *self, const graph_node *node) {
+  if (!node->where.device) return (reason){OPYARD_REASON_NOWHERE, "no device has a kernel for it"};
   if (has_its_request(node))
     return (reason){OPYARD_REASON_REQUESTED,
                     device_name_is_open(node->request)
@@ -170,18 +168,17 @@ static reason explain(explainer *self, const graph_node *node, const opyard_repo
                                              : "it has no input, and its readers are there"};
 }
 
-TF_Code check_explain(check *self) {
-  const graph *of = &self->graph;
-  explainer state = {
-      self, .preferences = arena_zeroed(&self->scratch, of->signatures.count, sizeof(void *))};
-  for (size_t id = 0; id < of->nodes.count && !self->scratch.failed; id++) {
-    if (!self->is_first_use[id]) continue;
-    opyard_report_node *record = &self->report->nodes[self->records[id]];
-    reason found = explain(&state, of->nodes.items[id], record);
-    record->reason = found.kind;
-    record->explanation = found.sentence;
-  }
-  text_destroy(&state.sentence);
-  return self->scratch.failed || self->report->memory.failed ? status_no_memory(self->status)
-                                                             : TF_OK;
+explainer *explainer_new(check *owner) {
+  explainer *self = arena_alloc(&owner->scratch, sizeof *self);
+  preference **preferences =
+      arena_zeroed(&owner->scratch, owner->graph.signatures.count, sizeof(void *));
+  if (!self || !preferences) return NULL;
+  *self = (explainer){owner, .preferences = preferences};
+  return self;
+}
+
+void explainer_fill(explainer *self, const graph_node *node, opyard_report_node *record) {
+  reason found = explain(self, node);
+  record->reason = found.kind;
+  record->explanation = found.sentence;
 }

@@ -34,8 +34,8 @@ TF_Code check_number_records(check *self) {
   self->records = arena_alloc(&self->scratch, count * sizeof *self->records);
   self->is_first_use = arena_zeroed(&self->scratch, count, sizeof(bool));
   size_t length = self->scratch.failed ? 0 : lay_out(of, starts);
-  uint32_t *places = self->records_by_place = arena_zeroed(&self->scratch, length, sizeof *places);
-  if (self->scratch.failed) return status_no_memory(self->status);
+  uint32_t *places = self->scratch.failed ? NULL : mem_zeroed(length, sizeof *places);
+  if (!places) return status_no_memory(self->status);
   for (size_t id = 0; id < count; id++) {
     const graph_node *node = of->nodes.items[id];
     self->records[id] = is_listed(self, node) ? (uint32_t)place_of(node, starts) : CHECK_UNLISTED;
@@ -45,6 +45,10 @@ TF_Code check_number_records(check *self) {
     if (places[i]) places[i] = (uint32_t)self->report->node_count++;
   for (size_t id = 0; id < count; id++)
     if (self->records[id] != CHECK_UNLISTED) self->records[id] = places[self->records[id]];
+  if (self->runs)
+    self->records_by_place = places;
+  else
+    mem_free(places);
   return TF_OK;
 }
 
@@ -65,7 +69,8 @@ static TF_Code list_nodes(check *self, opyard_report_partition *counts) {
   opyard_report *report = self->report;
   report->nodes = arena_alloc(&report->memory, report->node_count * sizeof *report->nodes);
   uint32_t *sources = arena_alloc(&report->memory, of->created_edges * sizeof *sources);
-  if (report->memory.failed) return status_no_memory(self->status);
+  explainer *reasons = explainer_new(self);
+  if (report->memory.failed || !reasons) return status_no_memory(self->status);
   int last = 0;
   for (size_t id = 0; id < of->nodes.count; id++) {
     if (!self->is_first_use[id]) continue;
@@ -87,11 +92,12 @@ static TF_Code list_nodes(check *self, opyard_report_partition *counts) {
       if (source != CHECK_UNLISTED) sources[record->source_count++] = source;
     }
     sources += record->source_count;
+    explainer_fill(reasons, node, record);
     if (!home) continue;
     while (self->machine.devices[last] != home) last = (last + 1) % self->machine.device_count;
     counts[last].node_count++;
   }
-  return TF_OK;
+  return report->memory.failed || self->scratch.failed ? status_no_memory(self->status) : TF_OK;
 }
 
 static void list_devices(check *self, opyard_report_partition *all) {

@@ -83,12 +83,15 @@ static type_set types_of(graph_placer *self, const graph_node *node) {
 
 /* Groups */
 
-static group *group_of(graph_placer *self, const graph_node *node) {
+static group *group_of_id(graph_placer *self, uint32_t id) {
   group *groups = self->groups;
-  uint32_t id = node->id;
   for (; groups[id].parent != id; id = groups[id].parent)
     groups[id].parent = groups[groups[id].parent].parent;
   return &groups[id];
+}
+
+static group *group_of(graph_placer *self, const graph_node *node) {
+  return group_of_id(self, node->id);
 }
 
 /* A name with the parts of both; NULL if they disagree. */
@@ -353,7 +356,7 @@ TF_Code graph_place_with_ties(graph *self, const graph_flow *flow, const placer_
   if (code == TF_OK) {
     form_groups(&placer);
     for (uint32_t id = 0; ties && id < self->nodes.count; id++)
-      ties->groups[id] = group_of(&placer, self->nodes.items[id])->parent;
+      ties->groups[id] = group_of_id(&placer, id)->parent;
     if (!placer.memory.failed) place_nodes(&placer);
     follow_resources(&placer);
     if (placer.memory.failed) code = status_no_memory(status);

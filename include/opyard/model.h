@@ -153,13 +153,12 @@ struct opyard_report_node {
   bool is_call;
   bool is_pinned; /* it can run on the type of device, but the graph asks for another type */
   opyard_kernel_kind served_by; /* on its `device` */
-  /* `reason` as a sentence without its full stop, such as "MatMul has no NPU kernel for T=double".
-   */
+  opyard_reason reason;
+  /* That as a sentence without its full stop, such as "MatMul has no NPU kernel for T=double". */
   const char *explanation;
   /* The first of opyard_report_partitions that has it. NULL if none does, as for a feed, a
    * constant, a call that was inlined, or a node that has been folded away. */
   const struct opyard_partition *partition;
-  opyard_reason reason;
 };
 
 /* A device, and how many nodes are on it. For the parts of a graph that can each run as one step,

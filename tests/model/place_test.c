@@ -9,7 +9,8 @@
 #define X FEED("x", FLOAT)
 #define UNARY(name, op, input, rest) NODE(name, op, IN(input) FLOATS rest)
 #define DOUBLES(op) FEED("d", DOUBLE) NODE("y", op, IN("d") TYPE("T", DOUBLE))
-#define VARIABLE(rest) NODE("v", "VarHandleOp", TYPE("dtype", FLOAT) ATTR("shape", "shape {}") rest)
+#define VARIABLE_ON_CPU \
+  NODE("v", "VarHandleOp", ON("/cpu:0") TYPE("dtype", FLOAT) ATTR("shape", "shape {}"))
 #define READ(name) NODE(name, "ReadVariableOp", IN("v") TYPE("dtype", FLOAT))
 
 static opyard_registry *own;
@@ -151,7 +152,7 @@ static const struct choice {
      "CPU:0",
      OPYARD_REASON_TIED,
      "colocation or a resource ties it to node 'a'"},
-    {"a resource", VARIABLE(ON("/cpu:0")) READ("y"), USUAL, "CPU:0", OPYARD_REASON_TIED,
+    {"a resource", VARIABLE_ON_CPU READ("y"), USUAL, "CPU:0", OPYARD_REASON_TIED,
      "colocation or a resource ties it to node 'v'"},
     {"only a shape", X NODE("a", "Mul", IN("x") IN("x") FLOATS) UNARY("y", "Shape", "a", ""), USUAL,
      "DSP:0", OPYARD_REASON_FOLLOWS, "it reads only the shape of an input that is there"},
@@ -489,7 +490,7 @@ static TF_Graph *busy_graph;
 static TF_Function *busy_function;
 
 #define BUSY                                                                                       \
-  CHAIN VARIABLE(ON("/cpu:0")) READ("r") FEED("p", BOOL) ONES("c", DIM(4))                         \
+  CHAIN VARIABLE_ON_CPU READ("r") FEED("p", BOOL) ONES("c", DIM(4))                                \
       NODE("sum", "AddV2", IN("y") IN("c") IN("^r") FLOATS) NODE(                                  \
           "if", "If",                                                                              \
           IN("p") IN("sum") TYPE("Tcond", BOOL) TYPES("Tin", "DT_FLOAT") TYPES("Tout", "DT_FLOAT") \
