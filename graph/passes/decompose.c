@@ -34,6 +34,7 @@ static TF_Code add_part(decomposer *self, const graph_node *whole, const recipe_
   graph_node *node = *out;
   node->name = whole->name;
   node->scope = whole->scope;
+  node->position = whole->position;
   STATUS_RETURN_IF_ERROR(graph_make_edges(into, node, (size_t)part->input_count, 0, status));
   for (int i = 0; i < part->input_count; i++)
     node->inputs[i] = value_of(self, whole, part->inputs[i]);

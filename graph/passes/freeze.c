@@ -78,7 +78,7 @@ static bool gathers_from_constant(const compiler *self, const graph_node *node) 
   if (node->is_removed || !node->where.kernel || !graph_is_op(node, "ResourceGather") ||
       node->where.device->driver || dtype_is_boxed(node->outputs->dtype))
     return false;
-  if (!self->out->linker) return !self->out->writes_resources;
+  if (!self->out->linker) return !self->out->writes_resources && !self->source->outermost.instance;
   const TF_Tensor *handle = node->inputs[0]->constant, *value;
   return handle && pass_freeze_allows(self, handle) &&
          variable_behind(handle)->device == node->where.device &&

@@ -376,6 +376,20 @@ static void a_check_lists_each_partition_once_whatever_fails(void **state UNUSED
   opyard_model_delete(branching);
 }
 
+/* A delegate is offered a gather from a variable as a GatherV2. */
+static void a_node_has_the_partition_of_what_replaces_it(void **state UNUSED) {
+  static const char source[] = FEED("i", INT32)
+      NODE("v", "VarHandleOp", TYPE("dtype", FLOAT) ATTR("shape", "shape { dim { size: 4 } }"))
+          NODE("y", "ResourceGather", IN("v") IN("i") TYPE("dtype", FLOAT) TYPE("Tindices", INT32));
+  opyard_model *model = opyard_model_from_bytes(source, strlen(source), NULL, test_status);
+  opyard_report *report = opyard_model_check(model, delegated, "CPU", NULL, 0, test_status);
+  assert_null(opyard_report_node_at(report, 0)->partition);
+  assert_non_null(opyard_report_node_at(report, 2)->partition);
+  assert_string_equal(opyard_report_node_at(report, 2)->partition->nodes[0]->op, "GatherV2");
+  opyard_report_delete(report);
+  opyard_model_delete(model);
+}
+
 int main(int argc, char **argv) {
   if (argc > 1) seed_count = strtoull(argv[1], NULL, 10);
   if (argc > 2) first_seed = strtoull(argv[2], NULL, 10);
@@ -388,6 +402,7 @@ int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test_teardown(partitions_give_a_sessions_results, tell_seed),
       cmocka_unit_test(a_check_lists_what_a_session_compiles),
+      cmocka_unit_test(a_node_has_the_partition_of_what_replaces_it),
       cmocka_unit_test(a_check_lists_each_partition_once_whatever_fails),
   };
   int failures = cmocka_run_group_tests(tests, NULL, NULL);
