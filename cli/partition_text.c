@@ -9,7 +9,7 @@ enum { MOST_PARTITIONS = 8, MOST_OPS = 4, MOST_VALUES = 3 };
 /* One partition */
 
 /* "float[?,3]". An unknown rank has no brackets. */
-static void print_type(const opyard_value *value) {
+static void print_type(const opyard_graph_value *value) {
   const char *dtype = opyard_dtype_name(value->dtype);
   printf("%s%s", dtype ? dtype : "tensor", value->rank >= 0 ? "[" : "");
   for (int i = 0; i < value->rank; i++) {
@@ -23,7 +23,7 @@ static void print_type(const opyard_value *value) {
 }
 
 /* A check has variables among the inputs, of which a session makes constants. */
-static void print_types(const opyard_value *const *values, int count) {
+static void print_types(const opyard_graph_value *const *values, int count) {
   int shown = 0;
   putchar('(');
   for (int i = 0; i < count; i++) {
@@ -53,7 +53,7 @@ static void print_ops(const opyard_partition *partition) {
   json_decref(counts);
 }
 
-static void print_values(const char *role, const opyard_value *const *values, int count) {
+static void print_values(const char *role, const opyard_graph_value *const *values, int count) {
   for (int i = 0; i < count; i++) {
     cli_print(CLI_PLAIN, "    %-6s  %s  ", role, values[i]->name);
     print_type(values[i]);
@@ -134,10 +134,10 @@ void cli_print_partitions(const opyard_partitions *list, cli_partition_detail de
 
 /* JSON */
 
-static json_t *make_values(const opyard_value *const *values, int count) {
+static json_t *make_values(const opyard_graph_value *const *values, int count) {
   json_t *list = cli_require(json_array());
   for (int i = 0; i < count; i++) {
-    const opyard_value *value = values[i];
+    const opyard_graph_value *value = values[i];
     json_t *dims = value->rank < 0 ? json_null() : json_array();
     for (int k = 0; k < value->rank; k++) cli_json_append(dims, json_integer(value->dims[k]));
     cli_json_append(list, json_pack("{so ss? so sb}", "name", cli_json_text(value->name), "dtype",

@@ -21,7 +21,7 @@ static void note_member(preview *from, const graph_node *node, const partition *
 
 static void add_name(text *key, const char *name) { text_add_bytes(key, name, strlen(name) + 1); }
 
-static void add_values(text *key, const opyard_value *const *values, int count) {
+static void add_values(text *key, const opyard_graph_value *const *values, int count) {
   for (int i = 0; i < count; i++) {
     add_name(key, values[i]->name);
     text_add_bytes(key, &values[i]->rank, sizeof values[i]->rank);

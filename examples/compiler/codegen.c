@@ -111,7 +111,7 @@ static LLVMValueRef load(const generator *self, LLVMValueRef row, LLVMValueRef c
 }
 
 /* -1 if it is not known until the code runs. */
-static int64_t known_width(const opyard_value *value) {
+static int64_t known_width(const opyard_graph_value *value) {
   return value->rank < 0 ? -1 : value->rank == 0 ? 1 : value->dims[value->rank - 1];
 }
 
@@ -125,7 +125,7 @@ static LLVMValueRef load_operand(const generator *self, int index) {
 }
 
 /* A value at the current column. LLVM moves out of the loop what is the same at every column. */
-static LLVMValueRef element(generator *self, const opyard_value *value) {
+static LLVMValueRef element(generator *self, const opyard_graph_value *value) {
   int index = nest_find(self->nest, value);
   LLVMValueRef *result = &self->elements[index];
   if (*result) return *result;
@@ -139,7 +139,7 @@ static LLVMValueRef element(generator *self, const opyard_value *value) {
 
 /* Rows */
 
-static LLVMValueRef width_of(const generator *self, const opyard_value *value) {
+static LLVMValueRef width_of(const generator *self, const opyard_graph_value *value) {
   return self->widths[nest_find(self->nest, value)];
 }
 
@@ -171,7 +171,7 @@ static LLVMValueRef reduce_row(generator *self, const opyard_node *node) {
   return LLVMBuildFPTrunc(self->builder, total, LLVMVectorType(self->real, 1), "");
 }
 
-static void store_row(generator *self, const opyard_value *result, LLVMValueRef row,
+static void store_row(generator *self, const opyard_graph_value *result, LLVMValueRef row,
                       unsigned lanes) {
   loop columns = open_columns(self, width_of(self, result), lanes, NULL);
   LLVMValueRef address = vector_at(self, row, self->column, lanes);
@@ -235,7 +235,7 @@ static void emit_rows(generator *self, LLVMValueRef operands, LLVMValueRef outpu
   for (int i = 0; i < nest->node_count; i++)
     if (operation_reduces(operation_of(nest->nodes[i]->op)))
       self->reduced[nest->operand_count + i] = reduce_row(self, nest->nodes[i]);
-  const opyard_value *result = nest->nodes[nest->node_count - 1]->outputs[0];
+  const opyard_graph_value *result = nest->nodes[nest->node_count - 1]->outputs[0];
   LLVMValueRef row =
       advance(self, output, LLVMBuildMul(self->builder, rows.index, width_of(self, result), ""));
   store_row(self, result, row, LANES);

@@ -5,7 +5,7 @@
 
 #include "operations.h"
 
-int nest_find(const loop_nest *self, const opyard_value *value) {
+int nest_find(const loop_nest *self, const opyard_graph_value *value) {
   for (int i = 0; i < self->operand_count; i++)
     if (self->operands[i].value == value) return i;
   for (int i = 0; i < self->node_count; i++)
@@ -20,8 +20,8 @@ static bool add_operand(loop_nest *self, operand added) {
 }
 
 /* Adds a value after all that it needs. False if the nest is full. */
-static bool add_value(loop_nest *self, const opyard_partition *partition, const opyard_value *value,
-                      int depth) {
+static bool add_value(loop_nest *self, const opyard_partition *partition,
+                      const opyard_graph_value *value, int depth) {
   if (nest_find(self, value) >= 0) return true;
   if (value->constant)
     return add_operand(self,
@@ -46,7 +46,7 @@ loop_nest *nests_new(const opyard_partition *partition, TF_Status *status) {
     return NULL;
   }
   for (int i = 0; i < partition->num_nodes; i++) {
-    const opyard_value *result = partition->nodes[i]->outputs[0];
+    const opyard_graph_value *result = partition->nodes[i]->outputs[0];
     if ((next->output = result->output) < 0) continue;
     snprintf(next->name, sizeof next->name, "output_%d", next->output);
     if (add_value(next++, partition, result, 0)) continue;

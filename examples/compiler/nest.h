@@ -15,7 +15,7 @@ enum { MAX_OPERANDS = 64, MAX_NEST_NODES = 256 };
 
 /* A tensor that a nest reads from memory. */
 typedef struct operand {
-  const opyard_value *value;
+  const opyard_graph_value *value;
   enum { FROM_INPUT, FROM_EARLIER_OUTPUT, FROM_CONSTANT } source;
   int index;            /* of that input or output */
   opyard_view constant; /* or its elements */
@@ -43,6 +43,6 @@ typedef struct loop_nest {
 loop_nest *nests_new(const opyard_partition *partition, TF_Status *status);
 
 /* A value's number in a nest, where the operands come before the nodes' results. -1 if absent. */
-int nest_find(const loop_nest *self, const opyard_value *value);
+int nest_find(const loop_nest *self, const opyard_graph_value *value);
 
 #endif

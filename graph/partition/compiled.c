@@ -74,8 +74,9 @@ static TF_Code compile(compiled_partition *self, const TFE_Context *context, dev
 static void log_failure(const opyard_partition *part, const TFE_Context *context) {
   if (part->failure && (log_has_handler() || (context->detours & DETOUR_LOG)))
     log_line(OPYARD_LOG_WARNING,
-             "the delegate %s did not compile the %d nodes from %s on, so they run as usual: %s",
-             part->delegate, part->num_nodes, QUOTED(part->nodes[0]->name), part->failure);
+             "the delegate %s did not compile the partition that starts at %s, so its nodes run as "
+             "usual: %s",
+             part->delegate, QUOTED(part->nodes[0]->name), part->failure);
 }
 
 TF_Code compiled_partition_get(opyard_delegate *delegate, partition *part, TFE_Context *context,

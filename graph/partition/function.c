@@ -36,7 +36,7 @@ static void write_numbered(text *out, uint32_t field, const char *stem, int numb
   text_wire_close(out, name);
 }
 
-static void write_tensor_name(text *out, uint32_t field, const opyard_value *value) {
+static void write_tensor_name(text *out, uint32_t field, const opyard_graph_value *value) {
   size_t name = text_wire_open(out, field);
   if (value->maker) {
     add_node_name(out, value->maker);
@@ -50,7 +50,7 @@ static void write_tensor_name(text *out, uint32_t field, const opyard_value *val
 /* The signature */
 
 static void write_arguments(text *out, uint32_t field, const char *stem,
-                            const opyard_value *const *values, int count) {
+                            const opyard_graph_value *const *values, int count) {
   for (int i = 0; i < count; i++) {
     size_t arg = text_wire_open(out, field);
     write_numbered(out, WIRE_NAME, stem, i);
@@ -72,7 +72,7 @@ static void write_signature(text *out, const partition *of, const char *name) {
   text_wire_close(out, signature);
 }
 
-static void write_input_shape(text *out, const opyard_value *input) {
+static void write_input_shape(text *out, const opyard_graph_value *input) {
   size_t entry = text_wire_open(out, WIRE_FUNCTION_ARG_ATTR);
   text_wire_add_int(out, WIRE_KEY, input->id);
   size_t attrs = text_wire_open(out, WIRE_VALUE);
@@ -103,7 +103,7 @@ static void write_results(text *out, const partition *of) {
 
 /* The body */
 
-static TF_Code write_constant(writer *self, const opyard_value *value) {
+static TF_Code write_constant(writer *self, const opyard_graph_value *value) {
   enum { LARGEST_IN_KEY = 4096 };
   text *out = self->out;
   const TF_Tensor *constant = value->constant;

@@ -20,7 +20,7 @@ typedef struct inference {
   const TF_Tensor **values;
 } inference;
 
-static bool has_whole_shapes(const opyard_value *const *values, int count) {
+static bool has_whole_shapes(const opyard_graph_value *const *values, int count) {
   for (int i = 0; i < count; i++)
     if (!shape_is_whole(partition_shape(values[i]))) return false;
   return true;
@@ -65,7 +65,7 @@ static TF_Code infer_nodes(TF_ShapeInferenceContext *context, TF_Status *status)
                     (const TF_Tensor **)arena_alloc(&context->memory, count * sizeof(void *))};
   if (context->memory.failed) return status_no_memory(status);
   for (int id = 0; id < part->base.num_values; id++) {
-    const opyard_value *value = &part->values[id]->base;
+    const opyard_graph_value *value = &part->values[id]->base;
     bool is_input = id < part->base.num_inputs;
     self.shapes[id] = is_input ? context->inputs[id] : partition_shape(value);
     self.values[id] =
@@ -84,7 +84,7 @@ static void infer(TF_ShapeInferenceContext *context, TF_Status *status) {
 
 /* The definition */
 
-static op_arg *define_args(op_def *def, const char *stem, const opyard_value *const *values,
+static op_arg *define_args(op_def *def, const char *stem, const opyard_graph_value *const *values,
                            int count) {
   op_arg *args = arena_zeroed(&def->memory, (size_t)count, sizeof *args);
   for (int i = 0; args && i < count; i++) {
@@ -121,7 +121,7 @@ static void compute_and_check(void *state, TF_OpKernelContext *context) {
   if (UNLIKELY(context->pending > 0)) kernel_wait(context);
   for (int i = 0; i < self->def.output_count && context->status.code == TF_OK; i++) {
     const TF_Tensor *output = context->outputs[i];
-    const opyard_value *expected = self->partition->base.outputs[i];
+    const opyard_graph_value *expected = self->partition->base.outputs[i];
     if (UNLIKELY(output->storage && !shape_fits(partition_shape(expected), tensor_shape(output))))
       status_format(&context->status, TF_INTERNAL,
                     "the delegate's kernel gave %s the shape %s, but it must have %s",

@@ -74,7 +74,7 @@ static partition_value *add_value(partition_maker *maker, partition *self,
   partition_value *copy = arena_alloc(&self->memory, sizeof *copy + size);
   if (!copy) return NULL;
   *copy = (partition_value){
-      .base = {sizeof(opyard_value),
+      .base = {sizeof(opyard_graph_value),
                join_name(self, maker->names[node->id], graph_value_index(feed ? feed : value)),
                .id = self->base.num_values, .output = -1, .dtype = value->dtype, .rank = known.rank,
                .dims = size ? memcpy(copy + 1, known.dims, size) : NULL,
@@ -96,7 +96,7 @@ static void add_inputs(partition_maker *maker, partition *self, const graph_node
 }
 
 static void add_output(partition_maker *maker, partition *self, const graph_value *value,
-                       const opyard_value **out) {
+                       const opyard_graph_value **out) {
   partition_value *copy = add_value(maker, self, value);
   if (!copy) return;
   const graph_side *side = &value->node->signature->outputs;
@@ -119,7 +119,7 @@ static TF_Code copy_attrs(const graph_node *node, opyard_registry *registry, opy
 }
 
 static void add_edges(partition_maker *maker, partition *self, const graph_node *node,
-                      const opyard_value **inputs) {
+                      const opyard_graph_value **inputs) {
   partition_node *copy = member(maker, node);
   for (uint32_t i = 0; i < graph_edge_count(node); i++) {
     const partition_node *source = member(maker, graph_source(node, i));
@@ -138,7 +138,7 @@ static TF_Code add_node(partition_maker *maker, partition *self, const graph_nod
   partition_node *copy = &self->nodes[self->node_count++];
   bool is_shown = !graph_only_orders(node);
   int inputs = (int)node->input_count, outputs = is_shown ? graph_output_count(node) : 0;
-  const opyard_value **values = (const opyard_value **)arena_alloc(
+  const opyard_graph_value **values = (const opyard_graph_value **)arena_alloc(
       &self->memory, (size_t)(inputs + outputs) * sizeof(void *));
   copy->controls =
       (const partition_node **)arena_alloc(&self->memory, graph_edge_count(node) * sizeof(void *));
@@ -168,10 +168,10 @@ static void find_outputs(partition_maker *maker, partition *self, graph_node *no
       maker->outputs[self->base.num_outputs++] = &node->outputs[i];
 }
 
-static const opyard_value *const *list_values(const partition_maker *maker, partition *self,
-                                              graph_value *const *values, int count) {
-  const opyard_value **list =
-      (const opyard_value **)arena_alloc(&self->memory, (size_t)count * sizeof(void *));
+static const opyard_graph_value *const *list_values(const partition_maker *maker, partition *self,
+                                                    graph_value *const *values, int count) {
+  const opyard_graph_value **list =
+      (const opyard_graph_value **)arena_alloc(&self->memory, (size_t)count * sizeof(void *));
   for (int i = 0; list && i < count; i++) list[i] = &find_value(maker, values[i])->base;
   return list;
 }

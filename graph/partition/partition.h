@@ -11,7 +11,7 @@
 #define PARTITION_DELEGATE_ATTR "_delegate"
 
 typedef struct partition_value {
-  opyard_value base;
+  opyard_graph_value base;
   const char *port; /* as a FunctionDef names it among its maker's outputs: "z:0" */
 } partition_value;
 
@@ -36,7 +36,7 @@ static inline const partition *partition_of(const opyard_partition *base) {
   return (const partition *)base;
 }
 
-static inline shape partition_shape(const opyard_value *value) {
+static inline shape partition_shape(const opyard_graph_value *value) {
   return (shape){value->rank, value->dims};
 }
 

@@ -111,7 +111,9 @@ static TF_Code lay_out(program_plan *self, const program_plan_parts *parts, TF_S
   planned->block = block_map_of(&planned->layout);
   if (planned->block.size <= STACK_BLOCK) return TF_OK;
   /* So that the first call allocates nothing either. Its pages stay untouched until it is used. */
-  return (self->spare_blocks[0] = take_block(self, status)) ? TF_OK : TF_RESOURCE_EXHAUSTED;
+  char *block = take_block(self, status);
+  self->spare_blocks[0] = block;
+  return block ? TF_OK : TF_RESOURCE_EXHAUSTED;
 }
 
 static TF_Code set_item(TF_ShapeAndTypeList *list, uint32_t index, TF_DataType dtype, shape known,

@@ -38,6 +38,6 @@ typedef struct session_plan_request {
   unsigned flags;
 } session_plan_request;
 
-opyard_plan *program_plan_of_session(const session_plan_request *request, TF_Status *status);
+opyard_plan *program_plan_of_session(const session_plan_request *asked, TF_Status *status);
 
 #endif

@@ -78,6 +78,7 @@ static NOINLINE TF_Code fill_slot(const call *self, const place *of, device *mem
   tensor_layout layout = tensor_layout_of(&of->form->tensor);
   if (of->kind == PLACE_DEVICE_SCRATCH)
     return device_tensor_span(buffer, &layout, &self->device_scratch, of->offset, self->status);
+  /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a layout with such a place has slots */
   const TF_Tensor *result = of->kind == PLACE_RESULT ? self->outer->buffers[of->offset] : NULL;
   if (result && result->storage && result->count == layout.count)
     return tensor_init_view(buffer, &layout, result, self->status);

@@ -22,11 +22,11 @@ typedef struct planned_program {
 block_map block_map_of(const program_layout *layout);
 
 /* For a layout without slots, and tensors that fit it. `block` is MEM_ALIGNMENT-aligned. */
-TF_Code planned_call(const planned_program *self, const DLTensor *inputs, const DLTensor *outputs,
-                     char *block, TF_Status *status);
+TF_Code planned_call(const planned_program *planned, const DLTensor *inputs,
+                     const DLTensor *outputs, char *block, TF_Status *status);
 
 /* For any layout, as held_program.compute. `device_scratch` is the caller's, or NULL. */
-void planned_compute(const planned_program *self, TF_OpKernelContext *context, char *block,
+void planned_compute(const planned_program *planned, TF_OpKernelContext *context, char *block,
                      void *device_scratch);
 
 #endif

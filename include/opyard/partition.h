@@ -15,7 +15,7 @@ extern "C" {
 typedef struct opyard_node opyard_node;
 
 /* A tensor that a node reads or makes. */
-typedef struct opyard_value {
+typedef struct opyard_graph_value {
   size_t struct_size;
   /* "node:1". A node of a function that was inlined has its callers in front, as in "call/node:1".
    * One tensor has the same name in all the partitions of a graph, and no other has it. */
@@ -33,15 +33,15 @@ typedef struct opyard_value {
   /* That value, in host memory. Do not write to it. A report reads no variables, so there it is
    * NULL for what depends on one, and such a value is an input. */
   const TF_Tensor *constant;
-} opyard_value;
+} opyard_graph_value;
 
 struct opyard_node {
   size_t struct_size;
   const char *name;
   const char *op;
   const TF_AttrBuilder *attrs; /* with defaults, for opyard_attr_builder_get_int and its like */
-  const opyard_value *const *inputs;
-  const opyard_value *const *outputs;
+  const opyard_graph_value *const *inputs;
+  const opyard_graph_value *const *outputs;
   int num_inputs, num_outputs;
 };
 
@@ -56,8 +56,8 @@ typedef struct opyard_partition {
   const opyard_node *const *nodes;
   /* The values that it reads, but for those that have a `constant`, and those of its own that are
    * read elsewhere. */
-  const opyard_value *const *inputs;
-  const opyard_value *const *outputs;
+  const opyard_graph_value *const *inputs;
+  const opyard_graph_value *const *outputs;
   int num_nodes, num_inputs, num_outputs;
   int num_values; /* every `id` is below this */
 } opyard_partition;

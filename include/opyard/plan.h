@@ -81,8 +81,8 @@ TF_CAPI_EXPORT void opyard_plan_delete(opyard_plan *plan);
  * overlaps nothing, except that of an elementwise op without constants, which may be an input of
  * the same shape and dtype. Inputs are never written to, and no buffer is kept. A GPU's work may
  * still be on its stream afterwards, unless an op checks values there, as GatherV2 does its
- * indices: then the call waits. Errors: TF_INVALID_ARGUMENT, naming the tensor; and whatever a
- * kernel reports. */
+ * indices, or needs one on the host: then the call waits. Errors: TF_INVALID_ARGUMENT, naming the
+ * tensor; and whatever a kernel reports. */
 TF_CAPI_EXPORT TF_Code opyard_plan_call(const opyard_plan *plan, const DLTensor *inputs,
                                         int num_inputs, const DLTensor *outputs, int num_outputs,
                                         TF_Status *status);
@@ -91,8 +91,9 @@ TF_CAPI_EXPORT TF_Code opyard_plan_call(const opyard_plan *plan, const DLTensor 
 typedef struct opyard_call_options {
   size_t struct_size; /* sizeof(opyard_call_options) */
   /* For the tensors between the plan's kernels: at least opyard_plan_scratch_size bytes in the
-   * memory of the plan's device, at a multiple of OPYARD_SCRATCH_ALIGNMENT. They hold nothing
-   * between calls, so plans can take turns with them. Without them the plan uses its own. */
+   * memory of the plan's device, at a multiple of OPYARD_SCRATCH_ALIGNMENT, or a cl_mem. They hold
+   * nothing between calls, so plans can take turns with them. Without them the plan uses its own.
+   */
   void *scratch;
   size_t scratch_size;
   /* A CUstream or a cl_command_queue of the plan's GPU. The call's work follows what is on it, and
@@ -131,9 +132,10 @@ TF_CAPI_EXPORT const DLTensor *opyard_plan_output(const opyard_plan *plan, int i
 /* 0 if there is no such dtype. */
 TF_CAPI_EXPORT TF_DataType opyard_dtype_from_dlpack(DLDataType dtype);
 
-/* A second way into a kernel, for plans that know every shape. Its tensors have been checked,
- * are not empty and have no `byte_offset`. It returns TF_OK, or sets `status`, which may be NULL,
- * and returns its code. `state` is what the compute function would get. */
+/* A second way into a kernel, for plans that know every shape, in calls that give no stream. Its
+ * tensors have been checked, are not empty and have no `byte_offset`. It returns TF_OK, or sets
+ * `status`, which may be NULL, and returns its code. `state` is what the compute function would
+ * get. */
 typedef TF_Code (*opyard_direct_call)(void *state, const DLTensor *inputs, const DLTensor *outputs,
                                       TF_Status *status);
 

@@ -27,7 +27,7 @@ static void compute_element(const opyard_partition *partition, float *values) {
 
 static void compute(void *state, TF_OpKernelContext *context) {
   const opyard_partition *partition = state;
-  const opyard_value *result = partition->outputs[0];
+  const opyard_graph_value *result = partition->outputs[0];
   TF_Status *status = TF_NewStatus();
   TF_Tensor *inputs[MOST_VALUES] = {0};
   for (int i = 0; i < partition->num_inputs; i++) TF_GetInput(context, i, &inputs[i], status);
@@ -52,7 +52,7 @@ static const char *find_obstacle(const opyard_partition *partition) {
     const opyard_node *node = partition->nodes[i];
     if (!can_compile(node)) return "there is no \033[31mTanh here";
     for (int k = 0; k < node->num_inputs; k++) {
-      const opyard_value *input = node->inputs[k];
+      const opyard_graph_value *input = node->inputs[k];
       if (input->constant || input->rank != 1 || input->dims[0] < 2) return "it is not of vectors";
     }
   }

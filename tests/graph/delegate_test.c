@@ -9,6 +9,7 @@
 #include "core/text.h"
 #include "opyard/kernel.h"
 #include "tests/support/dataflow.h"
+#include "tests/support/heap.h"
 #include "tests/support/plans.h"
 
 enum { MOST_ARGUMENTS = 64 };
@@ -80,7 +81,7 @@ static opyard_plan *plan_function(TFE_Context *ctx, const opyard_partition *part
   if (TF_GetCode(status) != TF_OK) return NULL;
   TF_ShapeAndType items[MOST_ARGUMENTS];
   for (int i = 0; i < part->num_inputs; i++) {
-    const opyard_value *input = part->inputs[i];
+    const opyard_graph_value *input = part->inputs[i];
     items[i] = (TF_ShapeAndType){input->rank, (int64_t *)input->dims, input->dtype};
   }
   TF_AttrBuilder *node = TF_NewAttrBuilder(part->name);
@@ -360,7 +361,7 @@ static void inspect_product(const opyard_node *node) {
   assert_int_equal(opyard_attr_builder_get_bool(node->attrs, "transpose_b", &transposes, NULL),
                    TF_OK);
   assert_false(transposes);
-  const opyard_value *x = node->inputs[0], *weights = node->inputs[1], *y = node->outputs[0];
+  const opyard_graph_value *x = node->inputs[0], *weights = node->inputs[1], *y = node->outputs[0];
   assert_string_equal(x->name, "x:0");
   assert_false(x->is_constant);
   assert_true(weights->is_constant);
@@ -479,6 +480,47 @@ static void a_wrong_definition_is_refused_and_released(void **state UNUSED) {
   take_away(&own);
 }
 
+static void square(void *state UNUSED, TF_OpKernelContext *ctx) {
+  float x = *(const float *)opyard_kernel_context_input(ctx, 0).data;
+  *(float *)opyard_kernel_context_output(ctx, 0).data = x * x;
+}
+
+static TF_Graph *starved_graph;
+static TF_Tensor *three;
+
+/* A partition that gets no memory may run as usual, which gives the same result. */
+static void delegate_and_run(void) {
+  fake own = {.ops = "Square ", .compute = square};
+  RETRY(try_add(&own, "fake", NULL));
+  own.released = 0; /* by a try that failed */
+  TF_SessionOptions *options;
+  RETRY_IF_NULL(options = TF_NewSessionOptions());
+  TF_Session *session;
+  RETRY(session = TF_NewSession(starved_graph, options, test_status));
+  TF_DeleteSessionOptions(options);
+  TF_Output x = {TF_GraphOperationByName(starved_graph, "x"), 0};
+  TF_Output y = {TF_GraphOperationByName(starved_graph, "y"), 0};
+  TF_Tensor *result;
+  RETRY(TF_SessionRun(session, NULL, &x, &three, 1, &y, &result, 1, NULL, 0, NULL, test_status));
+  assert_true(*(float *)TF_TensorData(result) == 9);
+  TF_DeleteTensor(result);
+  opyard_partitions *list;
+  RETRY(list = opyard_session_delegated(session, test_status));
+  TF_Function *function;
+  RETRY(function = opyard_partition_to_function(opyard_partitions_at(list, 0), NULL, test_status));
+  TF_DeleteFunction(function);
+  opyard_partitions_delete(list);
+  TF_DeleteSession(session, test_status);
+  take_away(&own);
+}
+
+static void any_allocation_can_fail(void **state UNUSED) {
+  starved_graph = import_with_x(two_partitions);
+  three = test_tensor(TF_FLOAT, NULL, 0, &(float){3});
+  test_fail_each_allocation(delegate_and_run, false);
+  TF_DeleteTensor(three);
+}
+
 /* Functions, registries and threads */
 
 static void *call_function(void *ctx) {
@@ -540,12 +582,14 @@ static void threads_compile_a_function_once_on_its_own_registry(void **state UNU
 }
 
 int main(void) {
+  test_heap_install();
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(random_claims_make_no_cycle_and_change_no_result),
       cmocka_unit_test(it_sees_attributes_shapes_and_weights_and_compiles_once),
       cmocka_unit_test(nodes_run_as_usual_if_compiling_fails),
       cmocka_unit_test(a_wrong_answer_is_named),
       cmocka_unit_test(a_wrong_definition_is_refused_and_released),
+      cmocka_unit_test(any_allocation_can_fail),
       cmocka_unit_test(threads_compile_a_function_once_on_its_own_registry),
   };
   return test_run_rows(groupings, partitions_are_formed) +

@@ -37,7 +37,7 @@ static void add_value(values *known, const char *name, TFE_TensorHandle *handle)
   known->handles[known->count++] = handle;
 }
 
-static TFE_TensorHandle *find_value(const values *known, const opyard_value *value) {
+static TFE_TensorHandle *find_value(const values *known, const opyard_graph_value *value) {
   int i = 0;
   while (i < known->count && strcmp(known->names[i], value->name) != 0) i++;
   assert_in_range(i, 0, known->count - 1);
@@ -97,7 +97,7 @@ static size_t run_report(const opyard_report *report, TF_Tensor *const *inputs,
   for (; (partition = opyard_partitions_at(opyard_report_partitions(report), count)); count++)
     run_partition(ctx, partition, &known);
   for (int i = 0; i < ends->num_outputs; i++) {
-    const opyard_value *fetch = ends->outputs[i];
+    const opyard_graph_value *fetch = ends->outputs[i];
     TF_Tensor *made =
         fetch->constant ? NULL : TFE_TensorHandleResolve(find_value(&known, fetch), test_status);
     if (fetch->dtype != TF_RESOURCE) assert_same(expected[i], made ? made : fetch->constant);

@@ -15,6 +15,9 @@ call: 8 10 20 22
 branch: 66 75 150 171
 Sum has no kernel
 function: 2 4 6 8 10 12
+placed: sums
+compiled: AddV2
+plan: 2 4 6 8 10 12
 """
 
 

@@ -1,6 +1,9 @@
-/* A host that brings its own kernels for standard ops, and runs a graph and a function on them. */
+/* A host that brings its own kernels for standard ops, and runs a graph, a function and a plan on them. */
+#include <opyard/delegate.h>
+#include <opyard/graph.h>
 #include <opyard/kernel.h>
 #include <opyard/opyard.h>
+#include <opyard/plan.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -159,6 +162,47 @@ static void run_function(TF_Function *twice, TF_Tensor *argument) {
   print("function", TFE_TensorHandleResolve(result, status));
 }
 
+static bool takes_sums(void *arg, const opyard_node *node) {
+  (void)arg;
+  return strcmp(node->op, "AddV2") == 0;
+}
+
+static void double_it(void *state, TF_OpKernelContext *context) {
+  (void)state;
+  opyard_view x = opyard_kernel_context_input(context, 0);
+  float *y = opyard_kernel_context_output(context, 0).data;
+  for (int64_t i = 0; i < x.count; i++) y[i] = 2 * ((float *)x.data)[i];
+}
+
+/* The only sum that it meets is x + x. */
+static TF_KernelBuilder *compile(void *arg, const opyard_partition *part, TF_Status *unused) {
+  (void)arg, (void)unused;
+  printf("compiled: %s\n", part->nodes[0]->op);
+  TF_KernelBuilder *builder = TF_NewKernelBuilder(part->name, "CPU", NULL, double_it, NULL);
+  opyard_kernel_builder_use_shape_function(builder);
+  return builder;
+}
+
+static void run_plan(TF_Function *twice, TF_Tensor *argument) {
+  opyard_delegate_def def = {.struct_size = sizeof def, .name = "sums", .takes = takes_sums, .compile = compile};
+  opyard_delegate_new(NULL, &def, status);
+  opyard_report *report = opyard_function_place(twice, NULL, status);
+  require_ok();
+  printf("placed: %s\n", opyard_partitions_at(opyard_report_partitions(report), 0)->delegate);
+
+  TFE_Context *context = TFE_NewContext(TFE_NewContextOptions(), status);
+  TFE_ContextAddFunction(context, twice, status);
+  TF_ShapeAndTypeList inputs = {1, &(TF_ShapeAndType){2, (int64_t[]){2, 3}, TF_FLOAT}};
+  opyard_plan *plan = opyard_plan_new(context, TF_NewAttrBuilder("twice"), NULL, &inputs, 0, status);
+  require_ok();
+  DLTensor x = *opyard_plan_input(plan, 0);
+  x.data = TF_TensorData(argument);
+  TF_Tensor *y = NULL;
+  opyard_call_options options = {.struct_size = sizeof options, .allocated = &y};
+  opyard_plan_call_with(plan, &x, 1, NULL, 1, &options, status);
+  print("plan", y);
+}
+
 /* Prints the ops that the library has kernels for. */
 static void list_kernels(void) {
   const opyard_kernel_def **kernels = opyard_registry_kernels(NULL, NULL, status);
@@ -178,5 +222,6 @@ int main(int argc, char **argv) {
   TF_Tensor *x = new_tensor(TF_FLOAT, 2, (int64_t[]){2, 3}, (float[]){1, 2, 3, 4, 5, 6}, 24);
   run_graph(twice, x);
   run_function(twice, x);
+  run_plan(twice, x);
   return 0;
 }
