@@ -148,12 +148,12 @@ static void choose_place(builder *self, value_state *value, uint32_t index) {
   const value_form *form = value->form;
   bool has_bytes = form && form->bytes, is_result = value->result != NO_RESULT;
   place *own = &value->place;
-  if (has_bytes && !value->memory && !value->escapes && !value->needs_slot) {
+  if (form && !value->memory && !value->escapes && !value->needs_slot) {
     own->kind = PLACE_ADDRESS;
     own->base = value->is_parameter ? BASE_PARAMETERS + index
                 : is_result         ? BASE_PARAMETERS + code->parameter_count + value->result
                                     : BASE_SCRATCH;
-    if (own->base == BASE_SCRATCH) value->planner = &self->host;
+    if (own->base == BASE_SCRATCH && has_bytes) value->planner = &self->host;
   } else if (is_result) {
     *own = (place){.kind = PLACE_RESULT, .offset = value->result};
   } else if (has_bytes && !value->escapes && !value->is_parameter &&
@@ -199,9 +199,13 @@ static place place_of(builder *self, operand value, operand where) {
 
 /* Actions */
 
+static bool is_host_constant(const builder *self, const place *of) {
+  return of->kind == PLACE_CONSTANT && of->form && !constant_of(self, of->where)->storage->device;
+}
+
+/* Whether it has one that a direct call can take, which is never an empty tensor's. */
 static bool has_address(const builder *self, const place *of) {
-  return of->kind == PLACE_ADDRESS || (of->kind == PLACE_CONSTANT && of->form && of->form->bytes &&
-                                       !constant_of(self, of->where)->storage->device);
+  return (of->kind == PLACE_ADDRESS || is_host_constant(self, of)) && of->form->bytes;
 }
 
 /* Makes the action a direct call if its kernel has one for these operands. */
@@ -279,7 +283,7 @@ static void describe_end(builder *self, uint32_t index, operand value, operand w
       .memory = memory,
       .device = out->device};
   out->ends[index] = place_of(self, value, where);
-  out->has_slots |= !own && !has_address(self, &out->ends[index]);
+  out->has_slots |= !own && !is_host_constant(self, &out->ends[index]);
 }
 
 static void describe_values(builder *self) {

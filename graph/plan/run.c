@@ -207,7 +207,7 @@ static ALWAYS_INLINE TF_Code run_actions(call *self) {
 /* A result may be an input, a constant or another result. */
 static ALWAYS_INLINE void copy_result(const call *self, uint32_t end) {
   const place *from = &self->planned->layout.ends[end];
-  if (UNLIKELY(from->base != BASE_PARAMETERS + end))
+  if (UNLIKELY(from->base != BASE_PARAMETERS + end) && from->form->bytes)
     memcpy(address_of(self->bases, &(place){.base = BASE_PARAMETERS + end}),
            address_of(self->bases, from), from->form->bytes);
 }

@@ -17,10 +17,11 @@ void opyard_plan_delete(opyard_plan *self) {
   mem_free(self);
 }
 
-/* Whether the shape is whole, and has elements. */
-static bool is_fixed(const DLTensor *pattern) {
+/* Whether the shape is whole, and has elements unless it is a program's. */
+static bool is_fixed(const opyard_plan *self, const DLTensor *pattern) {
   int64_t count;
-  return shape_count((shape){pattern->ndim, pattern->shape}, &count, NULL) == TF_OK && count > 0;
+  return shape_count((shape){pattern->ndim, pattern->shape}, &count, NULL) == TF_OK &&
+         (count > 0 || self->program.call);
 }
 
 static bool names_a_function(const attr_set *attrs) {
@@ -55,7 +56,7 @@ TF_Code held_plan_describe_arguments(opyard_plan *self, TF_Status *status) {
           "%s has an argument of %s, which no DLTensor can hold; use TFE_Execute or TF_SessionRun",
           resolved->def->name, dtype_name(item->dtype));
     self->alignment_mask |= (uint8_t)(dtype_size(item->dtype) - 1);
-    all_fixed &= is_fixed(&self->patterns[i]);
+    all_fixed &= is_fixed(self, &self->patterns[i]);
   }
   const kernel_code *code = &resolved->code;
   if (all_fixed && code->bind_direct)

@@ -74,16 +74,20 @@ static ALWAYS_INLINE bool has_usable_data(const DLTensor *given) {
          (((uintptr_t)given->data + given->byte_offset) & (given->dtype.bits / 8U - 1)) == 0;
 }
 
-/* Whether it describes the same layout as the pattern, in arrays of its own. */
-static ALWAYS_INLINE bool is_like(const DLTensor *given, const DLTensor *pattern,
-                                  bool takes_offset) {
+/* Whether it describes the same layout as the pattern, in arrays of its own. An empty one needs no
+ * data, unless that would ask the plan to allocate it. */
+static ALWAYS_INLINE bool is_like(const DLTensor *given, const DLTensor *pattern, bool takes_offset,
+                                  bool allocates) {
   enum { FROM = offsetof(DLTensor, device), TO = offsetof(DLTensor, shape) };
   if (memcmp((const char *)given + FROM, (const char *)pattern + FROM, TO - FROM) != 0 ||
-      (given->byte_offset && !takes_offset) || !has_usable_data(given))
+      (given->byte_offset && !takes_offset))
     return false;
-  for (int d = 0; d < given->ndim; d++)
+  bool is_empty = false;
+  for (int d = 0; d < given->ndim; d++) {
     if (!given->shape || given->shape[d] != pattern->shape[d]) return false;
-  return dl_tensor_is_dense(given);
+    is_empty |= given->shape[d] == 0;
+  }
+  return (has_usable_data(given) || (is_empty && !allocates)) && dl_tensor_is_dense(given);
 }
 
 static ALWAYS_INLINE bool may_call_directly(const opyard_plan *self, const DLTensor *inputs,
@@ -101,9 +105,10 @@ static NOINLINE TF_Code call_in_full(const opyard_plan *self, const DLTensor *in
   int count = self->input_count;
   bool alike = true, is_program = self->program.call;
   const DLTensor *pattern = self->patterns;
-  for (int i = 0; alike && i < count; i++) alike = is_like(&inputs[i], pattern++, is_program);
+  for (int i = 0; alike && i < count; i++)
+    alike = is_like(&inputs[i], pattern++, is_program, false);
   for (int i = 0; alike && i < self->output_count; i++)
-    alike = is_like(&outputs[i], pattern++, is_program);
+    alike = is_like(&outputs[i], pattern++, is_program, options->allocated);
   if (!alike)
     return held_plan_call_tensors(self, inputs, count, outputs, self->output_count, options,
                                   status);
