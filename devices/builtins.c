@@ -19,6 +19,7 @@ static void cpu_threads_for(const TF_OpKernelContext *context, int64_t count, in
 
 static const host_engines cpu_host_engines = {
     .threads_for = cpu_threads_for,
+    .threads_for_with_scratch = threads_for_with_scratch,
     .threads_wanted = threads_wanted,
     .threads_run = threads_run,
     .array = KEPT_ENGINE("array") ? &(const array_engines){.scatter = cpu_scatter} : NULL,

@@ -13,14 +13,19 @@
  * context and status alone: report a failure through an atomic in `job`. */
 typedef void (*threads_body)(void *job, int64_t begin, int64_t end);
 
+/* The same, with aligned bytes that no other thread uses meanwhile. */
+typedef void (*threads_scratch_body)(void *job, int64_t begin, int64_t end, void *scratch);
+
 /* Does one piece, on the same terms. `thread` is below the number of threads that was asked for,
  * and differs between pieces that run at the same time, so it can select scratch memory. */
 typedef void (*threads_task)(void *job, int64_t piece, int thread);
 
-/* devices/cpu/threads.h has the contracts of the first three. */
+/* devices/cpu/threads.h has the contracts of the first four. */
 typedef struct host_engines {
   void (*threads_for)(const TF_OpKernelContext *context, int64_t count, int64_t item_work,
                       threads_body body, void *job);
+  void (*threads_for_with_scratch)(TF_OpKernelContext *context, int64_t count, int64_t item_work,
+                                   size_t scratch_bytes, threads_scratch_body body, void *job);
   int (*threads_wanted)(const TF_OpKernelContext *context, int64_t count, int64_t item_work);
   void (*threads_run)(int threads, int64_t pieces, threads_task task, void *job);
   const struct array_engines *array;
@@ -39,6 +44,14 @@ static inline const host_engines *kernel_host_engines(const TF_OpKernelContext *
 static inline void kernel_parallel_for(const TF_OpKernelContext *context, int64_t count,
                                        int64_t item_work, threads_body body, void *job) {
   kernel_host_engines(context)->threads_for(context, count, item_work, body, job);
+}
+
+/* The same with `scratch_bytes` of memory for each thread. Fails the op if memory runs out. */
+static inline void kernel_parallel_for_with_scratch(TF_OpKernelContext *context, int64_t count,
+                                                    int64_t item_work, size_t scratch_bytes,
+                                                    threads_scratch_body body, void *job) {
+  kernel_host_engines(context)->threads_for_with_scratch(context, count, item_work, scratch_bytes,
+                                                         body, job);
 }
 
 #endif

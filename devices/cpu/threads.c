@@ -5,7 +5,7 @@
 
 #include "devices/cpu/cores.h"
 #include "devices/cpu/thread_pool.h"
-#include "devices/cpu/workspace.h"
+#include "ops/workspace.h"
 
 /* 0 unless it starts with a positive number. OpenMP's variable may list more, for nested loops. */
 static long number_in(const char *variable) {

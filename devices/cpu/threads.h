@@ -50,11 +50,8 @@ static ALWAYS_INLINE void threads_for(const TF_OpKernelContext *context, int64_t
     body(job, 0, count);
 }
 
-/* As a threads_body, with aligned bytes that no other thread uses meanwhile. */
-typedef void (*threads_scratch_body)(void *job, int64_t begin, int64_t end, void *scratch);
-
 /* threads_for, for a body that needs `scratch_bytes` of memory, which it may not allocate itself
- * (workspace.h). Fails the op if memory runs out. */
+ * (ops/workspace.h). Fails the op if memory runs out. */
 void threads_for_with_scratch(TF_OpKernelContext *context, int64_t count, int64_t item_work,
                               size_t scratch_bytes, threads_scratch_body body, void *job);
 

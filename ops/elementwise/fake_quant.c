@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "ops/family.h"
+#include "ops/workspace.h"
 
 typedef enum range_source { RANGE_IN_ATTRS, RANGE_IN_SCALARS, RANGE_PER_CHANNEL } range_source;
 
@@ -133,11 +134,9 @@ static void compute(void *state, TF_OpKernelContext *context) {
     mins = tensor_data(context->inputs[inputs.count - 2]);
     maxes = tensor_data(context->inputs[inputs.count - 1]);
   }
-  double *sums = mem_zeroed((size_t)channels, 2 * sizeof(double) + 5 * sizeof(float));
-  if (!sums) {
-    status_no_memory(&context->status);
-    return;
-  }
+  workspace space = {.context = context};
+  double *sums = workspace_zeroed(&space, channels, 2 * sizeof(double) + 5 * sizeof(float));
+  if (!sums) return;
   float *room = (float *)(sums + 2 * channels);
   quantized_ranges ranges = {.channels = channels,
                              .min = room,
@@ -151,7 +150,7 @@ static void compute(void *state, TF_OpKernelContext *context) {
     route_gradients(context, &ranges, sums);
   else
     kernel_host_engines(context)->math->fake_quantize(context, &ranges, output, context->inputs[0]);
-  mem_free(sums);
+  workspace_release(&space);
 }
 
 #define VARIANT(name, ...)                                                         \

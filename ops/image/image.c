@@ -1,7 +1,5 @@
 #include "ops/image/image.h"
 
-#include "ops/host.h"
-
 TF_Code image_rule_input(const rule_inputs *inputs, int index, const char *what, int rank,
                          int64_t *dims, TF_Status *status) {
   shape given = rule_shape(inputs, index);
@@ -38,42 +36,4 @@ TF_Code image_rule_sides(shape images, int64_t most, const char *what, TF_Status
       return status_invalid(status, "%s is %s, but its height and width must be in [1, %lld]", what,
                             SHAPE_STRING(images), (long long)most);
   return TF_OK;
-}
-
-typedef struct pieces {
-  image_body body;
-  void *job;
-  int64_t count, piece_items;
-  char *scratch;
-  size_t scratch_bytes;
-} pieces;
-
-static void run_piece(void *job, int64_t piece, int thread) {
-  const pieces *self = job;
-  int64_t begin = piece * self->piece_items;
-  self->body(self->job, begin, image_clamp(begin + self->piece_items, begin, self->count),
-             self->scratch + (size_t)thread * self->scratch_bytes);
-}
-
-void image_parallel_for(TF_OpKernelContext *context, int64_t count, int64_t item_work,
-                        size_t scratch_bytes, image_body body, void *job) {
-  enum { PIECES_FOR_A_THREAD = 4 };
-  const host_engines *host = kernel_host_engines(context);
-  int threads = host->threads_wanted(context, count, item_work);
-  scratch_bytes = (scratch_bytes + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
-  ptrdiff_t bytes;
-  storage *scratch =
-      __builtin_mul_overflow(scratch_bytes, threads, &bytes) ? NULL : storage_new((size_t)bytes);
-  if (!scratch) {
-    status_no_memory(&context->status);
-    return;
-  }
-  if (threads == 1) {
-    body(job, 0, count, scratch->data);
-  } else {
-    int64_t items = (count - 1) / ((int64_t)threads * PIECES_FOR_A_THREAD) + 1;
-    host->threads_run(threads, (count - 1) / items + 1, run_piece,
-                      &(pieces){body, job, count, items, scratch->data, scratch_bytes});
-  }
-  storage_release(scratch);
 }

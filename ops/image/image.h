@@ -7,6 +7,8 @@
 #include "core/half.h"
 #include "ops/attributes.h"
 #include "ops/family.h"
+#include "ops/host.h"
+#include "ops/workspace.h"
 
 enum { IMAGE_BATCH, IMAGE_HEIGHT, IMAGE_WIDTH, IMAGE_CHANNELS, IMAGE_RANK };
 
@@ -66,14 +68,5 @@ static ALWAYS_INLINE void image_store(TF_DataType dtype, void *data, int64_t ind
 static inline int64_t image_clamp(int64_t value, int64_t least, int64_t most) {
   return value < least ? least : value > most ? most : value;
 }
-
-/* Threads. */
-
-/* A threads_body that also gets aligned memory, which no other thread uses meanwhile. */
-typedef void (*image_body)(void *job, int64_t begin, int64_t end, void *scratch);
-
-/* kernel_parallel_for with `scratch_bytes` for each thread. Without memory it fails the op. */
-void image_parallel_for(TF_OpKernelContext *context, int64_t count, int64_t item_work,
-                        size_t scratch_bytes, image_body body, void *job);
 
 #endif

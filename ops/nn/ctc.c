@@ -1,6 +1,7 @@
 /* CTCGreedyDecoder, which takes the likeliest class at each time, and leaves out blanks. */
 #include "ops/family.h"
 #include "ops/host.h"
+#include "ops/workspace.h"
 
 enum { OUTPUT_INDICES, OUTPUT_VALUES, OUTPUT_SHAPE, OUTPUT_COSTS };
 
@@ -140,14 +141,12 @@ static void compute_decoder(void *state, TF_OpKernelContext *context) {
   job.classes = tensor_dims(job.logits)[2];
   if (job.blank < 0) job.blank += job.classes;
   job.costs = tensor_data(context->outputs[OUTPUT_COSTS]);
-  job.paths = mem_zeroed((size_t)(job.batch * (job.times + 1)), sizeof *job.paths);
-  if (!job.paths) {
-    status_no_memory(&context->status);
-    return;
-  }
+  workspace space = {.context = context};
+  job.paths = workspace_take(&space, job.batch * (job.times + 1), sizeof *job.paths);
+  if (!job.paths) return;
   kernel_parallel_for(context, job.batch, job.times * job.classes * LOGIT_WORK, decode, &job);
   output_paths(context, &job);
-  mem_free(job.paths);
+  workspace_release(&space);
 }
 
 static const builtin_op ops[] = {

@@ -20,8 +20,8 @@ bool feature_table_init(feature_table *self, TF_OpKernelContext *context,
   size_t count = (size_t)self->count, slots = 4, cell_bytes;
   while (slots < 4 * count) slots *= 2;
   self->slot_mask = slots - 1;
-  self->features = rows_scratch(context, 1, count * sizeof(feature) + slots * sizeof(feature *));
-  if (!self->features) return false;
+  self->features = mem_zeroed(1, count * sizeof(feature) + slots * sizeof(feature *));
+  if (!self->features) return status_no_memory(&context->status) == TF_OK;
   self->slots = (feature **)(self->features + count);
   feature *next = self->features;
   for (int kind = 0; kind < FEATURE_KINDS; kind++) {

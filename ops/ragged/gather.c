@@ -80,9 +80,10 @@ static void compute_gather(void *state UNUSED, TF_OpKernelContext *context) {
   if (gather_rule(&inputs, context->plan->output_count - 1, &context->status) != TF_OK ||
       !ragged_check(context, levels, RAGGED_PART))
     return;
-  span *spans = rows_scratch(context, context->inputs[levels + 1]->count, sizeof *spans);
+  workspace space = {.context = context};
+  span *spans = workspace_zeroed(&space, context->inputs[levels + 1]->count, sizeof *spans);
   if (spans) gather(context, levels, spans);
-  mem_free(spans);
+  workspace_release(&space);
 }
 
 static const builtin_op ops[] = {

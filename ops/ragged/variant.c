@@ -31,7 +31,8 @@ static TF_Tensor *new_parts(TF_OpKernelContext *context, int64_t element, int le
     status_no_memory(&context->status);
     return NULL;
   }
-  *self = (ragged_object){levels, rows_scratch(context, levels + 1, sizeof *self->parts)};
+  *self = (ragged_object){levels, mem_zeroed((size_t)levels + 1, sizeof *self->parts)};
+  if (!self->parts) status_no_memory(&context->status);
   return self->parts;
 }
 

@@ -21,7 +21,8 @@ static void compute(void *state, TF_OpKernelContext *context, random_source sour
   philox_reader reader = {0};
   uint64_t blocks = (uint64_t)(rows - 1 + PHILOX_BLOCK_WORDS - 1) / PHILOX_BLOCK_WORDS;
   if (!output || !random_stream(source, state, context, 1, blocks, &reader.stream)) return;
-  int64_t *order = rows_scratch(context, rows, sizeof *order);
+  workspace space = {.context = context};
+  int64_t *order = workspace_take(&space, rows, sizeof *order);
   if (!order) return;
   for (int64_t i = 0; i < rows; i++) order[i] = i;
   /* Fisher and Yates: each place takes one of the rows that are left. */
@@ -33,7 +34,7 @@ static void compute(void *state, TF_OpKernelContext *context, random_source sour
     order[i] = taken;
   }
   rows_gather(context, output, input, order, rows, input->count / rows);
-  mem_free(order);
+  workspace_release(&space);
 }
 
 RANDOM_FORM(stateful, infer, compute, RANDOM_STATEFUL)

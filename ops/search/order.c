@@ -49,15 +49,13 @@ typedef struct nth_job {
   const TF_Tensor *input, *output;
   int64_t length, n;
   bool is_reversed;
-  atomic_bool failed;
 } nth_job;
 
-static void select_in_rows(void *state, int64_t begin, int64_t end) {
-  nth_job *job = state;
+static void select_in_rows(void *state, int64_t begin, int64_t end, void *scratch) {
+  const nth_job *job = state;
   size_t size = dtype_size(job->input->dtype);
-  uint64_t *keys = mem_alloc((size_t)job->length * sizeof *keys);
-  if (!keys) job->failed = true;
-  for (int64_t row = begin; keys && row < end; row++) {
+  uint64_t *keys = scratch;
+  for (int64_t row = begin; row < end; row++) {
     int64_t at = row * job->length;
     for (int64_t i = 0; i < job->length; i++)
       keys[i] = sort_key(job->input, at + i, job->is_reversed);
@@ -65,7 +63,6 @@ static void select_in_rows(void *state, int64_t begin, int64_t end) {
     while (sort_key(job->input, at, job->is_reversed) != chosen) at++;
     set_bits(tensor_data(job->output), row, size, bits_at(tensor_data(job->input), at, size));
   }
-  mem_free(keys);
 }
 
 static TF_Code nth_rule(const rule_inputs *inputs, shape_buffer *out, TF_Status *status) {
@@ -93,8 +90,8 @@ static void compute_nth(void *reverse, TF_OpKernelContext *context) {
                  .length = input->count / output->count,
                  .n = *(const int32_t *)tensor_data(context->inputs[1]),
                  .is_reversed = ((const attr_value *)reverse)->bits};
-  kernel_parallel_for(context, output->count, job.length * WORK_PER_ELEMENT, select_in_rows, &job);
-  if (job.failed) status_no_memory(&context->status);
+  kernel_parallel_for_with_scratch(context, output->count, job.length * WORK_PER_ELEMENT,
+                                   (size_t)job.length * sizeof(uint64_t), select_in_rows, &job);
 }
 
 static TF_Code in_top_k_rule(const rule_inputs *inputs, shape_buffer *out, TF_Status *status) {

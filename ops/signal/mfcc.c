@@ -6,6 +6,7 @@
 
 #include "ops/attributes.h"
 #include "ops/family.h"
+#include "ops/workspace.h"
 
 enum { MAX_FILTERS = 1 << 16 };
 
@@ -125,11 +126,9 @@ static void compute_mfcc(void *state, TF_OpKernelContext *context) {
   if (!output || output->count == 0) return;
   const TF_Tensor *input = context->inputs[0];
   int64_t bins = tensor_dims(input)[2];
-  double *tables = mem_zeroed((size_t)(bins + 5 * attrs->filters + 3), sizeof *tables);
-  if (!tables) {
-    status_no_memory(&context->status);
-    return;
-  }
+  workspace space = {.context = context};
+  double *tables = workspace_zeroed(&space, bins + 5 * attrs->filters + 3, sizeof *tables);
+  if (!tables) return;
   filter_bank bank = {0, 0, tables, tables + bins, tables + bins + 4 * attrs->filters};
   filter_bank_fill(&bank, attrs,
                    bin_width(*(const int32_t *)tensor_data(context->inputs[1]), bins));
@@ -137,7 +136,7 @@ static void compute_mfcc(void *state, TF_OpKernelContext *context) {
     transform_frame(&bank, attrs, (float *)tensor_data(output) + i * dims[2],
                     (const float *)tensor_data(input) + i * bins);
   }
-  mem_free(tables);
+  workspace_release(&space);
 }
 
 static const builtin_op ops[] = {

@@ -4,6 +4,7 @@
 
 #include "ops/family.h"
 #include "ops/signal/transform.h"
+#include "ops/workspace.h"
 
 typedef struct spectrogram_attrs {
   int64_t window, stride;
@@ -87,12 +88,10 @@ static void compute_spectrogram(void *state, TF_OpKernelContext *context) {
   int64_t length = attrs->fft_length, bins = dims[2], total = dims[0] * dims[1];
   int64_t block = length < BLOCK_SAMPLES ? BLOCK_SAMPLES / length : 1;
   if (block > total) block = total;
-  storage *scratch = storage_new((size_t)(length + block * (length + 2 * bins)) * sizeof(double));
-  if (!scratch) {
-    status_no_memory(&context->status);
-    return;
-  }
-  double *hann = scratch->data, *frames = hann + length, *spectra = frames + block * length;
+  workspace space = {.context = context};
+  double *hann = workspace_take(&space, length + block * (length + 2 * bins), sizeof *hann);
+  if (!hann) return;
+  double *frames = hann + length, *spectra = frames + block * length;
   for (int64_t i = 0; i < attrs->window; i++)
     hann[i] = 0.5 - 0.5 * cos(2 * M_PI * (double)i / (double)attrs->window);
   for (int64_t first = 0; first < total; first += block) {
@@ -107,7 +106,7 @@ static void compute_spectrogram(void *state, TF_OpKernelContext *context) {
       out[i] = (float)(self->is_squared ? power : sqrt(power));
     }
   }
-  storage_release(scratch);
+  workspace_release(&space);
 }
 
 static const builtin_op ops[] = {

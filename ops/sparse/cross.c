@@ -122,7 +122,8 @@ static void infer_ragged_cross(TF_ShapeInferenceContext *context, TF_Status *sta
 static void run_cross(TF_OpKernelContext *context, const column_inputs *layout, crossing *self) {
   TF_Tensor *const *inputs = context->inputs;
   self->count = column_count(layout);
-  self->columns = rows_scratch(context, self->count, sizeof *self->columns);
+  workspace space = {.context = context};
+  self->columns = workspace_take(&space, self->count, sizeof *self->columns);
   int ragged = 0, sparse = first_sparse(layout), dense = first_dense(layout);
   for (int i = 0; self->columns && i < self->count; i++) {
     int letter = layout->order ? layout->order[i] : i < layout->sparse ? 'S' : 'D';
@@ -139,7 +140,7 @@ static void run_cross(TF_OpKernelContext *context, const column_inputs *layout, 
     }
   }
   if (self->columns) crossing_run(context, self);
-  mem_free(self->columns);
+  workspace_release(&space);
 }
 
 static crossing crossing_of_attrs(const attr_set *attrs) {

@@ -79,17 +79,16 @@ static uint64_t hash_value(const crossing *self, const cross_column *column, int
                          : hashes_fingerprint64(bytes, size);
 }
 
-/* Hashes each value once, however many crosses it is in. The result is for mem_free to end. */
-static uint64_t *hash_columns(TF_OpKernelContext *context, const crossing *self) {
+/* Hashes each value once, however many crosses it is in. */
+static void hash_columns(workspace *space, const crossing *self) {
   int64_t total = 0;
   for (int i = 0; i < self->count; i++) total += self->columns[i].values->count;
-  uint64_t *all = rows_scratch(context, total, sizeof *all), *next = all;
-  for (cross_column *column = self->columns; all && column < self->columns + self->count;
+  uint64_t *next = workspace_take(space, total, sizeof *next);
+  for (cross_column *column = self->columns; next && column < self->columns + self->count;
        column++) {
     column->hashes = next;
     for (int64_t i = 0; i < column->values->count; i++) *next++ = hash_value(self, column, i);
   }
-  return all;
 }
 
 /* One step of MurmurHash64A and its ending, which TensorFlow calls FingerprintCat64. */
@@ -166,8 +165,9 @@ void crossing_run(TF_OpKernelContext *context, crossing *self) {
     index_set(dense_shape, 0, self->rows);
     index_set(dense_shape, 1, longest);
   }
-  uint64_t *hashes = values->dtype == TF_INT64 ? hash_columns(context, self) : NULL;
+  workspace space = {.context = context};
+  if (values->dtype == TF_INT64) hash_columns(&space, self);
   if (context->status.code == TF_OK && !write_crosses(self, values, places))
     status_no_memory(&context->status);
-  mem_free(hashes);
+  workspace_release(&space);
 }

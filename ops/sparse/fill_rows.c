@@ -83,7 +83,8 @@ static void compute_fill(TF_OpKernelContext *context, bool is_ragged) {
   sparse_tensor input;
   int64_t rows;
   if (fill_rule(&inputs, is_ragged, &input, &rows, &context->status) != TF_OK) return;
-  int64_t *counts = rows_scratch(context, rows, sizeof *counts), previous = 0;
+  workspace space = {.context = context};
+  int64_t *counts = workspace_zeroed(&space, rows, sizeof *counts), previous = 0;
   bool is_valid = counts != NULL, is_sorted = true;
   for (int64_t i = 0; is_valid && i < input.count; i++) {
     int64_t row = *sparse_entry(&input, i);
@@ -95,7 +96,7 @@ static void compute_fill(TF_OpKernelContext *context, bool is_ragged) {
     previous = row;
   }
   if (is_valid) fill(context, &input, rows, counts, is_sorted);
-  mem_free(counts);
+  workspace_release(&space);
 }
 
 static void infer_sparse(TF_ShapeInferenceContext *context, TF_Status *status) {

@@ -43,14 +43,15 @@ typedef struct segment_terms {
 static bool find_weights(TF_OpKernelContext *context, const segment_terms *terms, combiner how,
                          TF_Tensor *out) {
   const TF_Tensor *gradient = context->inputs[0];
-  int64_t *sizes = rows_scratch(context, tensor_dims(gradient)[0], sizeof *sizes);
+  workspace space = {.context = context};
+  int64_t *sizes = workspace_zeroed(&space, tensor_dims(gradient)[0], sizeof *sizes);
   TF_DataType dtype = gradient->dtype == TF_DOUBLE ? TF_DOUBLE : TF_FLOAT;
   bool is_ready = sizes && rows_temporary(context, dtype, (shape){1, &terms->count}, out);
   for (int64_t i = 0; is_ready && i < terms->count; i++) sizes[terms->ids[i]]++;
   for (int64_t i = 0; is_ready && i < terms->count; i++)
     wide_set(out, i,
              (wide_number){.real = 1 / combiner_divisor(how, sizes[terms->ids[terms->order[i]]])});
-  mem_free(sizes);
+  workspace_release(&space);
   return is_ready;
 }
 
@@ -71,7 +72,8 @@ static void send_back(TF_OpKernelContext *context, const segment_terms *terms, c
   TF_Tensor *output = rows_output(context, 0, shape_of(result));
   if (!output || output->count == 0) return;
   int64_t rows = result->dims[0];
-  int64_t *starts = rows_scratch(context, rows + 1 + terms->count, sizeof *starts);
+  workspace space = {.context = context};
+  int64_t *starts = workspace_zeroed(&space, rows + 1 + terms->count, sizeof *starts);
   if (starts && find_weights(context, terms, how, &weights)) {
     int64_t *picks = starts + rows + 1;
     for (int64_t i = 0, row = -1; i < terms->count; i++) {
@@ -84,8 +86,8 @@ static void send_back(TF_OpKernelContext *context, const segment_terms *terms, c
                     &(combination){output, tensor_data(context->inputs[0]), output->count / rows,
                                    starts, picks, &weights, COMBINE_SUM, false});
   }
-  mem_free(starts);
   tensor_clear(&weights);
+  workspace_release(&space);
 }
 
 static void compute_segment(void *how, TF_OpKernelContext *context) {
@@ -93,15 +95,15 @@ static void compute_segment(void *how, TF_OpKernelContext *context) {
   shape_buffer result;
   if (combination_rule(&inputs, "output_dim0", &result, &context->status) != TF_OK) return;
   segment_terms terms = {.count = context->inputs[1]->count};
-  terms.indices = rows_scratch(context, 2 * terms.count, sizeof *terms.indices);
+  workspace space = {.context = context};
+  terms.indices = workspace_take(&space, 2 * terms.count, sizeof *terms.indices);
   if (!terms.indices) return;
   terms.ids = terms.indices + terms.count;
   if (read_indices(context, 1, "indices", result.dims[0], terms.indices) &&
       read_indices(context, 2, "segment_ids", tensor_dims(context->inputs[0])[0], terms.ids))
-    terms.order = sparse_sort(context, terms.indices, terms.count, 1);
+    terms.order = sparse_sort(&space, terms.indices, terms.count, 1);
   if (terms.order) send_back(context, &terms, *(const combiner *)how, &result);
-  mem_free(terms.indices);
-  mem_free(terms.order);
+  workspace_release(&space);
 }
 
 /* The gradient of filling empty rows goes to the values that were there, and else to the default.
@@ -123,8 +125,9 @@ static void compute_fill(void *state UNUSED, TF_OpKernelContext *context) {
     return;
   TF_Tensor *values = rows_output_vector(context, 0, map->count);
   TF_Tensor *rest = rows_output(context, 1, (shape){0});
-  int64_t *places = rows_scratch(context, map->count, sizeof *places);
-  bool *was_there = rows_scratch(context, gradient->count, sizeof *was_there);
+  workspace space = {.context = context};
+  int64_t *places = workspace_zeroed(&space, map->count, sizeof *places);
+  bool *was_there = workspace_zeroed(&space, gradient->count, sizeof *was_there);
   if (values && rest && places && was_there &&
       read_indices(context, 0, "reverse_index_map", gradient->count, places) &&
       rows_gather(context, values, gradient, places, map->count, 1)) {
@@ -134,8 +137,7 @@ static void compute_fill(void *state UNUSED, TF_OpKernelContext *context) {
       if (!was_there[i]) sum = wide_apply(WIDE_ADD, gradient->dtype, sum, wide_at(gradient, i));
     wide_set(rest, 0, sum);
   }
-  mem_free(places);
-  mem_free(was_there);
+  workspace_release(&space);
 }
 
 #define SEGMENT(how) COMBINER_KERNEL(compute_segment, how)

@@ -81,7 +81,8 @@ static void compute_product(void *attrs, TF_OpKernelContext *context) {
   TF_Tensor *output = kernel_allocate_output(context, 0, (shape){2, self.dims});
   if (!output || output->count == 0) return;
   TF_Tensor weights = {0}, b = {0};
-  int64_t *starts = rows_scratch(context, self.dims[0] + 2 + self.a.count, sizeof *starts);
+  workspace space = {.context = context};
+  int64_t *starts = workspace_zeroed(&space, self.dims[0] + 2 + self.a.count, sizeof *starts);
   if (starts && rows_temporary(context, output->dtype, (shape){1, &self.a.count}, &weights) &&
       arrange_b(context, self.adjoint_b, &b)) {
     int64_t *picks = starts + self.dims[0] + 2;
@@ -89,9 +90,9 @@ static void compute_product(void *attrs, TF_OpKernelContext *context) {
     combination_run(context, &(combination){output, tensor_data(&b), self.dims[1], starts, picks,
                                             &weights, COMBINE_SUM, self.adjoint_b});
   }
-  mem_free(starts);
-  tensor_clear(&weights);
   tensor_clear(&b);
+  tensor_clear(&weights);
+  workspace_release(&space);
 }
 
 static const builtin_op ops[] = {

@@ -98,13 +98,14 @@ static void output_sorted(TF_OpKernelContext *context, const sparse_tensor *self
       kernel_share_output(context, 1, self->values);
     return;
   }
-  int64_t *order = sparse_sort(context, tensor_data(self->indices), self->count, self->rank);
+  workspace space = {.context = context};
+  int64_t *order = sparse_sort(&space, tensor_data(self->indices), self->count, self->rank);
   TF_Tensor *indices = rows_output_matrix(context, 0, self->count, self->rank);
   TF_Tensor *values = rows_output_vector(context, 1, self->count);
   if (order && indices && values &&
       rows_gather(context, indices, self->indices, order, self->count, self->rank))
     rows_gather(context, values, self->values, order, self->count, 1);
-  mem_free(order);
+  workspace_release(&space);
 }
 
 static void compute_reorder(void *state UNUSED, TF_OpKernelContext *context) {

@@ -33,18 +33,17 @@ static void find_result(grouping *self, const int64_t *dims, bool keep_dims) {
       self->result.dims[self->result.rank++] = self->is_reduced[axis] ? 1 : dims[axis];
 }
 
-/* Needs `input` and `is_reduced`. The caller frees `keys` and `order`, whatever the outcome. */
-static bool make_groups(TF_OpKernelContext *context, grouping *self, bool keep_dims) {
+/* Needs `input` and `is_reduced`. */
+static bool make_groups(workspace *space, grouping *self, bool keep_dims) {
   const sparse_tensor *input = &self->input;
   find_result(self, sparse_dims(input), keep_dims);
-  self->order = NULL;
-  int64_t *key = self->keys = rows_scratch(context, input->count * self->result.rank, sizeof *key);
+  int64_t *key = self->keys = workspace_take(space, input->count * self->result.rank, sizeof *key);
   if (!key) return false;
   for (int64_t i = 0; i < input->count; i++)
     for (int axis = 0; axis < input->rank; axis++)
       if (keep_dims || !self->is_reduced[axis])
         *key++ = self->is_reduced[axis] ? 0 : sparse_entry(input, i)[axis];
-  self->order = sparse_sort(context, self->keys, input->count, self->result.rank);
+  self->order = sparse_sort(space, self->keys, input->count, self->result.rank);
   return self->order != NULL;
 }
 
@@ -139,10 +138,10 @@ static void reduce(TF_OpKernelContext *context, wide_op op, const attr_value *ke
       sparse_check_shape(&groups.input, true, &context->status) != TF_OK ||
       (is_dense && !check_kept_axes(context, &groups)))
     return;
-  if (make_groups(context, &groups, keep_dims->bits))
+  workspace space = {.context = context};
+  if (make_groups(&space, &groups, keep_dims->bits))
     (is_dense ? output_dense : output_sparse)(context, &groups, op);
-  mem_free(groups.keys);
-  mem_free(groups.order);
+  workspace_release(&space);
 }
 
 static void compute_sum(void *keep_dims, TF_OpKernelContext *context) {
@@ -192,9 +191,9 @@ static void compute_softmax(void *state UNUSED, TF_OpKernelContext *context) {
   if (!output) return;
   for (int axis = 0; axis < groups.input.rank; axis++)
     groups.is_reduced[axis] = axis == groups.input.rank - 1;
-  if (make_groups(context, &groups, false)) softmax_groups(&groups, output);
-  mem_free(groups.keys);
-  mem_free(groups.order);
+  workspace space = {.context = context};
+  if (make_groups(&space, &groups, false)) softmax_groups(&groups, output);
+  workspace_release(&space);
 }
 
 #define REDUCE(function)                                \

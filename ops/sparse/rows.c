@@ -14,12 +14,6 @@ TF_Tensor *rows_output_splits(TF_OpKernelContext *context, int index, int64_t ro
   return splits;
 }
 
-void *rows_scratch(TF_OpKernelContext *context, int64_t count, size_t size) {
-  void *items = mem_zeroed((size_t)count, size);
-  if (!items) status_no_memory(status_if_ok(&context->status));
-  return items;
-}
-
 bool rows_temporary(TF_OpKernelContext *context, TF_DataType dtype, shape dims, TF_Tensor *out) {
   tensor_layout layout;
   return tensor_layout_init(&layout, dtype, dims, &context->status) == TF_OK &&

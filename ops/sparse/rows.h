@@ -5,6 +5,7 @@
 
 #include "ops/elements.h"
 #include "ops/family.h"
+#include "ops/workspace.h"
 
 /* These allocate an output, unless the op has failed already. So only the last of several results
  * needs a check. */
@@ -21,9 +22,6 @@ static inline TF_Tensor *rows_output_matrix(TF_OpKernelContext *context, int ind
 
 /* Row splits for `rows` rows that hold `total` items. The first is set to 0. */
 TF_Tensor *rows_output_splits(TF_OpKernelContext *context, int index, int64_t rows, int64_t total);
-
-/* `count` zeroed items, for mem_free to end. */
-void *rows_scratch(TF_OpKernelContext *context, int64_t count, size_t size);
 
 /* Initializes an unset tensor. */
 bool rows_temporary(TF_OpKernelContext *context, TF_DataType dtype, shape dims, TF_Tensor *out);

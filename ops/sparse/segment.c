@@ -36,7 +36,8 @@ static void compute_segment(void *how, TF_OpKernelContext *context) {
   TF_Tensor *output = kernel_allocate_output(context, 0, shape_of(&result));
   if (!output || output->count == 0) return;
   int64_t segments = result.dims[0], count = context->inputs[1]->count;
-  int64_t *starts = rows_scratch(context, segments + 1 + count, sizeof *starts);
+  workspace space = {.context = context};
+  int64_t *starts = workspace_zeroed(&space, segments + 1 + count, sizeof *starts);
   if (!starts) return;
   int64_t *picks = starts + segments + 1;
   for (int64_t i = 0; i < count; i++) {
@@ -51,7 +52,7 @@ static void compute_segment(void *how, TF_OpKernelContext *context) {
                                           .starts = starts,
                                           .picks = picks,
                                           .combiner = *(const combiner *)how});
-  mem_free(starts);
+  workspace_release(&space);
 }
 
 #define SEGMENT(how) COMBINER_KERNEL(compute_segment, how)

@@ -119,9 +119,10 @@ static void compute_split(void *state UNUSED, TF_OpKernelContext *context) {
                   (long long)sparse_dims(&input)[axis]);
     return;
   }
-  int64_t *counts = rows_scratch(context, pieces, sizeof *counts);
+  workspace space = {.context = context};
+  int64_t *counts = workspace_zeroed(&space, pieces, sizeof *counts);
   if (counts) split(context, &input, axis, pieces, counts);
-  mem_free(counts);
+  workspace_release(&space);
 }
 
 static const builtin_op ops[] = {

@@ -38,21 +38,28 @@ typedef struct sort_keys {
   int64_t rank;
 } sort_keys;
 
-static int compare_entries(const void *first, const void *second, void *argument) {
-  const sort_keys *keys = argument;
-  int64_t a = *(const int64_t *)first, b = *(const int64_t *)second;
-  int order = sparse_compare(keys->coordinates + a * keys->rank, keys->coordinates + b * keys->rank,
-                             keys->rank);
-  return order ? order : (a > b) - (a < b);
+/* A merge sort, since qsort_r would allocate. `spare` has room for half of the entries. */
+static void sort_entries(const sort_keys *keys, int64_t *order, int64_t count, int64_t *spare) {
+  if (count < 2) return;
+  int64_t half = count / 2, rank = keys->rank;
+  sort_entries(keys, order, half, spare);
+  sort_entries(keys, order + half, count - half, spare);
+  memcpy(spare, order, (size_t)half * sizeof *order);
+  for (int64_t left = 0, right = half; left < half;) {
+    int64_t *to = &order[left + right - half];
+    bool takes_right =
+        right < count && sparse_compare(keys->coordinates + order[right] * rank,
+                                        keys->coordinates + spare[left] * rank, rank) < 0;
+    *to = takes_right ? order[right++] : spare[left++];
+  }
 }
 
-int64_t *sparse_sort(TF_OpKernelContext *context, const int64_t *coordinates, int64_t count,
-                     int64_t rank) {
-  int64_t *order = rows_scratch(context, count, sizeof *order);
+int64_t *sparse_sort(workspace *space, const int64_t *coordinates, int64_t count, int64_t rank) {
+  int64_t *order = workspace_take(space, count, sizeof *order + sizeof *order / 2);
   if (!order) return NULL;
   for (int64_t i = 0; i < count; i++) order[i] = i;
   if (!sparse_is_sorted(coordinates, count, rank))
-    qsort_r(order, (size_t)count, sizeof *order, compare_entries, &(sort_keys){coordinates, rank});
+    sort_entries(&(sort_keys){coordinates, rank}, order, count, order + count);
   return order;
 }
 

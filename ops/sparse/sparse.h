@@ -38,9 +38,8 @@ static inline int sparse_compare(const int64_t *a, const int64_t *b, int64_t ran
 
 bool sparse_is_sorted(const int64_t *coordinates, int64_t count, int64_t rank);
 
-/* The entries' numbers in row-major order, for mem_free to end. Equal entries keep their order. */
-int64_t *sparse_sort(TF_OpKernelContext *context, const int64_t *coordinates, int64_t count,
-                     int64_t rank);
+/* The entries' numbers in row-major order. Equal entries keep their order. */
+int64_t *sparse_sort(workspace *space, const int64_t *coordinates, int64_t count, int64_t rank);
 
 /* Fails the op because a coordinate is not in [0, size). Returns false. */
 COLD bool sparse_refuse_index(TF_OpKernelContext *context, int64_t entry, int64_t axis,

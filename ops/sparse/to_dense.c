@@ -44,7 +44,8 @@ static void compute_to_dense(void *validate_indices, TF_OpKernelContext *context
   int64_t count = indices->rank == 0 ? 1 : tensor_dims(indices)[0];
   /* Indices without columns take no memory, and can claim any number of rows. */
   if (result.rank == 0 && values->rank == 0 && count > 2) count = 2;
-  int64_t *places = rows_scratch(context, count, sizeof *places);
+  workspace space = {.context = context};
+  int64_t *places = workspace_zeroed(&space, count, sizeof *places);
   /* Most are matrices, whose loop the compiler can unroll. */
   if (places &&
       (result.rank == 2 ? locate_all(context, count, (shape){2, result.dims}, places)
@@ -55,7 +56,7 @@ static void compute_to_dense(void *validate_indices, TF_OpKernelContext *context
     if (output && kernel_fill(context, output, tensor_data(context->inputs[3])))
       rows_scatter(context, output, values, places, count, 1);
   }
-  mem_free(places);
+  workspace_release(&space);
 }
 
 static const builtin_op ops[] = {

@@ -1,8 +1,7 @@
 #include "ops/image/boxes/box_set.h"
 
 #include <math.h>
-
-#include "core/mem.h"
+#include <string.h>
 
 enum {
   BLOCK_BOXES = 16,
@@ -78,43 +77,54 @@ static int32_t member_at(const box_set *self, int32_t rank) {
   return self->blocks[rank / BLOCK_BOXES].index[rank % BLOCK_BOXES];
 }
 
-/* Cuts the boxes into upright strips, and each strip into about as many blocks. */
-static bool plant_tree(box_set *self, const heap_entry *waiting, int64_t waiting_count) {
-  int64_t count = self->count + waiting_count, leaves = 1, strip = BLOCK_BOXES;
+static int64_t blocks_for(int64_t count) { return count / BLOCK_BOXES + 1; }
+
+static int64_t leaves_for(int64_t count) {
+  int64_t leaves = 1;
   while (leaves * BLOCK_BOXES < count) leaves *= 2;
-  while (strip * strip < count * BLOCK_BOXES) strip *= 2;
-  box_tree *tree = self->tree = mem_alloc(sizeof *tree);
-  if (!tree) return false;
-  *tree = (box_tree){leaves, mem_alloc(2 * (size_t)leaves * sizeof(box)),
-                     mem_zeroed((size_t)(count / BLOCK_BOXES + 1), sizeof(box_block)),
-                     mem_alloc((size_t)self->boxes.count * sizeof(int32_t))};
-  heap_entry *order = mem_alloc((size_t)count * sizeof *order);
-  bool has_memory = tree->bounds && tree->leaves && tree->places && order;
-  if (has_memory) {
-    memcpy(order + self->count, waiting, (size_t)waiting_count * sizeof *order);
-    for (int32_t rank = 0; rank < self->count; rank++)
-      order[rank] = heap_entry_of(0, member_at(self, rank));
-    sort_by_centre(&self->boxes, order, count, true);
-    for (int64_t i = 0; i < count; i += strip)
-      sort_by_centre(&self->boxes, order + i, count - i < strip ? count - i : strip, false);
-    for (int64_t i = 0; i < count; i++) tree->places[heap_index_of(order[i])] = (int32_t)i;
-    for (int64_t node = 0; node < 2 * leaves; node++)
-      tree->bounds[node] = (box){INFINITY, INFINITY, -INFINITY, -INFINITY};
-    for (int32_t rank = 0; rank < self->count; rank++)
-      tree_add(tree, box_at(&self->boxes, member_at(self, rank)), rank, member_at(self, rank));
-  }
-  mem_free(order);
-  return has_memory;
+  return leaves;
 }
 
-bool box_set_add(box_set *self, int32_t index, const heap_entry *waiting, int64_t waiting_count) {
-  if (self->count % BLOCK_BOXES == 0) {
-    size_t used = (size_t)self->count / BLOCK_BOXES;
-    box_block *blocks = mem_grow(self->blocks, used, &self->block_capacity, sizeof *blocks);
-    if (!blocks) return false;
-    self->blocks = blocks;
-    memset(&blocks[used], 0, sizeof *blocks);
-  }
+size_t box_set_bytes(int32_t box_count, int32_t limit) {
+  size_t members = (size_t)blocks_for(limit) * sizeof(box_block);
+  if (limit < TREE_FROM) return members;
+  return members + sizeof(box_tree) + 2 * (size_t)leaves_for(box_count) * sizeof(box) +
+         (size_t)blocks_for(box_count) * sizeof(box_block) +
+         (size_t)box_count * (sizeof(heap_entry) + sizeof(int32_t));
+}
+
+box_set box_set_in(void *memory, box_array boxes, int32_t limit) {
+  box_block *blocks = memory;
+  return (box_set){boxes, .blocks = blocks, .room_for_tree = (void *)(blocks + blocks_for(limit))};
+}
+
+/* Cuts the boxes into upright strips, and each strip into about as many blocks. */
+static void plant_tree(box_set *self, const heap_entry *waiting, int64_t waiting_count) {
+  int64_t count = self->count + waiting_count, leaves = leaves_for(count), strip = BLOCK_BOXES;
+  while (strip * strip < count * BLOCK_BOXES) strip *= 2;
+  box_tree *tree = self->tree = self->room_for_tree;
+  heap_entry *order = (heap_entry *)(tree + 1);
+  tree->first_leaf = leaves;
+  tree->bounds = (box *)(order + count);
+  tree->leaves = (box_block *)(tree->bounds + 2 * leaves);
+  tree->places = (int32_t *)(tree->leaves + blocks_for(count));
+  memset(tree->leaves, 0, (size_t)blocks_for(count) * sizeof(box_block));
+  memcpy(order + self->count, waiting, (size_t)waiting_count * sizeof *order);
+  for (int32_t rank = 0; rank < self->count; rank++)
+    order[rank] = heap_entry_of(0, member_at(self, rank));
+  sort_by_centre(&self->boxes, order, count, true);
+  for (int64_t i = 0; i < count; i += strip)
+    sort_by_centre(&self->boxes, order + i, count - i < strip ? count - i : strip, false);
+  for (int64_t i = 0; i < count; i++) tree->places[heap_index_of(order[i])] = (int32_t)i;
+  for (int64_t node = 0; node < 2 * leaves; node++)
+    tree->bounds[node] = (box){INFINITY, INFINITY, -INFINITY, -INFINITY};
+  for (int32_t rank = 0; rank < self->count; rank++)
+    tree_add(tree, box_at(&self->boxes, member_at(self, rank)), rank, member_at(self, rank));
+}
+
+void box_set_add(box_set *self, int32_t index, const heap_entry *waiting, int64_t waiting_count) {
+  if (self->count % BLOCK_BOXES == 0)
+    memset(&self->blocks[self->count / BLOCK_BOXES], 0, sizeof(box_block));
   box b = box_at(&self->boxes, index);
   int32_t rank = self->count++;
   block_put(self->blocks, rank, b, rank, index);
@@ -122,17 +132,7 @@ bool box_set_add(box_set *self, int32_t index, const heap_entry *waiting, int64_
   /* The tree takes time for every waiting box, which pays only after enough comparisons. */
   bool pays = self->count >= TREE_FROM &&
               (int64_t)self->count * self->count >= waiting_count * (TREE_FROM / 2);
-  return self->tree || !pays || plant_tree(self, waiting, waiting_count);
-}
-
-void box_set_destroy(box_set *self) {
-  if (self->tree) {
-    mem_free(self->tree->bounds);
-    mem_free(self->tree->leaves);
-    mem_free(self->tree->places);
-  }
-  mem_free(self->tree);
-  mem_free(self->blocks);
+  if (pays && !self->tree) plant_tree(self, waiting, waiting_count);
 }
 
 typedef struct search {

@@ -20,16 +20,18 @@ typedef struct box_set {
   box_array boxes;
   int32_t count;
   struct box_block *blocks; /* of the members in the order of their adding */
-  size_t block_capacity;
-  struct box_tree *tree; /* NULL while the set is small */
+  struct box_tree *tree;    /* NULL while the set is small */
+  struct box_tree *room_for_tree;
 } box_set;
 
-/* A set starts as `{.boxes = boxes}`. */
-void box_set_destroy(box_set *self);
+/* The bytes that a set of at most `limit` of so many boxes needs. */
+size_t box_set_bytes(int32_t box_count, int32_t limit);
+/* An empty set in that much memory, which must be aligned for pointers. */
+box_set box_set_in(void *memory, box_array boxes, int32_t limit);
 
 /* Adds box `index`. Those that are added later must be among the `waiting` ones of every earlier
- * call. False if memory ran out. */
-bool box_set_add(box_set *self, int32_t index, const heap_entry *waiting, int64_t waiting_count);
+ * call. */
+void box_set_add(box_set *self, int32_t index, const heap_entry *waiting, int64_t waiting_count);
 
 /* A member's rank is the number of those that were added before it. */
 typedef struct box_overlap {

@@ -85,14 +85,14 @@ static const float *corners_of(const combining *self, int64_t image, int64_t cla
          4 * (image * sizes->boxes * sizes->box_lists + class % sizes->box_lists);
 }
 
-static void suppress_classes(void *job, int64_t begin, int64_t end) {
+static void suppress_classes(void *job, int64_t begin, int64_t end, void *scratch) {
   const combining *self = job;
   for (int64_t i = begin; i < end; i++) {
     int64_t image = i / self->sizes.classes, class = i % self->sizes.classes;
     suppression one = self->first;
     one.boxes.corners = corners_of(self, image, class);
     one.scores += image * self->sizes.boxes * self->sizes.classes + class;
-    self->counts[i] = suppress_boxes(&one, self->selected + i * one.limit);
+    self->counts[i] = suppress_boxes(&one, self->selected + i * one.limit, scratch);
   }
 }
 
@@ -129,19 +129,16 @@ static void merge_images(void *job, int64_t begin, int64_t end, void *scratch) {
 static void combine(TF_OpKernelContext *context, combining *job) {
   int64_t lists = job->sizes.batch * job->sizes.classes, room = job->first.limit;
   int64_t image_room = job->sizes.classes * room;
-  job->selected = mem_alloc((size_t)(lists * room) * sizeof *job->selected);
-  job->counts = mem_alloc((size_t)lists * sizeof *job->counts);
-  bool has_memory = job->selected && job->counts;
-  if (has_memory)
-    kernel_parallel_for(context, lists, job->sizes.boxes * 200, suppress_classes, job);
-  for (int64_t i = 0; has_memory && i < lists; i++) has_memory = job->counts[i] >= 0;
-  if (has_memory)
-    image_parallel_for(context, job->sizes.batch, image_room * 100,
-                       (size_t)image_room * sizeof(heap_entry), merge_images, job);
-  else
-    status_no_memory(&context->status);
-  mem_free(job->counts);
-  mem_free(job->selected);
+  workspace space = {.context = context};
+  job->selected = workspace_take(&space, lists * room, sizeof *job->selected);
+  job->counts = workspace_take(&space, lists, sizeof *job->counts);
+  if (job->selected && job->counts)
+    kernel_parallel_for_with_scratch(context, lists, job->sizes.boxes * 200,
+                                     suppress_scratch_bytes(&job->first), suppress_classes, job);
+  if (context->status.code == TF_OK)
+    kernel_parallel_for_with_scratch(context, job->sizes.batch, image_room * 100,
+                                     (size_t)image_room * sizeof(heap_entry), merge_images, job);
+  workspace_release(&space);
 }
 
 static void compute(void *state, TF_OpKernelContext *context) {

@@ -120,22 +120,18 @@ static void compute(void *state, TF_OpKernelContext *context) {
       .rounds_to_half = is_half};
   if (check_scalars(attrs, &job, &context->status) != TF_OK) return;
 
-  size_t widened = is_half ? (size_t)(boxes->count + scores->count) : 0;
-  selected_box *selected =
-      mem_alloc((size_t)job.limit * sizeof *selected + widened * sizeof(float));
-  int32_t count = -1;
-  if (selected) {
-    float *room = (float *)(selected + job.limit);
+  workspace space = {.context = context};
+  selected_box *selected = workspace_take(&space, job.limit, sizeof *selected);
+  void *scratch = workspace_take(&space, 1, suppress_scratch_bytes(&job));
+  float *room = workspace_take(&space, is_half ? boxes->count + scores->count : 0, sizeof *room);
+  if (selected && scratch && room) {
     job.scores = floats_of(scores, room);
     job.boxes.corners = floats_of(boxes, room + (is_half ? scores->count : 0));
     if (attrs->takes_matrix) job.overlaps = job.boxes.corners;
-    count = suppress_boxes(&job, selected);
-  }
-  if (count < 0)
-    status_no_memory(&context->status);
-  else
+    int32_t count = suppress_boxes(&job, selected, scratch);
     set_outputs(context, selected, count, attrs->pads ? limit.value : count);
-  mem_free(selected);
+  }
+  workspace_release(&space);
 }
 
 #define NMS_CODE .code = {.create = create, .compute = compute, .destroy = mem_free}

@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "core/mem.h"
-
 typedef struct selection {
   const suppression *job;
   heap_entry *waiting;
@@ -26,9 +24,9 @@ static float unrounded_threshold(const suppression *job) {
   return rounded(job, middle) > threshold ? nextafterf(middle, 0) : middle;
 }
 
-static bool select_box(selection *self, int32_t index, float score) {
+static void select_box(selection *self, int32_t index, float score) {
   self->selected[self->count++] = (selected_box){index, score};
-  return self->job->overlaps || box_set_add(&self->set, index, self->waiting, self->waiting_count);
+  if (!self->job->overlaps) box_set_add(&self->set, index, self->waiting, self->waiting_count);
 }
 
 static bool wants_more(const selection *self) {
@@ -42,16 +40,15 @@ static bool exceeds_in_matrix(const selection *self, int32_t index) {
   return false;
 }
 
-static bool select_hard(selection *self) {
+static void select_hard(selection *self) {
   const suppression *job = self->job;
   float threshold = unrounded_threshold(job);
   while (wants_more(self)) {
     int32_t index = heap_index_of(heap_pop(self->waiting, self->waiting_count--));
     bool overlaps = job->overlaps ? exceeds_in_matrix(self, index)
                                   : box_set_find(&self->set, index, 0, threshold, NULL) > 0;
-    if (!overlaps && !select_box(self, index, job->scores[index * job->score_stride])) return false;
+    if (!overlaps) select_box(self, index, job->scores[index * job->score_stride]);
   }
-  return true;
 }
 
 /* What soft suppression knows of a box. */
@@ -75,15 +72,20 @@ static float decay(const suppression *job, float score, const box_overlap *overl
   return score;
 }
 
-static bool select_soft(selection *self) {
+static size_t soft_bytes(const suppression *job) {
+  if (!(job->sigma > 0)) return 0;
+  return (size_t)job->boxes.count * sizeof(candidate) +
+         (size_t)job->limit * (sizeof(box_overlap) + sizeof(heap_entry));
+}
+
+static void select_soft(selection *self, void *scratch) {
   const suppression *job = self->job;
-  candidate *candidates = mem_alloc((size_t)job->boxes.count * sizeof *candidates);
-  box_overlap *overlaps = mem_alloc((size_t)job->limit * sizeof *overlaps);
-  heap_entry *order = mem_alloc((size_t)job->limit * sizeof *order);
-  bool has_memory = candidates && overlaps && order;
-  for (int32_t i = 0; has_memory && i < job->boxes.count; i++)
+  heap_entry *order = scratch;
+  box_overlap *overlaps = (box_overlap *)(order + job->limit);
+  candidate *candidates = (candidate *)(overlaps + job->limit);
+  for (int32_t i = 0; i < job->boxes.count; i++)
     candidates[i] = (candidate){job->scores[i * job->score_stride], 0};
-  while (has_memory && wants_more(self)) {
+  while (wants_more(self)) {
     int32_t index = heap_index_of(self->waiting[0]);
     candidate old = candidates[index];
     int32_t found = box_set_find(&self->set, index, old.compared, 0, overlaps);
@@ -94,26 +96,28 @@ static bool select_soft(selection *self) {
       continue;
     }
     heap_pop(self->waiting, self->waiting_count--);
-    if (score == old.score) has_memory = select_box(self, index, score);
+    if (score == old.score) select_box(self, index, score);
   }
-  mem_free(order);
-  mem_free(overlaps);
-  mem_free(candidates);
-  return has_memory;
 }
 
-int32_t suppress_boxes(const suppression *job, selected_box *out) {
-  selection self = {.job = job, .set = {.boxes = job->boxes}, .selected = out};
-  self.waiting = mem_alloc((size_t)job->boxes.count * sizeof *self.waiting);
-  if (!self.waiting) return -1;
+size_t suppress_scratch_bytes(const suppression *job) {
+  return (size_t)job->boxes.count * sizeof(heap_entry) + soft_bytes(job) +
+         box_set_bytes(job->boxes.count, job->limit);
+}
+
+int32_t suppress_boxes(const suppression *job, selected_box *out, void *scratch) {
+  selection self = {.job = job, .waiting = scratch, .selected = out};
+  char *soft = (char *)(self.waiting + job->boxes.count);
+  self.set = box_set_in(soft + soft_bytes(job), job->boxes, job->limit);
   for (int32_t i = 0; i < job->boxes.count; i++) {
     float score = job->scores[i * job->score_stride];
     self.waiting[self.waiting_count] = heap_entry_of(score, i);
     self.waiting_count += score > job->score_threshold;
   }
   heap_make(self.waiting, self.waiting_count);
-  bool has_memory = job->sigma > 0 ? select_soft(&self) : select_hard(&self);
-  box_set_destroy(&self.set);
-  mem_free(self.waiting);
-  return has_memory ? self.count : -1;
+  if (job->sigma > 0)
+    select_soft(&self, soft);
+  else
+    select_hard(&self);
+  return self.count;
 }

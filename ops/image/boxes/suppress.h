@@ -24,8 +24,11 @@ typedef struct selected_box {
   float score;
 } selected_box;
 
-/* Returns how many boxes it has put into `out`, or -1 if memory ran out. */
-int32_t suppress_boxes(const suppression *job, selected_box *out);
+/* The memory that suppress_boxes needs. */
+size_t suppress_scratch_bytes(const suppression *job);
+
+/* Returns how many boxes it has put into `out`. `scratch` is aligned for pointers. */
+int32_t suppress_boxes(const suppression *job, selected_box *out, void *scratch);
 
 static inline TF_Code suppress_check_iou(float threshold, TF_Status *status) {
   if (threshold >= 0 && threshold <= 1) return TF_OK;

@@ -131,7 +131,7 @@ static void compute(void *state, TF_OpKernelContext *context) {
   size_t scratch = image_interpolation_scratch(image_dims_of(context->inputs[CROP_IMAGES]).width,
                                                to.width, to.channels) +
                    (size_t)(to.height + to.width) * sizeof(image_tap);
-  image_parallel_for(
+  kernel_parallel_for_with_scratch(
       context, to.batch * to.height, to.width * (60 + 16 * to.channels), scratch, crop_rows,
       &(cropping){state, kernel_host_engines(context)->image, context->inputs, output});
 }

@@ -13,15 +13,15 @@ void filter_normalize(float *weights, int64_t count) {
   for (int64_t i = 0; i < count; i++) weights[i] *= inverse;
 }
 
-/* Fills in `count` spans. Gives their weights, for mem_free to end, or NULL without memory. */
-static float *set_spans(const filter_axis *axis, image_span *spans, int64_t count,
-                        int64_t *out_total) {
+/* Fills in `count` spans. False without memory for their weights. */
+static bool set_spans(workspace *space, const filter_axis *axis, image_span *spans, int64_t count,
+                      int64_t *out_total) {
   *out_total = 0;
   for (int64_t i = 0; i < count; i++) {
     spans[i] = axis->locate(axis, i);
     *out_total += spans[i].count;
   }
-  float *all = mem_alloc((size_t)*out_total * sizeof *all), *weights = all;
+  float *all = workspace_take(space, *out_total, sizeof *all), *weights = all;
   for (int64_t i = 0; all && i < count; weights += spans[i++].count) {
     axis->weigh(axis, i, spans[i], weights);
     spans[i].weights = weights;
@@ -70,12 +70,11 @@ void filter_images(TF_OpKernelContext *context, const filter_axis axes[2], float
   TF_Tensor *output = context->outputs[0];
   image_dims from = image_dims_of(input), to = image_dims_of(output);
   int64_t row_terms = 0, column_terms = 0;
-  image_span *spans = mem_alloc((size_t)(to.height + to.width) * sizeof *spans);
-  image_range *used = mem_alloc((size_t)to.width * sizeof *used);
-  float *row_weights = spans && used ? set_spans(&axes[0], spans, to.height, &row_terms) : NULL;
-  float *column_weights =
-      row_weights ? set_spans(&axes[1], spans + to.height, to.width, &column_terms) : NULL;
-  if (column_weights) {
+  workspace space = {.context = context};
+  image_span *spans = workspace_take(&space, to.height + to.width, sizeof *spans);
+  image_range *used = workspace_take(&space, to.width, sizeof *used);
+  if (spans && used && set_spans(&space, &axes[0], spans, to.height, &row_terms) &&
+      set_spans(&space, &axes[1], spans + to.height, to.width, &column_terms)) {
     filtering job = {kernel_host_engines(context)->image,
                      input,
                      {.rows = spans,
@@ -88,15 +87,11 @@ void filter_images(TF_OpKernelContext *context, const filter_axis axes[2], float
                       .output = tensor_data(output)}};
     int64_t work = row_terms / to.height * from.width * from.channels * 4 +
                    column_terms * (20 + 4 * from.channels);
-    image_parallel_for(context, to.batch * to.height, work,
-                       image_filter_scratch(from.width, from.channels), filter_rows, &job);
-  } else {
-    status_no_memory(&context->status);
+    kernel_parallel_for_with_scratch(context, to.batch * to.height, work,
+                                     image_filter_scratch(from.width, from.channels), filter_rows,
+                                     &job);
   }
-  mem_free(column_weights);
-  mem_free(row_weights);
-  mem_free(used);
-  mem_free(spans);
+  workspace_release(&space);
 }
 
 /* Allocates the output of a resize op, and makes two axes like `model`. False if that is all. */

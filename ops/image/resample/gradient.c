@@ -63,13 +63,14 @@ static void spread(TF_OpKernelContext *context, resize_alignment alignment, shap
     return;
   }
   image_dims to = image_dims_of(output);
-  image_tap *taps = resize_new_taps(context, alignment, nearest, to, image_dims_of(gradients));
+  workspace space = {.context = context};
+  image_tap *taps = resize_new_taps(&space, alignment, nearest, to, image_dims_of(gradients));
   if (!taps) return;
   int64_t rows = to.batch * to.height;
-  image_parallel_for(context, rows, (gradients->count + output->count) / rows * 50,
-                     (size_t)(to.width * to.channels) * sizeof(double), sum_rows,
-                     &(spreading){gradients, output, taps, nearest});
-  mem_free(taps);
+  kernel_parallel_for_with_scratch(context, rows, (gradients->count + output->count) / rows * 50,
+                                   (size_t)(to.width * to.channels) * sizeof(double), sum_rows,
+                                   &(spreading){gradients, output, taps, nearest});
+  workspace_release(&space);
 }
 
 static TF_Code bilinear_rule(const rule_inputs *inputs, shape_buffer *out, TF_Status *status) {

@@ -52,13 +52,10 @@ static void set_taps(resize_alignment alignment, bool nearest, int64_t original,
                       : resize_tap_at(resize_position(alignment, step, i), original);
 }
 
-image_tap *resize_new_taps(TF_OpKernelContext *context, resize_alignment alignment, bool nearest,
+image_tap *resize_new_taps(workspace *space, resize_alignment alignment, bool nearest,
                            image_dims original, image_dims resized) {
-  image_tap *taps = mem_alloc((size_t)(resized.height + resized.width) * sizeof *taps);
-  if (!taps) {
-    status_no_memory(&context->status);
-    return NULL;
-  }
+  image_tap *taps = workspace_take(space, resized.height + resized.width, sizeof *taps);
+  if (!taps) return NULL;
   set_taps(alignment, nearest, original.height, resized.height, taps);
   set_taps(alignment, nearest, original.width, resized.width, taps + resized.height);
   return taps;

@@ -52,9 +52,9 @@ static inline image_tap resize_tap_at(float position, int64_t size) {
                      (int32_t)image_clamp(lower + (fraction > 0), 0, size - 1), fraction};
 }
 
-/* A tap for each resized row, and then one for each column, for mem_free to end. With `nearest`,
+/* A tap for each resized row, and then one for each column. With `nearest`,
  * each is on one pixel. Without memory it fails the op, and gives NULL. */
-image_tap *resize_new_taps(TF_OpKernelContext *context, resize_alignment alignment, bool nearest,
+image_tap *resize_new_taps(workspace *space, resize_alignment alignment, bool nearest,
                            image_dims original, image_dims resized);
 
 static inline image_view resize_view(const TF_Tensor *images, int64_t index) {

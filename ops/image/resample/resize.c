@@ -85,7 +85,8 @@ static void resize(TF_OpKernelContext *context, resize_alignment alignment, shap
   TF_Tensor *output = kernel_allocate_output(context, 0, shape_of(&result));
   if (!output || output->count == 0) return;
   image_dims to = image_dims_of(output);
-  image_tap *taps = resize_new_taps(context, alignment, nearest, image_dims_of(input), to);
+  workspace space = {.context = context};
+  image_tap *taps = resize_new_taps(&space, alignment, nearest, image_dims_of(input), to);
   if (!taps) return;
   resizing job = {kernel_host_engines(context)->image, input, output, taps};
   int64_t rows = to.batch * to.height,
@@ -93,11 +94,11 @@ static void resize(TF_OpKernelContext *context, resize_alignment alignment, shap
   if (nearest)
     kernel_parallel_for(context, rows, to.width * (20 + 2 * pixel_bytes), pick_rows, &job);
   else
-    image_parallel_for(
+    kernel_parallel_for_with_scratch(
         context, rows, to.width * (40 + 3 * pixel_bytes),
         image_interpolation_scratch(image_dims_of(input).width, to.width, to.channels),
         interpolate_rows, &job);
-  mem_free(taps);
+  workspace_release(&space);
 }
 
 /* A float cannot tell the positions of more pixels apart. */

@@ -138,17 +138,15 @@ static void compute(void *state, TF_OpKernelContext *context) {
   TF_Tensor *output = kernel_output_by_rule(context, transform_rule);
   if (!output) return;
   image_dims dims = image_dims_of(output);
-  void *fill = mem_zeroed((size_t)dims.channels, dtype_size(output->dtype));
-  if (!fill) {
-    status_no_memory(&context->status);
-    return;
-  }
+  workspace space = {.context = context};
+  void *fill = workspace_zeroed(&space, dims.channels, dtype_size(output->dtype));
+  if (!fill) return;
   for (int64_t c = 0; context->plan->input_count > TRANSFORM_FILL && c < dims.channels; c++)
     image_store(output->dtype, fill, c,
                 *(const float *)tensor_data(context->inputs[TRANSFORM_FILL]));
   kernel_parallel_for(context, dims.batch * dims.height, dims.width * (400 + 50 * dims.channels),
                       transform_rows, &(transforming){state, context->inputs, output, fill});
-  mem_free(fill);
+  workspace_release(&space);
 }
 
 CREATE_FUNCTION(create, transform_attrs, read_attrs)
