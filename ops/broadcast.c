@@ -12,6 +12,8 @@ TF_Code broadcast_shapes(shape a, shape b, int64_t dims[SHAPE_MAX_RANK], shape *
       dims[rank - 1 - i] = x == 1 ? y : x;
     else if (x == SHAPE_UNKNOWN || y == SHAPE_UNKNOWN)
       dims[rank - 1 - i] = larger > 1 ? larger : SHAPE_UNKNOWN;
+    else if (!status) /* describing the shapes would allocate */
+      return TF_INVALID_ARGUMENT;
     else
       return status_invalid(status, "shapes %s and %s cannot be broadcast together",
                             SHAPE_STRING(a), SHAPE_STRING(b));

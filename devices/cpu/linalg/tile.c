@@ -114,18 +114,20 @@ static bool has_whole_vectors(const tile_method *self, const product *part) {
 }
 
 /* Whether panels are read often enough, and lie badly enough, to gain from a copy. */
-static bool gains_from_copy(const tile_method *self, const product *whole, int64_t rows) {
+static bool gains_from_copy(const tile_method *self, const product *whole, int64_t rows,
+                            bool is_aligned) {
   int64_t row_bytes = whole->b_strides.row * element_bytes(whole);
   return rows >= 2 * (int64_t)PANEL_STEP_ROWS &&
          ((row_bytes > self->loops->panel_bytes &&
            row_bytes * self->block_depth > FIRST_CACHE_BYTES) ||
           (rows >= 8 * (int64_t)PANEL_STEP_ROWS &&
-           ((uintptr_t)whole->b | (uintptr_t)row_bytes) % (uintptr_t)self->loops->vector_bytes));
+           (!is_aligned || row_bytes % self->loops->vector_bytes)));
 }
 
+/* Enough wherever `b` lies, since a plan's scratch buffer must serve any address of an input. */
 static int64_t panel_copy_bytes(const tile_method *self, const product *whole, int64_t rows) {
   if (self->loop || self->packed ||
-      (has_whole_vectors(self, whole) && !gains_from_copy(self, whole, rows)))
+      (has_whole_vectors(self, whole) && !gains_from_copy(self, whole, rows, false)))
     return 0;
   return round_up(self->block_depth * self->loops->panel_bytes, MEM_ALIGNMENT);
 }
@@ -180,7 +182,8 @@ static void run_panels(const tile_method *self, const product *block, const void
   const matmul_sizes n = block->sizes;
   const matrix_strides strides = block->b_strides;
   int64_t size = element_bytes(block), width = self->column_unit;
-  bool copies = !self->packed && gains_from_copy(self, block, n.rows);
+  bool is_aligned = ((uintptr_t)block->b & (uintptr_t)(self->loops->vector_bytes - 1)) == 0;
+  bool copies = !self->packed && gains_from_copy(self, block, n.rows, is_aligned);
   int64_t steps = n.rows / PANEL_STEP_ROWS;
   uint64_t pace =
       (uint64_t)(steps > 4 ? loop_parts(4 * (int64_t)PANEL_PACE_UNIT, steps) : PANEL_PACE_UNIT);

@@ -72,8 +72,8 @@ static float decay(const suppression *job, float score, const box_overlap *overl
   return score;
 }
 
+/* These are set aside whatever sigma is, since a plan may not know it. */
 static size_t soft_bytes(const suppression *job) {
-  if (!(job->sigma > 0)) return 0;
   return (size_t)job->boxes.count * sizeof(candidate) +
          (size_t)job->limit * (sizeof(box_overlap) + sizeof(heap_entry));
 }
