@@ -115,8 +115,9 @@ static bool is_view(const builder *self, const program_step *step) {
 static bool is_fixed(const builder *self, const program_step *step) {
   if (step->kind != STEP_KERNEL) return false;
   const op_def *def = step->plan->def;
-  bool is = !((def->flags & OP_STATEFUL) || (def->traits & OP_TOUCHES_FILES)) ||
-            ((def->traits & OP_CHANGES_NO_STATE) && !step->plan->kernel->origin);
+  bool is =
+      !((def->flags & OP_STATEFUL) || (def->traits & OP_TOUCHES_FILES)) ||
+      ((def->traits & (OP_CHANGES_NO_STATE | OP_FORWARDS_INPUTS)) && !step->plan->kernel->origin);
   for (uint32_t i = 0; is && i < step->output_count; i++)
     is = operand_of(self, step, step->input_count + i)->form;
   return is;
