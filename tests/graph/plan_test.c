@@ -452,6 +452,33 @@ static void threads_run_a_signature_with_no_allocation(void **state UNUSED) {
   opyard_plan_delete(plan);
 }
 
+#define INDEX(name, value) \
+  NODE(name, "Const",      \
+       TYPE("dtype", INT32) ATTR("value", "tensor { dtype: DT_INT32 int_val: " #value " }"))
+
+/* A write keeps its input, so it must never become a fixed step. Here the second item would then
+ * take the bytes of the first. */
+static void a_tensor_array_keeps_nothing_in_the_scratch(void **state UNUSED) {
+  TF_Graph *graph = test_import(
+      FEED("x", FLOAT) INDEX("0", 0) INDEX("1", 1) INDEX("2", 2) NODE(
+          "array", "TensorArrayV3", IN("2") TYPE("dtype", FLOAT)) NODE("a", "Neg", IN("x") FLOATS)
+          NODE("first", "TensorArrayWriteV3", IN("array") IN("0") IN("a") IN("array:1") FLOATS)
+              NODE("b", "Sub", IN("x") IN("first") FLOATS) NODE(
+                  "second", "TensorArrayWriteV3", IN("array") IN("1") IN("b") IN("first") FLOATS)
+                  NODE("y", "TensorArrayReadV3",
+                       IN("array") IN("0") IN("second") TYPE("dtype", FLOAT)));
+  TF_Output x = {TF_GraphOperationByName(graph, "x"), 0},
+            y = {TF_GraphOperationByName(graph, "y"), 0};
+  TF_Session *session = test_session(graph);
+  opyard_plan *plan =
+      opyard_plan_from_session(session, &x, 1, &y, 1, ITEMS(ITEM(TF_FLOAT, 1)), 0, test_status);
+  float in = 3, out;
+  assert_ok(call(plan, DL_FLOATS(&in, 1), DL_FLOATS(&out, 1)));
+  assert_true(out == -3);
+  opyard_plan_delete(plan);
+  TF_DeleteSession(session, test_status);
+}
+
 static void an_assigned_variable_never_gives_a_stale_result(void **state UNUSED) {
   TF_Graph *graph =
       test_import(FEED("x", FLOAT) NODE("v", "VarHandleOp",
@@ -569,6 +596,7 @@ int main(void) {
       cmocka_unit_test(a_users_kernel_runs_only_in_calls_and_keeps_to_its_shapes),
       cmocka_unit_test(wrong_options_and_a_deleted_context_are_named),
       cmocka_unit_test(threads_run_a_signature_with_no_allocation),
+      cmocka_unit_test(a_tensor_array_keeps_nothing_in_the_scratch),
       cmocka_unit_test(an_assigned_variable_never_gives_a_stale_result),
       cmocka_unit_test(any_allocation_can_fail),
   };
