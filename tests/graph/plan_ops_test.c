@@ -10,12 +10,37 @@
 #include "testing/generate.h"
 #include "tests/support/heap.h"
 
+enum { ALWAYS = -1 };
+
 /* The ops whose plans allocate although their shapes are fixed. */
-static const struct exception {
-  const char *ops, *reason;
-} exceptions[] = {
-    {" ", "none"},
+typedef struct exception {
+  const char *ops;
+  int argument; /* it does not if this is its only argument; or ALWAYS */
+} exception;
+
+static const exception exceptions[] = {
+    /* LAPACK allocates by itself, and tells only the thread with a matrix what it needs for that.
+     */
+    {" Cholesky LogMatrixDeterminant Lu MatrixDeterminant MatrixInverse MatrixSolve MatrixSolveLs "
+     "MatrixTriangularSolve Qr SelfAdjointEigV2 Svd ",
+     ALWAYS},
+    /* A plan measures its kernels on zeros. These refuse them as a setting, such as a window, a
+     * scale or a sample rate, or their memory depends on that setting. */
+    {" CombinedNonMaxSuppression HistogramFixedWidth MaxPoolGradV2 Mfcc ScaleAndTranslate "
+     "StatelessShuffle ",
+     0},
+    /* The same for the splits or the indices of their values. */
+    {" RaggedBincount SparseBincount SparseReorder ", 1},
+    {" SparseConcat ", ALWAYS},
 };
+
+static const exception *exception_for(const char *op) {
+  char word[128];
+  TEST_KEEP(word, " %s ", op);
+  for (size_t i = 0; i < COUNT_OF(exceptions); i++)
+    if (strstr(exceptions[i].ops, word)) return &exceptions[i];
+  return NULL;
+}
 
 enum { GUARD = 64, GARBAGE = 0xA5, ATTEMPTS = 8, THREADS = 3 };
 /* As testing/generate.c numbers its rounds. */
@@ -159,7 +184,8 @@ static long call_plan(const trial *self, const opyard_plan *plan, bool gives_scr
     const TF_Tensor *value = given[input_count] = self->call->inputs[i];
     inputs[input_count] = *opyard_plan_input(plan, input_count);
     void *data = buffer_init(next++, tensor_bytes(value), dtype_size(value->dtype));
-    inputs[input_count++].data = memcpy(data, tensor_data(value), tensor_bytes(value));
+    memcpy(data, tensor_data(value), tensor_bytes(value));
+    inputs[input_count++].data = value->count ? data : NULL;
   }
   for (; opyard_plan_output(plan, output_count); output_count++) {
     DLTensor *output = &outputs[output_count];
@@ -186,13 +212,15 @@ static long call_plan(const trial *self, const opyard_plan *plan, bool gives_scr
     TF_DeleteTensor(allocated[i]);
   }
   for (int i = 0; i < input_count; i++)
-    if (memcmp(inputs[i].data, tensor_data(given[i]), tensor_bytes(given[i])) != 0)
+    if (inputs[i].data &&
+        memcmp(inputs[i].data, tensor_data(given[i]), tensor_bytes(given[i])) != 0)
       report(self, "writes to an input");
   while (next > buffers)
     if (!buffer_destroy(--next)) report(self, "writes outside a buffer");
   return allocations;
 }
 
+/* The dimensions of a tensor of higher rank are on the heap. */
 static bool is_plain(const TF_Tensor *tensor) {
   return !dtype_is_boxed(tensor->dtype) && tensor->rank <= TENSOR_INLINE_RANK;
 }
@@ -218,29 +246,31 @@ typedef struct tally {
   int plans, fixed, allocating;
 } tally;
 
-static bool is_exception(const char *op) {
-  char word[128];
-  TEST_KEEP(word, " %s ", op);
-  for (size_t i = 0; i < COUNT_OF(exceptions); i++)
-    if (strstr(exceptions[i].ops, word)) return true;
-  return false;
-}
-
-static void try_plan(trial *self, tally *counts) {
+/* Returns whether the plan has fixed shapes, and allocates. */
+static bool try_plan(trial *self, tally *counts) {
   opyard_plan *plan = opyard_plan_new_with_constants(
       self->context, &self->call->node, NULL, &self->inputs, self->constants, 0, test_status);
   if (!plan) {
     if (self->succeeds && has_only_dlpack_outputs(self)) report(self, "cannot be made");
-    return;
+    return false;
   }
   long allocations = call_plan(self, plan, true) + call_plan(self, plan, false);
-  counts->plans++;
-  if (is_fixed(self, plan)) {
-    counts->fixed++;
-    if (allocations && counts->allocating++ == 0 && !is_exception(self->call->def->name))
-      report(self, "allocates");
-  }
+  bool promises = is_fixed(self, plan);
   opyard_plan_delete(plan);
+  counts->plans++;
+  counts->fixed += promises;
+  return promises && allocations > 0;
+}
+
+static void try_call(trial *self, tally *counts) {
+  execute(self);
+  if (!try_plan(self, counts)) return;
+  counts->allocating++;
+  const exception *known = exception_for(self->call->def->name);
+  if (known && known->argument == ALWAYS) return;
+  for (int i = 0; known && i < self->call->input_count; i++)
+    self->constants[i] = i == known->argument ? NULL : self->call->inputs[i];
+  if (!known || try_plan(self, counts)) report(self, "allocates");
 }
 
 static void try_case(tester *maker, int number, tally *counts) {
@@ -251,21 +281,31 @@ static void try_case(tester *maker, int number, tally *counts) {
                                 &search, test_status);
   /* With one argument, the other inputs are weights that a plan may pack. */
   if (self.call && !self.call->traits.variables &&
-      choose_arguments(&self, chance(30) ? 1 : TEST_MAX_TENSORS)) {
-    execute(&self);
-    try_plan(&self, counts);
-  }
+      choose_arguments(&self, chance(30) ? 1 : TEST_MAX_TENSORS))
+    try_call(&self, counts);
   for (int i = 0; i < self.output_count; i++) TF_DeleteTensor(self.wanted[i]);
   tester_call_delete(self.call);
 }
 
-/* Each round of the short sweep has one dtype. The first also has the large call. */
+/* Drawing a large call takes long, so only some ops get one. Elementwise ops all share their work
+ * among threads in the same way. */
+static bool wants_large_call(const tester *maker) {
+  bool is_elementwise = op_entry_def(maker->subject->entry)->traits & OP_IS_ELEMENTWISE;
+  int one_in = (is_elementwise ? 8 : 1) * (TEST_BUILD_IS_SLOW ? 8 : 1);
+  return full_rounds > 0 || (maker->subject - maker->subjects) % one_in == 0;
+}
+
+/* Each round of the short sweep has only one dtype. */
 static void try_subject(tester *maker, tally *counts) {
   int dtypes = __builtin_popcountll(tester_case_at(maker, 0).dtypes);
   for (int number = 0; number < full_rounds * dtypes; number++) try_case(maker, number, counts);
+  /* An exception may show in few calls. */
+  bool is_listed = exception_for(maker->subject->entry->name);
+  for (int number = 0; is_listed && !counts->allocating && number < USUAL_ROUNDS * dtypes; number++)
+    try_case(maker, number, counts);
   for (int round = 0; round < USUAL_ROUNDS; round++)
     try_case(maker, round * dtypes + round % dtypes, counts);
-  try_case(maker, LARGE_ROUND * dtypes, counts);
+  if (wants_large_call(maker)) try_case(maker, LARGE_ROUND * dtypes, counts);
 }
 
 static TFE_Context *context_with_threads(void) {
@@ -293,7 +333,7 @@ static void test_every_op(void **state UNUSED) {
     if (!each->entry || !draft_row_of(each->entry->name)) continue;
     try_subject(&maker, &own);
     if (each + 1 < end && each[1].entry == each->entry) continue;
-    if (own.fixed && !own.allocating && is_exception(each->entry->name)) {
+    if (own.fixed && !own.allocating && exception_for(each->entry->name)) {
       print_error("%s allocates nothing, and needs no exception\n", each->entry->name);
       problems++;
     }
