@@ -15,6 +15,7 @@ typedef struct value_state {
   bool has_memory; /* it is known before the call */
 
   bool is_parameter;
+  bool is_read; /* by a step, or as a result */
   bool needs_slot;
   bool escapes;            /* an open step reads it */
   uint32_t result;         /* the first that it is, or NO_RESULT */
@@ -49,7 +50,7 @@ static const TF_Tensor *constant_of(const builder *self, operand which) {
 /* Forms */
 
 /* NULL also if there can be no such tensor, which a run then reports. */
-static const value_form *new_form(builder *self, TF_DataType dtype, shape known) {
+static value_form *new_form(builder *self, TF_DataType dtype, shape known) {
   tensor_layout layout;
   if (!shape_is_whole(known) || tensor_layout_init(&layout, dtype, known, NULL) != TF_OK ||
       dtype_is_boxed(dtype))
@@ -67,6 +68,31 @@ static const value_form *new_form(builder *self, TF_DataType dtype, shape known)
     memcpy(form->tensor.inline_dims, dims, size);
   form->bytes = layout.bytes;
   return form;
+}
+
+static void note_read(value_state *value) {
+  if (value) value->is_read = true;
+}
+
+/* An output that nothing reads need not have a known shape for its step to be fixed. Batch
+ * normalization has such a one. It gets an empty buffer, which its kernel may ignore. */
+static void stand_in_for_unread(builder *self) {
+  const program *code = self->code;
+  for (uint32_t i = 0; i < code->result_count; i++)
+    note_read(value_of(self, code->values->results[i]));
+  for (const program_step *step = code->steps + code->step_count; step-- > code->steps;) {
+    for (uint32_t i = 0; i < step->input_count; i++) note_read(operand_of(self, step, i));
+    if (step->kind != STEP_KERNEL || step->output_count < 2 || step->plan->code.direct ||
+        !plan_is_own_host_kernel(step->plan))
+      continue;
+    for (uint32_t i = 0; i < step->output_count; i++) {
+      value_state *made = operand_of(self, step, step->input_count + i);
+      if (made->form || made->is_read) continue;
+      value_form *empty = new_form(self, step->plan->outputs[i].dtype, (shape){1, &(int64_t){0}});
+      if (empty) empty->is_stand_in = true;
+      made->form = empty;
+    }
+  }
 }
 
 /* Memories */
@@ -293,12 +319,13 @@ static void describe_values(builder *self) {
   for (uint32_t i = 0; i < values->count; i++) {
     const value_type *type = &values->types[i];
     const value_form *form = new_form(self, type->dtype, type->shape);
-    self->values[i] = (value_state){
-        .root = &self->values[i],
-        .form = form,
-        .is_parameter = i<code->parameter_count, .needs_slot = type->shape.rank> TENSOR_INLINE_RANK,
-        .result = NO_RESULT};
+    self->values[i] = (value_state){.root = &self->values[i],
+                                    .form = form,
+                                    .is_parameter = (i < code->parameter_count),
+                                    .needs_slot = (type->shape.rank > TENSOR_INLINE_RANK),
+                                    .result = NO_RESULT};
   }
+  if (!code->schedule) stand_in_for_unread(self);
   find_memories(self);
   for (uint32_t i = 0; i < code->step_count; i++) note_step(self, i);
   for (uint32_t i = code->result_count; i--;)

@@ -31,6 +31,7 @@ typedef struct value_form {
   DLTensor pattern;
   TF_Tensor tensor; /* all but its storage; the dimensions are in the layout's memory */
   size_t bytes;
+  bool is_stand_in; /* for an output of unknown shape that nothing reads */
 } value_form;
 
 typedef struct place {

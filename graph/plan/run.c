@@ -132,6 +132,7 @@ static ALWAYS_INLINE TF_Code run_and_deliver(const call *self, const action *fix
   TF_Code code = kernel_run_in(&context, false, self->status);
   for (uint32_t i = 0; i < count; i++) {
     if (code == TF_OK && UNLIKELY(!held_plan_is_delivered(outputs[i], context.buffers[i])) &&
+        !fixed->operands[fixed->input_count + i].form->is_stand_in &&
         (code = held_plan_deliver(outputs[i], context.buffers[i], self->status)) != TF_OK)
       status_prefix(self->status, "output %u, by the shape function of %s: ", i,
                     context.plan->def->name);

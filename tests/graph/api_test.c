@@ -230,7 +230,7 @@ static snapshot *take_snapshot(TF_Graph *g, TF_Status *status) {
   TFE_ContextOptions *options = TFE_NewContextOptions();
   TFE_Context *context = TFE_NewContext(options, status);
   snapshot *taken = NULL;
-  snapshot_new(g, context, NULL, &taken, status);
+  snapshot_new(g, context, NULL, false, &taken, status);
   TFE_DeleteContext(context);
   TFE_DeleteContextOptions(options);
   return taken;
