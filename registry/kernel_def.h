@@ -13,6 +13,8 @@ typedef struct kernel_constraint {
   dtype_set types;    /* the allowed types that a set can hold */
 } kernel_constraint;
 
+struct plan;
+
 /* Writes the ops that another is made of: see registry/recipe.h. */
 struct recipe;
 struct opyard_recipe;
@@ -29,10 +31,11 @@ typedef struct kernel_code {
                         TF_AsyncOpKernelDoneCallback *done);
   void (*destroy)(void *state);
   opyard_direct_call direct; /* optional, for plans that know every shape */
-  /* Optional. Works out once what `direct` needs for these inputs and then outputs, of which only
-   * constants have data. It gives the state that `direct` then gets, for mem_free to end; or NULL,
-   * and the calls go to `compute`. */
-  void *(*bind_direct)(const void *state, const DLTensor *tensors);
+  /* Optional, in the place of `direct`. Gives a direct call for these inputs and then outputs, of
+   * which only constants have data, and its state for mem_free to end. Or it gives NULL and no
+   * state, and the calls go to `compute`. */
+  opyard_direct_call (*bind_direct)(const struct plan *resolved, const DLTensor *tensors,
+                                    void **out_state);
   /* A built-in's table row, or a user's data. It is the state if there is no `create`. */
   const void *data;
   /* Optional. Opens the library that the code needs for these attributes, which lack defaults. A

@@ -263,26 +263,6 @@ static void repeat_constant(const DLTensor *constant, shape result, size_t size,
   }
 }
 
-static void *bind_loop(const void *state, const DLTensor *tensors) {
-  const elementwise_kernel *kernel = state;
-  int last = kernel->input_count - 1, repeated = -1;
-  shape result = shape_of_dl(&tensors[last + 1]);
-  int64_t count = rule_span(result, 0, result.rank);
-  size_t size = (size_t)kernel->input_sizes[0], bytes = (size_t)count * size;
-  for (int k = 0; k <= last; k++) {
-    if (shape_equal(shape_of_dl(&tensors[k]), result)) continue;
-    if (!tensors[k].data || repeated >= 0 || !kernel->broadcasts || bytes > LOOP_TILE_BYTES)
-      return NULL;
-    repeated = k;
-  }
-  if (kernel->failure || !is_one_run(kernel, result, result, count)) return NULL;
-  bound_loop *self = mem_alloc(sizeof *self + (repeated < 0 ? 0 : bytes));
-  if (!self) return NULL;
-  *self = (bound_loop){kernel->loop, count, kernel->parameter, last, repeated};
-  if (repeated >= 0) repeat_constant(&tensors[repeated], result, size, self);
-  return self;
-}
-
 static TF_Code run_directly(void *state, const DLTensor *inputs, const DLTensor *outputs,
                             TF_Status *status UNUSED) {
   const bound_loop *self = state;
@@ -293,6 +273,31 @@ static TF_Code run_directly(void *state, const DLTensor *inputs, const DLTensor 
   if (UNLIKELY(self->repeated_input >= 0)) run.inputs[self->repeated_input] = self->repeated;
   self->loop(&run);
   return TF_OK;
+}
+
+static opyard_direct_call bind_loop(const plan *resolved, const DLTensor *tensors,
+                                    void **out_state) {
+  const elementwise_kernel *kernel = resolved->state;
+  int last = kernel->input_count - 1, repeated = -1;
+  shape result = shape_of_dl(&tensors[last + 1]);
+  int64_t count = rule_span(result, 0, result.rank);
+  size_t size = (size_t)kernel->input_sizes[0], bytes = (size_t)count * size;
+  for (int k = 0; k <= last; k++) {
+    shape own = shape_of_dl(&tensors[k]);
+    /* Broadcasting that only adds dimensions of 1 moves no element. */
+    if (kernel->broadcasts ? rule_span(own, 0, own.rank) == count : shape_equal(own, result))
+      continue;
+    if (!tensors[k].data || repeated >= 0 || !kernel->broadcasts || bytes > LOOP_TILE_BYTES)
+      return NULL;
+    repeated = k;
+  }
+  if (kernel->failure || !is_one_run(kernel, result, result, count)) return NULL;
+  bound_loop *self = mem_alloc(sizeof *self + (repeated < 0 ? 0 : bytes));
+  if (!self) return NULL;
+  *self = (bound_loop){kernel->loop, count, kernel->parameter, last, repeated};
+  if (repeated >= 0) repeat_constant(&tensors[repeated], result, size, self);
+  *out_state = self;
+  return run_directly;
 }
 
 void elementwise_compute(void *state, TF_OpKernelContext *context) {
@@ -350,7 +355,6 @@ kernel_code cpu_map_kernel(void) {
   return (kernel_code){.create = elementwise_create,
                        .compute = elementwise_compute,
                        .destroy = mem_free,
-                       .direct = run_directly,
                        .bind_direct = bind_loop};
 }
 

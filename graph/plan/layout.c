@@ -70,6 +70,10 @@ static value_form *new_form(builder *self, TF_DataType dtype, shape known) {
   return form;
 }
 
+static bool has_direct_call(const plan *kernel) {
+  return (kernel->code.direct || kernel->code.bind_direct) && !kernel->device->driver;
+}
+
 static void note_read(value_state *value) {
   if (value) value->is_read = true;
 }
@@ -82,7 +86,7 @@ static void stand_in_for_unread(builder *self) {
     note_read(value_of(self, code->values->results[i]));
   for (const program_step *step = code->steps + code->step_count; step-- > code->steps;) {
     for (uint32_t i = 0; i < step->input_count; i++) note_read(operand_of(self, step, i));
-    if (step->kind != STEP_KERNEL || step->output_count < 2 || step->plan->code.direct ||
+    if (step->kind != STEP_KERNEL || step->output_count < 2 || has_direct_call(step->plan) ||
         !plan_is_own_host_kernel(step->plan))
       continue;
     for (uint32_t i = 0; i < step->output_count; i++) {
@@ -238,7 +242,7 @@ static bool has_address(const builder *self, const place *of) {
 /* Makes the action a direct call if its kernel has one for these operands. */
 static void try_direct(builder *self, action *fixed) {
   const plan *kernel = fixed->step->plan;
-  if (!kernel->code.direct || kernel->device->driver) return;
+  if (!has_direct_call(kernel)) return;
   for (uint32_t i = 0; i < fixed->operand_count; i++)
     if (!has_address(self, &fixed->operands[i]) || !fixed->operands[i].form->pattern.dtype.bits)
       return;
@@ -249,11 +253,10 @@ static void try_direct(builder *self, action *fixed) {
       tensors[i] = own->form->pattern;
       if (own->kind == PLACE_CONSTANT) tensors[i].data = tensor_data(constant_of(self, own->where));
     }
-    fixed->state = tensors ? kernel->code.bind_direct(kernel->state, tensors) : NULL;
+    if (tensors) fixed->direct = kernel->code.bind_direct(kernel, tensors, &fixed->state);
     mem_free(tensors);
-    if (!fixed->state) return;
   }
-  fixed->kind = ACTION_DIRECT;
+  if (fixed->direct) fixed->kind = ACTION_DIRECT;
 }
 
 static void add_fixed(builder *self, const program_step *step) {

@@ -9,6 +9,14 @@ static void *create_addition(TF_OpKernelConstruction *construction) {
   return construction->plan->code.engines->map_kernel().create(construction);
 }
 
+/* Two terms are what AddV2 adds, unless one is a bias for channels that come first. */
+static opyard_direct_call bind_addition(const plan *self, const DLTensor *tensors,
+                                        void **out_state) {
+  kernel_code map = self->code.engines->map_kernel();
+  bool is_plain = self->input_count == 2 && !((const map_state *)self->state)->flag;
+  return is_plain && map.bind_direct ? map.bind_direct(self, tensors, out_state) : NULL;
+}
+
 static TF_Code add_n_rule(const rule_inputs *inputs, shape_buffer *out, TF_Status *status) {
   return rule_merge_inputs(inputs, "the inputs", out, status);
 }
@@ -125,6 +133,7 @@ static const builtin_op ops[] = {
                           .code = {.create = create_addition,
                                    .compute = compute_add_n,
                                    .destroy = mem_free,
+                                   .bind_direct = bind_addition,
                                    .data = &addition}),
                    KERNEL(FOR_LISTS, KERNEL_MOVES(list_compute_add_n)),
                    OPTIONAL_DECOMPOSITION(decompose_add_n, TYPES("T", DECOMPOSED_NUMBERS))),
@@ -133,6 +142,7 @@ static const builtin_op ops[] = {
               .code = {.create = create_bias_add,
                        .compute = compute_bias_add,
                        .destroy = mem_free,
+                       .bind_direct = bind_addition,
                        .data = &addition}),
        BIAS_DECOMPOSITION),
     OP("BiasAddV1", infer_bias_add_v1,
@@ -140,6 +150,7 @@ static const builtin_op ops[] = {
               .code = {.create = create_addition,
                        .compute = compute_bias_add,
                        .destroy = mem_free,
+                       .bind_direct = bind_addition,
                        .data = &addition}),
        BIAS_DECOMPOSITION),
 };

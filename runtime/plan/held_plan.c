@@ -59,9 +59,10 @@ TF_Code held_plan_describe_arguments(opyard_plan *self, TF_Status *status) {
     all_fixed &= is_fixed(self, &self->patterns[i]);
   }
   const kernel_code *code = &resolved->code;
-  if (all_fixed && code->bind_direct)
-    self->state = self->bound_state = code->bind_direct(self->state, self->patterns);
-  if (all_fixed && (!code->bind_direct || self->bound_state)) self->direct = code->direct;
+  if (!all_fixed) return TF_OK;
+  self->direct = code->bind_direct ? code->bind_direct(resolved, self->patterns, &self->bound_state)
+                                   : code->direct;
+  if (self->bound_state) self->state = self->bound_state;
   return TF_OK;
 }
 

@@ -22,12 +22,12 @@ TF_Code held_plan_record(const opyard_plan *self, uint64_t start, const DLTensor
 /* Two quick tests of whether a tensor suits the direct call. They may refuse a valid one, which
  * then goes by way of tensors. */
 
-/* How some tensors differ from copies of their patterns. Gathering that for all of a call's tensors
- * leaves one test for the end. */
+/* How some tensors differ from their patterns. Gathering that for all of a call's tensors leaves
+ * one test for the end. */
 typedef uint64_t word_pair __attribute__((vector_size(16)));
 
 typedef struct differences {
-  uint64_t addresses, devices;
+  uint64_t addresses;
   word_pair rest;
 } differences;
 
@@ -37,10 +37,23 @@ static inline uint64_t word_of(const DLDevice *device) {
   return word;
 }
 
-static inline word_pair pair_of(const DLTensor *tensor, size_t index) {
+static inline word_pair pair_at(const DLTensor *tensor, size_t offset) {
   word_pair pair;
-  memcpy(&pair, (const char *)tensor + index * sizeof pair, sizeof pair);
+  memcpy(&pair, (const char *)tensor + offset, sizeof pair);
   return pair;
+}
+
+static ALWAYS_INLINE word_pair difference_at(const DLTensor *a, const DLTensor *b, size_t offset) {
+  return pair_at(a, offset) ^ pair_at(b, offset);
+}
+
+static ALWAYS_INLINE bool has_same_dims(const DLTensor *given, const DLTensor *pattern) {
+  const int64_t *dims = given->shape;
+  int rank = pattern->ndim;
+  if (UNLIKELY(given->ndim != rank || (!dims && rank))) return false;
+  for (int d = 0; d < rank; d++)
+    if (UNLIKELY(dims[d] != pattern->shape[d])) return false;
+  return true;
 }
 
 /* The data is read by itself. A caller has just written it, and a wider load would have to wait. */
@@ -49,23 +62,23 @@ static ALWAYS_INLINE bool gather(differences *into, const DLTensor *given, const
   if (sizeof *given != 3 * sizeof(word_pair)) return false; /* pointers have 32 bits */
 #pragma GCC unroll 2
   for (; count > 0; count--, given++, patterns++) {
-    if (UNLIKELY(!given->data)) return false;
+    if (UNLIKELY(!given->data) ||
+        (UNLIKELY(given->shape != patterns->shape) && !has_same_dims(given, patterns)))
+      return false;
     into->addresses |= (uintptr_t)given->data;
-    into->devices |= word_of(&given->device) ^ word_of(&patterns->device);
-    into->rest |=
-        (pair_of(given, 1) ^ pair_of(patterns, 1)) | (pair_of(given, 2) ^ pair_of(patterns, 2));
+    into->rest |= difference_at(given, patterns, offsetof(DLTensor, device)) |
+                  difference_at(given, patterns, offsetof(DLTensor, strides));
   }
   return true;
 }
 
-/* Whether each is a copy of its pattern, but for its data. */
-static ALWAYS_INLINE bool are_copies(const opyard_plan *self, const DLTensor *inputs,
-                                     int num_inputs, const DLTensor *outputs, int num_outputs) {
+/* Whether each is as its pattern, with data, and with no strides or offset. */
+static ALWAYS_INLINE bool are_plain(const opyard_plan *self, const DLTensor *inputs, int num_inputs,
+                                    const DLTensor *outputs, int num_outputs) {
   differences found = {0};
   return gather(&found, inputs, self->patterns, num_inputs) &&
          gather(&found, outputs, self->patterns + num_inputs, num_outputs) &&
-         !((found.addresses & self->alignment_mask) | found.devices | found.rest[0] |
-           found.rest[1]);
+         !((found.addresses & self->alignment_mask) | found.rest[0] | found.rest[1]);
 }
 
 /* Whether there is data, at a multiple of the size of an element. */
@@ -74,20 +87,27 @@ static ALWAYS_INLINE bool has_usable_data(const DLTensor *given) {
          (((uintptr_t)given->data + given->byte_offset) & (given->dtype.bits / 8U - 1)) == 0;
 }
 
-/* Whether it describes the same layout as the pattern, in arrays of its own. An empty one needs no
- * data, unless that would ask the plan to allocate it. */
-static ALWAYS_INLINE bool is_like(const DLTensor *given, const DLTensor *pattern, bool takes_offset,
-                                  bool allocates) {
+static COLD bool is_empty(const DLTensor *pattern) {
+  for (int d = 0; d < pattern->ndim; d++)
+    if (pattern->shape[d] == 0) return true;
+  return false;
+}
+
+/* Whether they describe the same layouts as their patterns. An empty one
+ * needs no data, unless that would ask the plan to allocate it. */
+static ALWAYS_INLINE bool are_like(const DLTensor *given, const DLTensor *pattern, int count,
+                                   bool takes_offset, bool allocates) {
   enum { FROM = offsetof(DLTensor, device), TO = offsetof(DLTensor, shape) };
-  if (memcmp((const char *)given + FROM, (const char *)pattern + FROM, TO - FROM) != 0 ||
-      (given->byte_offset && !takes_offset))
-    return false;
-  bool is_empty = false;
-  for (int d = 0; d < given->ndim; d++) {
-    if (!given->shape || given->shape[d] != pattern->shape[d]) return false;
-    is_empty |= given->shape[d] == 0;
+  for (const DLTensor *end = given + count; given < end; given++, pattern++) {
+    if (memcmp((const char *)given + FROM, (const char *)pattern + FROM, TO - FROM) != 0 ||
+        !has_same_dims(given, pattern))
+      return false;
+    if (UNLIKELY(given->byte_offset && !takes_offset) ||
+        UNLIKELY(given->strides && !dl_tensor_is_dense(given)))
+      return false;
+    if (UNLIKELY(!has_usable_data(given)) && (allocates || !is_empty(pattern))) return false;
   }
-  return (has_usable_data(given) || (is_empty && !allocates)) && dl_tensor_is_dense(given);
+  return true;
 }
 
 static ALWAYS_INLINE bool may_call_directly(const opyard_plan *self, const DLTensor *inputs,
@@ -97,19 +117,15 @@ static ALWAYS_INLINE bool may_call_directly(const opyard_plan *self, const DLTen
          LIKELY(num_outputs == self->output_count) && LIKELY(inputs) && LIKELY(outputs);
 }
 
-/* Any call that is not the commonest: with arrays of dimensions of its own, or options, or traced.
- */
+/* Any call that is not the commonest: with strides, offsets or options, or traced. */
 static NOINLINE TF_Code call_in_full(const opyard_plan *self, const DLTensor *inputs,
                                      const DLTensor *outputs, TF_Status *status,
                                      const opyard_call_options *options) {
   int count = self->input_count;
-  bool alike = true, is_program = self->program.call;
-  const DLTensor *pattern = self->patterns;
-  for (int i = 0; alike && i < count; i++)
-    alike = is_like(&inputs[i], pattern++, is_program, false);
-  for (int i = 0; alike && i < self->output_count; i++)
-    alike = is_like(&outputs[i], pattern++, is_program, options->allocated);
-  if (!alike)
+  bool is_program = self->program.call;
+  if (UNLIKELY(!are_like(inputs, self->patterns, count, is_program, false) ||
+               !are_like(outputs, self->patterns + count, self->output_count, is_program,
+                         options->allocated)))
     return held_plan_call_tensors(self, inputs, count, outputs, self->output_count, options,
                                   status);
   status_clear(status);
@@ -195,7 +211,7 @@ static NOINLINE TF_Code call_by_tensors(const opyard_plan *self, const DLTensor 
 
 static ALWAYS_INLINE TF_Code call(const opyard_plan *self, const DLTensor *inputs, int num_inputs,
                                   const DLTensor *outputs, int num_outputs, TF_Status *status) {
-  if (UNLIKELY(!are_copies(self, inputs, num_inputs, outputs, num_outputs)))
+  if (UNLIKELY(!are_plain(self, inputs, num_inputs, outputs, num_outputs)))
     return call_in_full(self, inputs, outputs, status, &no_options);
   status_clear(status);
   unsigned detours = held_plan_detours(self);
