@@ -13,7 +13,7 @@ CALLS = [
     (OPYARD, "plan_fixed", "A plan of AddV2 with fixed shapes"),
     (OPYARD, "plan_kept_mode", "... in the caller's float mode"),
     (OPYARD, "plan_own_kernel", "... and with a user's direct call"),
-    (OPYARD, "plan_own_dims", "... or on tensors not copied from the plan's"),
+    (OPYARD, "plan_own_dims", "... or with dimensions in the caller's own arrays"),
     (*TVM_CALL, "TVMFFIFunctionCall"),
     (OPYARD, "plan_open_shapes", "A plan of AddV2 with open shapes"),
     (*EAGER, "The whole eager call"),
