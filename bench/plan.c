@@ -161,7 +161,7 @@ static void loop_chain(const void *data, long calls) {
   for (; calls > 0; calls -= CHAIN_LENGTH)
     bench_require(opyard_plan_call(chain_plan, tensors, 2, tensors + 2, 1, NULL) == TF_OK,
                   "a call failed");
-  bench_require(z[3] == 4 + (strcmp(chain->op, "AddV2") == 0 ? CHAIN_LENGTH : 0),
+  bench_require(z[3] == (strcmp(chain->op, "AddV2") == 0 ? 4.0F + CHAIN_LENGTH : 4),
                 "a result is wrong");
 }
 

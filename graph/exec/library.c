@@ -83,13 +83,25 @@ static TF_Code serialize(callee_library *base, TF_Buffer *out, TF_Status *status
   return code;
 }
 
+static bool has_function(TFE_Context *context, attr_value named) {
+  return named.kind == ATTR_FUNC && TFE_ContextHasFunction(context, attr_bytes(named));
+}
+
+/* Whether the context has the function, or each of the list, that an attribute names. */
+static bool has_functions(TFE_Context *context, const TF_AttrBuilder *node, const char *attr) {
+  const attr_value *named = attr_set_lookup(&node->attrs, attr);
+  if (!named || named->kind != ATTR_LIST) return named && has_function(context, *named);
+  for (size_t i = 0; i < attr_length(*named); i++)
+    if (!has_function(context, attr_items(*named)[i])) return false;
+  return true;
+}
+
 static bool is_called(TFE_Context *context, const TF_AttrBuilder *node) {
   const char *name = builder_op_name(node);
   const control_op *op = control_op_find(name);
-  if (op && op->kind == CONTROL_CALL) {
-    const attr_value *named = attr_set_lookup(&node->attrs, op->functions[0]);
-    return named && named->kind == ATTR_FUNC && TFE_ContextHasFunction(context, attr_bytes(*named));
-  }
+  if (op)
+    return has_functions(context, node, op->functions[0]) &&
+           (!op->functions[1] || has_functions(context, node, op->functions[1]));
   return !op_entry_is_taken(registry_find(context->registry, name)) &&
          TFE_ContextHasFunction(context, name);
 }

@@ -11,6 +11,22 @@ static TF_Code infer_shapes(compiler *self) {
   return graph_infer_shapes(&self->graph, SHAPES_IF_CERTAIN, self->status);
 }
 
+/* A plan whose shapes do not fit could never be called, so it is refused when it is made. Other
+ * programs leave that to the kernel. */
+static TF_Code require_fit(compiler *self) {
+  if (!self->is_laid_out || self->graph.has_v1_flow) return TF_OK;
+  STATUS_RETURN_IF_ERROR(infer_shapes(self));
+  for (size_t id = 0; id < self->graph.nodes.count; id++) {
+    graph_node *node = self->graph.nodes.items[id];
+    if (!node->cannot_be_evaluated || !compiler_may_replace(node) || !graph_is_pure(node)) continue;
+    TF_Code code = graph_infer_node(&self->graph, node, SHAPES_IF_CERTAIN, self->status);
+    if (code == TF_OK) continue;
+    program_name_node(self->status, node->name, graph_function_name(node));
+    return code;
+  }
+  return TF_OK;
+}
+
 /* So that the programs of a linker hold each large constant once. Frozen variables are left out:
  * all programs share those anyway, and the pool would keep a value that has been replaced. */
 static TF_Code share_constants(compiler *self) {
@@ -25,13 +41,30 @@ static TF_Code share_constants(compiler *self) {
   return TF_OK;
 }
 
-enum { FREEZE, DELEGATES, SHAPES, DECOMPOSE, ORDER, FORWARD, FOLD, PRUNE, SHARE, COMMON_COUNT };
+enum {
+  FREEZE,
+  FIT,
+  DELEGATES,
+  SHAPES,
+  DECOMPOSE,
+  ORDER,
+  FORWARD,
+  FOLD,
+  PRUNE,
+  SHARE,
+  COMMON_COUNT
+};
 
 static const graph_pass common[COMMON_COUNT] = {
-    [FREEZE] = {"freeze", pass_freeze},   [DELEGATES] = {"delegates", pass_delegate},
-    [SHAPES] = {"shapes", infer_shapes},  [DECOMPOSE] = {"decompose", pass_decompose},
-    [ORDER] = {"order", pass_order},      [FORWARD] = {"forward", pass_forward},
-    [FOLD] = {"fold", pass_fold},         [PRUNE] = {"prune", pass_prune},
+    [FREEZE] = {"freeze", pass_freeze},
+    [FIT] = {"fit", require_fit},
+    [DELEGATES] = {"delegates", pass_delegate},
+    [SHAPES] = {"shapes", infer_shapes},
+    [DECOMPOSE] = {"decompose", pass_decompose},
+    [ORDER] = {"order", pass_order},
+    [FORWARD] = {"forward", pass_forward},
+    [FOLD] = {"fold", pass_fold},
+    [PRUNE] = {"prune", pass_prune},
     [SHARE] = {"share", share_constants},
 };
 
@@ -42,7 +75,8 @@ static const graph_pass after_emitting = {"release", pass_release};
 static device_passes before_program = {NULL, PHASE_PROGRAM, common + SHAPES, COMMON_COUNT - SHAPES,
                                        NULL};
 static device_passes delegates = {NULL, PHASE_MODEL, common + DELEGATES, 1, &before_program};
-static device_passes all_passes = {NULL, PHASE_MODEL, common + FREEZE, 1, &delegates};
+static device_passes all_passes = {NULL, PHASE_MODEL, common + FREEZE, DELEGATES - FREEZE,
+                                   &delegates};
 
 void graph_register_passes(device_passes *table) {
   const device_passes *end = table->phase == PHASE_MODEL ? &delegates : NULL;

@@ -84,7 +84,8 @@ static void stand_in_for_unread(builder *self) {
   const program *code = self->code;
   for (uint32_t i = 0; i < code->result_count; i++)
     note_read(value_of(self, code->values->results[i]));
-  for (const program_step *step = code->steps + code->step_count; step-- > code->steps;) {
+  for (uint32_t index = code->step_count; index--;) {
+    const program_step *step = &code->steps[index];
     for (uint32_t i = 0; i < step->input_count; i++) note_read(operand_of(self, step, i));
     if (step->kind != STEP_KERNEL || step->output_count < 2 || has_direct_call(step->plan) ||
         !plan_is_own_host_kernel(step->plan))
@@ -289,12 +290,14 @@ static void add_action(builder *self, uint32_t index) {
     return;
   }
   out->has_slots = true;
-  action *last = out->action_count ? &out->actions[out->action_count - 1] : NULL;
-  if (last && last->kind == ACTION_OPEN && last->step + last->step_count == step)
-    last->step_count++;
-  else
-    out->actions[out->action_count++] =
-        (action){.kind = ACTION_OPEN, .step_count = 1, .step = step};
+  action *next = &out->actions[out->action_count];
+  if (out->action_count && next[-1].kind == ACTION_OPEN &&
+      next[-1].step + next[-1].step_count == step) {
+    next[-1].step_count++;
+    return;
+  }
+  *next = (action){.kind = ACTION_OPEN, .step_count = 1, .step = step};
+  out->action_count++;
 }
 
 /* The whole */

@@ -1,6 +1,7 @@
 #include "graph/plan/program_plan.h"
 
 #include "graph/plan/run.h"
+#include "runtime/dlpack/tensor.h"
 #include "runtime/resource/variable.h"
 
 /* A smaller block is on the stack. Of larger ones, a plan keeps as many as were in use at once. */
@@ -47,7 +48,7 @@ static void give_block(program_plan *self, char *block) {
 /* Calls */
 
 static TF_Code check_variables(const program_plan *self, TF_Status *status) {
-  /* The bodies of branches and loops add to the watch when they first run. */
+  /* A function that is prepared during a call can add to the watch. */
   const variable *changed =
       variable_watch_find_change(self->code->linker->watch, self->code->sites);
   if (!changed) return TF_OK;
@@ -55,6 +56,54 @@ static TF_Code check_variables(const program_plan *self, TF_Status *status) {
                     "the variable %s has been assigned since the plan took it for a constant. Make "
                     "a new plan, or one with OPYARD_PLAN_READ_VARIABLES",
                     variable_quote_name(changed).string);
+}
+
+/* A tensor's bytes on the host; none if it is elsewhere, or the plan is to allocate it. */
+typedef struct extent {
+  uintptr_t begin, end;
+} extent;
+
+/* An output is written while other steps have yet to read, so one that is also an input would give
+ * a wrong result. `extent_of` is for the inputs, and then the outputs. */
+static ALWAYS_INLINE TF_Code check_overlap(const program_plan *self,
+                                           extent (*extent_of)(const void *tensors, int index),
+                                           const void *tensors, TF_Status *status) {
+  int inputs = self->held->input_count;
+  for (int i = inputs; i < inputs + self->held->output_count; i++) {
+    extent output = extent_of(tensors, i);
+    for (int k = 0; output.begin < output.end && k < i; k++) {
+      extent other = extent_of(tensors, k);
+      if (UNLIKELY(other.begin < output.end && output.begin < other.end) && other.begin < other.end)
+        return status_invalid(status, "output %d of %s overlaps %s %d", i - inputs, self->def.name,
+                              k < inputs ? "input" : "output", k < inputs ? k : k - inputs);
+    }
+  }
+  return TF_OK;
+}
+
+typedef struct direct_tensors {
+  const planned_program *planned;
+  const DLTensor *inputs, *outputs;
+} direct_tensors;
+
+static inline extent extent_of_direct(const void *tensors, int index) {
+  const direct_tensors *given = tensors;
+  const planned_program *planned = given->planned;
+  int output = index - (int)planned->input_count;
+  uint32_t end = output < 0 ? planned->inputs[index]
+                            : planned->layout.code->parameter_count + (uint32_t)output;
+  uintptr_t begin =
+      (uintptr_t)dl_tensor_address(output < 0 ? &given->inputs[index] : &given->outputs[output]);
+  return (extent){begin, begin + planned->layout.ends[end].form->bytes};
+}
+
+static extent extent_in_context(const void *tensors, int index) {
+  const TF_OpKernelContext *context = tensors;
+  int output = index - context->plan->input_count;
+  const TF_Tensor *tensor = output < 0 ? context->inputs[index] : context->buffers[output];
+  if (!tensor->storage || tensor->storage->device) return (extent){0};
+  uintptr_t begin = (uintptr_t)tensor_data(tensor);
+  return (extent){begin, begin + tensor_bytes(tensor)};
 }
 
 /* Gives the block for a call: the caller's, `small`, or one to give back. NULL after an error. */
@@ -70,6 +119,8 @@ static TF_Code call(void *state, const DLTensor *inputs, const DLTensor *outputs
                     TF_Status *status) {
   program_plan *self = state;
   _Alignas(MEM_ALIGNMENT) char small[STACK_BLOCK];
+  STATUS_RETURN_IF_ERROR(check_overlap(self, extent_of_direct,
+                                       &(direct_tensors){&self->planned, inputs, outputs}, status));
   TF_Status refusal = {0};
   char *block = begin_call(self, scratch, small, &refusal);
   if (UNLIKELY(!block)) return status_finish(&refusal, status);
@@ -86,6 +137,7 @@ static TF_Code call_directly(void *state, const DLTensor *inputs, const DLTensor
 static void compute(void *state, TF_OpKernelContext *context, void *scratch) {
   program_plan *self = state;
   _Alignas(MEM_ALIGNMENT) char small[STACK_BLOCK];
+  if (check_overlap(self, extent_in_context, context, &context->status) != TF_OK) return;
   bool is_on_host = !self->planned.layout.device->driver;
   char *given = is_on_host ? scratch : NULL,
        *block = begin_call(self, given, small, &context->status);
@@ -198,7 +250,9 @@ opyard_plan *program_plan_new(const program_plan_parts *parts, TF_Status *status
   self->code = parts->code;
   self->owner = parts->owner;
   self->release = parts->release;
-  if (lay_out(self, parts, status) == TF_OK) return hold(self, parts, status);
+  if (lay_out(self, parts, status) == TF_OK &&
+      program_plan_prepare_bodies(self->code, status) == TF_OK)
+    return hold(self, parts, status);
   destroy(self);
   return NULL;
 }

@@ -20,6 +20,9 @@ typedef struct program_plan_parts {
 /* Errors: TF_UNIMPLEMENTED for an argument that no DLTensor can hold; TF_RESOURCE_EXHAUSTED. */
 opyard_plan *program_plan_new(const program_plan_parts *parts, TF_Status *status);
 
+/* bodies.c. Errors: TF_RESOURCE_EXHAUSTED. */
+TF_Code program_plan_prepare_bodies(const program *code, TF_Status *status);
+
 /* function.c: as callee_methods.hold. */
 opyard_plan *program_plan_of_call(TFE_Context *context, const TF_AttrBuilder *node,
                                   const char *device_name, const TF_ShapeAndTypeList *inputs,

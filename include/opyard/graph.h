@@ -84,8 +84,9 @@ TF_CAPI_EXPORT opyard_report *opyard_function_place(const TF_Function *function,
  * Not to be confused with opyard_report_partition_at, which counts all the nodes of a device. */
 TF_CAPI_EXPORT const opyard_partitions *opyard_report_partitions(const opyard_report *report);
 
-/* NULL, or why a run has no partitions in that list: it needs a node that can run nowhere, or
- * TensorFlow 1's branches and loops, or a target's or a user's kernel for an op on references. */
+/* NULL, or why a run has no partitions in that list: it has a tensor that is fed twice, or both fed
+ * and fetched; or it needs a node that can run nowhere, or TensorFlow 1's branches and loops, or a
+ * target's or a user's kernel for an op on references. */
 TF_CAPI_EXPORT const char *opyard_report_partitions_problem(const opyard_report *report);
 
 /* The two ends of the run, as a partition without nodes: its `inputs` are the feeds and its

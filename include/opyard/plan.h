@@ -29,8 +29,8 @@ typedef enum opyard_plan_flag {
 } opyard_plan_flag;
 
 /* Places a node and creates its kernel, as TFE_Execute on `ctx` would: the two share one instance.
- * If the builder names one of the context's functions, or is a PartitionedCall of one, the plan is
- * that function, compiled for these inputs.
+ * If the builder names one of the context's functions, or is a call, a branch or a loop of such
+ * functions, the plan is compiled from them now, for these inputs.
  *
  * `device_name` is as for TFE_OpSetDevice; NULL means the builder's own. `inputs` is as for
  * opyard_attr_builder_infer, or NULL if the attributes give all types and nothing is known of the
@@ -53,8 +53,9 @@ TF_CAPI_EXPORT opyard_plan *opyard_plan_new_with_constants(TFE_Context *ctx, TF_
                                                            const TF_Tensor *const *constants,
                                                            unsigned flags, TF_Status *status);
 
-/* What TF_SessionRun would do for these feeds and fetches, on the graph as it is now. `inputs` is
- * NULL, or has an item for each feed, and adds to what the graph says of their shapes.
+/* What TF_SessionRun would do for these feeds and fetches, on the graph as it is now. There must be
+ * a fetch, and closing the session does not end the plan. `inputs` is NULL, or has an item for each
+ * feed, and adds to what the graph says of their shapes.
  * Errors: those of TF_SessionRun; TF_UNIMPLEMENTED as above. libopyard_core lacks this function. */
 TF_CAPI_EXPORT opyard_plan *opyard_plan_from_session(TF_Session *session, const TF_Output *feeds,
                                                      int num_feeds, const TF_Output *fetches,
@@ -79,10 +80,11 @@ TF_CAPI_EXPORT void opyard_plan_delete(opyard_plan *plan);
  * Each tensor has the dtype and memory that the plan gives, is dense in row-major order, and is
  * aligned for its elements. An output has the very shape that the plan computes for it, and
  * overlaps nothing, except that of an elementwise op without constants, which may be an input of
- * the same shape and dtype. Inputs are never written to, and no buffer is kept. A GPU's work may
- * still be on its stream afterwards, unless an op checks values there, as GatherV2 does its
- * indices, or needs one on the host: then the call waits. Errors: TF_INVALID_ARGUMENT, naming the
- * tensor; and whatever a kernel reports. */
+ * the same shape and dtype. A plan of one op without constants does not check that, and nor does
+ * one on a GPU. Inputs are never written to, and no buffer is kept. A GPU's work may still be on
+ * its stream afterwards, unless an op checks values there, as GatherV2 does its indices, or needs
+ * one on the host: then the call waits. Errors: TF_INVALID_ARGUMENT, naming the tensor; and
+ * whatever a kernel reports. */
 TF_CAPI_EXPORT TF_Code opyard_plan_call(const opyard_plan *plan, const DLTensor *inputs,
                                         int num_inputs, const DLTensor *outputs, int num_outputs,
                                         TF_Status *status);
@@ -100,8 +102,8 @@ typedef struct opyard_call_options {
    * what is put on it later follows that work. For CUDA's default stream, give CU_STREAM_LEGACY. */
   void *stream;
   /* An array with a place for each output. The plan allocates those outputs whose `data` is NULL,
-   * or all if there is no list of outputs, in their memory. Each is the caller's to
-   * TF_DeleteTensor. The other places get NULL, and so do all after a failure. */
+   * or all if `outputs` is NULL, in their memory. `num_outputs` still counts them. Each is the
+   * caller's to TF_DeleteTensor. The other places get NULL, and so do all after a failure. */
   TF_Tensor **allocated;
 } opyard_call_options;
 

@@ -24,8 +24,8 @@ typedef struct callee_methods {
   /* A new reference to the plan for a call. It takes the inputs where they are, and a packed one as
    * its components. */
   TF_Code (*plan)(const TFE_Op *call, cached_plan **out, TF_Status *status);
-  /* Whether a node calls one of the functions, by its name or as a PartitionedCall. Then the second
-   * does what opyard_plan_new does, whose arguments have been checked. */
+  /* Whether a node calls one of the functions, by its name or as a call, a branch or a loop. Then
+   * the second does what opyard_plan_new does, whose arguments have been checked. */
   bool (*is_called)(TFE_Context *context, const TF_AttrBuilder *node);
   opyard_plan *(*hold)(TFE_Context *context, const TF_AttrBuilder *node, const char *device_name,
                        const TF_ShapeAndTypeList *inputs, unsigned flags, TF_Status *status);

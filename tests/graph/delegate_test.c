@@ -133,7 +133,8 @@ static const char *describe(TF_Session *session) {
   static char names[256];
   opyard_partitions *list = opyard_session_delegated(session, test_status);
   const opyard_partition *part;
-  size_t length = *names = 0;
+  size_t length = 0;
+  *names = 0;
   for (size_t i = 0; (part = opyard_partitions_at(list, i)); i++)
     for (int k = 0; k < part->num_nodes; k++)
       length += (size_t)snprintf(names + length, sizeof names - length, "%s%s",
@@ -581,6 +582,34 @@ static void threads_compile_a_function_once_on_its_own_registry(void **state UNU
   for (int i = 0; i < 2; i++) TFE_DeleteContext(contexts[i]);
 }
 
+/* clang-format off */
+static const char with_a_loop[] =
+    LIBRARY(FUNCTION("body", FLOAT, FLOAT, "a:y:0", INNER("a", "Square", IN("x") FLOATS))
+            FUNCTION("is_small", FLOAT, BOOL, "b:z:0",
+                     INNER("a", "Const", NUMBER(50)) INNER("b", "Less", IN("x") IN("a:output:0") FLOATS)))
+    NODE("y", "While", IN("x") TYPES("T", "DT_FLOAT") FUNC("cond", "is_small") FUNC("body", "body"));
+/* clang-format on */
+
+static void a_plan_compiles_its_loops_when_it_is_made(void **state UNUSED) {
+  fake own = {.ops = "Square "};
+  add(&own, "fake");
+  TF_Graph *graph = import_with_x(with_a_loop);
+  TF_Session *session = test_session(graph);
+  TF_Output ends[] = {{TF_GraphOperationByName(graph, "x"), 0},
+                      {TF_GraphOperationByName(graph, "y"), 0}};
+  opyard_plan *plan = opyard_plan_from_session(session, ends, 1, ends + 1, 1, NULL, 0, test_status);
+  assert_int_equal(own.compiled, 1);
+  opyard_delegate_delete(own.delegate);
+  float x = 3, y;
+  DLDataType real = {kDLFloat, 32, 1};
+  DLTensor tensors[] = {dl_host_tensor(&x, real, SCALAR), dl_host_tensor(&y, real, SCALAR)};
+  assert_int_equal(opyard_plan_call(plan, tensors, 1, tensors + 1, 1, test_status), TF_OK);
+  assert_true(y == 81 && own.ran == 2);
+  opyard_plan_delete(plan);
+  TF_DeleteSession(session, test_status);
+  assert_int_equal(own.released, 1);
+}
+
 int main(void) {
   test_heap_install();
   const struct CMUnitTest tests[] = {
@@ -590,6 +619,7 @@ int main(void) {
       cmocka_unit_test(a_wrong_answer_is_named),
       cmocka_unit_test(a_wrong_definition_is_refused_and_released),
       cmocka_unit_test(any_allocation_can_fail),
+      cmocka_unit_test(a_plan_compiles_its_loops_when_it_is_made),
       cmocka_unit_test(threads_compile_a_function_once_on_its_own_registry),
   };
   return test_run_rows(groupings, partitions_are_formed) +

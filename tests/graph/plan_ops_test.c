@@ -251,7 +251,10 @@ static bool try_plan(trial *self, tally *counts) {
   opyard_plan *plan = opyard_plan_new_with_constants(
       self->context, &self->call->node, NULL, &self->inputs, self->constants, 0, test_status);
   if (!plan) {
-    if (self->succeeds && has_only_dlpack_outputs(self)) report(self, "cannot be made");
+    /* As in TensorFlow, a window that is just too large has no shape, but gives an empty result. */
+    if (self->succeeds && has_only_dlpack_outputs(self) &&
+        !strstr(TF_Message(test_status), "the window spans"))
+      report(self, "cannot be made");
     return false;
   }
   long allocations = call_plan(self, plan, true) + call_plan(self, plan, false);

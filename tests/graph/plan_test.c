@@ -292,6 +292,46 @@ static void the_float_mode_holds_in_branches_too(void **state UNUSED) {
   }
 }
 
+static void an_output_that_overlaps_is_refused(void **state UNUSED) {
+  const TF_ShapeAndTypeList *declared[] = {NULL, ITEMS(ITEM(TF_FLOAT, 2))};
+  for (int i = 0; i < 2; i++) {
+    opyard_plan *plan = plan_with("f", declared[i], NULL, 0);
+    float x[] = {2, 3, 0, 0};
+    for (int shift = 0; shift < 2; shift++)
+      assert_status(call(plan, DL_FLOATS(x, 2), DL_FLOATS(x + shift, 2)), TF_INVALID_ARGUMENT,
+                    "output 0 of f overlaps input 0");
+    assert_ok(call(plan, DL_FLOATS(x, 2), DL_FLOATS(x + 2, 2)));
+    assert_true(x[3] == -9);
+    opyard_plan_delete(plan);
+  }
+}
+
+static void shapes_that_cannot_fit_give_no_plan(void **state UNUSED) {
+  assert_null(
+      plan_with("AddV2", ITEMS(ITEM(TF_FLOAT, 2), {0}), test_tensor(TF_FLOAT, DIMS(3), NULL), 0));
+  assert_status(test_status, TF_INVALID_ARGUMENT, "AddV2", "[2]", "[3]");
+}
+
+static void a_plan_of_a_branch_keeps_its_functions(void **state UNUSED) {
+  test_add_functions(
+      ctx, LIBRARY(FUNCTION("gone", FLOAT, FLOAT, "a:y:0", INNER("a", "Neg", IN("x") FLOATS))));
+  TF_AttrBuilder *node = TF_NewAttrBuilder("StatelessIf"), *branch = TF_NewAttrBuilder("gone");
+  opyard_attr_builder_set_func(node, "then_branch", branch);
+  opyard_attr_builder_set_func(node, "else_branch", branch);
+  TF_AttrBuilderSetTypeList(node, "Tout", (TF_DataType[]){TF_FLOAT}, 1);
+  opyard_plan *plan =
+      opyard_plan_new(ctx, node, NULL, ITEMS(ITEM(TF_FLOAT, 1), ITEM(TF_FLOAT, 1)), 0, test_status);
+  assert_ok(test_status);
+  TFE_ContextRemoveFunction(ctx, "gone", test_status);
+  float x = 3, y = 0;
+  DLTensor tensors[] = {DL_FLOATS(&x, 1), DL_FLOATS(&x, 1), DL_FLOATS(&y, 1)};
+  assert_int_equal(opyard_plan_call(plan, tensors, 2, tensors + 2, 1, test_status), TF_OK);
+  assert_true(y == -3);
+  opyard_plan_delete(plan);
+  TF_DeleteAttrBuilder(branch);
+  TF_DeleteAttrBuilder(node);
+}
+
 static void assign(TFE_TensorHandle *variable, float value) {
   TFE_TensorHandle *scalar = test_float(value);
   test_try(test_op(ctx, "AssignVariableOp", variable, scalar));
@@ -592,6 +632,9 @@ int main(void) {
       cmocka_unit_test(a_function_is_planned_by_name_or_by_its_call),
       cmocka_unit_test(shapes_can_be_open_empty_or_of_high_rank),
       cmocka_unit_test(the_float_mode_holds_in_branches_too),
+      cmocka_unit_test(an_output_that_overlaps_is_refused),
+      cmocka_unit_test(shapes_that_cannot_fit_give_no_plan),
+      cmocka_unit_test(a_plan_of_a_branch_keeps_its_functions),
       cmocka_unit_test(a_function_reads_its_variables_in_each_call),
       cmocka_unit_test(a_users_kernel_runs_only_in_calls_and_keeps_to_its_shapes),
       cmocka_unit_test(wrong_options_and_a_deleted_context_are_named),

@@ -46,7 +46,7 @@ static void a_plan_keeps_neither_its_buffer_nor_its_context(void **state UNUSED)
   TFE_DeleteContext(ctx);
   ctx = test_context(1);
   opyard_plan_call(held, &input, 1, &output, 1, test_status);
-  assert_status(test_status, TF_FAILED_PRECONDITION, "context that has been deleted");
+  assert_status(test_status, TF_FAILED_PRECONDITION, "context or a session that has been deleted");
   opyard_plan_delete(held);
   TF_DeleteAttrBuilder(node);
 }

@@ -1,4 +1,5 @@
-/* A host that brings its own kernels for standard ops, and runs a graph, a function and a plan on them. */
+/* A host that brings its own kernels for standard ops, and runs a graph, a function and a plan on
+ * them. */
 #include <opyard/delegate.h>
 #include <opyard/graph.h>
 #include <opyard/kernel.h>
@@ -184,7 +185,8 @@ static TF_KernelBuilder *compile(void *arg, const opyard_partition *part, TF_Sta
 }
 
 static void run_plan(TF_Function *twice, TF_Tensor *argument) {
-  opyard_delegate_def def = {.struct_size = sizeof def, .name = "sums", .takes = takes_sums, .compile = compile};
+  opyard_delegate_def def = {
+      .struct_size = sizeof def, .name = "sums", .takes = takes_sums, .compile = compile};
   opyard_delegate_new(NULL, &def, status);
   opyard_report *report = opyard_function_place(twice, NULL, status);
   require_ok();
@@ -193,7 +195,8 @@ static void run_plan(TF_Function *twice, TF_Tensor *argument) {
   TFE_Context *context = TFE_NewContext(TFE_NewContextOptions(), status);
   TFE_ContextAddFunction(context, twice, status);
   TF_ShapeAndTypeList inputs = {1, &(TF_ShapeAndType){2, (int64_t[]){2, 3}, TF_FLOAT}};
-  opyard_plan *plan = opyard_plan_new(context, TF_NewAttrBuilder("twice"), NULL, &inputs, 0, status);
+  opyard_plan *plan =
+      opyard_plan_new(context, TF_NewAttrBuilder("twice"), NULL, &inputs, 0, status);
   require_ok();
   DLTensor x = *opyard_plan_input(plan, 0);
   x.data = TF_TensorData(argument);
