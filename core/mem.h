@@ -9,6 +9,11 @@
 
 enum { MEM_ALIGNMENT = 64 };
 
+/* The next multiple of MEM_ALIGNMENT, or the size itself if it is one. */
+static inline size_t mem_padded(size_t size) {
+  return (size + MEM_ALIGNMENT - 1) / MEM_ALIGNMENT * MEM_ALIGNMENT;
+}
+
 void *mem_alloc(size_t size);
 void *mem_zeroed(size_t count, size_t size);
 void *mem_aligned(size_t size);

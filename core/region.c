@@ -5,11 +5,9 @@
 
 THREAD_LOCAL region *region_of_this_thread;
 
-static size_t rounded(size_t size) { return (size + MEM_ALIGNMENT - 1) & -(size_t)MEM_ALIGNMENT; }
-
 void *region_take(region *self, size_t size) {
   size_t start = self->used;
-  self->used += rounded(size);
+  self->used += mem_padded(size);
   if (self->used > self->peak) self->peak = self->used;
   return self->used <= self->capacity ? self->bytes + start : NULL;
 }
@@ -17,7 +15,7 @@ void *region_take(region *self, size_t size) {
 /* `start` is where the storage's own block was taken, which its bytes follow. */
 static void give_back(void *data, size_t size, void *start) {
   region *self = region_of_this_thread;
-  size_t end = (uintptr_t)start + rounded(sizeof(storage)) + rounded(size);
+  size_t end = (uintptr_t)start + mem_padded(sizeof(storage)) + mem_padded(size);
   if (end > self->capacity && data) large_pool_give(data, size);
   if (end == self->used) self->used = (uintptr_t)start;
 }

@@ -24,6 +24,15 @@ static inline bool shape_is_whole(shape partial) {
   return partial.rank != SHAPE_UNKNOWN;
 }
 
+/* Whether a tensor of shape `whole` has all that `partial` says. */
+static inline bool shape_fits(shape partial, shape whole) {
+  if (partial.rank == SHAPE_UNKNOWN) return true;
+  if (partial.rank != whole.rank) return false;
+  for (int i = 0; i < partial.rank; i++)
+    if (partial.dims[i] != SHAPE_UNKNOWN && partial.dims[i] != whole.dims[i]) return false;
+  return true;
+}
+
 static inline bool shape_equal(shape a, shape b) {
   if (a.rank != b.rank) return false;
   for (int i = 0; i < a.rank; i++)

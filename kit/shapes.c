@@ -1,6 +1,6 @@
 /* What a user's shape function calls, and running it for a kernel. */
-#include "graph/shapes/shapes.h"
 #include "attrs/builder.h"
+#include "attrs/rules.h"
 #include "attrs/signature.h"
 #include "kit/context.h"
 #include "registry/builders.h"

@@ -46,17 +46,6 @@ static TF_Code check_options(const opyard_place_options *options, bool is_functi
   return check_array("functions", (const void *)options->functions, options->num_functions, status);
 }
 
-static TF_Code describe_input(check *self, graph_value *fed, const TF_ShapeAndType *item) {
-  TF_DataType dtype = graph_base_type(fed->dtype);
-  if (item->dtype != DTYPE_NONE && dtype != DTYPE_NONE && item->dtype != dtype)
-    return status_invalid(self->status, "it is %s, and not %s", dtype_name(dtype),
-                          dtype_name(item->dtype));
-  if (item->num_dims < 0) return TF_OK;
-  shape given = {item->num_dims, item->dims};
-  STATUS_RETURN_IF_ERROR(shape_check_partial(given, self->status));
-  return graph_refine_shape(&self->graph, fed, given, self->status);
-}
-
 static TF_Code describe_inputs(check *self, const graph_ends *ends,
                                const TF_ShapeAndTypeList *inputs) {
   if (!inputs) return TF_OK;
@@ -65,7 +54,7 @@ static TF_Code describe_inputs(check *self, const graph_ends *ends,
     return status_invalid(self->status, "the run has %zu inputs, but `inputs` describes %d",
                           ends->feed_count, inputs->num_items);
   for (int i = 0; i < inputs->num_items; i++) {
-    TF_Code code = describe_input(self, ends->feeds[i], &inputs->items[i]);
+    TF_Code code = graph_refine_feed(&self->graph, ends->feeds[i], &inputs->items[i], self->status);
     if (code == TF_OK) continue;
     status_prefix(self->status, "input %d, %s: ", i, QUOTED(ends->feeds[i]->node->name));
     return code;

@@ -55,8 +55,8 @@ typedef enum op_trait {
   OP_SHAPED_BY_INPUT_1 = 512,
   /* It reads or writes files, so it counts as stateful even if its definition does not say so. */
   OP_TOUCHES_FILES = 1024,
-  OP_RESHAPES =
-      2048, /* its output has the bytes of input 0, and its rule checks all that it does */
+  /* Its output has the bytes of input 0, and its rule checks all that it does. */
+  OP_RESHAPES = 2048,
   /* In int32 it mostly works on shapes, which the host will need. So a device without a kernel of
    * its own runs the CPU's for that type, with all arguments in host memory. */
   OP_COMPUTES_SHAPES = 1 << 16,

@@ -5,6 +5,7 @@
 #include "devices/cpu/map/formulas.h"
 #include "devices/cpu/threads.h"
 #include "ops/family.h"
+#include "runtime/dlpack/tensor.h"
 
 /* repeat_elements writes whole vectors, so it may go this far past its end. */
 enum { SLACK = 64 };
@@ -245,10 +246,8 @@ typedef struct bound_loop {
   _Alignas(max_align_t) char repeated[];
 } bound_loop;
 
-static shape shape_of_dl(const DLTensor *tensor) { return (shape){tensor->ndim, tensor->shape}; }
-
 static void repeat_constant(const DLTensor *constant, shape result, size_t size, bound_loop *into) {
-  shape own = shape_of_dl(constant);
+  shape own = dl_tensor_shape(constant);
   for (int64_t i = 0; i < into->count; i++) {
     int64_t from = 0, stride = 1, rest = i;
     for (int d = 0; d < own.rank; d++) {
@@ -279,11 +278,11 @@ static opyard_direct_call bind_loop(const plan *resolved, const DLTensor *tensor
                                     void **out_state) {
   const elementwise_kernel *kernel = resolved->state;
   int last = kernel->input_count - 1, repeated = -1;
-  shape result = shape_of_dl(&tensors[last + 1]);
+  shape result = dl_tensor_shape(&tensors[last + 1]);
   int64_t count = rule_span(result, 0, result.rank);
   size_t size = (size_t)kernel->input_sizes[0], bytes = (size_t)count * size;
   for (int k = 0; k <= last; k++) {
-    shape own = shape_of_dl(&tensors[k]);
+    shape own = dl_tensor_shape(&tensors[k]);
     /* Broadcasting that only adds dimensions of 1 moves no element. */
     if (kernel->broadcasts ? rule_span(own, 0, own.rank) == count : shape_equal(own, result))
       continue;

@@ -84,7 +84,7 @@ void threads_for_with_scratch(TF_OpKernelContext *context, int64_t count, int64_
                               size_t scratch_bytes, threads_scratch_body body, void *job) {
   if (count == 0) return;
   int threads = threads_wanted(context, count, item_work);
-  size_t each = (scratch_bytes + MEM_ALIGNMENT - 1) / MEM_ALIGNMENT * MEM_ALIGNMENT;
+  size_t each = mem_padded(scratch_bytes);
   workspace space = {.context = context};
   item_loop loop = {NULL, body, job, workspace_take(&space, threads, each), .scratch_bytes = each};
   if (loop.scratch) share_items(threads, count, item_work, &loop);

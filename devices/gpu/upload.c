@@ -24,7 +24,7 @@ static TF_Code upload_piece(device *base, void *to, size_t offset, const void *f
   if (staging->used + size > GPU_STAGING_PART_SIZE)
     STATUS_RETURN_IF_ERROR(start_next_part(base, staging, status));
   char *pinned = (char *)staging->ring + staging->part * GPU_STAGING_PART_SIZE + staging->used;
-  staging->used += (size + MEM_ALIGNMENT - 1) / MEM_ALIGNMENT * MEM_ALIGNMENT;
+  staging->used += mem_padded(size);
   return calls->write(base, to, offset, memcpy(pinned, from, size), size, status);
 }
 

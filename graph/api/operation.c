@@ -27,7 +27,7 @@ void api_destroy_operation(TF_Operation *operation) {
 static TF_Code allocate_weights(api_addition *addition, const tensor_layout *layout, TF_Tensor *out,
                                 TF_Status *status) {
   storage *slab = addition->slab;
-  size_t padded = (layout->bytes + MEM_ALIGNMENT - 1) / MEM_ALIGNMENT * MEM_ALIGNMENT;
+  size_t padded = mem_padded(layout->bytes);
   if (!slab || padded > slab->size - addition->slab_used)
     return tensor_init_host(out, layout, status);
   storage *part = storage_span(slab, addition->slab_used, layout->bytes);

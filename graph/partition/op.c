@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "attrs/builder.h"
+#include "attrs/rules.h"
 #include "graph/partition/compiled.h"
-#include "graph/shapes/shapes.h"
 #include "registry/builders.h"
 #include "runtime/kernel_api/kernel.h"
 

@@ -80,8 +80,7 @@ static TF_Code copy_run(const preview *self, slice *copy) {
   for (size_t i = 0; i < self->ends->feed_count; i++) {
     const graph_value *fed = self->ends->feeds[i];
     STATUS_RETURN_IF_ERROR(slice_add_parameter(copy, fed, &(argument_home){fed->device, 0}));
-    into->graph.nodes.items[i]->outputs->shape =
-        self->feed_shapes ? self->feed_shapes[i] : fed->shape;
+    into->graph.nodes.items[i]->outputs->shape = fed->shape;
   }
   STATUS_RETURN_IF_ERROR(slice_add_nodes(copy, self->ends));
   for (size_t id = 0; self->is_whole && !into->graph.has_v1_flow && id < into->graph.nodes.count;

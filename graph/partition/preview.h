@@ -9,7 +9,6 @@ typedef struct preview {
   /* A placed graph in which every node that the run needs can run. */
   const graph *graph;
   const graph_ends *ends;
-  const shape *feed_shapes; /* NULL for those that the fed values have */
   /* With this, the nodes that no delegate takes form partitions too, by their devices, and the
    * values also have the shapes that the graph declares. */
   bool is_whole;

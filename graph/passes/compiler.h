@@ -26,8 +26,8 @@ typedef struct compiler {
   /* The scope of the nodes that a plug-in has made. No other program shares their kernels, which
    * may keep what they have worked out from this one's constants. */
   graph_scope rewritten;
-  bool
-      is_laid_out; /* the program is the outermost one of an opyard_plan: see graph/plan/layout.h */
+  /* The program is the outermost one of an opyard_plan: see graph/plan/layout.h. */
+  bool is_laid_out;
   /* About the functions that its branches, loops and remaining calls reach. */
   bool callees_may_block, callees_write_resources;
   /* The variables that a run may assign to, of those whose handles are constants. */

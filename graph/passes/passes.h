@@ -5,8 +5,8 @@
  * Those that serve every device are here. A type of device registers its own, for one of two
  * phases:
  *
- *     freeze -> PHASE_MODEL -> delegates -> shapes, decompose, order, forward, fold, prune, share
- *            -> PHASE_PROGRAM
+ *     freeze, fit -> PHASE_MODEL -> delegates
+ *                 -> shapes, decompose, order, forward, fold, prune, share -> PHASE_PROGRAM
  */
 #ifndef OPYARD_GRAPH_PASSES_PASSES_H
 #define OPYARD_GRAPH_PASSES_PASSES_H

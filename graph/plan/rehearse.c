@@ -22,10 +22,6 @@ static bool can_rehearse(const action *self) {
   return can;
 }
 
-static size_t room_for(const place *of) {
-  return (of->form->bytes + MEM_ALIGNMENT - 1) / MEM_ALIGNMENT * MEM_ALIGNMENT;
-}
-
 /* A kernel may refuse zeros, and has then taken what it takes on the way. */
 static TF_Code measure(const rehearsal *self, const action *fixed, size_t *out_bytes) {
   uint32_t outputs = fixed->operand_count - fixed->input_count;
@@ -39,7 +35,7 @@ static TF_Code measure(const rehearsal *self, const action *fixed, size_t *out_b
     self->lent[i].tensor = own->form->tensor;
     self->tensors[i] = lent_tensor_set(&self->lent[i], i < fixed->input_count ? self->zeros : next,
                                        own->form->bytes);
-    if (i >= fixed->input_count) next += room_for(own);
+    if (i >= fixed->input_count) next += mem_padded(own->form->bytes);
   }
   TF_Tensor **results = self->tensors + fixed->operand_count;
   for (uint32_t i = 0; i < outputs; i++) (results[i] = &self->results[i])->storage = NULL;
@@ -60,7 +56,7 @@ static void find_sizes(const program_layout *self, size_t *input, size_t *output
     size_t sum = 0;
     for (uint32_t i = 0, count = can_rehearse(each) ? each->operand_count : 0; i < count; i++) {
       const place *own = &each->operands[i];
-      if (i >= each->input_count && __builtin_add_overflow(sum, room_for(own), &sum))
+      if (i >= each->input_count && __builtin_add_overflow(sum, mem_padded(own->form->bytes), &sum))
         sum = SIZE_MAX;
       if (i < each->input_count && own->kind != PLACE_CONSTANT && own->form->bytes > *input)
         *input = own->form->bytes;

@@ -11,9 +11,7 @@
 /* What one operand of a step takes in a block. A direct call has a DLTensor there instead. */
 enum { OPERAND_BYTES = sizeof(lent_tensor) + sizeof(TF_Tensor) + 2 * sizeof(void *) };
 
-static size_t after(size_t start, size_t size) {
-  return start + (size + MEM_ALIGNMENT - 1) / MEM_ALIGNMENT * MEM_ALIGNMENT;
-}
+static size_t after(size_t start, size_t size) { return start + mem_padded(size); }
 
 block_map block_map_of(const program_layout *layout) {
   const program *code = layout->code;

@@ -31,19 +31,6 @@ static TF_Code find_values(const source *self, const char *what, const TF_Output
   return TF_OK;
 }
 
-/* Adds what the caller says to the shape that the graph has. */
-static TF_Code describe_feed(graph *owner, graph_value *fed, const TF_ShapeAndType *item,
-                             TF_Status *status) {
-  TF_DataType dtype = graph_base_type(fed->dtype);
-  if (item->dtype != DTYPE_NONE && item->dtype != dtype)
-    return status_invalid(status, "it is %s, and not %s", dtype_name(dtype),
-                          dtype_name(item->dtype));
-  if (item->num_dims < 0) return TF_OK;
-  shape given = {item->num_dims, item->dims};
-  STATUS_RETURN_IF_ERROR(shape_check_partial(given, status));
-  return graph_refine_shape(owner, fed, given, status);
-}
-
 static TF_Code compile(const source *self, const session_plan_request *asked, program **out,
                        TF_Status *status) {
   graph *of = &self->snapshot->graph;
@@ -57,7 +44,7 @@ static TF_Code compile(const source *self, const session_plan_request *asked, pr
       find_values(self, "output", asked->fetches, asked->fetch_count, values + feeds, status));
   for (size_t i = 0; i < feeds; i++) {
     TF_Code code =
-        asked->inputs ? describe_feed(of, values[i], &asked->inputs->items[i], status) : TF_OK;
+        asked->inputs ? graph_refine_feed(of, values[i], &asked->inputs->items[i], status) : TF_OK;
     if (code != TF_OK) {
       status_prefix(status, "input %zu, from node %s: ", i, QUOTED(values[i]->node->name));
       return code;

@@ -3,14 +3,6 @@
 #include "graph/constant.h"
 #include "proto/values.h"
 
-bool shape_fits(shape partial, shape whole) {
-  if (partial.rank == SHAPE_UNKNOWN) return true;
-  if (partial.rank != whole.rank) return false;
-  for (int i = 0; i < partial.rank; i++)
-    if (partial.dims[i] != SHAPE_UNKNOWN && partial.dims[i] != whole.dims[i]) return false;
-  return true;
-}
-
 graph_value *graph_through_calls(graph_value *value) {
   /* Only functions that return their arguments make longer chains, and those are left opaque. */
   enum { MOST_STEPS = 64 };
@@ -44,6 +36,18 @@ TF_Code graph_refine_shape(graph *owner, graph_value *value, shape with, TF_Stat
   STATUS_RETURN_IF_ERROR(
       rule_merge_shape(&merged, with, "the known shape and the new one", status));
   return set_shape(owner, value, shape_of(&merged), status);
+}
+
+TF_Code graph_refine_feed(graph *owner, graph_value *fed, const TF_ShapeAndType *item,
+                          TF_Status *status) {
+  TF_DataType dtype = graph_base_type(fed->dtype);
+  if (item->dtype != DTYPE_NONE && dtype != DTYPE_NONE && item->dtype != dtype)
+    return status_invalid(status, "it is %s, and not %s", dtype_name(dtype),
+                          dtype_name(item->dtype));
+  if (item->num_dims < 0) return TF_OK;
+  shape given = {item->num_dims, item->dims};
+  STATUS_RETURN_IF_ERROR(shape_check_partial(given, status));
+  return graph_refine_shape(owner, fed, given, status);
 }
 
 /* Shape functions */

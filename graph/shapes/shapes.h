@@ -31,9 +31,9 @@ TF_Code graph_infer_shapes(graph *owner, shape_trust trust, TF_Status *status);
 
 /* Makes a value's shape the better known of the two. TF_INVALID_ARGUMENT if they differ. */
 TF_Code graph_refine_shape(graph *owner, graph_value *value, shape with, TF_Status *status);
-
-/* Whether a tensor of shape `whole` has all that `partial` says. */
-bool shape_fits(shape partial, shape whole);
+/* The same with what a caller says of a feed, whose dtype must agree too unless one is unknown. */
+TF_Code graph_refine_feed(graph *owner, graph_value *fed, const TF_ShapeAndType *item,
+                          TF_Status *status);
 
 /* Whether it is a call whose outputs take their shapes from its function. */
 bool graph_infers_through(const graph_node *call);

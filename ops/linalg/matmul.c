@@ -98,10 +98,6 @@ static void *create(TF_OpKernelConstruction *construction) {
                          [kernel_attr(construction, names[1]).bits];
 }
 
-static matrix_strides dense_strides(int64_t rows, int64_t columns, bool is_transposed) {
-  return is_transposed ? (matrix_strides){1, rows} : (matrix_strides){columns, 1};
-}
-
 /* The types that only the CPU multiplies. */
 #define OTHER_TYPES (DTYPE_BIT(TF_INT16) | DTYPES_COMPLEX)
 
@@ -114,8 +110,8 @@ static ALWAYS_INLINE void multiply(TF_OpKernelContext *context, transposes trans
                  .a = tensor_data(context->inputs[0]),
                  .b = tensor_data(context->inputs[1]),
                  .c = tensor_data(output),
-                 .a_strides = dense_strides(n.rows, n.depth, transposed.a),
-                 .b_strides = dense_strides(n.depth, n.columns, transposed.b),
+                 .a_strides = matrix_strides_dense(n.rows, n.depth, transposed.a),
+                 .b_strides = matrix_strides_dense(n.depth, n.columns, transposed.b),
                  .c_row_stride = n.columns};
   if (UNLIKELY(n.depth == 0))
     kernel_fill(context, output, NULL);

@@ -9,6 +9,12 @@ typedef struct matrix_strides {
   int64_t row, column;
 } matrix_strides;
 
+/* Of a matrix without gaps, whose columns are contiguous if it `is_transposed`. */
+static inline matrix_strides matrix_strides_dense(int64_t rows, int64_t columns,
+                                                  bool is_transposed) {
+  return is_transposed ? (matrix_strides){1, rows} : (matrix_strides){columns, 1};
+}
+
 /* c = a x b, where no size is 0 and `c` overlaps nothing. Any strides work for `a` and `b`, but
  * only a matrix whose rows or columns are contiguous is multiplied at full speed. */
 typedef struct product {

@@ -59,8 +59,7 @@ TF_Code dl_tensor_layout(const DLTensor *tensor, tensor_layout *out, TF_Status *
   if (dtype == DTYPE_NONE)
     return status_invalid(status, "no dtype has DLPack's code %d with %d bits and %d lanes",
                           tensor->dtype.code, tensor->dtype.bits, tensor->dtype.lanes);
-  STATUS_RETURN_IF_ERROR(
-      tensor_layout_init(out, dtype, (shape){tensor->ndim, tensor->shape}, status));
+  STATUS_RETURN_IF_ERROR(tensor_layout_init(out, dtype, dl_tensor_shape(tensor), status));
   if (out->count == 0) return TF_OK;
   if (!tensor->data) return status_invalid(status, "its data is NULL");
   /* The host reads a complex number as two reals. For CUDA, see device_can_read. */

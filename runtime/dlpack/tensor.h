@@ -17,6 +17,11 @@ DLDevice dl_device_of(const device *memory);
  * CUDA's managed memory is the host's and that of every CUDA device. */
 bool dl_device_is(DLDevice there, const device *memory);
 
+/* It borrows the dimensions. */
+static inline shape dl_tensor_shape(const DLTensor *tensor) {
+  return (shape){tensor->ndim, tensor->shape};
+}
+
 /* Whether the elements are dense and in row-major order. The shape must be valid. */
 static inline bool dl_tensor_is_dense(const DLTensor *tensor) {
   int64_t expected = 1;

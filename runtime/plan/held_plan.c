@@ -20,7 +20,7 @@ void opyard_plan_delete(opyard_plan *self) {
 /* Whether the shape is whole, and has elements unless it is a program's. */
 static bool is_fixed(const opyard_plan *self, const DLTensor *pattern) {
   int64_t count;
-  return shape_count((shape){pattern->ndim, pattern->shape}, &count, NULL) == TF_OK &&
+  return shape_count(dl_tensor_shape(pattern), &count, NULL) == TF_OK &&
          (count > 0 || self->program.call);
 }
 

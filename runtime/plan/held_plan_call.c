@@ -9,8 +9,7 @@
 static const opyard_call_options no_options = {.struct_size = sizeof no_options};
 
 static shape shape_of_input(const void *inputs, int index) {
-  const DLTensor *input = (const DLTensor *)inputs + index;
-  return (shape){input->ndim, input->shape};
+  return dl_tensor_shape((const DLTensor *)inputs + index);
 }
 
 TF_Code held_plan_record(const opyard_plan *self, uint64_t start, const DLTensor *inputs,

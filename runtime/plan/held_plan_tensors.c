@@ -15,13 +15,6 @@ typedef struct call {
 
 /* Borrowing */
 
-static bool fits_pattern(shape given, const DLTensor *pattern) {
-  bool fits = pattern->ndim == SHAPE_UNKNOWN || pattern->ndim == given.rank;
-  for (int d = 0; fits && d < pattern->ndim; d++)
-    fits = pattern->shape[d] == SHAPE_UNKNOWN || pattern->shape[d] == given.dims[d];
-  return fits;
-}
-
 /* The inputs, and then the outputs. NULL for one that the plan is to allocate. */
 static const DLTensor *given_tensor(const call *self, int index) {
   int output = index - self->plan->input_count;
@@ -60,10 +53,10 @@ static TF_Code borrow(const call *self, int index) {
   TF_Status *status = self->status;
   tensor_layout layout;
   STATUS_RETURN_IF_ERROR(dl_tensor_layout(given, &layout, status));
-  if (layout.dtype != arg->dtype || !fits_pattern(layout.shape, pattern))
+  if (layout.dtype != arg->dtype || !shape_fits(dl_tensor_shape(pattern), layout.shape))
     return status_invalid(status, "it is %s%s, but the plan has %s%s", dtype_name(layout.dtype),
                           SHAPE_STRING(layout.shape), dtype_name(arg->dtype),
-                          SHAPE_STRING(((shape){pattern->ndim, pattern->shape})));
+                          SHAPE_STRING(dl_tensor_shape(pattern)));
   if (!dl_device_is(given->device, arg->memory))
     return status_invalid(status, "it is on DLPack's device (%d, %d), but must be on (%d, %d), %s",
                           (int)given->device.device_type, given->device.device_id,

@@ -153,11 +153,9 @@ static bool choose_arguments(trial *self, int most) {
   return chosen > 0;
 }
 
-static shape shape_of_dl(const DLTensor *tensor) { return (shape){tensor->ndim, tensor->shape}; }
-
 static size_t bytes_of_dl(const DLTensor *tensor) {
   int64_t count;
-  assert_int_equal(shape_count(shape_of_dl(tensor), &count, NULL), TF_OK);
+  assert_int_equal(shape_count(dl_tensor_shape(tensor), &count, NULL), TF_OK);
   return (size_t)count * tensor->dtype.bits / 8;
 }
 
@@ -190,7 +188,7 @@ static long call_plan(const trial *self, const opyard_plan *plan, bool gives_scr
   for (; opyard_plan_output(plan, output_count); output_count++) {
     DLTensor *output = &outputs[output_count];
     *output = *opyard_plan_output(plan, output_count);
-    if (shape_is_whole(shape_of_dl(output)))
+    if (shape_is_whole(dl_tensor_shape(output)))
       output->data = buffer_init(next++, bytes_of_dl(output), output->dtype.bits / 8);
   }
   opyard_call_options options = {sizeof options, .allocated = allocated};
@@ -207,7 +205,7 @@ static long call_plan(const trial *self, const opyard_plan *plan, bool gives_scr
   if (self->succeeds != (code == TF_OK)) report(self, self->succeeds ? "fails" : "does not fail");
   for (int i = 0; code == TF_OK && i < output_count; i++) {
     if (self->succeeds)
-      compare(self, i, allocated[i] ? tensor_shape(allocated[i]) : shape_of_dl(&outputs[i]),
+      compare(self, i, allocated[i] ? tensor_shape(allocated[i]) : dl_tensor_shape(&outputs[i]),
               allocated[i] ? tensor_data(allocated[i]) : outputs[i].data);
     TF_DeleteTensor(allocated[i]);
   }
@@ -230,7 +228,7 @@ static bool is_fixed(const trial *self, const opyard_plan *plan) {
   bool is = self->succeeds;
   for (int i = 0; i < self->call->input_count; i++) is &= is_plain(self->call->inputs[i]);
   for (int i = 0; i < self->output_count; i++)
-    is &= is_plain(self->wanted[i]) && shape_is_whole(shape_of_dl(opyard_plan_output(plan, i)));
+    is &= is_plain(self->wanted[i]) && shape_is_whole(dl_tensor_shape(opyard_plan_output(plan, i)));
   return is;
 }
 

@@ -54,17 +54,6 @@ static void fill_registry(void) {
   assert_int_equal(opyard_registry_add_cpu_fallback(own, "FPGA", test_status), TF_OK);
 }
 
-static TF_Graph *import_into(opyard_registry *registry, const char *text) {
-  TF_Buffer *bytes = test_message(&pb__graph_def__descriptor, text);
-  TF_Graph *graph = opyard_graph_new(registry, test_status);
-  TF_ImportGraphDefOptions *options = TF_NewImportGraphDefOptions();
-  TF_GraphImportGraphDef(graph, bytes, options, test_status);
-  TF_DeleteImportGraphDefOptions(options);
-  TF_DeleteBuffer(bytes);
-  assert_ok(test_status);
-  return graph;
-}
-
 static TF_Output output_of(TF_Graph *graph, const char *name) {
   return (TF_Output){TF_GraphOperationByName(graph, name), 0};
 }
@@ -208,7 +197,7 @@ static const struct choice choices_of_target[] = {
 static void check_choice(const struct choice *row, opyard_registry *registry) {
   int count = 0;
   while (count < 3 && row->types[count]) count++;
-  TF_Graph *graph = import_into(own, row->graph);
+  TF_Graph *graph = test_import_into(own, row->graph);
   opyard_report *report = opyard_graph_place(
       graph, OPTIONS(registry, .device_types = row->types, .num_device_types = count), test_status);
   TF_DeleteGraph(graph);
@@ -245,7 +234,7 @@ static void a_check_of_a_model_has_reasons_too(void **state UNUSED) {
 }
 
 static void strictness_refuses_a_fallback(void **state UNUSED) {
-  TF_Graph *graph = import_into(own, X UNARY("y", "Mine", "x", ""));
+  TF_Graph *graph = test_import_into(own, X UNARY("y", "Mine", "x", ""));
   for (unsigned flags = 0; flags <= OPYARD_CHECK_STRICT; flags++) {
     opyard_report *report =
         opyard_graph_place(graph, OPTIONS(.flags = flags, TYPES_OF("NPU", "FPGA")), test_status);
@@ -259,8 +248,8 @@ static void strictness_refuses_a_fallback(void **state UNUSED) {
 /* Graphs on other registries */
 
 static void a_graph_has_the_ops_of_its_registry(void **state UNUSED) {
-  TF_Graph *graph =
-      import_into(own, ONES("c", DIM(3)) UNARY("m", "Mine", "c", "") X UNARY("y", "Mine", "x", ""));
+  TF_Graph *graph = test_import_into(
+      own, ONES("c", DIM(3)) UNARY("m", "Mine", "c", "") X UNARY("y", "Mine", "x", ""));
   assert_int_equal(TF_GraphGetTensorNumDims(graph, output_of(graph, "m"), test_status), 1);
   TF_Buffer *def = TF_NewBuffer();
   TF_GraphGetOpDef(graph, "Mine", def, test_status);
@@ -292,7 +281,7 @@ static void a_graph_has_the_ops_of_its_registry(void **state UNUSED) {
 
 static void a_graph_keeps_its_registry(void **state UNUSED) {
   opyard_registry *registry = opyard_registry_new(test_status);
-  TF_Graph *graph = import_into(registry, X UNARY("y", "Neg", "x", ""));
+  TF_Graph *graph = test_import_into(registry, X UNARY("y", "Neg", "x", ""));
   opyard_registry_release(registry);
   opyard_report *report = opyard_graph_place(graph, NULL, test_status);
   TF_Session *session = test_session(graph);
@@ -307,7 +296,7 @@ static void a_graph_keeps_its_registry(void **state UNUSED) {
   NODE("x", "Placeholder", TYPE("dtype", FLOAT) ATTR("shape", "shape {" DIM(-1) DIM(4) "}"))
 
 static void a_graph_of_a_target_is_placed_but_not_run(void **state UNUSED) {
-  TF_Graph *graph = import_into(test_cuda_target(), MATRIX UNARY("y", "Tanh", "x", ""));
+  TF_Graph *graph = test_import_into(test_cuda_target(), MATRIX UNARY("y", "Tanh", "x", ""));
   TF_GraphSetTensorShape(graph, output_of(graph, "y"), DIMS(7, 4), test_status);
   opyard_report *report = opyard_graph_place(graph, OPTIONS(TYPES_OF("GPU")), test_status);
   const opyard_partition *only = partition_at(report, 0);
@@ -328,7 +317,7 @@ static void a_graph_of_a_target_is_placed_but_not_run(void **state UNUSED) {
 
 static void weights_are_not_copied(void **state UNUSED) {
   enum { SIDE = 1024 };
-  TF_Graph *graph = import_into(NULL, X);
+  TF_Graph *graph = test_import_into(NULL, X);
   TF_Tensor *weights = test_tensor(TF_FLOAT, DIMS(SIDE, SIDE), NULL);
   ((float *)TF_TensorData(weights))[5] = 2;
   TF_OperationDescription *made = TF_NewOperation(graph, "Const", "w");
@@ -357,7 +346,7 @@ static void weights_are_not_copied(void **state UNUSED) {
   MATRIX UNARY("a", "Neg", "x", "") UNARY("b", "Tanh", "a", "") UNARY("y", "Neg", "b", "")
 
 static void a_run_has_its_ends_shapes_and_copies(void **state UNUSED) {
-  TF_Graph *graph = import_into(own, CHAIN UNARY("after", "Neg", "y", ""));
+  TF_Graph *graph = test_import_into(own, CHAIN UNARY("after", "Neg", "y", ""));
   TF_Output a = output_of(graph, "a"), y = output_of(graph, "y");
   TF_ShapeAndTypeList inputs = {1, &(TF_ShapeAndType){2, (int64_t[]){5, -1}, TF_FLOAT}};
   opyard_report *report =
@@ -381,7 +370,7 @@ static void a_run_has_its_ends_shapes_and_copies(void **state UNUSED) {
 }
 
 static void a_fed_constant_decides_no_shape(void **state UNUSED) {
-  TF_Graph *graph = import_into(
+  TF_Graph *graph = test_import_into(
       NULL, X NODE("size", "Const", SCALAR_VALUE(INT32, "int_val: 3 tensor_shape {" DIM(1) "}"))
                 NODE("y", "Reshape", IN("x") IN("size") FLOATS));
   TF_Output feeds[] = {output_of(graph, "x"), output_of(graph, "size")};
@@ -395,7 +384,7 @@ static void a_fed_constant_decides_no_shape(void **state UNUSED) {
 }
 
 static void switches_give_a_report_without_partitions(void **state UNUSED) {
-  TF_Graph *graph = import_into(
+  TF_Graph *graph = test_import_into(
       own, X FEED("p", BOOL) NODE("s", "Switch", IN("x") IN("p") FLOATS) UNARY("y", "Neg", "s", "")
                NODE("m", "Merge", IN("y") IN("s:1") FLOATS ATTR("N", "i: 2")));
   opyard_report *report = opyard_graph_place(graph, OPTIONS(TYPES_OF("NPU")), test_status);
@@ -407,7 +396,7 @@ static void switches_give_a_report_without_partitions(void **state UNUSED) {
 }
 
 static void bad_options_are_errors(void **state UNUSED) {
-  TF_Graph *graph = import_into(own, CHAIN), *other = import_into(own, X);
+  TF_Graph *graph = test_import_into(own, CHAIN), *other = test_import_into(own, X);
   TF_Output foreign = output_of(other, "x"), missing = {output_of(graph, "y").oper, 1};
   TF_ShapeAndType vector = {1, (int64_t[]){4}, TF_FLOAT}, doubles = {-1, NULL, TF_DOUBLE};
   const char *many[32] = {0};
@@ -450,7 +439,7 @@ static void bad_options_are_errors(void **state UNUSED) {
 #define CALLER FUNCTION("caller", FLOAT, FLOAT, "c:y:0", INNER("c", "outer", IN("x") FLOATS))
 
 static void a_function_takes_attributes_and_callees(void **state UNUSED) {
-  TF_Graph *graph = import_into(NULL, LIBRARY(GENERIC CALLER));
+  TF_Graph *graph = test_import_into(NULL, LIBRARY(GENERIC CALLER));
   TF_Function *functions[2];
   assert_int_equal(TF_GraphGetFunctions(graph, functions, 2, test_status), 2);
   TF_DeleteGraph(graph);
@@ -527,8 +516,8 @@ static const test_scenario scenarios[] = {
 };
 
 static int fail_allocations(void) {
-  busy_graph = import_into(own, BUSY);
-  TF_Graph *chain = import_into(own, CHAIN);
+  busy_graph = test_import_into(own, BUSY);
+  TF_Graph *chain = test_import_into(own, CHAIN);
   TF_Output x = output_of(chain, "x"), y = output_of(chain, "y");
   busy_function =
       TF_GraphToFunction(chain, "f", false, -1, NULL, 1, &x, 1, &y, NULL, NULL, NULL, test_status);

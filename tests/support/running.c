@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdio.h>
 
+#include "opyard/graph.h"
 #include "proto/model.pb-c.h"
 #include "proto/wire.h"
 #include "tests/support/messages.h"
@@ -19,9 +20,9 @@ void test_add_functions(TFE_Context *ctx, const char *library) {
   TF_DeleteBuffer(bytes);
 }
 
-TF_Graph *test_import(const char *graph_def) {
+TF_Graph *test_import_into(opyard_registry *registry, const char *graph_def) {
   TF_Buffer *bytes = test_message(&pb__graph_def__descriptor, graph_def);
-  TF_Graph *graph = TF_NewGraph();
+  TF_Graph *graph = opyard_graph_new(registry, test_status);
   TF_ImportGraphDefOptions *options = TF_NewImportGraphDefOptions();
   TF_GraphImportGraphDef(graph, bytes, options, test_status);
   TF_DeleteImportGraphDefOptions(options);
@@ -29,6 +30,8 @@ TF_Graph *test_import(const char *graph_def) {
   assert_ok(test_status);
   return graph;
 }
+
+TF_Graph *test_import(const char *graph_def) { return test_import_into(NULL, graph_def); }
 
 TF_Session *test_session(TF_Graph *graph) {
   TF_Buffer *config = TF_CreateConfig(0, 0, 2);

@@ -16,6 +16,7 @@
 void test_add_functions(TFE_Context *ctx, const char *library);
 
 TF_Graph *test_import(const char *graph_def);
+TF_Graph *test_import_into(opyard_registry *registry, const char *graph_def);
 /* With two CPUs, and the GPUs that test_enable_gpus has opened. Deletes the graph, which the
  * session keeps. */
 TF_Session *test_session(TF_Graph *graph);

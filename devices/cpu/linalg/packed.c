@@ -11,8 +11,7 @@ int64_t packed_width(TF_DataType dtype) {
 /* Sets the panel that starts at column `left`, with elements of the weights' own type. */
 static void copy_panel(const matrix_stack *weights, int64_t left, int64_t width, void *to) {
   int64_t rows = weights->rows, columns = weights->columns;
-  matrix_strides from =
-      weights->is_transposed ? (matrix_strides){1, rows} : (matrix_strides){columns, 1};
+  matrix_strides from = matrix_strides_dense(rows, columns, weights->is_transposed);
   if (columns - left < width)
     memset(to, 0, (size_t)(weights->count * rows * width) * dtype_size(weights->dtype));
   strided_map map;
