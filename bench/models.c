@@ -1,4 +1,4 @@
-/* Frozen models in a session. The cases are NAME/1 and NAME/16, by the size of the batch, and
+/* SavedModels in a session. The cases are NAME/1 and NAME/16, by the size of the batch, and
  * NAME/startup. Each checks its output against TensorFlow's. */
 #include "chosen_model.h"
 
@@ -9,17 +9,17 @@ typedef struct batch {
 
 static batch batches[] = {{.size = 1}, {.size = 16}};
 static const char *path;
-static runner frozen;
+static runner model;
 
 static void prepare(const void *data) {
   batch *self = (batch *)data;
   self->sample = chosen_model_example();
   example_repeat(&self->sample, self->size);
-  if (!frozen.session) frozen = runner_load_frozen(path, &self->sample);
+  if (!model.session) model = runner_load_saved(path, &self->sample);
 }
 
 static void run(const void *data, long calls) {
-  chosen_model_run(&frozen, &((const batch *)data)->sample, calls);
+  chosen_model_run(&model, &((const batch *)data)->sample, calls);
 }
 
 static void first_result(void) {

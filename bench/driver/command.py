@@ -17,8 +17,8 @@ from driver.report import machine
 SUITES = [module.name for module in pkgutil.iter_modules(suites.__path__)]
 
 DESCRIPTION = """\
-Builds the benchmarks, runs one binary on opyard and on libtensorflow, and a libtorch program
-beside them, in turns, and prints times, ratios and goals. scripts/reference installs the peers."""
+Builds the benchmarks, runs one binary on opyard and on libtensorflow, and other programs on the
+other peers, in turns, and prints times, ratios and goals. scripts/reference installs the peers."""
 
 EXAMPLES = """\
 examples:

@@ -11,7 +11,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 
 # The peers have the names that scripts/reference knows them by.
-OPYARD, TENSORFLOW, TORCH, TVM_FFI = LIBRARIES = ("opyard", "tensorflow", "torch", "tvm-ffi")
+OPYARD, TENSORFLOW, TORCH, TVM_FFI = "opyard", "tensorflow", "torch", "tvm-ffi"
+# bench/runtimes stands for the program of a job on one of these.
+OPENVINO, ONNX_RUNTIME, LITERT = RUNTIMES = ("openvino", "onnxruntime", "litert")
+LIBRARIES = (OPYARD, TENSORFLOW, TORCH, TVM_FFI, *RUNTIMES)
 
 # Every library keeps its defaults, except that it stays on the CPU and logs only errors.
 ENVIRONMENT = {"OPYARD_GPU": "auto", "CUDA_VISIBLE_DEVICES": "", "TF_CPP_MIN_LOG_LEVEL": "2"}
@@ -85,7 +88,7 @@ class Bench:
             self.library_dirs[peer] = Path(prefix, "lib")
         print("Building...", file=sys.stderr)
         output_of(["cmake", "-S", ROOT, "--preset", "release", "-B", build_dir])
-        programs = sorted({job.program for job in jobs})
+        programs = sorted({job.program for job in jobs if job.library not in RUNTIMES})
         output_of(["cmake", "--build", build_dir, "--target", "opyard", *programs])
 
     def measure(self, rounds: int, seconds: float, wrapper: Sequence[str]) -> Figures:
@@ -100,16 +103,21 @@ class Bench:
 
     def _run(self, job: Job, seconds: float, wrapper: Sequence[str]) -> dict[str, str]:
         library_dir = self.library_dirs[job.library]
-        program = [str(self.program_dir / job.program), str(seconds * job.time_share), *job.cases]
+        if job.library in RUNTIMES:
+            program = [str(library_dir.parent / "bin/python"), "-m", "runtimes", job.library]
+            search_path = {"PYTHONPATH": str(ROOT / "bench")}
+        else:
+            program = [str(self.program_dir / job.program)]
+            search_path = {"LD_LIBRARY_PATH": str(library_dir)}
         try:
             output = output_of(
-                [*wrapper, *job.runner, *program],
-                {**os.environ, **ENVIRONMENT, "LD_LIBRARY_PATH": str(library_dir)},
+                [*wrapper, *job.runner, *program, str(seconds * job.time_share), *job.cases],
+                {**os.environ, **ENVIRONMENT, **search_path},
             )
         except SkippedError:
             return {}
         printed = dict(line.split("\t", 1) for line in output.splitlines() if "\t" in line)
-        if job.library != TORCH and job.uses_c_api:
+        if job.library not in (TORCH, *RUNTIMES) and job.uses_c_api:
             loaded, wanted = Path(printed.pop("library")), library_dir / "libtensorflow.so.2"
             if not loaded.samefile(wanted):
                 raise BenchError(f"{job.program} loaded {loaded} instead of {wanted}")

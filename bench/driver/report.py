@@ -6,9 +6,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from driver.measure import OPYARD, TENSORFLOW, TORCH, Figures
+from driver.measure import LITERT, ONNX_RUNTIME, OPENVINO, OPYARD, TENSORFLOW, TORCH, Figures
 
 PEER_TITLES = {TENSORFLOW: "libtensorflow", TORCH: "libtorch"}
+TITLES = {
+    OPYARD: "opyard",
+    OPENVINO: "OpenVINO",
+    ONNX_RUNTIME: "ONNX Runtime",
+    LITERT: "LiteRT",
+    **PEER_TITLES,
+}
 
 
 def machine() -> str:

@@ -1,62 +1,63 @@
-"""A chain of tiny ops as a function, and frozen models in a session.
+"""SavedModels as they are shipped, beside the runtimes that users would convert them for.
 
-The models are timed if OPYARD_BENCH_MODELS names a folder from `scripts/make-models --frozen`.
+It times those of its models that `scripts/make-models --frozen` has put in OPYARD_BENCH_MODELS.
 """
 
 import os
+import statistics
+from collections.abc import Callable
 from pathlib import Path
 
-from driver.measure import OPYARD, TENSORFLOW, Figures, Job
-from driver.report import Row, duration, megabytes, print_comparison, verdict
+from driver.measure import OPYARD, RUNTIMES, TENSORFLOW, Figures, Job
+from driver.report import TITLES, duration, megabytes, print_table, verdict
 
-CHAIN_LENGTH = 1000
-
-
-def per_op(nanoseconds: float) -> str:
-    return duration(nanoseconds / CHAIN_LENGTH)
-
-
-CHAINS = [
-    Row("chain/eager", "Each of 1,000 AddV2s, eagerly", show=per_op),
-    Row("chain/function", "Each of them, in one function", show=per_op),
-    Row("chain/unfused", "Likewise, without the pass 'chain'", show=per_op),
-    Row("chain/calls", "Each of them, as a function of its own", show=per_op),
-]
-
-MODELS = {
+MODEL_TITLES = {
     "mobilenet_v2": "MobileNetV2",
-    "resnet50": "ResNet50",
     "efficientnet_b0": "EfficientNetB0",
+    "resnet50": "ResNet50",
     "densenet121": "DenseNet121",
     "transformer": "Transformer",
+    "distilbert": "DistilBERT",
+    "lstm": "LSTM",
 }
-MODEL_ROWS = [
-    Row(f"{name}/{case}", f"{title}, {what}", goals, show)
-    for case, what, goals, show in [
-        ("1", "batch 1", {TENSORFLOW: 1.25}, duration),
-        ("16", "batch 16", {}, duration),
-        ("startup", "process start to first result", {TENSORFLOW: 5.0}, duration),
-        ("peak_memory", "peak memory of that process", {TENSORFLOW: 2.0}, megabytes),
-    ]
-    for name, title in MODELS.items()
-]
 FOLDER = os.environ.get("OPYARD_BENCH_MODELS")
+MODELS = [name for name in MODEL_TITLES if FOLDER and Path(FOLDER, f"{name}.pb").exists()]
+LIBRARIES = (OPYARD, *RUNTIMES, TENSORFLOW)
+
+# Each has the most that the mean and the worst may be, of opyard's figure over the best peer's.
+TABLES: list[tuple[str, str, Callable[[float], str], float | None, float | None]] = [
+    ("1", "Batch 1", duration, 1.0, 1.15),
+    ("16", "Batch 16", duration, 1.1, None),
+    ("startup", "First result", duration, None, 1.0),
+    ("peak_memory", "Peak memory", megabytes, None, 1.0),
+]
 
 JOBS = [
-    Job(library, "bench_functions", [row.name for row in CHAINS])
-    for library in (OPYARD, TENSORFLOW)
-] + [
     Job(library, "bench_models", [f"{name}/{case}" for case in ("startup", "1", "16")], 5)
     for name in MODELS
-    if FOLDER and Path(FOLDER, f"{name}.pb").exists()
-    for library in (OPYARD, TENSORFLOW)
+    for library in LIBRARIES
 ]
 
 
 def report(figures: Figures) -> None:
-    print_comparison([*CHAINS, *MODEL_ROWS], figures)
-    eager, unfused = figures.best(OPYARD, "chain/eager"), figures.best(OPYARD, "chain/unfused")
-    if eager and unfused:
-        print(f"\n{verdict('An op costs less in a function than eagerly', unfused < eager)}.")
-    if not FOLDER:
-        print("\nTo time models too, set OPYARD_BENCH_MODELS to a folder from scripts/make-models.")
+    for case, title, show, mean_goal, worst_goal in TABLES:
+        rows, ratios = [], []
+        for name in MODELS:
+            ours, *theirs = (figures.best(library, f"{name}/{case}") for library in LIBRARIES)
+            cells = [show(figure) if figure else "" for figure in (ours, *theirs)]
+            if ours and any(theirs):
+                ratios.append(ours / min(figure for figure in theirs if figure))
+            if any(cells):
+                ratio = f"{ratios[-1]:.2f}" if ours and any(theirs) else ""
+                rows.append([MODEL_TITLES[name], *cells, ratio])
+        print_table([title, *(TITLES[library] for library in LIBRARIES), "Over the best"], rows)
+        if not ratios:
+            continue
+        mean, worst = statistics.geometric_mean(ratios), max(ratios)
+        print(f"\nGeometric mean {mean:.2f}; the worst is {worst:.2f}.")
+        for what, ratio, goal in (("Mean", mean, mean_goal), ("Each", worst, worst_goal)):
+            if goal:
+                print(f"{verdict(f'{what} at most {goal}', ratio <= goal)}.")
+    if missing := [name for name in MODEL_TITLES if name not in MODELS]:
+        command = f"scripts/make-models --frozen FOLDER {' '.join(missing)}"
+        print(f"\nNot timed: what `{command}` writes, for OPYARD_BENCH_MODELS=FOLDER.")

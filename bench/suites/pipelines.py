@@ -34,7 +34,7 @@ OPS = [name for name in PRESENT if name.startswith("op_") and f"{name}_x10" in P
 MODEL_LIMIT, MEAN_LIMIT, OP_LIMIT, GROWTH_LIMIT = 1.0, 0.6, 1.1, 12.0
 
 JOBS = [
-    Job(library, "bench_saved_models", [f"{name}/saved"], time_share=share)
+    Job(library, "bench_models", [f"{name}/1"], time_share=share)
     for names, share in [(MODELS, 8), (OPS, 2), ([f"{name}_x10" for name in OPS], 2)]
     for name in names
     for library in (OPYARD, TENSORFLOW)
@@ -43,7 +43,7 @@ JOBS = [
 
 def compared(name: str, figures: Figures) -> tuple[float, list[str]] | None:
     """opyard's time over libtensorflow's, and the cells of both times and of that."""
-    ours, theirs = (figures.best(library, f"{name}/saved") for library in (OPYARD, TENSORFLOW))
+    ours, theirs = (figures.best(library, f"{name}/1") for library in (OPYARD, TENSORFLOW))
     if not (ours and theirs):
         return None
     return ours / theirs, [duration(ours), duration(theirs), f"{ours / theirs:.2f}"]

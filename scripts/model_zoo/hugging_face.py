@@ -117,6 +117,5 @@ def prepare(name: str, small: bool, random: Random) -> Recipe:
     return Recipe(
         save=functools.partial(save, model),
         call=lambda inputs: dict(model.serving_output(model(inputs))),
-        weights=model.weights,
         inputs=functools.partial(batch_for, model),
     )

@@ -114,6 +114,5 @@ def prepare(name: str, small: bool, random: Random) -> Recipe:
     return Recipe(
         save=lambda path: model.export(str(path), verbose=False),
         call=lambda tensors: {"output_0": model(tensors["x"], training=False)},
-        weights=model.weights,
         inputs=inputs,
     )

@@ -45,7 +45,6 @@ class Recipe:
     """The example of the model that the steps leave in the folder TRAINED."""
     call: Callable[[dict[str, Any]], dict[str, Any]] | None = None
     """Computes what the serving signature does, if the model can be frozen."""
-    weights: Sequence[Any] = ()
 
 
 def start_keras_afresh() -> None:

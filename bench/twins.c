@@ -1,5 +1,4 @@
-/* SavedModels in a session. The cases are NAME/saved, NAME/frozen for its frozen twin, and
- * NAME/saved_startup. Each checks its output against TensorFlow's. */
+/* A SavedModel and its frozen twin, in turns. The cases are NAME/saved and NAME/frozen. Each checks its output against TensorFlow's. */
 #include "chosen_model.h"
 
 static const char *path;
@@ -14,17 +13,11 @@ static void load(const void *model) {
 
 static void run(const void *model, long calls) { chosen_model_run(model, &sample, calls); }
 
-static void first_result(void) {
-  load(&saved);
-  run(&saved, 1);
-}
-
 int main(int argc, char **argv) {
   path = chosen_model_init(argc, argv);
-  bench_startup_prefix = chosen_model_case("saved_");
   bench_case cases[] = {
       {chosen_model_case("saved"), run, &saved, load},
       {chosen_model_case("frozen"), run, &frozen, load},
   };
-  return bench_main_in_turns(argc, argv, &(bench_program){cases, 2, "TF_SessionRun", first_result});
+  return bench_main_in_turns(argc, argv, &(bench_program){cases, 2, "TF_SessionRun", NULL});
 }
