@@ -3,12 +3,14 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "core/large_pool.h"
 #include "core/mem.h"
 
-enum { GRAIN = 8, FIRST_CHUNK = 256, LARGEST_CHUNK = 1 << 20 };
+enum { GRAIN = 8, FIRST_CHUNK = 256, LEAST_POOLED = 32 << 10, LARGEST_CHUNK = 1 << 20 };
 
 typedef struct arena_chunk {
   struct arena_chunk *next;
+  bool is_pooled; /* it is of the large pool */
   uint64_t bytes[];
 } arena_chunk;
 
@@ -19,8 +21,10 @@ static void *fail(arena *self) {
 
 static void *add_chunk(arena *self, size_t size) {
   if (self->limit && (size > self->limit || self->total > self->limit - size)) return fail(self);
-  arena_chunk *chunk = mem_alloc(sizeof *chunk + size);
+  bool is_pooled = size >= LEAST_POOLED;
+  arena_chunk *chunk = (is_pooled ? large_pool_take : mem_alloc)(sizeof *chunk + size);
   if (!chunk) return fail(self);
+  chunk->is_pooled = is_pooled;
   chunk->next = self->chunks;
   self->chunks = chunk;
   self->total += size;
@@ -64,7 +68,7 @@ char *arena_string(arena *self, const char *bytes, size_t length) {
 void arena_rewind(arena *self, const arena *earlier) {
   for (arena_chunk *chunk = self->chunks, *next; chunk != earlier->chunks; chunk = next) {
     next = chunk->next;
-    mem_free(chunk);
+    (chunk->is_pooled ? large_pool_give : mem_free)(chunk);
   }
   *self = *earlier;
 }

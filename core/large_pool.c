@@ -2,101 +2,161 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <string.h>
 #include <sys/mman.h>
 
+#include "core/compiler.h"
 #include "core/lock.h"
 #include "core/mem.h"
 
-enum { HUGE_PAGE = 2 << 20 };
+enum { HUGE_PAGE = 2 << 20, BINS = 64 };
 
-typedef struct cached_block {
-  void *bytes;
-  size_t capacity;
-} cached_block;
+/* A chunk has this much more than the block that it is made for, which is only address space until
+ * it is used. A host's allocator may count or touch it, and so is asked for no slack. */
+enum { CHUNK_SLACK = 32 << 20 };
+
+/* Sizes are rounded up to the grain, so that nearly equal blocks fit each other's places. A
+ * remainder below the least stays with the block that was cut off. */
+enum { GRAIN = 256, LEAST_BLOCK = 4096 };
+
+/* It comes before the block's bytes. The sizes include it. */
+typedef struct block {
+  _Alignas(MEM_ALIGNMENT) size_t size;
+  size_t size_before; /* of the block that it follows; 0 for the first of a chunk */
+  bool is_last, is_free;
+  /* These are a free block's. */
+  size_t used; /* about how many of its bytes have pages */
+  struct block *next, **link;
+} block;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static cached_block blocks[LARGE_POOL_MAX_BLOCKS]; /* oldest first */
-static size_t block_count, cached_bytes;
+static block *bins[BINS]; /* free blocks by the highest bit of their sizes, newest first */
+static size_t free_bytes, used_bytes;
 
-/* A recycled block would hide a use after free from AddressSanitizer. */
-static bool is_cacheable(size_t size) {
-  return !OPYARD_ADDRESS_SANITIZER && size <= LARGE_POOL_MAX_BYTES;
+static int bin_of(size_t size) { return BINS - 1 - __builtin_clzll(size); }
+
+static block *after(block *self) { return (block *)((char *)self + self->size); }
+
+static void add_free(block *self) {
+  self->is_free = true;
+  if (!self->is_last) after(self)->size_before = self->size;
+  self->link = &bins[bin_of(self->size)];
+  if ((self->next = *self->link)) self->next->link = &self->next;
+  *self->link = self;
+  free_bytes += self->size;
+  used_bytes += self->used;
 }
 
-/* Rounds up by at most an eighth, so that tensors of nearly the same size share blocks. */
-static size_t capacity_for(size_t size) {
-  size_t step = MEM_ALIGNMENT;
-  while (step * 16 <= size) step *= 2;
-  return (size + step - 1) / step * step;
+static void remove_free(block *self) {
+  self->is_free = false;
+  if ((*self->link = self->next)) self->next->link = self->link;
+  free_bytes -= self->size;
+  used_bytes -= self->used;
 }
 
-static void *remove_locked(size_t index) {
-  cached_block block = blocks[index];
-  memmove(&blocks[index], &blocks[index + 1], (--block_count - index) * sizeof *blocks);
-  cached_bytes -= block.capacity;
-  return block.bytes;
+/* Gives advice on the whole units of this size within a block, from `skipped` bytes on. */
+static void advise(block *self, size_t skipped, size_t unit, int advice) {
+  skipped += -((uintptr_t)self + skipped) % unit;
+  if (skipped < self->size && !mem_is_hosts())
+    (void)madvise((char *)self + skipped, (self->size - skipped) / unit * unit, advice);
 }
 
-/* Newest first, as that one is likeliest to be in the processor's cache. */
-static void *take_cached(size_t capacity) {
-  void *bytes = NULL;
-  mutex_lock(&lock);
-  for (size_t i = block_count; !bytes && i-- > 0;)
-    if (blocks[i].capacity == capacity) bytes = remove_locked(i);
-  mutex_unlock(&lock);
-  return bytes;
-}
-
-static void *allocate(size_t capacity) {
-  char *bytes = mem_aligned(capacity);
-  if (bytes && capacity >= 2 * (size_t)HUGE_PAGE && !mem_is_hosts()) {
-    /* Only advice: it spares faults and TLB misses where the kernel takes it. */
-    size_t skipped = -(uintptr_t)bytes % HUGE_PAGE;
-    (void)madvise(bytes + skipped, (capacity - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+/* Returns memory to the system, from the largest blocks on, until at most `most` have been used. 0
+ * also frees chunks that never were. */
+static COLD void trim(size_t most) {
+  enum { LARGEST_PAGE = 64 << 10 };
+  for (int bin = BINS - 1; bin >= 0; bin--) {
+    for (block *self = bins[bin], *next; self && (used_bytes > most || most == 0); self = next) {
+      next = self->next;
+      if (self->size_before == 0 && self->is_last) {
+        remove_free(self);
+        mem_free(self);
+      } else if (self->used > 0) {
+        advise(self, sizeof *self, LARGEST_PAGE, MADV_DONTNEED);
+        used_bytes -= self->used;
+        self->used = 0;
+      }
+    }
   }
-  return bytes;
+}
+
+static COLD block *new_chunk(size_t size) {
+  size_t slack = mem_is_hosts() ? 0 : CHUNK_SLACK;
+  block *self = mem_aligned(size + slack);
+  if (!self) {
+    trim(slack = 0);
+    if (!(self = mem_aligned(size))) return NULL;
+  }
+  *self = (block){.size = size + slack, .is_last = true};
+  /* A program with few tensors does without. */
+  advise(self, HUGE_PAGE / 2, HUGE_PAGE, MADV_HUGEPAGE);
+  return self;
+}
+
+/* The best fit among the newest few of the first bin that has one. */
+static block *take_free(size_t size) {
+  enum { MOST_TRIED = 16 };
+  block *best = NULL;
+  for (int bin = bin_of(size); !best && bin < BINS; bin++) {
+    int tried = 0;
+    for (block *self = bins[bin]; self && tried++ < MOST_TRIED; self = self->next)
+      if (self->size >= size && (!best || self->size < best->size)) best = self;
+  }
+  if (best) remove_free(best);
+  return best;
 }
 
 void *large_pool_take(size_t size) {
-  size_t capacity = is_cacheable(size) ? capacity_for(size) : size;
-  void *bytes = take_cached(capacity);
-  if (bytes || (bytes = allocate(capacity))) return bytes;
+  /* A recycled block would hide a use after free from AddressSanitizer. */
+  if (OPYARD_ADDRESS_SANITIZER) return mem_aligned(size);
+  if (size > PTRDIFF_MAX) return NULL;
+  size = (sizeof(block) + size + GRAIN - 1) / GRAIN * GRAIN;
   mutex_lock(&lock);
-  while (block_count) mem_free(remove_locked(block_count - 1));
-  mutex_unlock(&lock);
-  return allocate(capacity);
-}
-
-void *large_pool_take_at_least(size_t *size) {
-  size_t least = *size, best = SIZE_MAX;
-  if (least >= HUGE_PAGE) {
-    mutex_lock(&lock);
-    for (size_t i = 0; i < block_count; i++)
-      if (blocks[i].capacity >= least && blocks[i].capacity < best) best = blocks[i].capacity;
-    mutex_unlock(&lock);
+  block *self = take_free(size);
+  if (!self) self = new_chunk(size);
+  if (self && self->size - size >= LEAST_BLOCK) {
+    block rest = {self->size - size, size, self->is_last,
+                  .used = self->used > size ? self->used - size : 0};
+    self->size = size;
+    self->is_last = false;
+    *after(self) = rest;
+    add_free(after(self));
   }
-  if (best != SIZE_MAX && best / 2 <= least) *size = best;
-  return large_pool_take(*size);
+  mutex_unlock(&lock);
+  return self ? self + 1 : NULL;
 }
 
-void large_pool_give(void *block, size_t size) {
-  if (!is_cacheable(size)) {
-    mem_free(block);
+static void merge(block *first, const block *second) {
+  first->size += second->size;
+  first->used += second->used;
+  first->is_last = second->is_last;
+}
+
+void large_pool_give(void *bytes) {
+  if (OPYARD_ADDRESS_SANITIZER) {
+    mem_free(bytes);
     return;
   }
-  size_t capacity = capacity_for(size);
+  block *self = (block *)bytes - 1;
   mutex_lock(&lock);
-  while (block_count == LARGE_POOL_MAX_BLOCKS || cached_bytes + capacity > LARGE_POOL_MAX_BYTES)
-    mem_free(remove_locked(0));
-  blocks[block_count++] = (cached_block){block, capacity};
-  cached_bytes += capacity;
+  self->used = self->size;
+  if (!self->is_last && after(self)->is_free) {
+    remove_free(after(self));
+    merge(self, after(self));
+  }
+  block *before = (block *)((char *)self - self->size_before);
+  if (before != self && before->is_free) {
+    remove_free(before);
+    merge(before, self);
+    self = before;
+  }
+  add_free(self);
+  if (used_bytes > LARGE_POOL_MAX_BYTES) trim(LARGE_POOL_MAX_BYTES);
   mutex_unlock(&lock);
 }
 
 size_t large_pool_cached_bytes(void) {
   mutex_lock(&lock);
-  size_t bytes = cached_bytes;
+  size_t bytes = free_bytes;
   mutex_unlock(&lock);
   return bytes;
 }

@@ -16,7 +16,7 @@ void *region_take(region *self, size_t size) {
 static void give_back(void *data, size_t size, void *start) {
   region *self = region_of_this_thread;
   size_t end = (uintptr_t)start + mem_padded(sizeof(storage)) + mem_padded(size);
-  if (end > self->capacity && data) large_pool_give(data, size);
+  if (end > self->capacity && data) large_pool_give(data);
   if (end == self->used) self->used = (uintptr_t)start;
 }
 

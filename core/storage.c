@@ -19,15 +19,12 @@ storage *storage_wrap(void *data, size_t size, storage_deallocator deallocator, 
   return self;
 }
 
-static void free_large(void *data, size_t size UNUSED, void *end) {
-  large_pool_give(data, (size_t)((char *)end - (char *)data));
-}
+static void free_large(void *data, size_t size UNUSED, void *arg UNUSED) { large_pool_give(data); }
 
 storage *storage_new_elsewhere(size_t size) {
   if (region_of_this_thread) return region_new_storage(size);
-  size_t taken = size;
-  char *data = large_pool_take_at_least(&taken);
-  return data ? storage_wrap(data, size, free_large, data + taken) : NULL;
+  char *data = large_pool_take(size);
+  return data ? storage_wrap(data, size, free_large, NULL) : NULL;
 }
 
 static void release_parent(void *data UNUSED, size_t size UNUSED, void *parent) {

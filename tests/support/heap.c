@@ -57,7 +57,7 @@ static void empty_the_pools(void) {
 
 test_heap_usage test_heap_in_use(void) {
   empty_the_pools();
-  return (test_heap_usage){live_blocks, live_bytes};
+  return (test_heap_usage){live_blocks, live_bytes - (long)large_pool_cached_bytes()};
 }
 
 long test_heap_requests(void) { return requests; }
