@@ -51,11 +51,17 @@ TF_AttrBuilder *TF_NewAttrBuilder(const char *op_name) {
   return opyard_attr_builder_new(NULL, op_name);
 }
 
-void TF_DeleteAttrBuilder(TF_AttrBuilder *builder) {
-  if (!builder) return;
+static NOINLINE void delete_any_builder(TF_AttrBuilder *builder) {
   builder_destroy(builder);
   opyard_registry_release(builder->registry);
   pool_give(builder, sizeof *builder);
+}
+
+void TF_DeleteAttrBuilder(TF_AttrBuilder *builder) {
+  if (LIKELY(builder && builder_holds_nothing(builder)))
+    pool_give(builder, sizeof *builder);
+  else if (builder)
+    delete_any_builder(builder);
 }
 
 const char *builder_op_name(const TF_AttrBuilder *builder) {

@@ -41,6 +41,13 @@ static inline void builder_destroy(TF_AttrBuilder *builder) {
   if (UNLIKELY(builder->node)) builder_free_node(builder->node);
 }
 
+/* Whether neither it nor its registry needs to be released. */
+static inline bool builder_holds_nothing(const TF_AttrBuilder *builder) {
+  return !((uintptr_t)builder->node | (uintptr_t)builder->error.message.data |
+           (uintptr_t)builder->error.payloads) &&
+         attr_set_holds_nothing(&builder->attrs) && builder->registry->is_default;
+}
+
 const char *builder_op_name(const TF_AttrBuilder *builder);
 /* Looks again for an op that was unknown or merely known, since it may have been registered since.
  */

@@ -130,8 +130,27 @@ static TF_Status *kept_error(TF_AttrBuilder *builder) {
   return builder ? status_if_ok(&builder->error) : NULL;
 }
 
+/* Of an op's few attributes, mostly only the wanted one starts with the same letter. So this is
+ * quicker than hashing the name. */
+static ALWAYS_INLINE interned find_declared(const TF_AttrBuilder *builder, const char *name) {
+  const op_def *def = builder->entry ? op_entry_def(builder->entry) : NULL;
+  for (int i = 0; def && i < def->attr_count; i++) {
+    interned declared = def->attrs[i].name;
+    if (text_short_equal(declared, name))
+      return intern_is_kept(intern_record_of(declared)) ? declared : NULL;
+  }
+  return NULL;
+}
+
 static void set_scalar(TF_AttrBuilder *builder, const char *attr_name, attr_value value) {
-  if (builder) builder_set(builder, attr_name, TF_OK, value, kept_error(builder));
+  if (!builder) return;
+  attr_set *attrs = &builder->attrs;
+  interned declared =
+      attr_name && attrs->count < attrs->capacity ? find_declared(builder, attr_name) : NULL;
+  if (UNLIKELY(!declared))
+    builder_set(builder, attr_name, TF_OK, value, kept_error(builder));
+  else if (!attr_set_find(attrs, declared))
+    attr_set_append(attrs, declared, value);
 }
 
 void TF_AttrBuilderSetType(TF_AttrBuilder *builder, const char *attr_name, TF_DataType value) {

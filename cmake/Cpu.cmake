@@ -22,9 +22,11 @@ set_property(SOURCE ${cpu_sources} ops/training/optimizer.c
   APPEND PROPERTY COMPILE_OPTIONS ${cpu_options})
 # Products and convolutions would take twice as long without it. Pooling multiplies only to find a
 # NaN, so rounding does not matter there.
-set_property(SOURCE devices/cpu/linalg/loops.c devices/cpu/nn/depthwise.c devices/cpu/nn/pooling.c
+set_property(SOURCE devices/cpu/linalg/loops.c devices/cpu/linalg/epilogue.c
+  devices/cpu/nn/depthwise_loops.c devices/cpu/nn/winograd.c devices/cpu/nn/pooling.c
   APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
-set_property(SOURCE devices/cpu/signal/fft.c APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
+set_property(SOURCE devices/cpu/signal/fft.c devices/cpu/map/float_math.c
+  devices/cpu/reduce/float_rows.c APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
 # Older versions of glibc's test for AVX512VL shift a 1 into the sign bit.
 set_property(SOURCE devices/cpu/simd.c APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=shift)
 target_link_libraries(opyard_standard_objects PUBLIC ${OPYARD_CPU_LIBRARIES})

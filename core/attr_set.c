@@ -6,7 +6,9 @@ static void free_entries(attr_set *set) {
   pool_give(set->entries, set->capacity * sizeof *set->entries);
 }
 
-void attr_set_free_grown(attr_set *set) {
+void attr_set_release_contents(attr_set *set) {
+  for (uint32_t i = 0; i < set->count; i++) attr_release(set->entries[i].value);
+  if (set->capacity <= ATTR_SET_INLINE) return;
   free_entries(set);
   intern_refs_destroy(&set->names);
 }
@@ -14,7 +16,7 @@ void attr_set_free_grown(attr_set *set) {
 TF_Code attr_set_grow(attr_set *set, TF_Status *status) {
   if (set->count == ATTR_SET_MAX)
     return status_invalid(status, "a node can have at most %d attributes", ATTR_SET_MAX);
-  uint32_t capacity = set->capacity < 16 ? 16 : 2 * set->capacity;
+  uint16_t capacity = set->capacity < 16 ? 16 : (uint16_t)(2 * set->capacity);
   attr_entry *entries = pool_take(capacity * sizeof *entries);
   if (!entries) return status_no_memory(status);
   memcpy(entries, set->entries, set->count * sizeof *entries);
@@ -39,6 +41,18 @@ COLD TF_Code attr_set_add_counted(attr_set *set, const char *name, attr_value va
 done:
   attr_release(value);
   return code;
+}
+
+bool attr_set_equal(const attr_set *a, const attr_set *b) {
+  if (a->hash != b->hash || a->count != b->count) return false;
+  for (uint32_t i = 0; i < a->count; i++) {
+    const attr_entry *entry = &a->entries[i];
+    const attr_value *other = LIKELY(b->entries[i].name == entry->name)
+                                  ? &b->entries[i].value
+                                  : attr_set_find(b, entry->name);
+    if (!other || !attr_equal(entry->value, *other)) return false;
+  }
+  return true;
 }
 
 const attr_value *attr_set_lookup(const attr_set *set, const char *name) {

@@ -15,8 +15,9 @@ typedef struct attr_entry {
 typedef struct attr_set {
   attr_entry *entries; /* in the order of insertion */
   uint32_t count;
-  uint32_t capacity;
-  uint64_t hash; /* does not depend on that order */
+  uint16_t capacity;
+  bool has_blobs; /* whoever changes a value in place must keep this right */
+  uint64_t hash;  /* does not depend on that order */
   union {
     attr_entry inline_entries[ATTR_SET_INLINE];
     /* Once the entries are elsewhere. A set moves them there to hold a counted name. */
@@ -28,14 +29,19 @@ static inline void attr_set_init(attr_set *set) {
   set->entries = set->inline_entries;
   set->count = 0;
   set->capacity = ATTR_SET_INLINE;
+  set->has_blobs = false;
   set->hash = 0;
 }
 
-void attr_set_free_grown(attr_set *set);
+/* Whether destroying it would do nothing. */
+static inline bool attr_set_holds_nothing(const attr_set *set) {
+  return !set->has_blobs && set->capacity == ATTR_SET_INLINE;
+}
+
+void attr_set_release_contents(attr_set *set);
 
 static inline void attr_set_destroy(attr_set *set) {
-  for (uint32_t i = 0; i < set->count; i++) attr_release(set->entries[i].value);
-  if (set->capacity > ATTR_SET_INLINE) attr_set_free_grown(set);
+  if (!attr_set_holds_nothing(set)) attr_set_release_contents(set);
 }
 
 static inline const attr_value *attr_set_find(const attr_set *set, interned name) {
@@ -49,6 +55,13 @@ const attr_value *attr_set_lookup(const attr_set *set, const char *name);
 
 TF_Code attr_set_grow(attr_set *set, TF_Status *status);
 
+/* For a set that has room, and lacks the name. */
+static inline void attr_set_append(attr_set *set, interned name, attr_value value) {
+  set->entries[set->count++] = (attr_entry){name, value};
+  set->hash += hash_mix((uintptr_t)name << 16, attr_hash(value));
+  if (attr_has_blob(value)) set->has_blobs = true;
+}
+
 /* attr_set_add for a name that outlives the set, as one in its op's definition does. */
 static inline TF_Code attr_set_add_borrowed(attr_set *set, interned name, attr_value value,
                                             TF_Status *status) {
@@ -58,8 +71,7 @@ static inline TF_Code attr_set_add_borrowed(attr_set *set, interned name, attr_v
     attr_release(value);
     return code;
   }
-  set->entries[set->count++] = (attr_entry){name, value};
-  set->hash += hash_mix((uintptr_t)name << 16, attr_hash(value));
+  attr_set_append(set, name, value);
   return TF_OK;
 }
 
@@ -84,15 +96,14 @@ static inline TF_Code attr_set_add_named(attr_set *set, const char *name, attr_v
 /* Adds those of `from` that `set` lacks. */
 TF_Code attr_set_merge(attr_set *set, const attr_set *from, TF_Status *status);
 
-static inline bool attr_set_equal(const attr_set *a, const attr_set *b) {
-  if (a->hash != b->hash || a->count != b->count) return false;
-  for (uint32_t i = 0; i < a->count; i++) {
-    const attr_entry *entry = &a->entries[i];
-    const attr_value *other = LIKELY(b->entries[i].name == entry->name)
-                                  ? &b->entries[i].value
-                                  : attr_set_find(b, entry->name);
-    if (!other || !attr_equal(entry->value, *other)) return false;
-  }
+bool attr_set_equal(const attr_set *a, const attr_set *b);
+
+/* Whether they are equal, have one order, and share any blobs. It makes no call. */
+static inline bool attr_set_identical(const attr_set *a, const attr_set *b) {
+  if (a->count != b->count) return false;
+  for (const attr_entry *x = a->entries, *y = b->entries, *end = x + a->count; x < end; x++, y++)
+    if (x->name != y->name || x->value.kind != y->value.kind || x->value.bits != y->value.bits)
+      return false;
   return true;
 }
 

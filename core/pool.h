@@ -33,15 +33,24 @@ static inline int pool_bin_of(size_t size) {
   return size <= MEM_ALIGNMENT ? 0 : 32 - __builtin_clz((unsigned)(size - 1) / MEM_ALIGNMENT);
 }
 
-static inline void *pool_take(size_t size) {
-  if (size > POOL_MAX_SIZE) return mem_aligned(size);
+/* A block of at most POOL_MAX_SIZE if this thread has one, and else NULL. It makes no call. */
+static inline void *pool_take_kept(size_t size) {
   int bin = pool_bin_of(size);
   pool_block *block = pool_bins[bin].head;
-  if (UNLIKELY(!block)) return pool_take_when_empty(bin);
+  if (UNLIKELY(!block)) return NULL;
   pool_bins[bin].head = block->next;
   pool_bins[bin].room++;
   return block;
 }
+
+static inline void *pool_take(size_t size) {
+  if (size > POOL_MAX_SIZE) return mem_aligned(size);
+  void *block = pool_take_kept(size);
+  return LIKELY(block) ? block : pool_take_when_empty(pool_bin_of(size));
+}
+
+/* Whether giving back a block of at most POOL_MAX_SIZE would make no call. */
+static inline bool pool_has_room(size_t size) { return pool_bins[pool_bin_of(size)].room > 0; }
 
 /* `size` is the one that the block was taken with. */
 static inline void pool_give(void *block, size_t size) {

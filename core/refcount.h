@@ -31,6 +31,16 @@ static inline bool refcount_is_one(const refcount *count) {
   return atomic_load_explicit(count, memory_order_acquire) == 1;
 }
 
+/* Releases one of `seen` references, which are several. False, with no change, if another thread
+ * has changed the count. */
+static inline bool refcount_release_among(refcount *count, uint32_t seen) {
+  if (!is_only_thread())
+    return atomic_compare_exchange_strong_explicit(count, &seen, seen - 1, memory_order_release,
+                                                   memory_order_relaxed);
+  atomic_store_explicit(count, seen - 1, memory_order_relaxed);
+  return true;
+}
+
 /* True if that was the last reference. A sole owner races with no one, so skips the write. */
 static inline bool refcount_release(refcount *count) {
   uint32_t seen = atomic_load_explicit(count, memory_order_acquire);

@@ -73,12 +73,7 @@ storage *storage_wrap(void *data, size_t size, storage_deallocator deallocator, 
 /* For bytes that do not follow their storage in a block of the free lists. */
 storage *storage_new_elsewhere(size_t size);
 
-/* Uninitialized, aligned host bytes. NULL if memory ran out. */
-static inline storage *storage_new(size_t size) {
-  if (size > STORAGE_MAX_INLINE || UNLIKELY(region_of_this_thread))
-    return storage_new_elsewhere(size);
-  storage *self =
-      size <= MEM_ALIGNMENT ? pool_take(STORAGE_SMALL_BLOCK) : pool_take(MEM_ALIGNMENT + size);
+static ALWAYS_INLINE storage *storage_init_inline(storage *self, size_t size) {
   if (UNLIKELY(!self)) return NULL;
   *self = (storage){
       .refs = 1,
@@ -86,6 +81,21 @@ static inline storage *storage_new(size_t size) {
       .size = size,
       .block_size = size <= MEM_ALIGNMENT ? STORAGE_SMALL_BLOCK : (uint32_t)(MEM_ALIGNMENT + size)};
   return self;
+}
+
+/* Uninitialized, aligned host bytes. NULL if memory ran out. */
+static inline storage *storage_new(size_t size) {
+  if (size > STORAGE_MAX_INLINE || UNLIKELY(region_of_this_thread))
+    return storage_new_elsewhere(size);
+  return storage_init_inline(
+      size <= MEM_ALIGNMENT ? pool_take(STORAGE_SMALL_BLOCK) : pool_take(MEM_ALIGNMENT + size),
+      size);
+}
+
+/* The same if they fit a small block that this thread has; else NULL. */
+static ALWAYS_INLINE storage *storage_new_quickly(size_t size) {
+  if (size > MEM_ALIGNMENT || region_of_this_thread) return NULL;
+  return storage_init_inline(pool_take_kept(STORAGE_SMALL_BLOCK), size);
 }
 
 /* `size` bytes from `offset` of a host storage, which they must lie within. The span keeps its
@@ -114,6 +124,25 @@ static inline void storage_release(storage *self) {
   else if (self->block_size)
     pool_give(self, self->block_size);
 }
+
+/* storage_release, for a small block that is the caller's alone, or for bytes that will last. Else
+ * it does nothing, and returns false. */
+static ALWAYS_INLINE bool storage_release_quickly(storage *self) {
+  uint32_t refs = atomic_load_explicit(&self->refs, memory_order_acquire);
+  if (refs > 1) return refcount_release_among(&self->refs, refs);
+  if (self->deallocator || self->owns_strings || self->block_size != STORAGE_SMALL_BLOCK ||
+      !pool_has_room(STORAGE_SMALL_BLOCK))
+    return false;
+  pool_give(self, STORAGE_SMALL_BLOCK);
+  return true;
+}
+
+/* The start of the bytes of a storage that `is_packed`. */
+typedef struct packed_header {
+  /* Gives the bytes that they were packed from, or NULL if memory ran out. It is itself NULL if
+   * those cannot be had again. */
+  storage *(*unpack)(const storage *packed);
+} packed_header;
 
 /* Whether the holder of this reference may overwrite the bytes. */
 static inline bool storage_is_exclusive(const storage *self) {

@@ -88,10 +88,13 @@ TF_Tensor *TF_AllocateTensor(TF_DataType dtype, const int64_t *dims, int num_dim
   return new_on_storage(dtype, (shape){num_dims, dims}, bytes);
 }
 
-void TF_DeleteTensor(TF_Tensor *tensor) {
-  if (!tensor) return;
+NOINLINE void tensor_delete_slowly(TF_Tensor *tensor, size_t block_size) {
   tensor_clear(tensor);
-  pool_give(tensor, sizeof *tensor);
+  pool_give(tensor, block_size);
+}
+
+void TF_DeleteTensor(TF_Tensor *tensor) {
+  if (tensor) tensor_delete_in(tensor, sizeof *tensor);
 }
 
 TF_Tensor *TF_TensorMaybeMove(TF_Tensor *tensor) {

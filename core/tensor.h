@@ -69,6 +69,22 @@ static inline tensor_layout tensor_layout_of(const TF_Tensor *tensor) {
   return (tensor_layout){tensor->dtype, tensor_shape(tensor), tensor->count, tensor_bytes(tensor)};
 }
 
+/* Makes a set tensor refer to other bytes. */
+static inline void tensor_trade_storage(TF_Tensor *tensor, storage *other) {
+  refcount_retain(&other->refs);
+  storage_release(tensor->storage);
+  tensor->storage = other;
+}
+
+/* Gives a tensor whose storage is packed its elements back. A failure changes nothing. */
+static inline TF_Code tensor_unpack(TF_Tensor *tensor, TF_Status *status) {
+  storage *bytes = ((const packed_header *)tensor_data(tensor))->unpack(tensor->storage);
+  if (!bytes) return status_no_memory(status);
+  storage_release(tensor->storage);
+  tensor->storage = bytes;
+  return TF_OK;
+}
+
 TF_Code tensor_init_high_rank(TF_Tensor *tensor, shape dims, storage *bytes, TF_Status *status);
 
 /* Takes over the caller's reference to `bytes`, on failure too. */
@@ -114,10 +130,15 @@ static inline TF_Code tensor_init_view(TF_Tensor *tensor, const tensor_layout *l
   return tensor_init(tensor, layout, source->storage, status);
 }
 
-static inline TF_Code tensor_init_shared(TF_Tensor *tensor, const TF_Tensor *source,
-                                         TF_Status *status) {
+/* All that tensor_init_shared does up to TENSOR_INLINE_RANK. */
+static inline void tensor_init_shared_inline(TF_Tensor *tensor, const TF_Tensor *source) {
   refcount_retain(&source->storage->refs);
   *tensor = *source;
+}
+
+static inline TF_Code tensor_init_shared(TF_Tensor *tensor, const TF_Tensor *source,
+                                         TF_Status *status) {
+  tensor_init_shared_inline(tensor, source);
   if (LIKELY(source->rank <= TENSOR_INLINE_RANK)) return TF_OK;
   return tensor_init_high_rank(tensor, tensor_shape(source), source->storage, status);
 }
@@ -128,6 +149,18 @@ static inline void tensor_clear(TF_Tensor *tensor) {
   if (UNLIKELY(tensor->rank > TENSOR_INLINE_RANK)) mem_free(tensor->heap_dims);
   storage_release(tensor->storage);
   tensor->storage = NULL;
+}
+
+void tensor_delete_slowly(TF_Tensor *tensor, size_t block_size);
+
+/* Clears a tensor, and gives back the block of the pool that it is the start of. The usual cases
+ * make no call, and so need no frame. */
+static ALWAYS_INLINE void tensor_delete_in(TF_Tensor *tensor, size_t block_size) {
+  storage *bytes = tensor->storage;
+  if (UNLIKELY(!bytes || tensor->rank > TENSOR_INLINE_RANK || !storage_release_quickly(bytes)))
+    tensor_delete_slowly(tensor, block_size);
+  else
+    pool_give(tensor, block_size);
 }
 
 /* An unset tensor for a user, who deletes it with TF_DeleteTensor. */

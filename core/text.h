@@ -19,6 +19,13 @@ typedef struct text {
   bool failed;
 } text;
 
+/* strcmp(a, b) == 0 without a call, for strings that are a few bytes long or differ early. */
+static inline bool text_short_equal(const char *a, const char *b) {
+  for (; *a == *b; a++, b++)
+    if (*a == '\0') return true;
+  return false;
+}
+
 /* Makes room for `extra` more bytes and the NUL. */
 bool text_reserve(text *self, size_t extra);
 void text_add_bytes(text *self, const void *bytes, size_t length);

@@ -2,7 +2,7 @@
 #include "core/buffer.h"
 #include "core/tensor.h"
 #include "core/tstring.h"
-#include "graph/api/graph.h"
+#include "graph/api/import.h"
 #include "model/startup.h"
 #include "proto/model.pb-c.h"
 
@@ -119,6 +119,7 @@ static TF_Code check_arguments(const TF_Buffer *run_options, const model_tags *t
 static TF_Code import(const opyard_model *model, TF_Graph *graph, TF_Status *status) {
   TF_ImportGraphDefOptions *options = TF_NewImportGraphDefOptions();
   if (!options) return status_no_memory(status);
+  options->is_of_saved_model = true;
   TF_Buffer graph_def = opyard_model_graph_def(model);
   TF_Status outcome = {0};
   TF_GraphImportGraphDef(graph, &graph_def, options, &outcome);

@@ -12,6 +12,16 @@ static inline int64_t broadcast_dim_from_end(shape operand, int index) {
   return index < operand.rank ? operand.dims[operand.rank - 1 - index] : 1;
 }
 
+/* Whether `part`, less any ones at its start, is the last dimensions of `whole`. */
+static inline bool shape_is_end_of(shape part, shape whole) {
+  if (part.rank > whole.rank) return false;
+  int skipped = 0;
+  while (skipped < part.rank && part.dims[skipped] == 1) skipped++;
+  int rank = part.rank - skipped;
+  return shape_equal((shape){rank, part.dims + skipped},
+                     (shape){rank, whole.dims + whole.rank - rank});
+}
+
 /* The shape that two partial shapes broadcast to. `out` borrows `dims`, which neither may use. */
 TF_Code broadcast_shapes(shape a, shape b, int64_t dims[SHAPE_MAX_RANK], shape *out,
                          TF_Status *status);

@@ -97,11 +97,20 @@ static COLD TF_Code refuse_tie(const match_query *query, const kernel_def *first
   return TF_INVALID_ARGUMENT;
 }
 
+/* The commonest way for a constraint to hold. */
+static ALWAYS_INLINE bool is_allowed_type(const match_query *query,
+                                          const kernel_constraint *constraint) {
+  const attr_value *value = attr_set_find(query->attrs, constraint->attr);
+  return value && value->kind == ATTR_TYPE && constraint->kind == ATTR_TYPE &&
+         (uint64_t)value->bits - 1 < 63 && dtype_set_has(constraint->types, attr_as_type(*value));
+}
+
 /* Whether the kernel's label and constraints fit. */
 static ALWAYS_INLINE TF_Code test_kernel(const match_query *query, const kernel_def *kernel,
                                          bool *out_fits, TF_Status *status) {
-  *out_fits = match_label(query, kernel);
+  *out_fits = !(query->label || kernel->label) || match_label(query, kernel);
   for (size_t i = 0; *out_fits && i < kernel->constraint_count; i++) {
+    if (LIKELY(is_allowed_type(query, &kernel->constraints[i]))) continue;
     constraint_verdict verdict = match_constraint(query, &kernel->constraints[i]);
     if (verdict > CONSTRAINT_FAILS)
       return refuse_constraint(query, kernel, &kernel->constraints[i], verdict, status);
@@ -309,10 +318,18 @@ static NOINLINE TF_Code match_substitute(const match_query *query, const char *d
   return code;
 }
 
+/* The name as the op's kernels have it, or NULL if none does. */
+static ALWAYS_INLINE interned find_type(const op_entry *entry, const char *device_type) {
+  for (size_t k = 0; k < entry->kernel_count; k++)
+    if (text_short_equal(entry->kernels[k]->device_type, device_type))
+      return entry->kernels[k]->device_type;
+  return NULL;
+}
+
 static ALWAYS_INLINE TF_Code match_real_locked(const match_query *query, const char *device_type,
                                                const kernel_def **out, TF_Status *status) {
   *out = NULL;
-  TF_Code code = best_of_type(query, intern_existing(device_type), true, out, status);
+  TF_Code code = best_of_type(query, find_type(query->entry, device_type), true, out, status);
   if (code != TF_OK || *out || !match_default_serves(device_type)) return code;
   return best_of_type(query, query->entry->registry->any_device_type, false, out, status);
 }

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "core/lock.h"
-#include "core/thread.h"
 #include "registry/known.h"
 #include "registry/layer.h"
+#include "registry/memo.h"
 
 uint64_t registry_next_serial(void) {
   static _Atomic uint64_t last_serial;
@@ -79,25 +79,11 @@ op_entry *registry_find_locked(opyard_registry *registry, const char *name, size
   return entry ? op_entry_current(entry) : NULL;
 }
 
-/* uthash cannot be read during a write, so each thread remembers what it has found: two ways per
- * set, the newer first. A slot's entry may be gone unless its serial is a live registry's. */
-enum { MEMO_SETS = 256 };
-
-typedef struct memo_slot {
-  uint64_t serial;
-  op_entry *entry;
-} memo_slot;
-
-typedef struct op_memo {
-  thread_hook exit_hook;
-  memo_slot sets[MEMO_SETS][2];
-} op_memo;
-
-static THREAD_LOCAL op_memo *memo;
+THREAD_LOCAL op_memo *registry_thread_memo;
 
 static void forget(thread_hook *hook UNUSED) {
-  mem_free(memo);
-  memo = NULL;
+  mem_free(registry_thread_memo);
+  registry_thread_memo = NULL;
 }
 
 static NOINLINE op_entry *find_and_remember(opyard_registry *registry, const char *name,
@@ -111,23 +97,32 @@ static NOINLINE op_entry *find_and_remember(opyard_registry *registry, const cha
     if (!known) return entry;
     entry = known;
   }
-  if (!memo) memo = thread_state_new(sizeof *memo, forget);
+  if (!registry_thread_memo) registry_thread_memo = thread_state_new(sizeof(op_memo), forget);
+  op_memo *memo = registry_thread_memo;
   if (memo) {
     memo->sets[set][1] = memo->sets[set][0];
-    memo->sets[set][0] = (memo_slot){serial, entry};
+    memo->sets[set][0] = (op_memo_slot){serial, entry};
   }
   return entry;
 }
 
-op_entry *registry_find(opyard_registry *registry, const char *op_name) {
-  size_t length = strlen(op_name), set = hash_bytes(op_name, length) % MEMO_SETS;
+static NOINLINE op_entry *find_by_hash(opyard_registry *registry, const char *op_name) {
+  op_memo *memo = registry_thread_memo;
+  size_t length = strlen(op_name), set = hash_bytes(op_name, length) % OP_MEMO_SETS;
   for (int way = 0; LIKELY(memo) && way < 2; way++) {
-    memo_slot slot = memo->sets[set][way];
+    op_memo_slot slot = memo->sets[set][way];
     if (slot.serial == atomic_load_explicit(&registry->serial, memory_order_relaxed) &&
-        slot.entry->name_length == length && hash_bytes_equal(slot.entry->name, op_name, length))
+        slot.entry->name_length == length && hash_bytes_equal(slot.entry->name, op_name, length)) {
+      *op_memo_at_address(memo, op_name) = slot;
       return slot.entry;
+    }
   }
   return find_and_remember(registry, op_name, length, set);
+}
+
+op_entry *registry_find(opyard_registry *registry, const char *op_name) {
+  op_entry *entry = registry_find_again(registry, op_name);
+  return LIKELY(entry) ? entry : find_by_hash(registry, op_name);
 }
 
 void op_entry_note_change(op_entry *entry) {

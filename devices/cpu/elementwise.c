@@ -306,12 +306,11 @@ void elementwise_compute(void *state, TF_OpKernelContext *context) {
     compute_in_tiles(kernel, context);
     return;
   }
-  TF_Tensor *z =
-      kernel_forward_or_allocate_output(context, 0, tensor_shape(x), kernel->input_count);
+  TF_Tensor *z = kernel_output_like(context, x, (size_t)kernel->output_size, kernel->input_count);
   if (!z) return;
   loop_run run = {.inputs = {tensor_data(x), tensor_data(y)},
                   .output = tensor_data(z),
-                  .count = z->count,
+                  .count = x->count,
                   .parameter = kernel->parameter};
   kernel->loop(&run);
   if (run.failed) report_failure(kernel, context);

@@ -30,6 +30,9 @@ void elementwise_compute(void *state, TF_OpKernelContext *context);
 void elementwise_broadcast(const elementwise_kernel *kernel, TF_OpKernelContext *context,
                            const shape *shapes, shape result);
 
+/* For a condition and two inputs whose elements have this size. NULL if they are too large. */
+const elementwise_kernel *select_kernel(size_t size);
+
 /* How many elements a tile can have. */
 int64_t elementwise_tile_capacity(const elementwise_kernel *kernel);
 

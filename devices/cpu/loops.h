@@ -3,6 +3,8 @@
 #ifndef OPYARD_DEVICES_CPU_LOOPS_H
 #define OPYARD_DEVICES_CPU_LOOPS_H
 
+#include <string.h>
+
 #include "core/dtype.h"
 #include "devices/cpu/simd.h"
 #include "ops/broadcast.h"
@@ -71,6 +73,18 @@ static inline int64_t loop_min(int64_t a, int64_t b) { return a < b ? a : b; }
 /* How many parts make up a whole that is not empty. Most often one, which needs no division. */
 static inline int64_t loop_parts(int64_t whole, int64_t part) {
   return whole <= part ? 1 : (whole - 1) / part + 1;
+}
+
+/* Asks for the cache line `bytes` after `at`, which need not be in the same array or exist. */
+static ALWAYS_INLINE void loop_fetch_ahead(const void *at, int64_t bytes) {
+  __builtin_prefetch((const void *)((uintptr_t)at + (uintptr_t)bytes));
+}
+
+/* Fills `bytes` with copies of the first `period` at `from`, which are no more. */
+static inline void loop_repeat(void *to, int64_t bytes, const void *from, int64_t period) {
+  memcpy(to, from, (size_t)period);
+  for (int64_t done = period; done < bytes; done *= 2)
+    memcpy((char *)to + done, to, (size_t)loop_min(done, bytes - done));
 }
 
 static inline void loop_apply(loop_fn loop, const void *from, void *to, int64_t count) {

@@ -14,6 +14,10 @@ enum { SLOTS = 32, MAX_RANGES = 16 };
  * sleep would take about as long again. */
 enum { SPIN_NS = 50 * 1000 };
 
+/* Meanwhile it yields this often, which hands the core to any other thread that wants it. Yielding
+ * takes a microsecond, for which a small loop would otherwise have to wait. */
+enum { YIELD_NS = 5 * 1000 };
+
 /* Ending idle workers lets a process end whose own threads have all ended. */
 enum { IDLE_SECONDS = 5 };
 
@@ -36,21 +40,23 @@ typedef struct shared_loop {
 enum { FREE_SEAT = 1, SEATED = 1 << 12, CALLER_SLEEPS = 1 << 24, FREE_SEATS = SEATED - 1 };
 
 typedef struct loop_slot {
-  _Alignas(CACHE_LINE) atomic_uint state;
+  atomic_uint state;
   shared_loop *loop; /* only for a worker that has a seat */
 } loop_slot;
 
+/* A small loop's time goes into passing cache lines between cores. So all that a caller and a
+ * worker change, the first slots included, is in one line. */
 static struct {
   _Alignas(CACHE_LINE) atomic_uint used_slots; /* a bit for each */
-  _Alignas(CACHE_LINE) atomic_int working;     /* callers and seated workers */
+  atomic_int working;                          /* callers and seated workers */
   atomic_int workers;
   atomic_int spinning;
   atomic_int sleeping; /* and not yet called on to wake */
   atomic_uint wake_ups;
+  loop_slot slots[SLOTS];
   _Atomic uint64_t next_start; /* when to try again, after a worker could not be started */
   _Atomic int64_t credit;      /* see weigh_help */
   _Atomic uint64_t rests_until;
-  loop_slot slots[SLOTS];
 } pool;
 
 static bool take_one(atomic_int *count) {
@@ -130,12 +136,13 @@ static void *work(void *unused) {
   (void)float_mode_enter();
   do {
     pool.spinning++;
-    /* Yielding hands the core to any other thread that wants it. */
-    for (uint64_t since = clock_now(); clock_now() - since < SPIN_NS;) {
-      if (help())
-        since = clock_now();
-      else
-        sched_yield();
+    for (uint64_t since = clock_now(), now = since, yielded = now; now - since < SPIN_NS;) {
+      bool has_helped = help();
+      now = clock_now();
+      if (has_helped) since = yielded = now;
+      if (now - yielded < YIELD_NS) continue;
+      sched_yield();
+      yielded = now = clock_now();
     }
     pool.spinning--;
   } while (sleep_until_needed());

@@ -52,27 +52,25 @@ typedef struct item_loop {
   threads_scratch_body scratch_body; /* in its place, if there is scratch memory */
   void *job;
   char *scratch;
-  size_t scratch_bytes;              /* for each thread */
-  int64_t piece_size, larger_pieces; /* the first pieces have one item more */
+  size_t scratch_bytes; /* for each thread */
+  int64_t count, pieces;
 } item_loop;
 
 static void run_items(void *job, int64_t piece, int thread) {
   const item_loop *loop = job;
-  bool is_larger = piece < loop->larger_pieces;
-  int64_t begin = piece * loop->piece_size + (is_larger ? piece : loop->larger_pieces);
-  int64_t end = begin + loop->piece_size + is_larger;
+  threads_range own = threads_share(loop->count, loop->pieces, piece);
   if (loop->scratch)
-    loop->scratch_body(loop->job, begin, end, loop->scratch + (size_t)thread * loop->scratch_bytes);
+    loop->scratch_body(loop->job, own.begin, own.end,
+                       loop->scratch + (size_t)thread * loop->scratch_bytes);
   else
-    loop->body(loop->job, begin, end);
+    loop->body(loop->job, own.begin, own.end);
 }
 
 static void share_items(int threads, int64_t count, int64_t item_work, item_loop *loop) {
   int64_t pieces = threads_pieces(threads, threads_total_work(count, item_work));
-  if (pieces > count) pieces = count;
-  loop->piece_size = count / pieces;
-  loop->larger_pieces = count % pieces;
-  threads_run(threads, pieces, run_items, loop);
+  loop->count = count;
+  loop->pieces = pieces < count ? pieces : count;
+  threads_run(threads, loop->pieces, run_items, loop);
 }
 
 void threads_run_items(int threads, int64_t count, int64_t item_work, threads_body body,

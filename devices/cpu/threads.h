@@ -35,6 +35,18 @@ static inline int threads_wanted(const TF_OpKernelContext *context, int64_t coun
  * or runs slowly leaves its last pieces to the others. */
 int64_t threads_pieces(int threads, int64_t work);
 
+/* The items from `begin` to `end - 1`. */
+typedef struct threads_range {
+  int64_t begin, end;
+} threads_range;
+
+/* One piece's share of `count` items. The first pieces may have one more than the others. */
+static inline threads_range threads_share(int64_t count, int64_t pieces, int64_t piece) {
+  int64_t each = count / pieces, larger = count % pieces;
+  int64_t begin = piece * each + (piece < larger ? piece : larger);
+  return (threads_range){begin, begin + each + (piece < larger)};
+}
+
 /* Does all pieces on at most `threads` threads, and returns when they are done. */
 void threads_run(int threads, int64_t pieces, threads_task task, void *job);
 

@@ -47,7 +47,8 @@ struct TF_Graph {
   size_t prefixed_count;
   arena prefix_memory;
   int min_consumer_version;
-  size_t called_node_count; /* the nodes of functions that shapes have been inferred through */
+  size_t called_node_count;   /* the nodes of functions that shapes have been inferred through */
+  bool trusts_declared_calls; /* while a SavedModel is imported */
   bool may_have_evaluated;
   TF_Status kept_error;   /* the first failure of a change that has no status */
   TFE_Context *evaluator; /* for users' kernels; NULL until it is needed */

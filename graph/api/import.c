@@ -181,7 +181,8 @@ static TF_Code import(TF_Graph *owner, const TF_Buffer *graph_def,
   STATUS_RETURN_IF_ERROR(
       api_check_message("the GraphDef", graph_def->data, graph_def->length, status));
   proto_reader wire = wire_of(graph_def->length ? graph_def->data : "", graph_def->length);
-  TF_Code code = proto_validate(&pb__graph_def__descriptor, wire, status);
+  TF_Code code =
+      options->is_of_saved_model ? TF_OK : proto_validate(&pb__graph_def__descriptor, wire, status);
   if (code != TF_OK) {
     status_prefix(status, "cannot read a serialized GraphDef: ");
     return code;
@@ -195,7 +196,10 @@ static TF_Code import(TF_Graph *owner, const TF_Buffer *graph_def,
                  .map_input = options->mappings.count ? map_input : NULL,
                  .owner = &self};
   graph_mark mark = api_begin(owner);
-  code = api_commit(owner, &mark, import_all(&self, wire, results));
+  owner->trusts_declared_calls = options->is_of_saved_model;
+  code = import_all(&self, wire, results);
+  owner->trusts_declared_calls = false;
+  code = api_commit(owner, &mark, code);
   importer_destroy(&self.importer);
   text_destroy(&self.prefix);
   arena_destroy(&self.scratch);

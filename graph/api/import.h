@@ -23,6 +23,9 @@ struct TF_ImportGraphDefOptions {
   const char *prefix;
   const char *default_device;
   bool uniquifies_names, uniquifies_prefix, validates_colocation, prunes;
+  /* The GraphDef has been validated, and the shapes that its calls declare are all that is known.
+   */
+  bool is_of_saved_model;
   import_refs mappings, dependencies, outputs, operations;
   TF_Status error; /* the first failure of a setter */
   arena memory;

@@ -49,8 +49,18 @@ static TF_Code infer_in(graph *scratch, graph *owner, graph_node *call) {
   return TF_OK;
 }
 
+/* An exporter declares the shapes that it has inferred, but not what a handle holds. */
+static bool declares_all(const graph_node *call) {
+  bool does = call->has_declared_shapes;
+  for (int i = 0; i < graph_output_count(call); i++)
+    does &= call->outputs[i].dtype != TF_RESOURCE && call->outputs[i].dtype != TF_VARIANT;
+  return does;
+}
+
 static TF_Code infer_call(TF_Graph *self, graph_node *call, TF_Status *status) {
-  if (self->called_node_count >= MOST_CALLED_NODES || !graph_infers_through(call)) return TF_OK;
+  if (self->called_node_count >= MOST_CALLED_NODES || !graph_infers_through(call) ||
+      (self->trusts_declared_calls && declares_all(call)))
+    return TF_OK;
   graph scratch;
   graph_init(&scratch, self->graph.registry);
   scratch.producer_version = self->graph.producer_version;

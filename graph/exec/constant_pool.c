@@ -82,9 +82,7 @@ static TF_Code share_locked(constant_pool *self, TF_Tensor *tensor, TF_Status *s
     if (kept->is_packed != tensor->storage->is_packed || kept->size < size ||
         memcmp(kept->data, tensor_data(tensor), size) != 0)
       continue;
-    refcount_retain(&kept->refs);
-    storage_release(tensor->storage);
-    tensor->storage = kept;
+    tensor_trade_storage(tensor, kept);
     break;
   }
   return TF_OK;
@@ -98,17 +96,31 @@ TF_Code constant_pool_share(constant_pool *self, TF_Tensor *tensor, TF_Status *s
   return code;
 }
 
-void constant_pool_forget(constant_pool *self, const TF_Tensor *tensor) {
-  if (!is_worth_sharing(tensor)) return;
+/* The entry whose copy is the tensor's bytes, or NULL. */
+static pooled *find_own_locked(const constant_pool *self, const TF_Tensor *tensor) {
+  if (!is_worth_sharing(tensor)) return NULL;
   uint64_t hash = hash_ends(tensor);
-  mutex_lock(&self->lock);
   for (uint64_t tried = 0; tried < MOST_COLLISIONS; tried++) {
     pooled *found = find(self, (struct pool_key){.number = hash + tried});
-    if (!found || found->kept != tensor->storage) continue;
+    if (found && found->kept == tensor->storage) return found;
+  }
+  return NULL;
+}
+
+bool constant_pool_holds(constant_pool *self, const TF_Tensor *tensor) {
+  mutex_lock(&self->lock);
+  bool holds = find_own_locked(self, tensor);
+  mutex_unlock(&self->lock);
+  return holds;
+}
+
+void constant_pool_forget(constant_pool *self, const TF_Tensor *tensor) {
+  mutex_lock(&self->lock);
+  pooled *found = find_own_locked(self, tensor);
+  if (found) {
     HASH_DEL(self->table, found);
     storage_release(found->kept);
     mem_free(found);
-    break;
   }
   mutex_unlock(&self->lock);
 }

@@ -22,6 +22,8 @@ void constant_pool_destroy(constant_pool *self);
 
 /* Makes a large host tensor use the pool's copy of its bytes, which may be its own. */
 TF_Code constant_pool_share(constant_pool *self, TF_Tensor *tensor, TF_Status *status);
+/* Whether the tensor's bytes are the pool's copy. */
+bool constant_pool_holds(constant_pool *self, const TF_Tensor *tensor);
 /* Lets go of the tensor's bytes, if they are the pool's copy, so that they end with their last
  * holder. */
 void constant_pool_forget(constant_pool *self, const TF_Tensor *tensor);

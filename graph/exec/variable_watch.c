@@ -11,7 +11,7 @@ typedef struct watched_variable {
   variable *variable;
   uint64_t version;
   TF_Tensor handle; /* keeps the variable alive */
-  TF_Tensor value;  /* in host memory; unset if it is changing */
+  TF_Tensor value;  /* in host memory, and perhaps packed; unset if it is changing */
   UT_hash_handle hh;
 } watched_variable;
 
@@ -111,14 +111,28 @@ const variable *variable_watch_find_change(variable_watch *self, bool may_be_com
   return entry ? entry->variable : NULL;
 }
 
-TF_Code variable_watch_freeze(variable_watch *self, const TF_Tensor *handle, const TF_Tensor **out,
+TF_Code variable_watch_freeze(variable_watch *self, const TF_Tensor *handle, TF_Tensor *out,
                               TF_Status *status) {
   variable *wanted = variable_behind(handle);
   watched_variable *entry;
   mutex_lock(&self->lock);
   HASH_FIND_PTR(self->table, &wanted, entry);
   TF_Code code = entry ? TF_OK : add(self, handle, false, &entry, status);
+  if (code == TF_OK && entry->value.storage) code = tensor_init_shared(out, &entry->value, status);
   mutex_unlock(&self->lock);
-  *out = code == TF_OK && entry->value.storage ? &entry->value : NULL;
+  if (out->storage && out->storage->is_packed && (code = tensor_unpack(out, status)) != TF_OK)
+    tensor_clear(out);
   return code;
+}
+
+size_t variable_watch_trade_bytes(variable_watch *self, const storage *original, storage *packed) {
+  size_t count = 0;
+  mutex_lock(&self->lock);
+  for (watched_variable *entry = self->table; entry; entry = entry->hh.next) {
+    if (entry->value.storage != original) continue;
+    count++;
+    if (packed) tensor_trade_storage(&entry->value, packed);
+  }
+  mutex_unlock(&self->lock);
+  return count;
 }

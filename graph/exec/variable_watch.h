@@ -32,9 +32,12 @@ bool variable_watch_begin_run(variable_watch *self);
  * counts no run, and takes no lock unless a program `may_be_compiled` under the watch meanwhile. */
 const struct variable *variable_watch_find_change(variable_watch *self, bool may_be_compiled);
 
-/* The value that programs may assume for the variable behind a handle, for as long as the watch
- * lasts. NULL if it is changing, or has no value. */
-TF_Code variable_watch_freeze(variable_watch *self, const TF_Tensor *handle, const TF_Tensor **out,
+/* Initializes an unset tensor with the value that programs may assume for the variable behind a
+ * handle, for as long as the watch lasts. Leaves it unset if that is changing, or has no value. */
+TF_Code variable_watch_freeze(variable_watch *self, const TF_Tensor *handle, TF_Tensor *out,
                               TF_Status *status);
+
+/* As variable_trade_bytes, for the references that the watch has. */
+size_t variable_watch_trade_bytes(variable_watch *self, const storage *original, storage *packed);
 
 #endif

@@ -151,6 +151,10 @@ static bool has_users_kernel(const op_entry *entry) {
   return kernel != NULL;
 }
 
+static bool has_flag(const graph_function *function, const char *attr) {
+  return wire_get_int(wire_lookup(function->wire, WIRE_FUNCTION_ATTR, attr), WIRE_ATTR_BOOL);
+}
+
 /* Counts the function against the allowance if it says yes. */
 static bool decide_to_inline(inliner *self, const graph_node *call, graph_function *function) {
   const graph_signature *signature = call->signature;
@@ -161,8 +165,9 @@ static bool decide_to_inline(inliner *self, const graph_node *call, graph_functi
   if (function->was_inlined &&
       self->repeated_bytes + bytes > FREE_REPEATED_BYTES + REPEATS_PER_BYTE * self->first_bytes)
     return false;
-  if (!self->graph->ignores_noinline &&
-      wire_get_int(wire_lookup(function->wire, WIRE_FUNCTION_ATTR, "_noinline"), WIRE_ATTR_BOOL))
+  /* jit_compile sets both, and the first only to keep the function whole for XLA. */
+  if (!self->graph->ignores_noinline && has_flag(function, "_noinline") &&
+      !has_flag(function, "_XlaMustCompile"))
     return false;
   *(function->was_inlined ? &self->repeated_bytes : &self->first_bytes) += bytes;
   return function->was_inlined = true;

@@ -79,11 +79,14 @@ static bool gathers_from_constant(const compiler *self, const graph_node *node) 
       node->where.device->driver || dtype_is_boxed(node->outputs->dtype))
     return false;
   if (!self->out->linker) return !self->out->writes_resources && !self->source->outermost.instance;
-  const TF_Tensor *handle = node->inputs[0]->constant, *value;
-  return handle && pass_freeze_allows(self, handle) &&
-         variable_behind(handle)->device == node->where.device &&
-         variable_watch_freeze(self->out->linker->watch, handle, &value, NULL) == TF_OK && value &&
-         value->dtype == node->outputs->dtype;
+  const TF_Tensor *handle = node->inputs[0]->constant;
+  TF_Tensor value = {0};
+  bool is = handle && pass_freeze_allows(self, handle) &&
+            variable_behind(handle)->device == node->where.device &&
+            variable_watch_freeze(self->out->linker->watch, handle, &value, NULL) == TF_OK &&
+            value.storage && value.dtype == node->outputs->dtype;
+  tensor_clear(&value);
+  return is;
 }
 
 TF_Code compiler_split_gathers(compiler *self) {
@@ -120,13 +123,14 @@ static TF_Code freeze_read(compiler *self, graph_node *read, const uint8_t *read
   if (!handle || !pass_freeze_allows(self, handle) ||
       variable_behind(handle)->device != read->where.device || dtype_is_boxed(output->dtype))
     return TF_OK;
-  const TF_Tensor *value;
-  STATUS_RETURN_IF_ERROR(
-      variable_watch_freeze(self->out->linker->watch, handle, &value, self->status));
-  if (!value || value->dtype != output->dtype) return TF_OK; /* the kernel says what is wrong */
-  STATUS_RETURN_IF_ERROR(graph_set_constant(output, value, self->status));
-  compiler_remove(read);
-  return TF_OK;
+  TF_Tensor value = {0};
+  TF_Code code = variable_watch_freeze(self->out->linker->watch, handle, &value, self->status);
+  /* Otherwise the kernel says what is wrong. */
+  if (value.storage && value.dtype == output->dtype &&
+      (code = graph_set_constant(output, &value, self->status)) == TF_OK)
+    compiler_remove(read);
+  tensor_clear(&value);
+  return code;
 }
 
 TF_Code pass_freeze(compiler *self) {

@@ -96,9 +96,10 @@ static bool next_name(const char **list, proto_reader *out) {
   return true;
 }
 
-static bool is_skipped(const char *list, const graph_pass *pass) {
+bool compiler_skips(const compiler *self, const char *pass) {
+  const char *list = self->skipped;
   for (proto_reader name; next_name(&list, &name);)
-    if (wire_spells(name, pass->name) || wire_spells(name, "all")) return true;
+    if (wire_spells(name, pass) || wire_spells(name, "all")) return true;
   return false;
 }
 
@@ -134,7 +135,7 @@ bool compiler_uses_device_type(const compiler *self, const char *type) {
 }
 
 static TF_Code run(compiler *self, const graph_pass *pass) {
-  return is_skipped(self->skipped, pass) ? TF_OK : pass->run(self);
+  return !pass->run || compiler_skips(self, pass->name) ? TF_OK : pass->run(self);
 }
 
 TF_Code compiler_simplify(compiler *self, bool forwards, bool folds) {

@@ -15,7 +15,7 @@
 
 typedef struct graph_pass {
   const char *name;
-  TF_Code (*run)(compiler *self);
+  TF_Code (*run)(compiler *self); /* NULL for a name that another pass asks compiler_skips about */
 } graph_pass;
 
 typedef enum pass_phase {
@@ -40,6 +40,7 @@ void graph_register_passes(device_passes *table);
 /* Runs the passes, and gives the program. */
 TF_Code compiler_finish(compiler *self, program **out);
 
+bool compiler_skips(const compiler *self, const char *pass);
 bool compiler_uses_device_type(const compiler *self, const char *type);
 
 /* For PHASE_MODEL. Infers shapes, forwards and folds if it may, and prunes. Then it makes control

@@ -112,8 +112,9 @@ static void compute(void *view, TF_OpKernelContext *context) {
   if (open_variables(&self) == TF_OK) {
     /* In the order of their addresses, so that two ops cannot wait for each other. */
     qsort(self.held, self.held_count, sizeof *self.held, by_variable);
-    for (size_t i = 0; i < self.held_count; i++) mutex_lock(&self.held[i].access.variable->lock);
-    if (take_values(&self) == TF_OK) call_kernel(&self);
+    for (size_t i = 0; i < self.held_count; i++)
+      (void)variable_take_lock(self.held[i].access.variable, self.status);
+    if (self.status->code == TF_OK && take_values(&self) == TF_OK) call_kernel(&self);
     for (size_t i = 0; i < self.held_count; i++) {
       give_value_back(&self, &self.held[i]);
       mutex_unlock(&self.held[i].access.variable->lock);

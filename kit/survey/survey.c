@@ -134,6 +134,7 @@ static bool unify(survey *self, survey_region *region, const survey_region *adde
       if (!has_one || !attr_equal(*own, first)) return false;
       if (!does_merge) continue;
       attr_release(*own);
+      part->attrs.has_blobs = true;
       interned name = axis->attr->name;
       self->lacks_memory |=
           attr_make_bytes(own, ATTR_PLACEHOLDER, name, strlen(name), NULL) != TF_OK;

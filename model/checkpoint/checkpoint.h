@@ -65,8 +65,16 @@ typedef struct checkpoint_region {
 } checkpoint_region;
 
 /* From now on, large tensors that have the same bytes may get the same storage. Keras 3 saves each
- * weight twice. Only one thread at a time may then read. */
+ * weight twice. Only one thread at a time may then read the entries of one lane. */
 TF_Code checkpoint_share_equals(checkpoint *self, TF_Status *status);
+
+enum { CHECKPOINT_LANES = 32 };
+
+/* Entries with the same bytes are in the same lane. One that has slices is in none, and gives -1.
+ */
+static inline int checkpoint_lane(const checkpoint_entry *entry) {
+  return entry->message->n_slices ? -1 : (int)(entry->message->crc32c % CHECKPOINT_LANES);
+}
 
 /* Initializes an unset tensor with an entry's value or, unless `region` is NULL, that part of it.
  * Errors: TF_NOT_FOUND for a missing shard, and TF_OUT_OF_RANGE for one that is cut off;

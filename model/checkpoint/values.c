@@ -1,4 +1,5 @@
 /* From the bytes in a shard to a tensor. */
+#include "core/large_pool.h"
 #include "core/tstring.h"
 #include "model/checkpoint/checkpoint.h"
 #include "model/checkpoint/crc32c.h"
@@ -37,7 +38,7 @@ static TF_Code read_summing(const checkpoint_shard *shard, size_t offset, char *
   return TF_OK;
 }
 
-enum { LEAST_SHARED = 16 << 10, TWIN_SLOTS = 4096 };
+enum { LEAST_SHARED = 16 << 10, TWIN_SLOTS = 128 * CHECKPOINT_LANES };
 
 /* Twins are tensors with the same bytes. This hash table of the tensors that have been read finds
  * them by their checksums. Where two collide, the later one stays. */
@@ -46,7 +47,6 @@ typedef struct checkpoint_twins {
     uint32_t checksum;
     storage *bytes; /* a reference, or NULL */
   } slots[TWIN_SLOTS];
-  char buffer[CHECKSUM_STEP];
 } checkpoint_twins;
 
 TF_Code checkpoint_share_equals(checkpoint *self, TF_Status *status) {
@@ -62,16 +62,19 @@ void checkpoint_forget_twins(checkpoint *self) {
 }
 
 static bool has_same_bytes(const checkpoint_shard *shard, const Pb__BundleEntry *entry,
-                           const struct twin *earlier, char *buffer) {
+                           const struct twin *earlier) {
   size_t size = (size_t)entry->size;
   bool is_same =
       earlier->bytes && earlier->bytes->size == size && earlier->checksum == entry->crc32c;
+  char *buffer = is_same ? large_pool_take(CHECKSUM_STEP) : NULL;
+  if (!buffer) return false;
   for (size_t done = 0; is_same && done < size; done += CHECKSUM_STEP) {
     size_t step = step_of(size - done, CHECKSUM_STEP);
     is_same =
         checkpoint_read_shard(shard, (size_t)entry->offset + done, buffer, step, NULL) == TF_OK &&
         memcmp(buffer, (char *)earlier->bytes->data + done, step) == 0;
   }
+  large_pool_give(buffer);
   return is_same;
 }
 
@@ -96,7 +99,7 @@ static TF_Code read_or_share_numbers(checkpoint *self, const checkpoint_shard *s
   if (!self->twins || self->is_big_endian || entry->layout.bytes < LEAST_SHARED)
     return read_numbers(self, shard, entry, out, status);
   struct twin *slot = &self->twins->slots[entry->message->crc32c % TWIN_SLOTS];
-  if (has_same_bytes(shard, entry->message, slot, self->twins->buffer)) {
+  if (has_same_bytes(shard, entry->message, slot)) {
     refcount_retain(&slot->bytes->refs);
     return tensor_init(out, &entry->layout, slot->bytes, status);
   }

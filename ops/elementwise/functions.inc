@@ -15,6 +15,8 @@ FUNCTION number floor_modulo(number x, number y) {
   return rounded_up(rest, y) ? wrapped : rest;
 }
 
+FUNCTION number sigmoid(number x) { return 1 / (1 + exp(-x)); }
+
 /* Selu's slope above zero, and how far below zero it can go. */
 #define SELU_SLOPE ((number)1.0507009873554805)
 #define SELU_FLOOR ((number)1.7580993408473766)

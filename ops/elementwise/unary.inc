@@ -108,8 +108,7 @@ ELEMENTWISE(Angle, OF_COMPLEX, NONE, NONE, PART(carg(x)), 4)
 ELEMENTWISE(ComplexAbs, OF_COMPLEX, NONE, NONE, PART(magnitude(x)), 0)
 
 /* Activations. Each lets a NaN through. */
-ELEMENTWISE(Sigmoid, UNARY,
-            STEPS(CALL(exp, -x), 1 / (1 + v)), NONE, EXPRESSION(1 / (1 + exp(-x))), 2)
+ELEMENTWISE(Sigmoid, UNARY, LIBRARY(sigmoid), NONE, EXPRESSION(1 / (1 + exp(-x))), 2)
   MADE_OF(Sigmoid, WIDENED, "Reciprocal(1 + Exp(-x))")
 ELEMENTWISE(Relu, UNARY, EXPRESSION(x < 0 ? 0 : x), EXPRESSION(x < 0 ? 0 : x), NONE, 0)
   MADE_OF(Relu, REALS, "Maximum(0, x)")

@@ -64,6 +64,7 @@ static bool input_is_private(const list_call *call) {
 TF_Code list_output_writable(list_call *call, tensor_list **out) {
   if (input_is_private(call)) {
     *out = (tensor_list *)call->list;
+    list_drop_memo(*out);
     return tensor_init_shared(call->context->outputs[0], call->inputs[0], call->status);
   }
   TF_Tensor *output = kernel_allocate_output(call->context, 0, (shape){0});

@@ -5,6 +5,7 @@
 
 void list_destroy(void *fields) {
   tensor_list *self = fields;
+  list_drop_memo(self);
   list_resize(self, 0, NULL);
   mem_free(self->items);
   mem_free((void *)self->element_shape.dims);

@@ -12,13 +12,27 @@
 
 enum { LIST_NO_LIMIT = -1 };
 
+/* What a kernel has computed from the items from `first` on, for its own later runs. It is no part
+ * of the list's value, and only the sole holder of a list may touch it. */
+typedef struct list_memo {
+  const void *owner; /* that kernel, or NULL */
+  int64_t first;
+  TF_Tensor value;
+} list_memo;
+
 typedef struct tensor_list {
   TF_DataType dtype;
   int32_t max_count;   /* for TensorListPushBack; or LIST_NO_LIMIT */
   shape element_shape; /* partial. Not every op checks an item against it, so readers must. */
   TF_Tensor *items;    /* one that is unset has never been written, and reads as zeros */
   int64_t count, capacity;
+  list_memo memo;
 } tensor_list;
+
+static inline void list_drop_memo(tensor_list *self) {
+  self->memo.owner = NULL;
+  tensor_clear(&self->memo.value);
+}
 
 extern const object_type list_type;
 /* An optional has the fields of a list, whose items can have any dtypes. */

@@ -135,12 +135,7 @@ static void output_statistics(recipe *r) {
   if (r->def->output_count > BATCH_NORM_RESERVED) recipe_output(r, recipe_scalar(r, TF_FLOAT, 0));
 }
 
-static void decompose_inference(recipe *r) {
-  TF_DataType type = recipe_type(r, "T");
-  r->is_declined = recipe_attr(r, "is_training", ATTR_BOOL).bits;
-  if (r->is_declined) return;
-  r->check = check_inference;
-  recipe_value x = recipe_input(BATCH_NORM_X);
+recipe_value batch_norm_write_inference(recipe *r, recipe_value y) {
   recipe_value epsilon =
       recipe_scalar(r, TF_FLOAT, attr_as_float(recipe_attr(r, "epsilon", ATTR_FLOAT)));
   recipe_value factor =
@@ -152,12 +147,23 @@ static void decompose_inference(recipe *r) {
   } steps[] = {{"Sub", recipe_input(BATCH_NORM_MEAN)},
                {"Mul", factor},
                {"AddV2", recipe_input(BATCH_NORM_OFFSET)}};
-  recipe_value y = recipe_cast(r, x, type, TF_FLOAT);
   for (size_t i = 0; i < COUNT_OF(steps); i++) {
     recipe_value vector = steps[i].vector;
-    if (recipe_has_channels_first(r)) vector = recipe_along_channels(r, TF_FLOAT, vector, type, x);
+    if (recipe_has_channels_first(r))
+      vector = recipe_along_channels(r, TF_FLOAT, vector, recipe_type(r, "T"),
+                                     recipe_input(BATCH_NORM_X));
     y = RECIPE_OP(r, steps[i].op, TF_FLOAT, y, vector);
   }
+  return y;
+}
+
+static void decompose_inference(recipe *r) {
+  TF_DataType type = recipe_type(r, "T");
+  r->is_declined = recipe_attr(r, "is_training", ATTR_BOOL).bits;
+  if (r->is_declined) return;
+  r->check = check_inference;
+  recipe_value y =
+      batch_norm_write_inference(r, recipe_cast(r, recipe_input(BATCH_NORM_X), type, TF_FLOAT));
   recipe_output(r, recipe_cast(r, y, TF_FLOAT, type));
   output_statistics(r);
 }

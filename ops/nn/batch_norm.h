@@ -3,6 +3,7 @@
 #define OPYARD_OPS_NN_BATCH_NORM_H
 
 #include "attrs/rules.h"
+#include "registry/recipe.h"
 
 enum { BATCH_NORM_X, BATCH_NORM_SCALE, BATCH_NORM_OFFSET, BATCH_NORM_MEAN, BATCH_NORM_VARIANCE };
 
@@ -39,5 +40,8 @@ typedef struct batch_norm_attrs {
 static inline bool batch_norm_reads_statistics(const batch_norm_attrs *attrs) {
   return !attrs->is_training || attrs->average_factor != 1;
 }
+
+/* Writes the parts that normalize by the given statistics. `y` starts as x, in floats. */
+recipe_value batch_norm_write_inference(recipe *r, recipe_value y);
 
 #endif

@@ -85,7 +85,7 @@ static void *create(TF_OpKernelConstruction *construction) {
 }
 
 /* Takes the locks in the order of their addresses, as every kernel that holds several does. */
-static void lock_all(const variable_access *opened, int count) {
+static TF_Code lock_all(const variable_access *opened, int count, TF_Status *status) {
   variable *sorted[OPTIMIZER_MAX_VARIABLES];
   for (int i = 0; i < count; i++) {
     int at = i;
@@ -93,7 +93,10 @@ static void lock_all(const variable_access *opened, int count) {
       sorted[at] = sorted[at - 1];
     sorted[at] = opened[i].variable;
   }
-  for (int i = 0; i < count; i++) mutex_lock(&sorted[i]->lock);
+  TF_Code code = TF_OK;
+  for (int i = 0; i < count; i++)
+    if (variable_take_lock(sorted[i], status) != TF_OK) code = TF_RESOURCE_EXHAUSTED;
+  return code;
 }
 
 /* A step that fails changes no variable. */
@@ -131,8 +134,8 @@ static void compute(void *flag, TF_OpKernelContext *context) {
     while (count > 0) variable_close(opened[--count]);
     return;
   }
-  lock_all(opened, count);
-  step_locked(context, self, flag != NULL, opened, count);
+  if (lock_all(opened, count, &context->status) == TF_OK)
+    step_locked(context, self, flag != NULL, opened, count);
   while (count > 0) variable_unlock(opened[--count]);
 }
 

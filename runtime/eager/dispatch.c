@@ -80,9 +80,9 @@ static dispatch_slot *choose_slot(dispatch_memo *memo, const dispatch_key *key) 
   return NULL;
 }
 
-NOINLINE TF_Code dispatch_resolve(TFE_Context *context, const op_entry *entry,
-                                  const attr_set *attrs, const device_name *request,
-                                  dispatch_lease *out, TF_Status *status) {
+static NOINLINE TF_Code resolve(TFE_Context *context, const op_entry *entry, const attr_set *attrs,
+                                const device_name *request, dispatch_lease *out,
+                                TF_Status *status) {
   STATUS_RETURN_IF_ERROR(jit_offer_miss(context, entry, attrs, request, status));
   /* The key is read before the op is placed. If a kernel or setting changes meanwhile, the slot
    * gets the old key, and so is never matched. */
@@ -113,4 +113,13 @@ NOINLINE TF_Code dispatch_resolve(TFE_Context *context, const op_entry *entry,
     cached_plan_release(atomic_exchange(&out->slot->plan, NULL));
   }
   return TF_OK;
+}
+
+TF_Code dispatch_borrow(TFE_Context *context, const op_entry *entry, const attr_set *attrs,
+                        const device_name *request, dispatch_lease *out, TF_Status *status) {
+  dispatch_key key = dispatch_key_of(context, entry, attrs, request);
+  dispatch_memo *memo = dispatch_thread_memo;
+  for (int way = 0; memo && way < DISPATCH_WAYS; way++)
+    if (dispatch_try_slot(&memo->sets[dispatch_set_of(&key)][way], &key, attrs, out)) return TF_OK;
+  return resolve(context, entry, attrs, request, out, status);
 }

@@ -43,18 +43,16 @@ typedef struct dispatch_lease {
 } dispatch_lease;
 
 static inline size_t dispatch_set_of(const dispatch_key *key) {
-  uint64_t parts = (uintptr_t)key->entry + 31 * (uintptr_t)key->request + key->context_epoch;
+  uint32_t parts =
+      (uint32_t)((uintptr_t)key->entry + 3 * (uintptr_t)key->request + key->context_epoch);
   /* The attributes' hash is the last part to be known, and is mixed already. */
-  return (hash_mix(parts, 0) ^ key->attrs_hash) % DISPATCH_SETS;
+  return (parts * 0x9e3779b1U >> 25 ^ key->attrs_hash) % DISPATCH_SETS;
 }
 
 static inline bool dispatch_keys_equal(const dispatch_key *a, const dispatch_key *b) {
   return a->entry == b->entry && a->attrs_hash == b->attrs_hash && a->request == b->request &&
          a->op_revision == b->op_revision && a->context_epoch == b->context_epoch;
 }
-
-TF_Code dispatch_resolve(TFE_Context *context, const op_entry *entry, const attr_set *attrs,
-                         const device_name *request, dispatch_lease *out, TF_Status *status);
 
 static inline dispatch_key dispatch_key_of(TFE_Context *context, const op_entry *entry,
                                            const attr_set *attrs, const device_name *request) {
@@ -69,27 +67,35 @@ static inline cached_plan *dispatch_take(dispatch_slot *slot) {
   return cached;
 }
 
-/* Every success is followed, on the same thread, by dispatch_return. */
-static ALWAYS_INLINE TF_Code dispatch_borrow(TFE_Context *context, const op_entry *entry,
-                                             const attr_set *attrs, const device_name *request,
-                                             dispatch_lease *out, TF_Status *status) {
+/* Whether the slot's plan is for these attributes. Then the lease has it. */
+static ALWAYS_INLINE bool dispatch_try_slot(dispatch_slot *slot, const dispatch_key *key,
+                                            const attr_set *attrs, dispatch_lease *out) {
+  if (!dispatch_keys_equal(&slot->key, key)) return false;
+  cached_plan *cached = dispatch_take(slot);
+  if (UNLIKELY(!cached || atomic_load_explicit(&cached->retired, memory_order_relaxed) ||
+               !(attr_set_identical(attrs, &cached->plan.attrs) ||
+                 attr_set_equal(attrs, &cached->plan.attrs)))) {
+    cached_plan_release(cached);
+    return false;
+  }
+  if (UNLIKELY(!atomic_load_explicit(&cached->used, memory_order_relaxed)))
+    atomic_store_explicit(&cached->used, true, memory_order_relaxed);
+  slot->lent = true;
+  *out = (dispatch_lease){cached, slot};
+  return true;
+}
+
+/* Every success of these two is followed, on the same thread, by dispatch_return. The second looks
+ * only in the likeliest slot. */
+TF_Code dispatch_borrow(TFE_Context *context, const op_entry *entry, const attr_set *attrs,
+                        const device_name *request, dispatch_lease *out, TF_Status *status);
+
+static ALWAYS_INLINE bool dispatch_borrow_quickly(TFE_Context *context, const op_entry *entry,
+                                                  const attr_set *attrs, const device_name *request,
+                                                  dispatch_lease *out) {
   dispatch_key key = dispatch_key_of(context, entry, attrs, request);
   dispatch_memo *memo = dispatch_thread_memo;
-  for (int way = 0; LIKELY(memo) && way < DISPATCH_WAYS; way++) {
-    dispatch_slot *slot = &memo->sets[dispatch_set_of(&key)][way];
-    if (!dispatch_keys_equal(&slot->key, &key)) continue;
-    cached_plan *cached = dispatch_take(slot);
-    if (LIKELY(cached && !atomic_load_explicit(&cached->retired, memory_order_relaxed) &&
-               attr_set_equal(attrs, &cached->plan.attrs))) {
-      if (UNLIKELY(!atomic_load_explicit(&cached->used, memory_order_relaxed)))
-        atomic_store_explicit(&cached->used, true, memory_order_relaxed);
-      slot->lent = true;
-      *out = (dispatch_lease){cached, slot};
-      return TF_OK;
-    }
-    cached_plan_release(cached);
-  }
-  return dispatch_resolve(context, entry, attrs, request, out, status);
+  return LIKELY(memo) && dispatch_try_slot(memo->sets[dispatch_set_of(&key)], &key, attrs, out);
 }
 
 void dispatch_return_removable(dispatch_lease lease);

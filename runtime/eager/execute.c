@@ -10,14 +10,18 @@
 #include "runtime/kernel_api/kernel.h"
 #include "runtime/plan/traced.h"
 
-static ALWAYS_INLINE TF_Code borrow_plan(TFE_Op *op, dispatch_lease *lease, TF_Status *status) {
-  return dispatch_borrow(op->context, op->builder.entry, &op->builder.attrs,
-                         op->pin ? op->pin : op->request, lease, status);
+static inline const device_name *request_of(const TFE_Op *op) {
+  return op->pin ? op->pin : op->request;
+}
+
+static TF_Code borrow_plan(TFE_Op *op, dispatch_lease *lease, TF_Status *status) {
+  return dispatch_borrow(op->context, op->builder.entry, &op->builder.attrs, request_of(op), lease,
+                         status);
 }
 
 /* Checks the call against its plan. `*out_fit` is whether the inputs can stay where they are. */
-static ALWAYS_INLINE TF_Code accept(TFE_Op *op, const plan *self, TFE_TensorHandle **retvals,
-                                    int *num_retvals, bool *out_fit, TF_Status *status) {
+static TF_Code accept(TFE_Op *op, const plan *self, TFE_TensorHandle **retvals, int *num_retvals,
+                      bool *out_fit, TF_Status *status) {
   op->request = &self->device->name;
   int room = retvals ? *num_retvals : 0;
   if (UNLIKELY(room < self->output_count))
@@ -28,10 +32,10 @@ static ALWAYS_INLINE TF_Code accept(TFE_Op *op, const plan *self, TFE_TensorHand
   return LIKELY(*out_fit) ? TF_OK : inputs_check(self, op, status);
 }
 
-static ALWAYS_INLINE TF_Code run_into(TFE_Op *op, const plan *self, bool traced,
+/* `count` is the number of outputs. */
+static ALWAYS_INLINE TF_Code run_into(TFE_Op *op, const plan *self, int count, bool traced,
                                       TF_Tensor **outputs, TFE_TensorHandle **retvals,
                                       TF_Status *status) {
-  int count = self->output_count;
   for (int i = 0; i < count; i++) {
     const plan_arg *arg = &self->outputs[i];
     TFE_TensorHandle *output = handle_new(HANDLE_READY, arg->dtype, arg->device, arg->home);
@@ -42,10 +46,11 @@ static ALWAYS_INLINE TF_Code run_into(TFE_Op *op, const plan *self, bool traced,
     outputs[i] = &output->tensor;
   }
 
-  TF_Code code =
-      traced ? traced_kernel_run("eager", NULL, self, op->inputs, outputs, handle_is_spent,
-                                 op->cancellation, status)
-             : kernel_run(self, op->inputs, outputs, handle_is_spent, op->cancellation, status);
+  TF_OpKernelContext context = {self, op->inputs, outputs, handle_is_spent,
+                                .cancellation = op->cancellation};
+  TF_Code code = traced ? traced_kernel_run("eager", NULL, self, op->inputs, outputs,
+                                            handle_is_spent, op->cancellation, status)
+                        : kernel_run_for(&context, count, !self->code.ignores_float_mode, status);
   for (int i = 0; i < count; i++) {
     retvals[i] = LIKELY(code == TF_OK) ? handle_of(outputs[i]) : NULL;
     if (UNLIKELY(code != TF_OK)) handle_release(handle_of(outputs[i]));
@@ -56,14 +61,14 @@ static ALWAYS_INLINE TF_Code run_into(TFE_Op *op, const plan *self, bool traced,
 }
 
 /* The inputs are ready. */
-static ALWAYS_INLINE TF_Code run_now(TFE_Op *op, const plan *self, bool fit, bool traced,
-                                     TFE_TensorHandle **retvals, TF_Status *status) {
+static TF_Code run_now(TFE_Op *op, const plan *self, bool fit, bool traced,
+                       TFE_TensorHandle **retvals, TF_Status *status) {
   if (UNLIKELY(!fit)) STATUS_RETURN_IF_ERROR(inputs_move(self, op->inputs, status));
   TF_Tensor *few[8];
   size_t size = (size_t)self->output_count * sizeof(void *);
   TF_Tensor **outputs = LIKELY(size <= sizeof few) ? few : pool_take(size);
   if (UNLIKELY(!outputs)) return status_no_memory(status);
-  TF_Code code = run_into(op, self, traced, outputs, retvals, status);
+  TF_Code code = run_into(op, self, self->output_count, traced, outputs, retvals, status);
   if (UNLIKELY(outputs != few)) pool_give(outputs, size);
   return code;
 }
@@ -128,13 +133,32 @@ static NOINLINE TF_Code execute_with_detours(TFE_Op *op, TFE_TensorHandle **retv
   return code;
 }
 
-static ALWAYS_INLINE TF_Code execute_directly(TFE_Op *op, TFE_TensorHandle **retvals,
-                                              int *num_retvals, TF_Status *status) {
-  dispatch_lease lease;
-  STATUS_RETURN_IF_ERROR(borrow_plan(op, &lease, status));
+/* Takes the plan if `lease` has none. */
+static NOINLINE TF_Code execute_directly(TFE_Op *op, dispatch_lease lease,
+                                         TFE_TensorHandle **retvals, int *num_retvals,
+                                         TF_Status *status) {
+  if (!lease.cached) STATUS_RETURN_IF_ERROR(borrow_plan(op, &lease, status));
   bool fit;
   TF_Code code = accept(op, &lease.cached->plan, retvals, num_retvals, &fit, status);
   if (LIKELY(code == TF_OK)) code = run_now(op, &lease.cached->plan, fit, false, retvals, status);
+  dispatch_return(lease);
+  return code;
+}
+
+/* The same, with a shorter way for the usual op, which has one output and inputs that fit. */
+static ALWAYS_INLINE TF_Code execute_quickly(TFE_Op *op, TFE_TensorHandle **retvals,
+                                             int *num_retvals, TF_Status *status) {
+  dispatch_lease lease = {0};
+  if (UNLIKELY(!dispatch_borrow_quickly(op->context, op->builder.entry, &op->builder.attrs,
+                                        request_of(op), &lease)))
+    return execute_directly(op, lease, retvals, num_retvals, status);
+  const plan *self = &lease.cached->plan;
+  if (UNLIKELY(self->output_count != 1 || !retvals || *num_retvals < 1 ||
+               !inputs_fit(self, op->inputs, op->input_count)))
+    return execute_directly(op, lease, retvals, num_retvals, status);
+  op->request = &self->device->name;
+  *num_retvals = 1;
+  TF_Code code = run_into(op, self, 1, false, &(TF_Tensor *){NULL}, retvals, status);
   dispatch_return(lease);
   return code;
 }
@@ -146,7 +170,7 @@ void TFE_Execute(TFE_Op *op, TFE_TensorHandle **retvals, int *num_retvals, TF_St
   unsigned detours = atomic_load_explicit(&op->context->detours, memory_order_relaxed);
   TF_Code code = UNLIKELY(detours | op->input_states | (uintptr_t)op->callee)
                      ? execute_with_detours(op, retvals, num_retvals, status)
-                     : execute_directly(op, retvals, num_retvals, status);
+                     : execute_quickly(op, retvals, num_retvals, status);
   /* A kernel may have used this same status object for its own calls. */
   if (LIKELY(code == TF_OK)) status_clear(status);
 }

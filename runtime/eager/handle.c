@@ -157,6 +157,31 @@ TFE_TensorHandle *TFE_TensorHandleCopySharingTensor(TFE_TensorHandle *h, TF_Stat
   return h;
 }
 
+static NOINLINE void delete_any_handle(TFE_TensorHandle *handle) {
+  if (atomic_load_explicit(&handle->state, memory_order_relaxed) > HANDLE_PENDING)
+    handle_free_state(handle);
+  tensor_delete_slowly(&handle->tensor, sizeof *handle);
+}
+
+void handle_delete(TFE_TensorHandle *handle) {
+  if (LIKELY(atomic_load_explicit(&handle->state, memory_order_relaxed) == HANDLE_READY))
+    tensor_delete_in(&handle->tensor, sizeof *handle);
+  else
+    delete_any_handle(handle);
+}
+
+static NOINLINE void release_shared(TFE_TensorHandle *handle) {
+  if (!is_only_thread() || handle->spares == SPARES_KEPT) handle_recall_spares(handle);
+  if (refcount_release(&handle->refs)) handle_delete(handle);
+}
+
+void handle_release(TFE_TensorHandle *handle) {
+  if (LIKELY(refcount_is_one(&handle->refs)))
+    handle_delete(handle);
+  else
+    release_shared(handle);
+}
+
 void TFE_DeleteTensorHandle(TFE_TensorHandle *h) {
   if (h) handle_release(h);
 }

@@ -33,14 +33,18 @@ enum {
   HANDLE_PACKED = 16,
 };
 
+/* Whether threads keep references to a handle for their next ops: see spare_refs.h. */
+enum { SPARES_NOT_YET, SPARES_KEPT, SPARES_RECALLED };
+
 struct TFE_TensorHandle {
   TF_Tensor tensor; /* only a ready handle's may be read */
   refcount refs;
   TF_DataType dtype;
   _Atomic unsigned state;
-  device *device;          /* of the op that made it */
-  device *home;            /* the backing device */
-  device *resource_device; /* `device`, unless the handle is a copy */
+  _Atomic unsigned char spares, uses; /* the second counts toward SPARES_KEPT */
+  device *device;                     /* of the op that made it */
+  device *home;                       /* the backing device */
+  device *resource_device;            /* `device`, unless the handle is a copy */
   union {
     shared_error *error;
     struct custom_value *custom;
@@ -73,6 +77,8 @@ static inline TFE_TensorHandle *handle_new(unsigned state, TF_DataType dtype, de
   refcount_init(&handle->refs);
   handle->dtype = dtype;
   atomic_init(&handle->state, state);
+  atomic_init(&handle->spares, SPARES_NOT_YET);
+  atomic_init(&handle->uses, 0);
   handle->device = handle->resource_device = op_device;
   handle->home = home;
   return handle;
@@ -81,13 +87,12 @@ static inline TFE_TensorHandle *handle_new(unsigned state, TF_DataType dtype, de
 /* Frees what a handle that is not ready has instead of a tensor. */
 void handle_free_state(TFE_TensorHandle *handle);
 
-static inline void handle_release(TFE_TensorHandle *handle) {
-  if (!refcount_release(&handle->refs)) return;
-  if (UNLIKELY(atomic_load_explicit(&handle->state, memory_order_relaxed) > HANDLE_PENDING))
-    handle_free_state(handle);
-  tensor_clear(&handle->tensor);
-  pool_give(handle, sizeof *handle);
-}
+/* After its last reference. */
+void handle_delete(TFE_TensorHandle *handle);
+/* For a caller that has a reference. */
+void handle_recall_spares(TFE_TensorHandle *handle);
+
+void handle_release(TFE_TensorHandle *handle);
 
 /* For kernel_run: whether the op's own reference is the only one left. */
 static inline bool handle_is_spent(const TF_Tensor *input) {

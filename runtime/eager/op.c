@@ -3,6 +3,7 @@
 
 #include "attrs/shape_inference.h"
 #include "attrs/signature.h"
+#include "registry/memo.h"
 #include "runtime/async/cancellation.h"
 #include "runtime/eager/callee.h"
 
@@ -16,7 +17,7 @@ static inline void start(TFE_Op *op, op_entry *entry, callee *function,
   builder_init(&op->builder, entry->registry, entry);
 }
 
-static inline void end(TFE_Op *op) {
+static NOINLINE void end(TFE_Op *op) {
   op_drop_inputs(op);
   if (UNLIKELY((uintptr_t)op->cancellation | (uintptr_t)op->callee)) {
     cancellation_release(op->cancellation);
@@ -25,26 +26,37 @@ static inline void end(TFE_Op *op) {
   builder_destroy(&op->builder);
 }
 
-TFE_Op *TFE_NewOp(TFE_Context *ctx, const char *op_or_function_name, TF_Status *status) {
-  if (!status_require(ctx && op_or_function_name, "the context or the op's name", status))
-    return NULL;
-  callee *function;
-  op_entry *entry = callee_or_op(ctx, op_or_function_name, &function, status);
-  if (UNLIKELY(!entry)) return NULL;
-  TFE_Op *op = pool_take(sizeof *op);
-  if (UNLIKELY(!op)) {
-    callee_release(function);
-    status_no_memory(status);
-    return NULL;
-  }
-  registry_retain(entry->registry);
-  op->context = ctx;
-  op->context_serial = atomic_load_explicit(&ctx->serial, memory_order_relaxed);
+static ALWAYS_INLINE TFE_Op *init(TFE_Op *op, TFE_Context *context, op_entry *entry,
+                                  callee *function) {
+  op->context = context;
+  op->context_serial = atomic_load_explicit(&context->serial, memory_order_relaxed);
   op_forget_inputs(op);
   op->input_capacity = OP_INLINE_INPUTS;
   op->inputs = op->inline_inputs;
   start(op, entry, function, &device_name_any);
+  registry_retain(entry->registry);
   return op;
+}
+
+/* The functions that every call makes each have a short way for the usual case, which needs no
+ * frame, and a general one. */
+
+static NOINLINE TFE_Op *new_any_op(TFE_Context *ctx, const char *name, TF_Status *status) {
+  callee *function;
+  op_entry *entry = callee_or_op(ctx, name, &function, status);
+  TFE_Op *op = entry ? pool_take(sizeof *op) : NULL;
+  if (op) return init(op, ctx, entry, function);
+  callee_release(function);
+  if (entry) status_no_memory(status);
+  return NULL;
+}
+
+TFE_Op *TFE_NewOp(TFE_Context *ctx, const char *op_or_function_name, TF_Status *status) {
+  if (!status_require(ctx && op_or_function_name, "the context or the op's name", status))
+    return NULL;
+  op_entry *entry = registry_find_again(ctx->registry, op_or_function_name);
+  TFE_Op *op = LIKELY(op_entry_is_taken(entry)) ? pool_take_kept(sizeof *op) : NULL;
+  return LIKELY(op) ? init(op, ctx, entry, NULL) : new_any_op(ctx, op_or_function_name, status);
 }
 
 /* For a spelling that is not kept for good. An op has a node only to hold such a name. */
@@ -91,12 +103,20 @@ static void free_input_array(TFE_Op *op) {
     pool_give(op->inputs, (size_t)op->input_capacity * sizeof(void *));
 }
 
-void TFE_DeleteOp(TFE_Op *op) {
-  if (!op) return;
+static NOINLINE void delete_any_op(TFE_Op *op) {
   end(op);
   free_input_array(op);
   if (UNLIKELY(!op->builder.registry->is_default)) opyard_registry_release(op->builder.registry);
   pool_give(op, sizeof *op);
+}
+
+void TFE_DeleteOp(TFE_Op *op) {
+  if (!op) return;
+  if (LIKELY(!((uintptr_t)op->cancellation | (uintptr_t)op->callee | (unsigned)op->input_count) &&
+             op->inputs == op->inline_inputs && builder_holds_nothing(&op->builder)))
+    pool_give(op, sizeof *op);
+  else
+    delete_any_op(op);
 }
 
 const char *TFE_OpGetName(const TFE_Op *op, TF_Status *status) {
@@ -158,10 +178,17 @@ static inline void note_input(TFE_Op *op, const TFE_TensorHandle *input) {
   if (UNLIKELY(input->dtype == TF_RESOURCE)) op->pin = &handle_resource_device(input)->pin;
 }
 
+static inline void retain_input(TFE_TensorHandle *input) {
+  if (is_only_thread())
+    refcount_retain(&input->refs);
+  else
+    spare_refs_retain(input);
+}
+
 static inline void append_input(TFE_Op *op, TFE_TensorHandle *input) {
-  refcount_retain(&input->refs);
   op->inputs[op->input_count++] = &input->tensor;
   note_input(op, input);
+  retain_input(input);
 }
 
 void op_replace_input(TFE_Op *op, int index, TFE_TensorHandle *replacement) {
@@ -170,11 +197,9 @@ void op_replace_input(TFE_Op *op, int index, TFE_TensorHandle *replacement) {
   note_input(op, replacement);
 }
 
-void TFE_OpAddInput(TFE_Op *op, TFE_TensorHandle *input, TF_Status *status) {
+static NOINLINE void add_any_input(TFE_Op *op, TFE_TensorHandle *input, TF_Status *status) {
   const op_arg *arg;
-  if (!handle_require(input, status) || !status_require(op, "the op", status) ||
-      prepare_argument(op, 1, &arg, status) != TF_OK)
-    return;
+  if (prepare_argument(op, 1, &arg, status) != TF_OK) return;
   if (UNLIKELY(!arg || arg->number_attr || arg->type_list_attr)) {
     op->next_arg = OP_NOT_INFERRING; /* nothing says where a list that is fed one by one ends */
   } else {
@@ -184,6 +209,33 @@ void TFE_OpAddInput(TFE_Op *op, TFE_TensorHandle *input, TF_Status *status) {
     op->next_arg++;
   }
   append_input(op, input);
+}
+
+/* Counts the next argument as given, if it is a single tensor, and its type is fixed, is the first
+ * attribute, or can become that. */
+static ALWAYS_INLINE bool take_plain_argument(TFE_Op *op, TF_DataType dtype) {
+  if ((unsigned)op->next_arg >= (unsigned)op->def->input_count) return false;
+  const op_arg *arg = &op->def->inputs[op->next_arg];
+  attr_set *attrs = &op->builder.attrs;
+  if ((uintptr_t)arg->number_attr | (uintptr_t)arg->type_list_attr) return false;
+  if (arg->type_attr && attrs->count == 0)
+    attr_set_append(attrs, arg->type_attr, attr_type(dtype));
+  else if (arg->type_attr && attrs->entries->name != arg->type_attr)
+    return false;
+  op->next_arg++;
+  return true;
+}
+
+void TFE_OpAddInput(TFE_Op *op, TFE_TensorHandle *input, TF_Status *status) {
+  if (!handle_require(input, status) || !status_require(op, "the op", status)) return;
+  if (UNLIKELY(op->input_count == op->input_capacity || input->dtype == TF_RESOURCE ||
+               !take_plain_argument(op, input->dtype))) {
+    add_any_input(op, input, status);
+    return;
+  }
+  op->inputs[op->input_count++] = &input->tensor;
+  op->input_states |= handle_state(input);
+  retain_input(input);
 }
 
 static TF_Code infer_from_list(TFE_Op *op, const op_arg *arg, TFE_TensorHandle **inputs, int count,

@@ -4,7 +4,7 @@
 
 #include "attrs/builder.h"
 #include "runtime/eager/context.h"
-#include "runtime/eager/handle.h"
+#include "runtime/eager/spare_refs.h"
 
 enum { OP_INLINE_INPUTS = 8, OP_NOT_INFERRING = -1 };
 
@@ -32,8 +32,14 @@ static inline void op_forget_inputs(TFE_Op *op) {
   op->pin = NULL;
 }
 
-static inline void op_drop_inputs(TFE_Op *op) {
-  for (int i = 0; i < op->input_count; i++) handle_release(handle_of(op->inputs[i]));
+static ALWAYS_INLINE void op_drop_inputs(TFE_Op *op) {
+  for (TF_Tensor **each = op->inputs, **end = each + op->input_count; each < end; each++) {
+    TFE_TensorHandle *input = handle_of(*each);
+    if (!is_only_thread())
+      spare_refs_release(input);
+    else if (UNLIKELY(refcount_release(&input->refs)))
+      handle_delete(input);
+  }
   op_forget_inputs(op);
 }
 

@@ -69,10 +69,24 @@ bool TF_IsHostMemoryOutput(TF_OpKernelContext *ctx, int i, TF_Status *status) {
   return arg && arg->on_host;
 }
 
-void TF_GetInput(TF_OpKernelContext *ctx, int i, TF_Tensor **tensor, TF_Status *status) {
+static NOINLINE void get_any_input(TF_OpKernelContext *ctx, int i, TF_Tensor **tensor,
+                                   TF_Status *status) {
   if (status_require(tensor, "the place for the tensor", status) &&
       input_arg(ctx, i, TF_OUT_OF_RANGE, status))
     *tensor = tensor_new_shared(ctx->inputs[i], status);
+}
+
+/* Here and in TF_SetOutput, the usual case makes no call, and so needs no frame. */
+void TF_GetInput(TF_OpKernelContext *ctx, int i, TF_Tensor **tensor, TF_Status *status) {
+  TF_Tensor *own;
+  if (UNLIKELY(!tensor || !ctx || i < 0 || i >= ctx->plan->input_count ||
+               ctx->inputs[i]->rank > TENSOR_INLINE_RANK || !(own = pool_take_kept(sizeof *own)))) {
+    get_any_input(ctx, i, tensor, status);
+    return;
+  }
+  tensor_init_shared_inline(own, ctx->inputs[i]);
+  *tensor = own;
+  status_clear(status);
 }
 
 void TF_InputRange(TF_OpKernelContext *ctx, const char *name, TF_InputRange_Args *args) {
@@ -106,11 +120,22 @@ bool TF_IsRefInput(TF_OpKernelContext *ctx, int i, TF_Status *status) {
   return arg && plan_arg_is_reference(arg);
 }
 
-void TF_SetOutput(TF_OpKernelContext *ctx, int i, const TF_Tensor *tensor, TF_Status *status) {
+static NOINLINE void set_any_output(TF_OpKernelContext *ctx, int i, const TF_Tensor *tensor,
+                                    TF_Status *status) {
   if (!status_require(tensor, "the tensor", status) || !output_arg(ctx, i, TF_OUT_OF_RANGE, status))
     return;
   tensor_clear(ctx->outputs[i]);
   tensor_init_shared(ctx->outputs[i], tensor, status);
+}
+
+void TF_SetOutput(TF_OpKernelContext *ctx, int i, const TF_Tensor *tensor, TF_Status *status) {
+  if (UNLIKELY(!tensor || !ctx || i < 0 || i >= ctx->plan->output_count ||
+               tensor->rank > TENSOR_INLINE_RANK || ctx->outputs[i]->storage)) {
+    set_any_output(ctx, i, tensor, status);
+    return;
+  }
+  tensor_init_shared_inline(ctx->outputs[i], tensor);
+  status_clear(status);
 }
 
 TF_Tensor *TF_GetMutableOutput(TF_OpKernelContext *ctx, int i, TF_Status *status) {

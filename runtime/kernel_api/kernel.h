@@ -75,6 +75,25 @@ static inline TF_Tensor *kernel_allocate_output(TF_OpKernelContext *context, int
 TF_Tensor *kernel_forward_or_allocate_output(TF_OpKernelContext *context, int index, shape dims,
                                              int candidates);
 
+/* The same for output 0 and the shape of an input. A few numbers on the host take no call. */
+static ALWAYS_INLINE TF_Tensor *kernel_output_like(TF_OpKernelContext *context,
+                                                   const TF_Tensor *input, size_t element_size,
+                                                   int candidates) {
+  const plan_arg *arg = context->plan->outputs;
+  size_t size = (size_t)input->count * element_size;
+  storage *bytes =
+      !((uintptr_t)arg->memory | (uintptr_t)context->buffers) && input->rank <= TENSOR_INLINE_RANK
+          ? storage_new_quickly(size)
+          : NULL;
+  if (UNLIKELY(!bytes))
+    return kernel_forward_or_allocate_output(context, 0, tensor_shape(input), candidates);
+  TF_Tensor *output = context->outputs[0];
+  *output = *input;
+  output->storage = bytes;
+  output->dtype = arg->dtype;
+  return output;
+}
+
 static inline TF_Tensor *kernel_share_output(TF_OpKernelContext *context, int index,
                                              const TF_Tensor *source) {
   TF_Tensor *output = context->outputs[index];
@@ -113,9 +132,10 @@ static inline bool kernel_output_is_right(const TF_Tensor *output, const plan_ar
   return output->storage && output->dtype == arg->dtype && output->storage->device == arg->memory;
 }
 
-/* Runs a plan to its end. On success every output is set, as the plan says; on failure none is. */
-static ALWAYS_INLINE TF_Code kernel_run_in(TF_OpKernelContext *context, bool switches_mode,
-                                           TF_Status *status) {
+/* Runs a plan to its end. On success every output is set, as the plan says; on failure none is.
+ * `output_count` is the plan's, which a caller may have as a constant. */
+static ALWAYS_INLINE TF_Code kernel_run_for(TF_OpKernelContext *context, int output_count,
+                                            bool switches_mode, TF_Status *status) {
   const plan *self = context->plan;
   TF_Tensor *const *outputs = context->outputs;
   float_mode outer_mode = switches_mode ? float_mode_enter() : 0;
@@ -128,11 +148,16 @@ static ALWAYS_INLINE TF_Code kernel_run_in(TF_OpKernelContext *context, bool swi
     kernel_wait(context);
 
   bool succeeded = context->status.code == TF_OK;
-  for (int i = 0; succeeded && i < self->output_count; i++)
+  for (int i = 0; succeeded && i < output_count; i++)
     succeeded = kernel_output_is_right(outputs[i], &self->outputs[i]);
   TF_Code code = LIKELY(succeeded) ? TF_OK : kernel_report_failure(context, status);
   status_destroy(&context->status);
   return code;
+}
+
+static ALWAYS_INLINE TF_Code kernel_run_in(TF_OpKernelContext *context, bool switches_mode,
+                                           TF_Status *status) {
+  return kernel_run_for(context, context->plan->output_count, switches_mode, status);
 }
 
 /* For `input_is_spent`: the caller gives up every input, or none. */

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "attrs/signature.h"
-#include "core/lock.h"
 #include "runtime/kernel_api/callbacks.h"
 #include "runtime/resource/variable.h"
 #include "tensorflow/c/kernels_experimental.h"
@@ -120,7 +119,7 @@ void TF_MaybeLockVariableInputMutexesInOrder(TF_OpKernelContext *ctx, bool do_lo
   }
   qsort(holder->locked, holder->count, sizeof(variable_access), by_address);
   for (size_t i = 0; i < holder->count; i++) {
-    mutex_lock(&holder->locked[i].variable->lock);
+    (void)variable_take_lock(holder->locked[i].variable, NULL); /* reading it tries again */
     holder->locked[i].variable->holders++;
   }
   *lockHolder = holder;

@@ -13,6 +13,7 @@
 static void variable_delete(variable *self) {
   tensor_clear(&self->value);
   tensor_clear(&self->host_copy);
+  tensor_clear(&self->packed);
   pthread_mutex_destroy(&self->lock);
   resources_release(self->owner);
   mem_free(self);
@@ -239,11 +240,24 @@ void variable_close(variable_access access) {
   if (UNLIKELY(access.is_counted)) variable_release(access.variable);
 }
 
+static COLD TF_Code unpack(variable *self, TF_Status *status) {
+  STATUS_RETURN_IF_ERROR(tensor_unpack(&self->packed, status));
+  self->value = self->packed;
+  self->packed.storage = NULL;
+  return TF_OK;
+}
+
+TF_Code variable_take_lock(variable *self, TF_Status *status) {
+  mutex_lock(&self->lock);
+  return UNLIKELY(self->packed.storage) ? unpack(self, status) : TF_OK;
+}
+
 TF_Code variable_lock(const TF_OpKernelContext *context, int index, variable_access *out,
                       TF_Status *status) {
   STATUS_RETURN_IF_ERROR(open_input(context, index, out, status));
-  mutex_lock(&out->variable->lock);
-  return TF_OK;
+  TF_Code code = variable_take_lock(out->variable, status);
+  if (UNLIKELY(code != TF_OK)) variable_unlock(*out);
+  return code;
 }
 
 void variable_unlock(variable_access access) {
@@ -284,16 +298,37 @@ void variable_note_change(variable *self) {
   uint64_t version = atomic_load_explicit(&self->version, memory_order_relaxed);
   atomic_store_explicit(&self->version, version + 1, memory_order_release);
   if (UNLIKELY(self->host_copy.storage)) tensor_clear(&self->host_copy);
+  if (UNLIKELY(self->packed.storage)) tensor_clear(&self->packed);
 }
 
 TF_Code variable_snapshot(variable *self, TF_Tensor *out, uint64_t *out_version,
                           TF_Status *status) {
   mutex_lock(&self->lock);
-  TF_Code code = self->value.storage ? tensor_init_shared(out, &self->value, status) : TF_OK;
+  const TF_Tensor *value = self->packed.storage ? &self->packed : &self->value;
+  TF_Code code = value->storage ? tensor_init_shared(out, value, status) : TF_OK;
   *out_version = self->version;
   self->is_lent = false;
   mutex_unlock(&self->lock);
   return code;
+}
+
+size_t variable_trade_bytes(resources *owner, const storage *original, storage *packed) {
+  size_t count = 0;
+  mutex_lock(&owner->lock);
+  for (variable *each = owner->variables; each; each = each->hh.next) {
+    if (!mutex_try_lock(&each->lock)) continue; /* its holder may be waiting for the table */
+    if (each->value.storage == original && each->holders == 0) {
+      count++;
+      if (packed) {
+        tensor_trade_storage(&each->value, packed);
+        each->packed = each->value;
+        each->value.storage = NULL;
+      }
+    }
+    mutex_unlock(&each->lock);
+  }
+  mutex_unlock(&owner->lock);
+  return count;
 }
 
 void variable_replace(variable *self, TF_Tensor *value) {

@@ -12,11 +12,14 @@
 #define VARIABLE_UNNAMED "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
 
 typedef struct variable {
-  pthread_mutex_t lock; /* recursive; guards the next four fields */
+  pthread_mutex_t lock; /* recursive; guards the next five fields */
   TF_Tensor value;      /* unset until it is assigned; in the memory of `device` */
   TF_Tensor host_copy;  /* of `value`, if the CPU fallback has left one since the last change */
-  int holders;          /* how many TF_VariableInputLockHolders have the lock */
-  bool is_lent;         /* the kernel that holds the lock has been given `value` to write to */
+  /* While programs have the value only as packed weights, so has the variable, and `value` is
+   * unset. Taking the lock unpacks it. */
+  TF_Tensor packed;
+  int holders;  /* how many TF_VariableInputLockHolders have the lock */
+  bool is_lent; /* the kernel that holds the lock has been given `value` to write to */
   /* Changes whenever `value` is replaced, written to or taken away. Any thread may read it. */
   _Atomic uint64_t version;
 
@@ -66,9 +69,18 @@ static inline variable *variable_behind(const TF_Tensor *handle) {
 /* For a context that is being deleted: its variables now last only as long as their handles. */
 void variable_end_persistence(struct resources *owner);
 
-/* Initializes an unset tensor with the variable's value, or leaves it unset if there is none. While
- * that tensor lasts and `version` stays at `*out_version`, the variable has this value. */
+/* Initializes an unset tensor with the variable's value, which may be packed, or leaves it unset if
+ * there is none. While that tensor lasts and `version` stays at `*out_version`, the variable has
+ * this value. */
 TF_Code variable_snapshot(variable *self, TF_Tensor *out, uint64_t *out_version, TF_Status *status);
+
+/* Counts the variables of a context whose values have these bytes, and that no kernel is using.
+ * Unless `packed` is NULL, they take that storage in their place. */
+size_t variable_trade_bytes(struct resources *owner, const storage *original, storage *packed);
+
+/* The one way for a kernel to take the lock. If memory runs out, it has the lock all the same, and
+ * the variable seems to have no value. */
+TF_Code variable_take_lock(variable *self, TF_Status *status);
 
 /* A running kernel's hold on a variable. */
 typedef struct variable_access {

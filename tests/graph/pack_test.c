@@ -353,9 +353,8 @@ static const struct choice {
     {"a plan", 64, SIDE, SIDE, .is_for_plan = true, .declares_shape = true, .packs = true},
     {"a plan with small weights", 4, 16, 64, .is_for_plan = true},
     {"a plan with one column", 4, 4096, 1, .is_for_plan = true},
-    {"a session with many rows", 64, SIDE, SIDE, .declares_shape = true},
-    {"a session with few rows", 4, SIDE, SIDE, .declares_shape = true, .packs = true},
-    {"a session with an open shape", 4, SIDE, .columns = SIDE},
+    {"a session", 64, SIDE, SIDE, .declares_shape = true, .packs = true},
+    {"a session with an open shape", 4, SIDE, SIDE, .packs = true},
     {"a session with transposed weights", 64, SIDE, SIDE, .transposes = true, .packs = true},
     {"a session with weights over its budget", 1, 3000, 3000, .transposes = true},
 };

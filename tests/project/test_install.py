@@ -109,10 +109,10 @@ class Install(unittest.TestCase):
         listed = (ROOT / "cmake/GraphLibrary.cmake").read_text().partition("set(structural_ops")[2]
         ops = re.sub("#.*", "", listed).partition(")")[0].split()
         self.assertEqual(set(run(program, "--list").split()), set(ops))
-        # Such a call would go through a NULL table.
+        # Such a call would go through a NULL table, unless the kernel tests for that.
         row = re.compile(rf'\bOP\w*\(\s*"({"|".join(ops)})"')
         for path in ROOT.glob("ops/**/*.c"):
-            if row.search(code := path.read_text()):
+            if row.search(code := path.read_text()) and "kernel_engines(context) ?" not in code:
                 self.assertNotRegex(code, "engines|kernel_fill|kernel_parallel_for", path)
 
     def test_find_package(self):

@@ -6,24 +6,20 @@ enum { TILE = LOOP_TILE_BYTES / sizeof(float) };
 
 /* Which inputs suit tiles */
 
-static bool is_end_of(shape part, shape whole) {
-  if (part.rank > whole.rank) return false;
-  int skipped = 0;
-  while (skipped < part.rank && part.dims[skipped] == 1) skipped++;
-  int rank = part.rank - skipped;
-  return shape_equal((shape){rank, part.dims + skipped},
-                     (shape){rank, whole.dims + whole.rank - rank});
+/* NULL for the fed one. */
+static const TF_Tensor *input_of(const chain *self, TF_Tensor *const *inputs, int index) {
+  return index == self->fed ? NULL : inputs[self->inputs[index]];
 }
 
 /* Gives the one period that all the periodic inputs have, or 0. */
 static int64_t find_forms(chain_job *job, TF_Tensor *const *inputs, shape result) {
   int64_t period = 1;
   for (int i = 0; i < job->chain->input_count; i++) {
-    const TF_Tensor *input = inputs[i];
+    const TF_Tensor *input = input_of(job->chain, inputs, i);
     job->forms[i] = CHAIN_WHOLE;
     job->inputs[i] = input ? tensor_data(input) : NULL;
     if (!input || shape_equal(tensor_shape(input), result)) continue;
-    if (!is_end_of(tensor_shape(input), result)) return 0;
+    if (!shape_is_end_of(tensor_shape(input), result)) return 0;
     job->forms[i] = input->count == 1 ? CHAIN_SCALAR : CHAIN_PERIODIC;
     if (input->count == 1) continue;
     if (period != 1 && period != input->count) return 0;
@@ -42,12 +38,12 @@ static bool links_fit(const chain_job *job, TF_Tensor *const *inputs, shape resu
   for (const chain_link *link = job->chain->links;
        link < job->chain->links + job->chain->link_count; link++) {
     if (!is_whole(job, link->operands[0]) && !is_whole(job, link->operands[1])) return false;
-    const elementwise_op *op = link->plan->code.data;
-    if (op->shapes != MAP_BROADCASTS &&
+    if (!link->broadcasts &&
         !(is_whole(job, link->operands[0]) && is_whole(job, link->operands[1])))
       return false;
     if (!link->is_bias_add) continue;
-    const TF_Tensor *bias = is_whole(job, link->operands[1]) ? NULL : inputs[link->operands[1]];
+    const TF_Tensor *bias =
+        is_whole(job, link->operands[1]) ? NULL : input_of(job->chain, inputs, link->operands[1]);
     if (!bias || result.rank < 2 || bias->rank != 1 || bias->count != result.dims[result.rank - 1])
       return false;
   }
@@ -55,12 +51,6 @@ static bool links_fit(const chain_job *job, TF_Tensor *const *inputs, shape resu
 }
 
 /* Tiles */
-
-static void repeat(float *to, int64_t length, const float *from, int64_t period) {
-  memcpy(to, from, (size_t)period * sizeof *to);
-  for (int64_t done = period; done < length; done *= 2)
-    memcpy(to + done, to, (size_t)loop_min(done, length - done) * sizeof *to);
-}
 
 bool chain_begin(chain_job *job, const chain *self, int threads, TF_Tensor *const *inputs,
                  shape result) {
@@ -77,8 +67,10 @@ bool chain_begin(chain_job *job, const chain *self, int threads, TF_Tensor *cons
   if (!(job->scratch = storage_new((size_t)(buffers * job->tile) * sizeof(float)))) return false;
   job->buffers = job->scratch->data;
   for (int i = 0; i < self->input_count; i++) {
-    if (job->forms[i] == CHAIN_WHOLE || inputs[i]->count >= job->tile) continue;
-    repeat(job->buffers, job->tile, job->inputs[i], inputs[i]->count);
+    int64_t length = job->forms[i] == CHAIN_SCALAR ? 1 : period;
+    if (job->forms[i] == CHAIN_WHOLE || length >= job->tile) continue;
+    loop_repeat(job->buffers, job->tile * (int64_t)sizeof(float), job->inputs[i],
+                length * (int64_t)sizeof(float));
     job->inputs[i] = job->buffers;
     job->buffers += job->tile;
   }
@@ -95,13 +87,16 @@ static void run_tile(const chain_job *job, float *buffers, int64_t at, int64_t p
                                                                       : 0);
   for (int i = 0; i < self->link_count; i++) {
     const chain_link *link = &self->links[i];
-    const elementwise_kernel *kernel = link->plan->state;
     float *output =
         i + 1 < self->link_count ? buffers + link->buffer * job->tile : job->output + at;
-    kernel->loop(&(loop_run){.inputs = {operands[link->operands[0]], operands[link->operands[1]]},
-                             .output = output,
-                             .count = length,
-                             .parameter = kernel->parameter});
+    loop_run run = {.inputs = {operands[link->operands[0]], operands[link->operands[1]]},
+                    .output = output,
+                    .count = length,
+                    .parameter = link->kernel ? link->kernel->parameter : 0};
+    if (link->kernel)
+      link->kernel->loop(&run);
+    else
+      gate_apply(&link->gate, &run);
     operands[CHAIN_MAX_INPUTS + i] = output;
   }
 }
@@ -119,34 +114,6 @@ void chain_apply(void *argument, int64_t begin, int64_t end, int thread) {
 void chain_end(chain_job *job) { storage_release(job->scratch); }
 
 /* Kernels */
-
-static TF_Code run_link(const chain *self, int index, slot *slots, TF_Tensor *output,
-                        TF_Status *status) {
-  const chain_link *link = &self->links[index];
-  TF_Tensor *inputs[2];
-  for (int k = 0; k < 2; k++) {
-    int which = link->operands[k];
-    inputs[k] = &slots[which].tensor;
-    slots[which].is_spent =
-        which >= CHAIN_MAX_INPUTS && self->links[which - CHAIN_MAX_INPUTS].last_reader == index;
-  }
-  TF_Code code = kernel_run(link->plan, inputs, &output, slot_is_spent, NULL, status);
-  for (int k = 0; k < 2; k++)
-    if (slot_is_spent(inputs[k])) tensor_clear(inputs[k]);
-  return code;
-}
-
-NOINLINE void chain_run_apart(const chain *self, TF_OpKernelContext *context,
-                              TF_Tensor *const *inputs) {
-  slot slots[CHAIN_MAX_INPUTS + CHAIN_MAX_LINKS] = {0}, *links = slots + CHAIN_MAX_INPUTS;
-  TF_Code code = TF_OK;
-  for (int i = 0; i < self->input_count; i++) slots[i].tensor = *inputs[i]; /* borrowed */
-  for (int i = 0; i < self->link_count && code == TF_OK; i++)
-    code =
-        run_link(self, i, slots, i + 1 < self->link_count ? &links[i].tensor : context->outputs[0],
-                 &context->status);
-  for (int i = 0; i < self->link_count; i++) tensor_clear(&links[i].tensor);
-}
 
 typedef struct chain_pieces {
   chain_job *job;
@@ -166,14 +133,14 @@ static NOINLINE void apply_on_threads(chain_job *job, int threads, int64_t count
 }
 
 void chain_compute(void *state, TF_OpKernelContext *context) {
-  const chain *self = state;
+  const chain *self = &((const chain_kernel *)state)->chain;
   const TF_Tensor *largest = context->inputs[0];
   for (int i = 1; i < self->input_count; i++)
     if (context->inputs[i]->count > largest->count) largest = context->inputs[i];
   chain_job job;
   int threads = threads_wanted(context, largest->count, self->work);
   if (!chain_begin(&job, self, threads, context->inputs, tensor_shape(largest))) {
-    chain_run_apart(self, context, context->inputs);
+    fused_run_apart(state, context);
     return;
   }
   TF_Tensor *output =

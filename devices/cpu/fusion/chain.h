@@ -1,19 +1,20 @@
 /* A chain is several elementwise ops on floats as one kernel. It takes a tile through all of their
- * loops while that is in the nearest cache, and so gives the same bits as they would apart. */
+ * loops while that is in the nearest cache. Each link is one op, which gives the same bits as it
+ * would apart, or a whole gate. */
 #ifndef OPYARD_DEVICES_CPU_FUSION_CHAIN_H
 #define OPYARD_DEVICES_CPU_FUSION_CHAIN_H
 
 #include "devices/cpu/elementwise.h"
-#include "graph/passes/compiler.h"
+#include "devices/cpu/fusion/gate.h"
 
-enum { CHAIN_MAX_LINKS = 16, CHAIN_MAX_INPUTS = 12 };
+enum { CHAIN_MAX_LINKS = 16, CHAIN_MAX_INPUTS = CHAIN_MAX_LINKS + 1 };
 
 /* Operands are numbered as the chain's inputs and, from CHAIN_MAX_INPUTS on, its links. */
 typedef struct chain_link {
-  const plan *plan; /* its state is an elementwise_kernel */
-  bool is_bias_add;
+  const elementwise_kernel *kernel; /* NULL for a gate */
+  gate gate;
+  bool broadcasts, is_bias_add;
   uint8_t operands[2]; /* the same twice for an op of one */
-  uint8_t last_reader; /* a link */
   uint8_t buffer;      /* which holds its tile */
 } chain_link;
 
@@ -21,7 +22,9 @@ typedef struct chain_link {
 typedef struct chain {
   int input_count, link_count, buffer_count;
   int work; /* per element */
-  chain_link links[CHAIN_MAX_LINKS];
+  int fed;  /* the input that lies in the output, or -1 */
+  fused_input inputs[CHAIN_MAX_INPUTS];
+  const chain_link *links;
 } chain;
 
 /* One run. Tiles need every input to have the result's shape, its last dimensions, or one element.
@@ -37,45 +40,46 @@ typedef struct chain_job {
   float *output;  /* set by the caller; it may be one of the whole inputs */
 } chain_job;
 
-/* False if the inputs do not suit tiles, or memory ran out. Otherwise chain_end follows. A NULL
- * input has the result's shape, and the caller sets its entry in `job->inputs`. */
+/* Takes the fused kernel's inputs. False if they do not suit tiles, or memory ran out. Otherwise
+ * chain_end follows. The caller sets the fed one's entry in `job->inputs`. */
 bool chain_begin(chain_job *job, const chain *self, int threads, TF_Tensor *const *inputs,
                  shape result);
 /* Computes elements `begin` to `end - 1` of a chain_job, as one of its threads. */
 void chain_apply(void *argument, int64_t begin, int64_t end, int thread);
 void chain_end(chain_job *job);
 
-/* Sets output 0 from inputs of any shapes, by running each link's own kernel. */
-void chain_run_apart(const chain *self, TF_OpKernelContext *context, TF_Tensor *const *inputs);
+/* A chain that is a kernel by itself. */
+typedef struct chain_kernel {
+  fused_kernel base;
+  chain chain;
+} chain_kernel;
 
-/* A kernel's function, whose state is a chain. */
 void chain_compute(void *state, TF_OpKernelContext *context);
 
 /* find_chain.c */
 
-/* A chain, and the nodes that it stands for. */
+typedef struct found_link {
+  graph_node *node; /* the last, if it is a gate */
+  graph_value *operands[2];
+  bool is_gate;
+  gate gate;
+} found_link;
+
+/* Each link comes after those that it reads. */
 typedef struct found_chain {
-  chain chain;
-  graph_node *nodes[CHAIN_MAX_LINKS];
-  graph_value *inputs[CHAIN_MAX_INPUTS];
-  uint32_t reads[CHAIN_MAX_INPUTS]; /* how often the links read each input */
+  int link_count;
+  found_link links[CHAIN_MAX_LINKS];
 } found_chain;
 
-/* Whether the node has no "data_format", or one with the channels last. */
-bool has_channels_last(const graph_node *node);
+/* Finds the longest chain that ends in `last`, and whose other links nothing else reads, and adds
+ * its nodes to an empty fusion. It has no links if that node cannot be one. */
+void find_chain(fusion *into, graph_node *last, found_chain *out);
 
-/* Finds the longest chain that ends in `last`, and whose other links nothing else reads. It has no
- * links if that node cannot be one. */
-TF_Code find_chain(compiler *from, graph_node *last, found_chain *out);
+/* Drops the links, and their nodes, that do not depend on `source`. */
+void found_chain_keep_readers(found_chain *self, fusion *in, const graph_value *source);
 
-/* Nodes on the host that one kernel can stand for. The last gives its output, a float. */
-typedef struct fusion {
-  graph_node *const *nodes;
-  graph_value *const *inputs; /* of that kernel */
-  int node_count, input_count;
-} fusion;
-
-/* Puts the kernel in their place. Takes over `state`, which is NULL if memory ran out. */
-TF_Code fusion_replace(compiler *from, fusion whole, kernel_code code, void *state);
+/* Makes a chain of the links from `first` on. `fed` may be NULL. */
+TF_Code found_chain_compile(const found_chain *self, fusion *in, int first, const graph_value *fed,
+                            chain *out);
 
 #endif

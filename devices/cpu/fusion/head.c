@@ -1,108 +1,7 @@
+/* Measuring a run of a head. The stages take turns to change the shape. */
 #include "devices/cpu/fusion/head.h"
 
-#include "devices/cpu/fusion/chain.h"
 #include "ops/nn/slide_gradients.h"
-
-/* Finding one */
-
-static bool is_set(const graph_node *node, const char *attr) {
-  const attr_value *value = attr_set_lookup(&node->signature->attrs, attr);
-  return value && value->bits;
-}
-
-static bool find_center(const graph_node *node, stage_kind *out) {
-  static const struct {
-    const char *op;
-    stage_kind kind;
-    const char *transposes[2];
-  } centers[] = {
-      {"Conv2D", .kind = STAGE_CONVOLUTION},
-      {"DepthwiseConv2dNative", .kind = STAGE_CONVOLUTION},
-      {"Conv3D", .kind = STAGE_CONVOLUTION},
-      {"Conv2DBackpropInput", .kind = STAGE_TRANSPOSED},
-      {"Conv3DBackpropInputV2", .kind = STAGE_TRANSPOSED},
-      {"MatMul", STAGE_PRODUCT, {"transpose_a", "transpose_b"}},
-      {"BatchMatMulV2", STAGE_BATCHED_PRODUCT, {"adj_x", "adj_y"}},
-  };
-  if (!compiler_may_replace(node) || node->where.device->driver || node->input_count < 2)
-    return false;
-  const TF_Tensor *weights = compiler_constant(node->inputs[1]);
-  if (!weights || weights->dtype != TF_FLOAT || weights->count == 0) return false;
-  for (size_t i = 0; i < COUNT_OF(centers); i++) {
-    if (!compiler_is_op(node, centers[i].op)) continue;
-    const char *const *transposes = centers[i].transposes;
-    *out = centers[i].kind;
-    if (!transposes[0]) return has_channels_last(node);
-    return weights->rank == 2 && !is_set(node, transposes[0]) &&
-           (packed_matrix_of(weights) || !is_set(node, transposes[1]));
-  }
-  return false;
-}
-
-bool head_can_center_on(const graph_node *node) { return find_center(node, &(stage_kind){0}); }
-
-/* A walk from a head's last node to its first, which notes the stages in that order. */
-typedef struct walk {
-  graph_node *next; /* NULL where something else needs that node too */
-  found_head *found;
-} walk;
-
-static void take(walk *self, stage_kind kind) {
-  graph_node *node = self->next;
-  head *stages = &self->found->head;
-  self->found->nodes[stages->stage_count] = node;
-  stages->stages[stages->stage_count++].kind = kind;
-  const graph_value *input = node->inputs[0];
-  bool is_private = input->readers == 1 && !input->node->is_awaited &&
-                    input->node->where.device == node->where.device;
-  self->next = is_private ? input->node : NULL;
-}
-
-static bool take_op(walk *self, const char *op, stage_kind kind) {
-  if (!self->next || !compiler_is_op(self->next, op)) return false;
-  take(self, kind);
-  return true;
-}
-
-/* Only the Squeeze that takes away the height of a row of pixels. */
-static void take_squeeze(walk *self) {
-  if (!self->next || !compiler_is_op(self->next, "Squeeze")) return;
-  const attr_value *axes = attr_set_lookup(&self->next->signature->attrs, "squeeze_dims");
-  if (axes && attr_length(*axes) == 1 &&
-      (attr_items(*axes)->bits == 1 || attr_items(*axes)->bits == 1 - WINDOW_IMAGES))
-    take(self, STAGE_SQUEEZE);
-}
-
-static bool take_stages(walk *self) {
-  take_squeeze(self);
-  bool is_dilated = take_op(self, "BatchToSpaceND", STAGE_TO_SPACE);
-  if (is_dilated) take_squeeze(self);
-  stage_kind center;
-  if (!self->next || !find_center(self->next, &center)) return false;
-  if (center != STAGE_CONVOLUTION &&
-      (is_dilated || (center != STAGE_TRANSPOSED && self->found->head.stage_count > 0)))
-    return false;
-  take(self, center);
-  if (!is_dilated) return true;
-  take_op(self, "ExpandDims", STAGE_EXPAND);
-  return take_op(self, "SpaceToBatchND", STAGE_TO_BATCH);
-}
-
-bool find_head(graph_node *last, found_head *out) {
-  found_head backwards;
-  backwards.head.stage_count = 0;
-  if (!take_stages(&(walk){last, &backwards})) return false;
-  out->head = (head){.stage_count = backwards.head.stage_count};
-  for (int i = 0, from = out->head.stage_count - 1; from >= 0; i++, from--) {
-    graph_node *node = out->nodes[i] = backwards.nodes[from];
-    out->head.stages[i].kind = backwards.head.stages[from].kind;
-    for (uint32_t k = i > 0; k < node->input_count; k++)
-      out->inputs[out->head.input_count++] = node->inputs[k];
-  }
-  return true;
-}
-
-/* Measuring a run. The stages take turns to change the shape. */
 
 enum { MAX_BLOCK_RANK = 3 };
 
@@ -112,28 +11,64 @@ typedef struct measuring {
   /* What SpaceToBatchND did along the last `block_rank` axes of pixels. */
   int block_rank;
   int64_t blocks[MAX_BLOCK_RANK], lengths[MAX_BLOCK_RANK], before[MAX_BLOCK_RANK];
+  /* Likewise for Pad. */
+  int pad_rank;
+  int64_t pads[MAX_BLOCK_RANK][2];
 } measuring;
 
-/* Reads a block shape and its paddings or crops. Each number fits 31 bits, so no sum overflows. */
+static window_axis *pixel_axis(window_geometry *geometry, int rank, int index) {
+  return (window_axis *[]){&geometry->z, &geometry->y, &geometry->x}[MAX_BLOCK_RANK - rank + index];
+}
+
+/* Reads `rank` pairs of paddings or crops. Each fits 31 bits, so no sum overflows. */
+static bool read_margins(TF_Tensor *table, int rank, int64_t (*out)[2]) {
+  rule_inputs inputs = rule_inputs_of_tensors(&table, 1);
+  rule_ints list;
+  if (rule_read_ints(&inputs, 0, 2, 2, "", &list, NULL) != TF_OK ||
+      !shape_equal(tensor_shape(table), (shape){2, (int64_t[]){rank, 2}}))
+    return false;
+  for (int i = 0; i < 2 * rank; i++) {
+    int64_t margin = out[i / 2][i % 2] = rule_int_at(&list, i);
+    if (margin < 0 || margin > INT32_MAX) return false;
+  }
+  return true;
+}
+
+static bool measure_pad(measuring *self, TF_Tensor *table) {
+  int64_t pads[MAX_BLOCK_RANK + 2][2];
+  int rank = self->dims->rank - 2;
+  if (rank < 1 || rank > MAX_BLOCK_RANK || !read_margins(table, rank + 2, pads) ||
+      pads[0][0] + pads[0][1] + pads[rank + 1][0] + pads[rank + 1][1] > 0)
+    return false;
+  self->pad_rank = rank;
+  memcpy(self->pads, pads + 1, (size_t)rank * sizeof *pads);
+  for (int i = 1; i <= rank; i++) self->dims->dims[i] += pads[i][0] + pads[i][1];
+  return true;
+}
+
+/* Once the window is known, Pad's zeros become a part of its padding. */
+static void take_off_pads(measuring *self) {
+  for (int i = 0; i < self->pad_rank; i++) {
+    window_axis *axis = pixel_axis(&self->job->geometry, self->pad_rank, i);
+    axis->input -= self->pads[i][0] + self->pads[i][1];
+    axis->before += self->pads[i][0];
+  }
+}
+
+/* Reads a block shape and its paddings or crops. */
 static bool read_blocks(const measuring *self, TF_Tensor *const *pair, int64_t *blocks,
                         int64_t (*margins)[2]) {
   int rank = self->dims->rank - 2;
-  rule_inputs inputs = rule_inputs_of_tensors(pair, 2);
-  rule_ints lists[2];
+  rule_inputs inputs = rule_inputs_of_tensors(pair, 1);
+  rule_ints list;
   if (rank < 1 || rank > MAX_BLOCK_RANK ||
-      rule_read_ints(&inputs, 0, 1, 1, "", &lists[0], NULL) != TF_OK || lists[0].count != rank ||
-      rule_read_ints(&inputs, 1, 2, 2, "", &lists[1], NULL) != TF_OK ||
-      !shape_equal(tensor_shape(pair[1]), (shape){2, (int64_t[]){rank, 2}}))
+      rule_read_ints(&inputs, 0, 1, 1, "", &list, NULL) != TF_OK || list.count != rank)
     return false;
   for (int64_t i = 0; i < rank; i++) {
-    blocks[i] = rule_int_at(&lists[0], i);
+    blocks[i] = rule_int_at(&list, i);
     if (blocks[i] < 1 || blocks[i] > INT32_MAX) return false;
-    for (int side = 0; side < 2; side++) {
-      margins[i][side] = rule_int_at(&lists[1], 2 * i + side);
-      if (margins[i][side] < 0 || margins[i][side] > INT32_MAX) return false;
-    }
   }
-  return true;
+  return read_margins(pair[1], rank, margins);
 }
 
 /* The batch stays as it is, since the blocks become a dilation. */
@@ -152,13 +87,11 @@ static bool measure_to_batch(measuring *self, TF_Tensor *const *others) {
 }
 
 static bool measure_to_space(measuring *self, TF_Tensor *const *others) {
-  window_geometry *geometry = &self->job->geometry;
-  window_axis *axes[MAX_BLOCK_RANK] = {&geometry->z, &geometry->y, &geometry->x};
   int64_t blocks[MAX_BLOCK_RANK], crops[MAX_BLOCK_RANK][2];
   if (self->dims->rank - 2 != self->block_rank || !read_blocks(self, others, blocks, crops))
     return false;
   for (int i = 0; i < self->block_rank; i++) {
-    window_axis *axis = axes[MAX_BLOCK_RANK - self->block_rank + i];
+    window_axis *axis = pixel_axis(&self->job->geometry, self->block_rank, i);
     if (blocks[i] != self->blocks[i] || axis->stride != 1 || axis->dilation != 1 ||
         axis->output != axis->input - axis->taps + 1)
       return false;
@@ -200,25 +133,28 @@ static bool measure_convolution(measuring *self, const window_attrs *attrs,
 }
 
 static bool measure_transposed(measuring *self, const window_attrs *attrs,
-                               TF_Tensor *const *inputs) {
-  rule_inputs all = rule_inputs_of_tensors(inputs, 3);
+                               TF_Tensor *const *others) {
+  TF_Tensor images = {.dtype = TF_FLOAT, .rank = self->dims->rank};
+  if (images.rank != attrs->rank) return false;
+  memcpy(images.inline_dims, self->dims->dims, (size_t)images.rank * sizeof(int64_t));
+  TF_Tensor *tensors[] = {others[0], others[1], &images}; /* of which the rule reads only a shape */
+  rule_inputs all = rule_inputs_of_tensors(tensors, COUNT_OF(tensors));
   int64_t count;
   self->job->is_transposed = true;
-  window_set_filter(self->job, inputs[1]);
-  self->job->images = tensor_data(inputs[2]);
-  return inputs[2]->count > 0 &&
-         transposed_convolution_rule(attrs, &all, &self->job->geometry, self->dims, NULL) ==
+  window_set_filter(self->job, others[1]);
+  return transposed_convolution_rule(attrs, &all, &self->job->geometry, self->dims, NULL) ==
              TF_OK &&
          shape_count(shape_of(self->dims), &count, NULL) == TF_OK && count > 0;
 }
 
 /* A product is a convolution of one row of pixels by a window of one. */
-static bool measure_product(measuring *self, const TF_Tensor *rows, const TF_Tensor *weights) {
+static bool measure_product(measuring *self, const TF_Tensor *weights) {
   window_set_filter(self->job, weights);
   const packed_matrix *packed = self->job->packed;
   const int64_t *sizes = packed ? (int64_t[]){packed->rows, packed->columns} : tensor_dims(weights);
-  if (rows->rank < 2 || tensor_dims(rows)[rows->rank - 1] != sizes[0]) return false;
-  int64_t count = rows->count / sizes[0];
+  int last = self->dims->rank - 1;
+  if (last < 1 || self->dims->dims[last] != sizes[0]) return false;
+  int64_t count = rule_span(shape_of(self->dims), 0, last);
   self->job->geometry = (window_geometry){.batch = 1,
                                           .z = WINDOW_UNIT_AXIS,
                                           .y = WINDOW_UNIT_AXIS,
@@ -226,49 +162,51 @@ static bool measure_product(measuring *self, const TF_Tensor *rows, const TF_Ten
                                           .channels = sizes[0],
                                           .output_channels = sizes[1],
                                           .groups = 1};
-  self->dims->dims[rows->rank - 1] = sizes[1];
+  self->dims->dims[last] = sizes[1];
   return true;
 }
 
-/* `others` are the stage's inputs from the second on. */
-static bool measure_stage(measuring *self, stage_kind kind, const plan *own,
-                          TF_Tensor *const *others) {
-  switch (kind) {
+static bool measure_reshape(measuring *self, TF_Tensor *const *others) {
+  rule_inputs inputs = rule_inputs_of_tensors(others, 1);
+  int64_t count, *open = NULL;
+  if (shape_count(shape_of(self->dims), &count, NULL) != TF_OK ||
+      rule_read_shape(&inputs, 0, 1, "", self->dims, NULL) != TF_OK)
+    return false;
+  for (int64_t *dim = self->dims->dims; dim < self->dims->dims + self->dims->rank; dim++) {
+    if (*dim == SHAPE_UNKNOWN && !open)
+      open = dim;
+    else if (*dim > 0 && count % *dim == 0)
+      count /= *dim;
+    else
+      return false;
+  }
+  if (open) *open = count;
+  return open || count == 1;
+}
+
+static bool measure_stage(measuring *self, const head_stage *stage, TF_Tensor *const *others) {
+  switch (stage->kind) {
+    case STAGE_PAD: return measure_pad(self, others[0]);
     case STAGE_TO_BATCH: return measure_to_batch(self, others);
     case STAGE_EXPAND: return measure_expand(self, others);
-    case STAGE_CONVOLUTION: return measure_convolution(self, own->state, others[0]);
-    case STAGE_TRANSPOSED: return measure_transposed(self, own->state, others - 1);
-    case STAGE_PRODUCT:
-      return self->dims->rank == 2 && measure_product(self, others[-1], others[0]);
-    case STAGE_BATCHED_PRODUCT: return measure_product(self, others[-1], others[0]);
+    case STAGE_CONVOLUTION: return measure_convolution(self, stage->attrs, others[0]);
+    case STAGE_TRANSPOSED: return measure_transposed(self, stage->attrs, others);
+    case STAGE_PRODUCT: return self->dims->rank == 2 && measure_product(self, others[0]);
+    case STAGE_BATCHED_PRODUCT: return measure_product(self, others[0]);
     case STAGE_SQUEEZE: return measure_squeeze(self);
     case STAGE_TO_SPACE: return measure_to_space(self, others);
+    case STAGE_RESHAPE: return measure_reshape(self, others);
   }
   return false;
 }
 
-bool head_measure(const head *self, TF_Tensor *const *inputs, window_job *job, shape_buffer *dims) {
-  if (inputs[0]->count == 0) return false;
-  *job = (window_job){.op = WINDOW_CONV, .dtype = TF_FLOAT, .images = tensor_data(inputs[0])};
-  shape_buffer_set(dims, tensor_shape(inputs[0]));
+bool head_measure(const head *self, TF_Tensor *const *inputs, shape_buffer *dims, window_job *job) {
+  *job = (window_job){.op = WINDOW_CONV, .dtype = TF_FLOAT};
   measuring state = {.job = job, .dims = dims};
-  TF_Tensor *const *others = inputs + 1;
-  for (int i = 0; i < self->stage_count; others += self->stages[i++].plan->input_count - 1)
-    if (!measure_stage(&state, self->stages[i].kind, self->stages[i].plan, others)) return false;
-  return true;
-}
-
-void head_run_apart(const head *self, TF_OpKernelContext *context, TF_Tensor *output) {
-  TF_Tensor *const *others = context->inputs + 1, *inputs[HEAD_MAX_INPUTS] = {context->inputs[0]};
-  TF_Tensor previous = {0};
-  for (int i = 0; i < self->stage_count && context->status.code == TF_OK; i++) {
-    const plan *own = self->stages[i].plan;
-    TF_Tensor next = {0};
-    for (int k = 1; k < own->input_count; k++) inputs[k] = *others++;
-    kernel_run(own, inputs, &(TF_Tensor *){&next}, kernel_never_spent, NULL, &context->status);
-    tensor_clear(&previous);
-    previous = next;
-    inputs[0] = &previous;
+  for (const head_stage *stage = self->stages; stage < self->stages + self->stage_count; stage++) {
+    TF_Tensor *others[] = {inputs[stage->others[0]], inputs[stage->others[1]]};
+    if (!measure_stage(&state, stage, others)) return false;
   }
-  *output = previous;
+  take_off_pads(&state);
+  return true;
 }

@@ -1,7 +1,9 @@
 #include "devices/cpu/fusion/pack.h"
 
+#include "devices/cpu/fusion/fusion.h"
 #include "devices/cpu/nn/convolution.h"
 #include "graph/constant.h"
+#include "runtime/resource/variable.h"
 
 /* Finding what to pack */
 
@@ -16,8 +18,7 @@ typedef struct found_weights {
 static bool measure_matrices(const graph_node *node, const char *transposes, matrix_stack *out) {
   shape dims = tensor_shape(node->inputs[1]->constant);
   if (dims.rank < 2) return false;
-  const attr_value *flag = attr_set_lookup(&node->signature->attrs, transposes);
-  out->is_transposed = flag && flag->bits;
+  out->is_transposed = has_flag(node, transposes);
   out->count = rule_span(dims, 0, dims.rank - 2);
   out->rows = rule_dim(dims, out->is_transposed ? -1 : -2);
   out->columns = rule_dim(dims, out->is_transposed ? -2 : -1);
@@ -91,25 +92,33 @@ static bool gains(const matrix_stack *stack) {
          stack->columns >= (stack->is_transposed ? 2 * width : width / 2);
 }
 
-/* With many rows, a product hides its copying of the weights behind its arithmetic, but not its
- * transposing. */
-static bool gains_much(const graph_node *node, const found_weights *found) {
-  enum { FEW_ROWS = 4 * PANEL_STEP_ROWS };
-  const matrix_stack *stack = &found->stack;
-  bool is_of_gradient = found->kind == READER_TRANSPOSED;
-  const graph_value *rows = is_of_gradient ? node->inputs[2] : node->outputs;
-  int64_t length =
-      is_of_gradient ? rule_dim(tensor_shape(node->inputs[1]->constant), -1) : stack->columns;
-  int64_t count;
-  return stack->is_transposed ||
-         (rule_count(rows->shape, &count, NULL) == TF_OK && count != SHAPE_UNKNOWN &&
-          count / length / stack->count < FEW_ROWS);
+/* Counts the references to the weights' bytes that variables and their watch have, and gives them
+ * `packed` in their place unless that is NULL. */
+static size_t trade_with_variables(const compiler *self, const storage *original, storage *packed) {
+  variable_watch *watch = self->out->linker->watch;
+  if (!watch) return 0;
+  return variable_watch_trade_bytes(watch, original, packed) +
+         variable_trade_bytes(self->settings->resources, original, packed);
+}
+
+/* Whether the packed weights can take the place of the others for everyone, so that they cost no
+ * memory. Variables can have them, since they unpack them when they must. */
+static bool can_replace(const compiler *self, const graph_value *weights,
+                        const found_weights *found) {
+  const storage *bytes = weights->constant->storage;
+  if (weights->readers > 1 || bytes->is_span || bytes->borrowed ||
+      bytes->size != tensor_bytes(weights->constant))
+    return false;
+  size_t others =
+      bytes->refs - 1 - constant_pool_holds(&self->out->linker->constants, weights->constant);
+  return others == 0 || (found->kind != READER_TRANSPOSED && !dtype_is_half(weights->dtype) &&
+                         others == trade_with_variables(self, bytes, NULL));
 }
 
 /* Packing it */
 
-/* A session's graph and variables keep the weights as they were, and so does a context's function.
- * A program that is not a plan's adds at most so many bytes to those. */
+/* A session's graph keeps its constants as they were, and so does a context's function. A program
+ * that is not a plan's adds at most so many bytes to those. */
 enum { SESSION_BUDGET = 32 << 20 };
 
 typedef struct packer {
@@ -132,8 +141,8 @@ static TF_Code add_packed(packer *self, const graph_node *reader, const found_we
       graph_add_argument(&to->graph, reader->name, weights->dtype, reader->scope, out, to->status));
   compiler_remove((*out)->node);
   STATUS_RETURN_IF_ERROR(node_list_add(&self->sorted, (*out)->node, to->status));
-  storage *bytes = found->kind == READER_TRANSPOSED ? transposed_pack(reader->plan->state, weights)
-                                                    : packed_matrix_new(found->stack);
+  storage *bytes = found->kind == READER_TRANSPOSED ? transposed_pack(reader->plan, weights)
+                                                    : packed_matrix_new(reader->plan, found->stack);
   if (!bytes) return status_no_memory(to->status);
   TF_Tensor packed = {0};
   tensor_layout layout = tensor_layout_of(weights);
@@ -149,15 +158,18 @@ static TF_Code pack_weights(packer *self, graph_node *node) {
   found_weights found;
   bool is_found;
   STATUS_RETURN_IF_ERROR(find_weights(in, node, &found, &is_found));
-  if (!is_found || !gains(&found.stack) ||
-      !(in->out->linker->is_for_plan || gains_much(node, &found)))
-    return TF_OK;
+  if (!is_found || !gains(&found.stack)) return TF_OK;
   graph_value *weights = node->inputs[1];
   struct packed_value *packed = &self->packed[graph_value_id(weights)];
   if (packed->reader != node->signature) {
-    if (packed_bytes(&found.stack) > self->budget) return TF_OK;
-    self->budget -= packed_bytes(&found.stack);
+    bool replaces = can_replace(in, weights, &found);
+    int64_t cost = replaces ? 0 : packed_bytes(&found.stack);
+    if (cost > self->budget) return TF_OK;
+    self->budget -= cost;
     STATUS_RETURN_IF_ERROR(add_packed(self, node, &found, &packed->value));
+    const TF_Tensor *made = packed->value->constant;
+    if (replaces && packed_matrix_of(made)->header.unpack)
+      trade_with_variables(in, weights->constant->storage, made->storage);
   }
   packed->reader = node->signature;
   if (weights->readers == 1) constant_pool_forget(&in->out->linker->constants, weights->constant);

@@ -1,10 +1,5 @@
 #include "devices/cpu/linalg/loops.h"
 
-#include <string.h>
-
-#define UNROLLED _Pragma("GCC unroll 8")
-#define NOT_UNROLLED _Pragma("GCC unroll 1")
-
 #define SIMD_TEMPLATE "devices/cpu/linalg/loops.inc"
 #define ELEMENT float
 #include "devices/cpu/simd_levels.inc"

@@ -2,7 +2,7 @@
 #ifndef OPYARD_DEVICES_CPU_LINALG_LOOPS_H
 #define OPYARD_DEVICES_CPU_LINALG_LOOPS_H
 
-#include "devices/cpu/simd.h"
+#include "devices/cpu/linalg/epilogue.h"
 #include "ops/linalg/product.h"
 
 /* Sets `c` to the product, or adds the product to it. */
@@ -16,6 +16,7 @@ enum { PANEL_STEP_ROWS = 6, PANEL_PACE_UNIT = 1 << 10 };
 typedef struct panel_job {
   product product;
   bool adds;
+  scaling scaling; /* of the sums, after they have been added to `c`; only for floats */
   /* What segmented_panel reads in place of `a`: addresses, as a matrix_source gives them. */
   const void *const *segments;
   int64_t segment; /* the length of each */

@@ -1,12 +1,5 @@
 /* The loops of loops.h, for one type and one width of vector. See simd_levels.inc. */
-
-typedef ELEMENT VECTORED(vector)
-    __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(ELEMENT)), may_alias));
-#define VECTOR VECTORED(vector)
-#define LANES ((int64_t)(VECTOR_BYTES / sizeof(ELEMENT)))
-
-/* Only the type that models use is worth the extra code that tuning takes. */
-#define IS_FLOAT _Generic((ELEMENT)0, float : true, default : false)
+#include "devices/cpu/vector.inc"
 
 /* The sums take 24 of AVX-512's 32 registers, and otherwise 12 of 16. */
 #define PANEL_VECTORS (VECTOR_BYTES == 64 ? 4 : 2)
@@ -19,46 +12,94 @@ static VECTOR_TARGET NOINLINE void VECTORED(store)(ELEMENT *to, const ELEMENT *s
     memcpy(to, sums, (size_t)count * sizeof *to);
 }
 
-/* sum + x * y. Given the choice, GCC puts the result in the register of `x` or `y`, and then spends
- * a tenth of the loop on moving sums back. */
-static VECTOR_TARGET ALWAYS_INLINE VECTOR VECTORED(multiply_add)(VECTOR sum, VECTOR x, VECTOR y) {
-#if VECTOR_BYTES > 16
-  if (IS_FLOAT) {
-    __asm__("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(x), "v"(y));
-    return sum;
-  }
-#endif
-  return sum + x * y;
-}
-
-static VECTOR_TARGET ALWAYS_INLINE void VECTORED(add_outer_product)(VECTOR (*sums)[PANEL_VECTORS],
-                                                                    const ELEMENT *const *a,
-                                                                    int64_t k, const ELEMENT *b_row,
-                                                                    VECTOR *copy, bool copies,
-                                                                    int rows, int vectors) {
+VECTOR_INLINE void VECTORED(add_outer_product)(VECTOR (*sums)[PANEL_VECTORS],
+                                               const ELEMENT *const *a, int64_t k,
+                                               const ELEMENT *b_row, ELEMENT *copy, bool copies,
+                                               int rows, int vectors) {
   VECTOR row[PANEL_VECTORS];
   UNROLLED for (int v = 0; v < vectors; v++) {
-    row[v] = ((const VECTOR *)b_row)[v];
-    if (copies) copy[k * PANEL_VECTORS + v] = row[v];
+    row[v] = AT(b_row + v * LANES);
+    if (copies) AT(copy + (k * PANEL_VECTORS + v) * LANES) = row[v];
   }
   UNROLLED for (int i = 0; i < rows; i++) {
-    VECTOR repeated = a[i][k] - (VECTOR){0};
+    VECTOR repeated = REPEATED(a[i][k]);
     UNROLLED for (int v = 0; v < vectors; v++) {
-      sums[i][v] = VECTORED(multiply_add)(sums[i][v], repeated, row[v]);
+      sums[i][v] = MULTIPLY_ADD(sums[i][v], repeated, row[v]);
     }
+  }
+}
+
+/* Of a row's last vector, only `last_lanes` lanes are in memory. */
+VECTOR_INLINE void VECTORED(add_rows)(VECTOR (*sums)[PANEL_VECTORS], const ELEMENT *from,
+                                      int64_t stride, int rows, int vectors, int64_t last_lanes) {
+  UNROLLED for (int i = 0; i < rows; i++) {
+    UNROLLED for (int v = 0; v < vectors; v++) {
+      sums[i][v] += LOAD_FIRST(from + i * stride + v * LANES, v < vectors - 1 ? LANES : last_lanes);
+    }
+  }
+}
+
+/* Takes a step's sums through the scaling, and to their places. */
+VECTOR_INLINE void VECTORED(finish)(const panel_job *job, VECTOR (*sums)[PANEL_VECTORS],
+                                    int64_t top, int rows, int vectors, int64_t last_lanes) {
+  const int64_t stride = job->product.c_row_stride;
+  const scaling *how = &job->scaling;
+  ELEMENT *c = (ELEMENT *)job->product.c + top * stride;
+  if (job->adds) VECTORED(add_rows)(sums, c, stride, rows, vectors, last_lanes);
+  if (IS_FLOAT && how->scales) {
+    UNROLLED for (int v = 0; v < vectors; v++) {
+      int64_t lanes = v < vectors - 1 ? LANES : last_lanes;
+      VECTOR scale = LOAD_FIRST((const void *)(how->scales + v * LANES), lanes);
+      VECTOR offset = LOAD_FIRST((const void *)(how->offsets + v * LANES), lanes);
+      UNROLLED for (int i = 0; i < rows; i++) sums[i][v] = SCALED(sums[i][v], scale, offset);
+    }
+    if (how->residual)
+      VECTORED(add_rows)(sums, (const void *)(how->residual + top * stride), stride, rows,
+                         vectors, last_lanes);
+    if (how->clamps) {
+      VECTOR least = REPEATED(how->least), most = REPEATED(how->most);
+      UNROLLED for (int i = 0; i < rows; i++) {
+        UNROLLED for (int v = 0; v < vectors; v++) {
+          sums[i][v] = AT_MOST(AT_LEAST(sums[i][v], least), most);
+        }
+      }
+    }
+  }
+  UNROLLED for (int i = 0; i < rows; i++) {
+    UNROLLED for (int v = 0; v < vectors; v++) {
+      STORE_FIRST(c + i * stride + v * LANES, v < vectors - 1 ? LANES : last_lanes, sums[i][v]);
+    }
+  }
+}
+
+/* The same, out of line, for a panel whose last vector is not full. */
+static VECTOR_TARGET NOINLINE void VECTORED(finish_ragged)(const panel_job *job,
+                                                           VECTOR (*sums)[PANEL_VECTORS],
+                                                           int64_t top, int rows) {
+  const int64_t columns = job->product.sizes.columns, last_lanes = (columns - 1) % LANES + 1;
+  for (int i = 0; i < rows; i++) {
+    if (columns <= LANES) VECTORED(finish)(job, sums + i, top + i, 1, 1, last_lanes);
+#if PANEL_VECTORS == 4
+    else if (columns <= 2 * LANES)
+      VECTORED(finish)(job, sums + i, top + i, 1, 2, last_lanes);
+    else if (columns <= 3 * LANES)
+      VECTORED(finish)(job, sums + i, top + i, 1, 3, last_lanes);
+#endif
+    else
+      VECTORED(finish)(job, sums + i, top + i, 1, PANEL_VECTORS, last_lanes);
   }
 }
 
 /* Takes `rows` rows of `a`, from `top` on, through a panel that is `vectors` wide. Those two and
  * the flags are constants, so the sums stay in registers. */
-static VECTOR_TARGET ALWAYS_INLINE void VECTORED(step)(const panel_job *job, int64_t top, int rows,
-                                                       int vectors, bool copies,
-                                                       bool has_segments) {
+VECTOR_SPECIALIZED void VECTORED(step)(const panel_job *job, int64_t top, int rows, int vectors,
+                                       bool copies, bool has_segments) {
   const product *self = &job->product;
   bool reads_copy = job->copy && !copies;
   const ELEMENT *a[PANEL_STEP_ROWS], *b = reads_copy ? job->copy : self->b;
   int64_t b_stride = reads_copy ? PANEL_VECTORS * LANES : self->b_strides.row;
-  VECTOR sums[PANEL_STEP_ROWS][PANEL_VECTORS], *copy = job->copy;
+  VECTOR sums[PANEL_STEP_ROWS][PANEL_VECTORS];
+  ELEMENT *copy = job->copy;
   UNROLLED for (int i = 0; i < rows; i++) {
     UNROLLED for (int v = 0; v < vectors; v++) sums[i][v] = (VECTOR){0};
   }
@@ -74,7 +115,7 @@ static VECTOR_TARGET ALWAYS_INLINE void VECTORED(step)(const panel_job *job, int
     }
     /* Four at a time, the loop's own instructions hardly count beside the multiplications. */
     int64_t k = 0;
-    for (; IS_FLOAT && rows == PANEL_STEP_ROWS && k + 4 <= length; k += 4, ahead += pace) {
+    for (; IS_FLOAT && rows >= 4 && k + 4 <= length; k += 4, ahead += pace) {
       uintptr_t row = job->upcoming + ahead / PANEL_PACE_UNIT * job->upcoming_row_bytes;
       UNROLLED for (int i = 0; i < PANEL_VECTORS * VECTOR_BYTES; i += CACHE_LINE) {
         __builtin_prefetch((const void *)(row + i), 0, 2);
@@ -86,49 +127,47 @@ static VECTOR_TARGET ALWAYS_INLINE void VECTORED(step)(const panel_job *job, int
     for (; k < length; k++, b += b_stride)
       VECTORED(add_outer_product)(sums, a, k, b, copy, copies, rows, vectors);
     if (!has_segments || (depth -= length) == 0) break;
-    if (copies) copy += length * PANEL_VECTORS;
+    if (copies) copy += length * PANEL_VECTORS * LANES;
   }
 
-  int64_t last_lanes = self->sizes.columns - (vectors - 1) * LANES, c_stride = self->c_row_stride;
-  ELEMENT *c = (ELEMENT *)self->c + top * c_stride;
-  bool adds = job->adds;
-  VECTOR edges[PANEL_STEP_ROWS];
+  if (LIKELY(self->sizes.columns == vectors * LANES)) {
+    VECTORED(finish)(job, sums, top, rows, vectors, LANES);
+    return;
+  }
+  VECTOR spilled[PANEL_STEP_ROWS][PANEL_VECTORS];
   UNROLLED for (int i = 0; i < rows; i++) {
-    VECTOR *to = (VECTOR *)(c + i * c_stride);
-    UNROLLED for (int v = 0; v < vectors; v++) {
-      if (v == vectors - 1 && last_lanes < LANES)
-        edges[i] = sums[i][v];
-      else if (adds)
-        to[v] += sums[i][v];
-      else
-        to[v] = sums[i][v];
-    }
+    UNROLLED for (int v = 0; v < vectors; v++) spilled[i][v] = sums[i][v];
   }
-  for (int i = 0; last_lanes < LANES && i < rows; i++) {
-    ELEMENT *to = c + i * c_stride + (vectors - 1) * LANES;
-    VECTORED(store)(to, (ELEMENT *)&edges[i], last_lanes, adds);
-  }
+  VECTORED(finish_ragged)(job, spilled, top, rows);
 }
 
-static VECTOR_TARGET ALWAYS_INLINE void VECTORED(steps)(const panel_job *job, int vectors,
-                                                        bool has_segments) {
-  enum { HALF_STEP_ROWS = PANEL_STEP_ROWS / 2 };
+/* A step of fewer than four rows waits for its own additions, so the last rows are shared out. Only
+ * the type that models use is worth the code for that. */
+VECTOR_INLINE void VECTORED(steps)(const panel_job *job, int vectors, bool has_segments) {
   int64_t top = 0, rows = job->product.sizes.rows;
   if (job->copy) {
     VECTORED(step)(job, 0, PANEL_STEP_ROWS, vectors, true, has_segments);
     top = PANEL_STEP_ROWS;
   }
-  for (; top + PANEL_STEP_ROWS <= rows; top += PANEL_STEP_ROWS)
+  int64_t whole_end = rows - (rows - top) % PANEL_STEP_ROWS;
+  if (IS_FLOAT && whole_end > top && (rows - whole_end == 1 || rows - whole_end == 2))
+    whole_end -= PANEL_STEP_ROWS;
+  for (; top < whole_end; top += PANEL_STEP_ROWS)
     VECTORED(step)(job, top, PANEL_STEP_ROWS, vectors, false, has_segments);
-  if (top + HALF_STEP_ROWS <= rows) {
-    VECTORED(step)(job, top, HALF_STEP_ROWS, vectors, false, has_segments);
-    top += HALF_STEP_ROWS;
+  if (IS_FLOAT && rows - top == 5) {
+    VECTORED(step)(job, top, 5, vectors, false, has_segments);
+    return;
+  }
+  for (; IS_FLOAT && top + 4 <= rows; top += 4)
+    VECTORED(step)(job, top, 4, vectors, false, has_segments);
+  if (top + 3 <= rows) {
+    VECTORED(step)(job, top, 3, vectors, false, has_segments);
+    top += 3;
   }
   for (; top < rows; top++) VECTORED(step)(job, top, 1, vectors, false, has_segments);
 }
 
-static VECTOR_TARGET ALWAYS_INLINE void VECTORED(any_panel)(const panel_job *job,
-                                                            bool has_segments) {
+VECTOR_INLINE void VECTORED(any_panel)(const panel_job *job, bool has_segments) {
   int64_t columns = job->product.sizes.columns;
   if (columns <= LANES) VECTORED(steps)(job, 1, has_segments);
 #if PANEL_VECTORS == 4
@@ -156,8 +195,8 @@ static VECTOR_TARGET void VECTORED(dots)(const product *self, bool adds) {
       VECTOR even = {0}, odd = {0};
       int64_t k = 0;
       for (; k + 2 * LANES <= n.depth; k += 2 * LANES) {
-        even += *(const VECTOR *)(a + k) * *(const VECTOR *)(b + k);
-        odd += *(const VECTOR *)(a + k + LANES) * *(const VECTOR *)(b + k + LANES);
+        even += AT(a + k) * AT(b + k);
+        odd += AT(a + k + LANES) * AT(b + k + LANES);
       }
       ELEMENT sum = 0, *to = (ELEMENT *)self->c + i * self->c_row_stride + j;
       NOT_UNROLLED for (; k < n.depth; k++) sum += a[k] * b[k];
@@ -191,7 +230,7 @@ static VECTOR_TARGET void VECTORED(rows)(const product *self, bool adds) {
 }
 
 /* The columns from `left` on, in `panels` panels. */
-static VECTOR_TARGET ALWAYS_INLINE void VECTORED(packed_columns)(const product *self,
+VECTOR_INLINE void VECTORED(packed_columns)(const product *self,
                                                                  int64_t panel_stride, bool adds,
                                                                  int64_t left, int panels) {
   const int64_t step = self->a_strides.column, width = PANEL_VECTORS * LANES;
@@ -199,10 +238,9 @@ static VECTOR_TARGET ALWAYS_INLINE void VECTORED(packed_columns)(const product *
   VECTOR sums[ROW_VECTORS], results[ROW_VECTORS];
   UNROLLED for (int v = 0; v < panels * PANEL_VECTORS; v++) sums[v] = (VECTOR){0};
   for (int64_t k = 0; k < self->sizes.depth; k++, b += width) {
-    VECTOR repeated = a[k * step] - (VECTOR){0};
+    VECTOR repeated = REPEATED(a[k * step]);
     UNROLLED for (int v = 0; v < panels * PANEL_VECTORS; v++) {
-      const VECTOR *row = (const VECTOR *)(b + v / PANEL_VECTORS * panel_stride);
-      sums[v] += repeated * row[v % PANEL_VECTORS];
+      sums[v] += repeated * AT(b + v / PANEL_VECTORS * panel_stride + v % PANEL_VECTORS * LANES);
     }
   }
   UNROLLED for (int v = 0; v < panels * PANEL_VECTORS; v++) results[v] = sums[v];
@@ -248,7 +286,4 @@ static const product_loops VECTORED(loops) = {
     .elements = SIMD_NAME(elements, ELEMENT, 16),
     .packed_rows = VECTORED(packed_rows)};
 
-#undef VECTOR
-#undef LANES
-#undef IS_FLOAT
 #undef PANEL_VECTORS

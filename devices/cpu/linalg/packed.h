@@ -13,10 +13,13 @@
 #include "devices/cpu/workspace.h"
 
 typedef struct packed_matrix {
+  packed_header header;
   TF_DataType dtype; /* float for weights that are 16-bit floats */
   simd_level level;  /* of the loops that read it */
   int64_t rows, columns;
   int64_t width; /* of a panel */
+  int64_t count; /* of the matrices that it was packed from */
+  bool was_transposed;
   _Alignas(MEM_ALIGNMENT) char elements[];
 } packed_matrix;
 
@@ -41,10 +44,11 @@ typedef struct matrix_stack {
   bool is_transposed;           /* in memory, each has contiguous columns */
 } matrix_stack;
 
-/* The bytes of a packed tensor. NULL if memory ran out. */
-storage *packed_matrix_new(matrix_stack weights);
+/* The bytes of a packed tensor, made on the threads that its reader may use. NULL if memory ran
+ * out. Its header can unpack it, unless the weights are 16-bit floats. */
+storage *packed_matrix_new(const plan *reader, matrix_stack weights);
 
-/* A copy with contiguous rows. NULL if memory ran out. */
+/* The matrices as they were, but in its own dtype. NULL if memory ran out. */
 const void *packed_matrix_unpack(const packed_matrix *self, workspace *space);
 
 #endif

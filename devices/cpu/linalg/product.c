@@ -51,31 +51,37 @@ static product member(const tiling *grid, int64_t number) {
   return one;
 }
 
-static void finish_tile(const tiling *grid, const product *one, matrix_block tile, int thread) {
+static void run_tile(const tiling *grid, int64_t number, matrix_block tile, int thread) {
   const epilogue *after = grid->after;
-  int64_t stride = one->c_row_stride, begin = tile.top * stride + tile.left;
-  begin += ((char *)one->c - (char *)grid->first.c) / (int64_t)dtype_size(one->dtype);
+  product one = member(grid, number);
+  int64_t size = (int64_t)dtype_size(one.dtype), stride = one.c_row_stride;
+  int64_t origin = number ? ((char *)one.c - (char *)grid->first.c) / size : 0;
+  int64_t begin = origin + tile.top * stride + tile.left;
+  tile_output to = {.c = (char *)grid->first.c + begin * size};
+  if (after)
+    to.scaling = scaling_from(after->scaling, (origin ? origin % stride : 0) + tile.left, begin);
+  if (grid->rows.parts * grid->columns.parts > 1 || grid->method.source || grid->method.packed ||
+      to.scaling.scales || !tile_run_tiny(&one))
+    tile_run(&grid->method, &one, number, tile, &to,
+             grid->scratch + (size_t)thread * grid->scratch_bytes);
+  if (!after || !(after->gate || after->apply)) return;
   if (tile.columns == stride)
-    after->apply(after->job, begin, begin + tile.rows * stride, thread);
+    epilogue_finish(after, grid->first.c, begin, tile.rows * stride, thread);
   else
     for (int64_t row = 0; row < tile.rows; row++, begin += stride)
-      after->apply(after->job, begin, begin + tile.columns, thread);
+      epilogue_finish(after, grid->first.c, begin, tile.columns, thread);
 }
 
 static void run_tiles(void *job, int64_t piece, int thread) {
   const tiling *grid = job;
   int64_t across = grid->columns.parts, per_matrix = grid->rows.parts * across;
-  int64_t end = grid->tiles * (piece + 1) / grid->pieces;
-  for (int64_t index = grid->tiles * piece / grid->pieces; index < end; index++) {
-    int64_t number = index / per_matrix, y = index % per_matrix / across, x = index % across;
-    product one = member(grid, number);
+  threads_range own = threads_share(grid->tiles, grid->pieces, piece);
+  for (int64_t index = own.begin; index < own.end; index++) {
+    int64_t y = index % per_matrix / across, x = index % across;
     matrix_block tile = {.top = part_start(&grid->rows, y), .left = part_start(&grid->columns, x)};
     tile.rows = part_start(&grid->rows, y + 1) - tile.top;
     tile.columns = part_start(&grid->columns, x + 1) - tile.left;
-    if (per_matrix > 1 || grid->method.source || grid->method.packed || !tile_run_tiny(&one))
-      tile_run(&grid->method, &one, number, tile,
-               grid->scratch + (size_t)thread * grid->scratch_bytes);
-    if (grid->after) finish_tile(grid, &one, tile, thread);
+    run_tile(grid, index / per_matrix, tile, thread);
   }
 }
 
@@ -143,7 +149,7 @@ void product_run_with(TF_OpKernelContext *context, const product *first, const p
   tiling grid = {.first = *first, .batch = batch, .rank = rank, .after = after};
   if (options.b) grid.first.b_strides = (matrix_strides){options.b->width, 1};
   if (!options.a) fold_batch_into_rows(&grid);
-  if (!options.a && !options.b && grid.rank == 0) turn_column_into_row(&grid.first);
+  if (!options.a && !options.b && !after && grid.rank == 0) turn_column_into_row(&grid.first);
   int64_t matrices = 1;
   for (int i = 0; i < grid.rank; i++) matrices *= grid.batch[i].size;
 

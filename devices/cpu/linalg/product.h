@@ -27,14 +27,6 @@ typedef struct matrix_source {
                  const void **to);
 } matrix_source;
 
-/* What to do with elements of a result once they are final, while they are still in the cache. */
-typedef struct epilogue {
-  /* The elements are numbered from the result's first, and `thread` is below `threads`. */
-  void (*apply)(void *job, int64_t begin, int64_t end, int thread);
-  void *job;
-  int threads; /* how many to use for the whole op */
-} epilogue;
-
 /* Does `first`, and the others of a batch that has `rank` dimensions, the innermost first. Fails
  * the op if memory runs out. */
 void product_run(TF_OpKernelContext *context, const product *first, const product_dim *batch,

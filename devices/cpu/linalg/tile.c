@@ -178,7 +178,7 @@ static int64_t column_offset(const tile_method *self, const product *whole, int6
 }
 
 static void run_panels(const tile_method *self, const product *block, const void *const *segments,
-                       bool adds, char *scratch) {
+                       bool adds, const scaling *how, char *scratch) {
   const matmul_sizes n = block->sizes;
   const matrix_strides strides = block->b_strides;
   int64_t size = element_bytes(block), width = self->column_unit;
@@ -190,6 +190,7 @@ static void run_panels(const tile_method *self, const product *block, const void
   for (int64_t j = 0; j < n.columns; j += width) {
     panel_job job = {.product = *block,
                      .adds = adds,
+                     .scaling = scaling_from(*how, j, j),
                      .segments = segments,
                      .segment = segments ? self->source->segment : 0,
                      .upcoming = (uintptr_t)block->b,
@@ -227,14 +228,16 @@ static void carry(const product *tile, double *totals, bool is_first, bool is_la
 }
 
 void tile_run(const tile_method *self, const product *whole, int64_t member, matrix_block tile,
-              char *scratch) {
+              const tile_output *to, char *scratch) {
   static const _Alignas(MEM_ALIGNMENT) char zeros[BLOCK_DEPTH_BYTES];
   const matrix_strides a_strides = whole->a_strides, b_strides = whole->b_strides;
   int64_t size = element_bytes(whole), depth = whole->sizes.depth;
   int64_t copy_row_bytes = a_row_bytes(self, whole);
   bool carries = sums_in_double(self, whole);
   product block = *whole;
-  block.c = (char *)whole->c + (tile.top * whole->c_row_stride + tile.left) * size;
+  block.c = to->c;
+  const scaling *how = &to->scaling, none = {0};
+  bool scales_in_registers = !self->loop && !self->is_packed_row && !carries;
   for (int64_t k = 0, index = 0; k < depth; k += self->block_depth, index++) {
     block.sizes = (matmul_sizes){tile.rows, loop_min(depth - k, self->block_depth), tile.columns};
     block.b =
@@ -257,16 +260,39 @@ void tile_run(const tile_method *self, const product *whole, int64_t member, mat
 
     char *panel = scratch + tile.rows * copy_row_bytes;
     bool adds = carries ? index % FLOAT_SUM_BLOCKS : index;
+    bool is_last = k + self->block_depth >= depth;
     if (self->loop)
       self->loop(&block, adds);
     else if (self->is_packed_row)
       self->loops->packed_rows(&block, column_offset(self, whole, self->packed->width), adds);
     else
-      run_panels(self, &block, segments, adds, panel);
-    bool is_last = k + self->block_depth >= depth;
+      run_panels(self, &block, segments, adds, is_last && scales_in_registers ? how : &none, panel);
     if (carries && (is_last || (index + 1) % FLOAT_SUM_BLOCKS == 0))
       carry(&block, (double *)(panel + panel_copy_bytes(self, whole, tile.rows)),
             index < FLOAT_SUM_BLOCKS, is_last);
+  }
+  if (how->scales && !scales_in_registers)
+    scaling_apply(how, &(scaled_rows){block.c, block.c, tile.rows, tile.columns, block.c_row_stride,
+                                      block.c_row_stride});
+}
+
+size_t tile_rows_scratch_bytes(const tile_method *self, const product *whole, int64_t most_rows) {
+  return tile_scratch_bytes(self, whole, loop_min(most_rows, self->max_rows),
+                            loop_min(whole->sizes.columns, self->max_columns));
+}
+
+void tile_run_rows(const tile_method *self, const product *whole, int64_t top, int64_t rows,
+                   const tile_output *to, char *scratch) {
+  int64_t columns = whole->sizes.columns;
+  for (int64_t i = 0; i < rows; i += self->max_rows) {
+    for (int64_t j = 0; j < columns; j += self->max_columns) {
+      matrix_block tile = {top + i, loop_min(rows - i, self->max_rows), j,
+                           loop_min(columns - j, self->max_columns)};
+      int64_t start = i * whole->c_row_stride + j;
+      tile_output place = {(char *)to->c + start * element_bytes(whole),
+                           scaling_from(to->scaling, j, start)};
+      tile_run(self, whole, 0, tile, &place, scratch);
+    }
   }
 }
 

@@ -28,9 +28,20 @@ tile_method tile_choose_method(const product *whole, const matrix_source *source
 size_t tile_scratch_bytes(const tile_method *self, const product *whole, int64_t rows,
                           int64_t columns);
 
-/* Computes a block of the `c` of `whole`, which is the batch's product `member`. */
+/* Where a tile goes, and how it is scaled, both from its first element on. */
+typedef struct tile_output {
+  void *c;
+  scaling scaling;
+} tile_output;
+
+/* Computes a block of the result of `whole`, which is the batch's product `member`. */
 void tile_run(const tile_method *self, const product *whole, int64_t member, matrix_block tile,
-              char *scratch);
+              const tile_output *to, char *scratch);
+
+/* For a caller that has its own threads: computes whole rows of one product, from `top` on. */
+size_t tile_rows_scratch_bytes(const tile_method *self, const product *whole, int64_t most_rows);
+void tile_run_rows(const tile_method *self, const product *whole, int64_t top, int64_t rows,
+                   const tile_output *to, char *scratch);
 
 /* For a product so small that choosing a method would take longer. False if it is not. */
 bool tile_run_tiny(const product *whole);

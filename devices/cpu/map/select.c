@@ -47,12 +47,17 @@ static void select_one_by_one(TF_OpKernelContext *context, const shape *shapes, 
             .output_size = (size),          \
             .work = 1 + 3 * (size)}
 
-void cpu_select(TF_OpKernelContext *context, const shape shapes[3], shape result) {
+const elementwise_kernel *select_kernel(size_t size) {
   static const elementwise_kernel by_size[] = {SELECTION(1), SELECTION(2), SELECTION(4),
                                                SELECTION(8)};
+  return size < COUNT_OF(by_size) ? &by_size[size] : NULL;
+}
+
+void cpu_select(TF_OpKernelContext *context, const shape shapes[3], shape result) {
   TF_DataType dtype = context->plan->outputs[0].dtype;
-  if (dtype_is_boxed(dtype) || dtype_size(dtype) >= COUNT_OF(by_size))
+  const elementwise_kernel *kernel = select_kernel(dtype_size(dtype));
+  if (dtype_is_boxed(dtype) || !kernel)
     select_one_by_one(context, shapes, result);
   else
-    elementwise_broadcast(&by_size[dtype_size(dtype)], context, shapes, result);
+    elementwise_broadcast(kernel, context, shapes, result);
 }

@@ -16,26 +16,61 @@
 #define SIZE_OF(value) ONLY_WHERE(~SIGN_BIT, value)
 #define IS_WHOLE(size) \
   (((size) >= ALL_WHOLE_FROM) | ((size) + ALL_WHOLE_FROM - ALL_WHOLE_FROM == (size)))
-#define ALL_WHOLE_FROM ((element)(sizeof(element) == sizeof(float) ? 0x1p23 : 0x1p52))
+#define ALL_WHOLE_FROM BY_TYPE(0x1p23, 0x1p52)
 
 #define CALL_PLAINLY(function) return function(x)
 
-#define CALL_EXP(function)                                \
-  lane_bits is_normal = ~(x < VECTOR_EXP_LEAST(element)); \
-  return ONLY_WHERE(is_normal, function(ONLY_WHERE(is_normal, x)))
+#define EITHER(condition, then, otherwise)           \
+  ((vector)((lane_bits)ONLY_WHERE(condition, then) | \
+            (lane_bits)ONLY_WHERE(~(condition), otherwise)))
+#define ALL(number) ((element)(number) - (vector){0})
+#define BY_TYPE(single, double) ((element)(sizeof(element) == sizeof(float) ? (single) : (double)))
+#define INFINITE ((element)INFINITY)
 
-#define CALL_LOG(function) return function(ONLY_WHERE(x != 0, x))
+/* libmvec gets `harmless` in the place of the other values, whose results are `otherwise`. */
+#define CALL_WHERE(function, is_usual, harmless, otherwise) \
+  lane_bits usual = (is_usual);                             \
+  return EITHER(usual, function(EITHER(usual, x, ALL(harmless))), otherwise)
+
+/* Where the exponential function has just become infinite, and is about to become denormal. */
+#define EXP_MOST BY_TYPE(88.8, 709.8)
+#define EXP_LEAST BY_TYPE(-87.3365, -708.3964)
+
+/* The logarithm of a `size` that is 0, negative, infinite or NaN. */
+#define LOG_AT_ENDS(size) EITHER((size) == 0, ALL(-INFINITY), EITHER((size) < 0, ALL(NAN), x))
+
+#define CALL_EXP(function) \
+  CALL_WHERE(function, (x >= EXP_LEAST) & (x < EXP_MOST), 0, ONLY_WHERE(~(x < 0), x * INFINITE))
+#define CALL_EXPM1(function) \
+  CALL_WHERE(function, (x > -80) & (x < EXP_MOST), 0, EITHER(x < 0, ALL(-1), x * INFINITE))
+#define CALL_LOG(function) CALL_WHERE(function, (x > 0) & (x < INFINITE), 1, LOG_AT_ENDS(x))
+#define CALL_LOG1P(function) CALL_WHERE(function, (x > -1) & (x < INFINITE), 0, LOG_AT_ENDS(x + 1))
+#define CALL_PERIODIC(function) CALL_WHERE(function, SIZE_OF(x) < INFINITE, 0, x - x)
+#define CALL_ARC(function) CALL_WHERE(function, SIZE_OF(x) <= 1, 0, ALL(NAN))
+#define CALL_SINH(function) CALL_WHERE(function, SIZE_OF(x) < EXP_MOST + 1, 0, x * INFINITE)
+#define CALL_COSH(function) \
+  CALL_WHERE(function, SIZE_OF(x) < EXP_MOST + 1, 0, SIZE_OF(x) * INFINITE)
+#define CALL_TANH(function) \
+  CALL_WHERE(function, SIZE_OF(x) < 20, 0, EITHER(x < 0, ALL(-1), EITHER(x > 0, ALL(1), x)))
+#define CALL_ASINH(function) CALL_WHERE(function, SIZE_OF(x) < INFINITE, 0, x)
+#define CALL_ACOSH(function) \
+  CALL_WHERE(function, (x > 1) & (x < INFINITE), 2, EITHER(x < 1, ALL(NAN), x - 1))
+#define CALL_ATANH(function) \
+  CALL_WHERE(function, SIZE_OF(x) < 1, 0, EITHER(SIZE_OF(x) == 1, x * INFINITE, ALL(NAN)))
+#define CALL_ERFC(function) CALL_WHERE(function, x < 27, 0, ONLY_WHERE(~(x > 0), x))
 
 /* A denormal becomes a zero of the same sign. */
 #define FLUSHED(value) ((vector)((lane_bits)(value) & (((value) != 0) | SIGN_BIT)))
 #define CALL_ATAN2(function) return function(FLUSHED(x), FLUSHED(y))
 
 /* A negative base keeps its sign under an odd power, and gives NaN under a fractional one. */
-#define CALL_POW(function)                                                       \
-  lane_bits is_whole = IS_WHOLE(SIZE_OF(y)), is_even = IS_WHOLE(SIZE_OF(y) / 2); \
-  lane_bits sign = (lane_bits)x & SIGN_BIT & is_whole & ~is_even;                \
-  lane_bits is_undefined = (x < 0) & (x > -INFINITY) & ~is_whole;                \
-  vector size = function(ONLY_WHERE(x != 0, SIZE_OF(x)), ONLY_WHERE(y != 0, y)); \
+#define CALL_POW(function)                                                                      \
+  lane_bits is_whole = IS_WHOLE(SIZE_OF(y)), is_even = IS_WHOLE(SIZE_OF(y) / 2);                \
+  lane_bits sign = (lane_bits)x & SIGN_BIT & is_whole & ~is_even;                               \
+  lane_bits is_undefined = (x < 0) & (x > -INFINITY) & ~is_whole;                               \
+  vector of_zero = EITHER(y < 0, ALL(INFINITY), EITHER(y == 0, ALL(1), ONLY_WHERE(y != y, y))); \
+  vector size = function(EITHER(x != 0, SIZE_OF(x), ALL(1)), ONLY_WHERE(y != 0, y));            \
+  size = EITHER(x != 0, size, of_zero);                                                         \
   return (vector)((lane_bits)size | sign | is_undefined)
 
 #define SIMD_FOR_SSE /* the baseline */
@@ -64,7 +99,7 @@
     size_t size = (size_t)run->count * sizeof(T), at = 0;                                    \
     for (name##_vector x, y; at + sizeof x <= size; at += sizeof x) {                        \
       __builtin_prefetch((const void *)(upcoming + at));                                     \
-      __builtin_prefetch((const void *)((uintptr_t)results + LOOP_TILE_BYTES + at));         \
+      loop_fetch_ahead(results, LOOP_TILE_BYTES + at);                                       \
       memcpy(&x, xs + at, sizeof x);                                                         \
       memcpy(&y, ys + at, sizeof y);                                                         \
       x = name##_step(x, y);                                                                 \
@@ -89,12 +124,13 @@
                                 : name##_sse)(run);                                    \
   }
 
-#define DEFINE_FAMILY(name, function, CALL, arguments, inputs)                                 \
-  DEFINE_LOOP(vector_##name##_float, float, 4, 8, 16, CALL, arguments##_##function##f, inputs) \
-  DEFINE_LOOP(vector_##name##_double, double, 2, 4, 8, CALL, arguments##_##function, inputs)
-
-#define DEFINE_UNARY(name, function, CALL) DEFINE_FAMILY(name, function, CALL, v, 1)
-#define DEFINE_BINARY(name, function, CALL) DEFINE_FAMILY(name, function, CALL, vv, 2)
+#define DEFINE_FLOAT(name, CALL) \
+  DEFINE_LOOP(vector_##name##_float, float, 4, 8, 16, CALL, v_##name##f, 1)
+#define DEFINE_DOUBLE(name, CALL) \
+  DEFINE_LOOP(vector_##name##_double, double, 2, 4, 8, CALL, v_##name, 1)
+#define DEFINE_BINARY(name, CALL)                                            \
+  DEFINE_LOOP(vector_##name##_float, float, 4, 8, 16, CALL, vv_##name##f, 2) \
+  DEFINE_LOOP(vector_##name##_double, double, 2, 4, 8, CALL, vv_##name, 2)
 
 #else
 
@@ -102,38 +138,53 @@
 /* libm also goes wrong on denormals when they count as zero. */
 #define FLUSHED(value) ((value) == 0 ? 0 * (value) : (value))
 
-#define DEFINE_UNARY(name, function, CALL)                                                  \
-  LOOP_OF_ONE(PLAIN_FUNCTION, vector_##name##_float, float, float, function##f(FLUSHED(x))) \
-  LOOP_OF_ONE(PLAIN_FUNCTION, vector_##name##_double, double, double, function(FLUSHED(x)))
-#define DEFINE_BINARY(name, function, CALL)                           \
-  LOOP_OF_TWO(PLAIN_FUNCTION, vector_##name##_float, float, float,    \
-              function##f(FLUSHED(x), FLUSHED(y)))                    \
-  LOOP_OF_TWO(PLAIN_FUNCTION, vector_##name##_double, double, double, \
-              function(FLUSHED(x), FLUSHED(y)))
+#define DEFINE_FLOAT(name, CALL) \
+  LOOP_OF_ONE(PLAIN_FUNCTION, vector_##name##_float, float, float, name##f(FLUSHED(x)))
+#define DEFINE_DOUBLE(name, CALL) \
+  LOOP_OF_ONE(PLAIN_FUNCTION, vector_##name##_double, double, double, name(FLUSHED(x)))
+#define DEFINE_BINARY(name, CALL)                                  \
+  LOOP_OF_TWO(PLAIN_FUNCTION, vector_##name##_float, float, float, \
+              name##f(FLUSHED(x), FLUSHED(y)))                     \
+  LOOP_OF_TWO(PLAIN_FUNCTION, vector_##name##_double, double, double, name(FLUSHED(x), FLUSHED(y)))
 
 #endif
 
-DEFINE_UNARY(exp, exp, CALL_EXP)
-DEFINE_UNARY(normal_exp, exp, CALL_PLAINLY)
-DEFINE_UNARY(expm1, expm1, CALL_PLAINLY)
-DEFINE_UNARY(log, log, CALL_LOG)
-DEFINE_UNARY(log1p, log1p, CALL_PLAINLY)
-DEFINE_UNARY(sin, sin, CALL_PLAINLY)
-DEFINE_UNARY(cos, cos, CALL_PLAINLY)
-DEFINE_UNARY(tan, tan, CALL_PLAINLY)
-DEFINE_UNARY(asin, asin, CALL_PLAINLY)
-DEFINE_UNARY(acos, acos, CALL_PLAINLY)
-DEFINE_UNARY(atan, atan, CALL_PLAINLY)
-DEFINE_UNARY(sinh, sinh, CALL_PLAINLY)
-DEFINE_UNARY(cosh, cosh, CALL_PLAINLY)
-DEFINE_UNARY(asinh, asinh, CALL_PLAINLY)
-DEFINE_UNARY(acosh, acosh, CALL_PLAINLY)
-DEFINE_UNARY(atanh, atanh, CALL_PLAINLY)
-DEFINE_UNARY(tanh, tanh, CALL_PLAINLY)
-DEFINE_UNARY(erf, erf, CALL_PLAINLY)
-DEFINE_UNARY(erfc, erfc, CALL_PLAINLY)
-DEFINE_BINARY(pow, pow, CALL_POW)
-DEFINE_BINARY(atan2, atan2, CALL_ATAN2)
+#define DEFINE_UNARY(name, CALL) DEFINE_FLOAT(name, CALL) DEFINE_DOUBLE(name, CALL)
+
+DEFINE_DOUBLE(exp, CALL_EXP)
+DEFINE_DOUBLE(sin, CALL_PERIODIC)
+DEFINE_DOUBLE(cos, CALL_PERIODIC)
+DEFINE_DOUBLE(tan, CALL_PERIODIC)
+DEFINE_DOUBLE(tanh, CALL_TANH)
+DEFINE_DOUBLE(erf, CALL_PLAINLY)
+DEFINE_DOUBLE(erfc, CALL_ERFC)
+DEFINE_UNARY(expm1, CALL_EXPM1)
+DEFINE_UNARY(log, CALL_LOG)
+DEFINE_UNARY(log1p, CALL_LOG1P)
+DEFINE_UNARY(asin, CALL_ARC)
+DEFINE_UNARY(acos, CALL_ARC)
+DEFINE_UNARY(atan, CALL_PLAINLY)
+DEFINE_UNARY(sinh, CALL_SINH)
+DEFINE_UNARY(cosh, CALL_COSH)
+DEFINE_UNARY(asinh, CALL_ASINH)
+DEFINE_UNARY(acosh, CALL_ACOSH)
+DEFINE_UNARY(atanh, CALL_ATANH)
+DEFINE_BINARY(pow, CALL_POW)
+DEFINE_BINARY(atan2, CALL_ATAN2)
+
+LOOP_OF_ONE(SIMD_FUNCTION, negate, double, double, -x)
+LOOP_OF_ONE(SIMD_FUNCTION, invert_one_more, double, double, 1 / (1 + x))
+
+void vector_sigmoid_double(loop_run *run) {
+  enum { TILE = LOOP_TILE_BYTES / sizeof(double) };
+  for (int64_t done = 0; done < run->count; done += TILE) {
+    double *results = (double *)run->output + done;
+    int64_t count = loop_min(TILE, run->count - done);
+    loop_apply(negate, (const double *)run->inputs[0] + done, results, count);
+    loop_apply(vector_exp_double, results, results, count);
+    loop_apply(invert_one_more, results, results, count);
+  }
+}
 
 /* A tile's parts are laid apart, for the functions of real numbers. The result for a real number is
  * real, even if it is infinite. */

@@ -1,5 +1,6 @@
-/* Transcendental functions, as loops. They use glibc's libmvec where there is one, and else libm.
- * An element's result does not depend on its place in the array. */
+/* Transcendental functions, as loops. The commonest ones of floats are opyard's own
+ * (float_math.c). The others use glibc's libmvec where there is one, and else libm. An element's
+ * result does not depend on its place in the array. */
 #ifndef OPYARD_DEVICES_CPU_MAP_VECTOR_MATH_H
 #define OPYARD_DEVICES_CPU_MAP_VECTOR_MATH_H
 
@@ -9,12 +10,8 @@
   void vector_##name##_float(loop_run *run); \
   void vector_##name##_double(loop_run *run)
 
-/* Just above the logarithm of the least normal number of a type. */
-#define VECTOR_EXP_LEAST(T) ((T)(sizeof(T) == sizeof(float) ? -87.3365 : -708.3964))
-
 VECTOR_MATH_DECLARE(exp);
-/* A little quicker from VECTOR_EXP_LEAST up, and far slower below it. */
-VECTOR_MATH_DECLARE(normal_exp);
+VECTOR_MATH_DECLARE(sigmoid);
 /* Of complex numbers, whose parts have the type. */
 VECTOR_MATH_DECLARE(complex_exp);
 VECTOR_MATH_DECLARE(expm1);
@@ -36,5 +33,19 @@ VECTOR_MATH_DECLARE(erf);
 VECTOR_MATH_DECLARE(erfc);
 VECTOR_MATH_DECLARE(pow);
 VECTOR_MATH_DECLARE(atan2);
+
+/* An activation that multiplies a float by a function of itself. */
+enum { GATE_NUMBERS = 3, GATE_WORK = 24 /* per element, for threads_for */ };
+typedef struct gate {
+  enum {
+    GATE_SWISH,       /* x * sigmoid(a * x) */
+    GATE_CUBIC_SWISH, /* x * sigmoid(a * x + b * x^3), the GELU that is written with tanh */
+    GATE_GELU,
+    GATE_HARD_SWISH, /* x * clamp(a * x + b, 0, c) */
+  } kind;
+  float numbers[GATE_NUMBERS]; /* a, b and c */
+} gate;
+
+void gate_apply(const gate *self, const loop_run *run);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "devices/cpu/loops.h"
 #include "devices/cpu/move/planes.h"
+#include "devices/cpu/nn/depthwise.h"
 
 /* A stretch of every patch that is contiguous in the images: `bytes` bytes, which start `offset`
  * bytes after the first channel of the tap (`tap_z`, `tap_y`, `tap_x`) and may reach into the next
@@ -144,24 +145,32 @@ SIMD_FUNCTION(locate_taps,
 
 bool convolution_find_patches(const window_job *job, matrix_source *out) {
   const window_geometry *geometry = &job->geometry;
-  *out = (matrix_source){read_patches, job, geometry->channels / geometry->groups, locate_taps};
-  return !window_is_pointwise(&geometry->z) || !window_is_pointwise(&geometry->y) ||
+  *out = job->source ? *job->source
+                     : (matrix_source){read_patches, job, geometry->channels / geometry->groups,
+                                       locate_taps};
+  return job->source || !window_is_pointwise(&geometry->z) || !window_is_pointwise(&geometry->y) ||
          !window_is_pointwise(&geometry->x);
+}
+
+product convolution_product(const window_job *job) {
+  const window_geometry *geometry = &job->geometry;
+  int64_t outputs = geometry->output_channels;
+  return (product){
+      .dtype = job->dtype,
+      .sizes = {window_pixels(geometry), window_patch_count(geometry), outputs / geometry->groups},
+      .a = job->images,
+      .b = job->filter,
+      .c = job->output,
+      .a_strides = {geometry->channels, 1},
+      .b_strides = {job->packed ? job->packed->width : outputs, 1},
+      .c_row_stride = outputs};
 }
 
 static void multiply_patches(TF_OpKernelContext *context, const window_job *job,
                              const epilogue *after) {
   const window_geometry *geometry = &job->geometry;
-  int64_t depth = window_patch_count(geometry), outputs = geometry->output_channels;
-  int64_t columns = outputs / geometry->groups;
-  product first = {.dtype = job->dtype,
-                   .sizes = {window_pixels(geometry), depth, columns},
-                   .a = job->images,
-                   .b = job->filter,
-                   .c = job->output,
-                   .a_strides = {geometry->channels, 1},
-                   .b_strides = {outputs, 1},
-                   .c_row_stride = outputs};
+  product first = convolution_product(job);
+  int64_t depth = first.sizes.depth, columns = first.sizes.columns;
   matrix_source patches;
   bool needs_patches = convolution_find_patches(job, &patches);
   product_dim groups = {geometry->groups, needs_patches ? 0 : depth,

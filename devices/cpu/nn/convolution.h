@@ -12,17 +12,16 @@ void convolution_run(TF_OpKernelContext *context, const window_job *job, const e
  * needed: under a window of one pixel, the images are their own patches. */
 bool convolution_find_patches(const window_job *job, matrix_source *out);
 
+/* The product that gives the first group's results from those patches, or from the images. */
+product convolution_product(const window_job *job);
+
 /* transposed.c: what convolution_run does for a job that is transposed. */
 void transposed_run(TF_OpKernelContext *context, const window_job *whole, const epilogue *after);
 /* The bytes of that job's filter as a packed tensor. NULL if memory ran out. */
-storage *transposed_pack(const window_attrs *attrs, const TF_Tensor *filter);
+storage *transposed_pack(const plan *reader, const TF_Tensor *filter);
 
 /* filter_gradient.c: the job's `filter` is the gradient of the convolution's output, and its
  * `output` gets that of the filter. */
 void filter_gradient_run(TF_OpKernelContext *context, const window_job *job);
-
-/* depthwise.c: a faster way for most convolutions that have a group for each channel. */
-bool depthwise_suits(const window_job *job);
-void depthwise_run(TF_OpKernelContext *context, const window_job *window, const epilogue *after);
 
 #endif

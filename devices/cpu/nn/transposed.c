@@ -134,7 +134,8 @@ static transposed_job begin_job(const window_job *whole) {
 }
 
 /* The filters of the phases follow from the taps, strides and dilations alone. */
-storage *transposed_pack(const window_attrs *attrs, const TF_Tensor *filter) {
+storage *transposed_pack(const plan *reader, const TF_Tensor *filter) {
+  const window_attrs *attrs = reader->state;
   shape dims = tensor_shape(filter);
   window_job whole = {
       .dtype = filter->dtype,
@@ -156,8 +157,10 @@ storage *transposed_pack(const window_attrs *attrs, const TF_Tensor *filter) {
   }
   int64_t columns = whole.geometry.channels;
   storage *packed = packed_matrix_new(
+      reader,
       (matrix_stack){filter->dtype, arranged->data, 1, filter->count / columns, columns, false});
   storage_release(arranged);
+  if (packed) ((packed_header *)packed->data)->unpack = NULL; /* it would give them as arranged */
   return packed;
 }
 
@@ -197,17 +200,35 @@ static bool arrange_filters(workspace *space, transposed_job *job) {
   return true;
 }
 
+/* The epilogue of whole pixels, from `begin` to `end - 1`. */
 typedef struct finishing {
   const epilogue *after;
-  int64_t begin, end;
+  float *output;
+  int64_t channels, begin, end, piece_pixels;
 } finishing;
-
-enum { FINISHED_AT_ONCE = 16 * 1024 };
 
 static void finish_piece(void *data, int64_t piece, int thread) {
   const finishing *job = data;
-  int64_t begin = job->begin + piece * FINISHED_AT_ONCE;
-  job->after->apply(job->after->job, begin, loop_min(begin + FINISHED_AT_ONCE, job->end), thread);
+  int64_t first = job->begin + piece * job->piece_pixels, start = first * job->channels;
+  int64_t pixels = loop_min(job->piece_pixels, job->end - first), channels = job->channels;
+  scaling how = scaling_from(job->after->scaling, 0, start);
+  float *at = job->output + start;
+  if (how.scales) scaling_apply(&how, &(scaled_rows){at, at, pixels, channels, channels, channels});
+  epilogue_finish(job->after, job->output, start, pixels * channels, thread);
+}
+
+static void finish_images(const window_job *whole, const epilogue *after, int64_t first,
+                          int64_t count) {
+  enum { ELEMENTS_AT_ONCE = 16 * 1024 };
+  const window_geometry *geometry = &whole->geometry;
+  int64_t pixels = geometry->z.input * geometry->y.input * geometry->x.input;
+  finishing job = {after,
+                   whole->output,
+                   geometry->channels,
+                   first * pixels,
+                   (first + count) * pixels,
+                   loop_parts(ELEMENTS_AT_ONCE, geometry->channels)};
+  threads_run(after->threads, loop_parts(count * pixels, job.piece_pixels), finish_piece, &job);
 }
 
 /* Takes a few images at a time through all phases, so that their results stay in the cache. */
@@ -228,13 +249,13 @@ static void run_phases(TF_OpKernelContext *context, transposed_job *job, const e
       if (window_pixels(&job->plain.geometry) == 0) continue;
       int64_t work =
           threads_total_work(window_pixels(&job->plain.geometry), window_pixel_work(&job->plain));
-      convolution_run(context, &job->plain,
-                      &(epilogue){place_results, job, threads_wanted(context, work, 1)});
+      convolution_run(
+          context, &job->plain,
+          &(epilogue){
+              .apply = place_results, .job = job, .threads = threads_wanted(context, work, 1)});
       if (context->status.code != TF_OK) return;
     }
-    if (after)
-      threads_run(after->threads, loop_parts(count * made, FINISHED_AT_ONCE), finish_piece,
-                  &(finishing){after, image * made, (image + count) * made});
+    if (after) finish_images(&whole, after, image, count);
   }
 }
 

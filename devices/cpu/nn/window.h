@@ -16,6 +16,7 @@ typedef struct window_job {
   const void *filter;          /* depth, height, width, a group's input channels, output channels */
   const packed_matrix *packed; /* that `filter` lies in, or NULL */
   void *output;
+  const struct matrix_source *source; /* in place of the images, under a window of one pixel */
   /* For a transposed convolution, the geometry is that of the one that it undoes. So the images
    * have the shape of that one's output, and the output that of its input. */
   bool is_transposed;

@@ -2,6 +2,10 @@
 
 #include <math.h>
 
+/* Rows ask for every other cache line so far ahead, since the processor foresees reads only within
+ * a page. */
+enum { FETCH_BYTES = 2048 };
+
 /* `expression` combines `x` and `y`. A row is first reduced to the lanes of one vector, four
  * vectors at a time so that few steps wait for each other. Columns take a row from each quarter at
  * a time, which makes four long runs through memory. */
@@ -23,6 +27,7 @@
       if (length >= lanes) {                                                                \
         FOR_LANES(lanes) { partial[lane] = (identity); }                                    \
         for (; i + 4 * lanes <= length; i += 4 * lanes) {                                   \
+          for (int k = 0; k < 4; k++) loop_fetch_ahead(row + i + k * lanes, FETCH_BYTES);   \
           FOR_LANES(lanes) {                                                                \
             partial[lane] = name(partial[lane], name##_four(row + i + lane, lanes));        \
           }                                                                                 \

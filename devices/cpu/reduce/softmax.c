@@ -1,10 +1,9 @@
 /* Softmax and LogSoftmax, on as many rows at a time as fit a tile, or on one longer row. */
-#include <float.h>
-
 #include "attrs/rules.h"
 #include "devices/cpu/cast.h"
 #include "devices/cpu/cpu.h"
 #include "devices/cpu/map/vector_math.h"
+#include "devices/cpu/reduce/float_rows.h"
 #include "devices/cpu/reduce/long_sum.h"
 #include "devices/cpu/reduce/reducers.h"
 #include "devices/cpu/threads.h"
@@ -23,7 +22,6 @@ typedef struct row_run {
   SIMD_FUNCTION(name, (const row_run *run), (run)) {                                 \
     typedef T element;                                                               \
     const element *input = run->input, *maxima = run->maxima, *totals = run->totals; \
-    const element least UNUSED = VECTOR_EXP_LEAST(element);                          \
     element *output = run->output;                                                   \
     int64_t rows = run->rows, length = run->length;                                  \
     for (int64_t r = 0; r < rows; r++, input += length, output += length) {          \
@@ -35,10 +33,8 @@ typedef struct row_run {
     }                                                                                \
   }
 
-/* Masked logits are raised to where exp is quick, and their tiny powers are later made zero. */
-FOR_FLOATS(DEFINE_ROW_LOOP, shift, x - largest < least ? least : x - largest)
-DEFINE_ROW_LOOP(divide_float, float, (x < 1.001F * FLT_MIN ? 0 : x) * (1 / total))
-DEFINE_ROW_LOOP(divide_double, double, (x < 1.001 * DBL_MIN ? 0 : x) * (1 / total))
+FOR_FLOATS(DEFINE_ROW_LOOP, shift, x - largest)
+FOR_FLOATS(DEFINE_ROW_LOOP, divide, (1 / total) * x)
 FOR_FLOATS(DEFINE_ROW_LOOP, subtract, x - largest - total)
 
 /* A row that is longer than a tile adds up its pieces' sums in a compensated one. */
@@ -62,7 +58,7 @@ typedef struct softmax_loops {
 #define LOOPS(type, dtype)                                                                       \
   {                                                                                              \
     sizeof(type), &loose_max_reducers[dtype], &sum_reducers[dtype], shift_##type, divide_##type, \
-        subtract_##type, add_piece_##type, vector_normal_exp_##type, vector_log_##type           \
+        subtract_##type, add_piece_##type, vector_exp_##type, vector_log_##type                  \
   }
 
 static const softmax_loops float_loops = LOOPS(float, TF_FLOAT);
@@ -80,6 +76,10 @@ typedef struct softmax_job {
 static void normalize(const softmax_job *job, const char *input, char *output, int64_t rows,
                       const char *next) {
   const softmax_loops *loops = job->loops;
+  if (loops == &float_loops && !job->takes_log && float_rows_suit(job->length)) {
+    float_rows_softmax((float_rows){(const float *)input, (float *)output, rows, job->length});
+    return;
+  }
   _Alignas(MEM_ALIGNMENT) char scratch[LOOP_TILE_BYTES], maxima[MAX_BATCH * sizeof(double)],
       sums[sizeof maxima], totals[sizeof maxima], remainder[sizeof(double)] = {0};
   int64_t length = job->length, size = loops->size;
