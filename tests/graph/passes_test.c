@@ -1,31 +1,10 @@
 /* Each pass does its job, and leaves the results of the unoptimized run. */
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-#include "core/text.h"
-#include "tests/support/running.h"
-
-static const char *const passes[] = {"freeze",  "shapes", "decompose", "order",
-                                     "forward", "fold",   "prune",     "share",
-                                     "pack",    "fuse",   "chain",     "release"};
+#include "tests/support/network.h"
 
 static void skip_passes(const char *names) { setenv("OPYARD_SKIP_PASSES", names, 1); }
-
-static void keep_only(const char *pass) {
-  text others = {0};
-  for (size_t i = 0; i < COUNT_OF(passes); i++)
-    if (strcmp(passes[i], pass) != 0) text_format(&others, "%s,", passes[i]);
-  skip_passes(others.data);
-  text_destroy(&others);
-}
-
-static TF_Tensor *random_floats(uint64_t *seed, const int64_t *dims, int rank) {
-  TF_Tensor *tensor = test_tensor(TF_FLOAT, dims, rank, NULL);
-  for (int64_t i = 0; i < TF_TensorElementCount(tensor); i++)
-    ((float *)TF_TensorData(tensor))[i] = (float)test_random(seed, 2001) / 1000 - 1;
-  return tensor;
-}
 
 /* Which kernels run */
 
@@ -41,7 +20,7 @@ static const struct kernels_row {
 } kernel_rows[] = {
     {"", "MatMul+Mul+BiasAdd+Relu "},
     {"all", "Identity Exp MatMul Mul BiasAdd Relu "},
-    {"fold, fuse", "MatMul Exp+Mul+BiasAdd+Relu "},
+    {"fold, fuse", "MatMul Exp Mul+BiasAdd+Relu "},
     {"order,forward,fold,chain", "Identity Exp MatMul Mul BiasAdd Relu "},
     {"fuse,chain", "MatMul Mul BiasAdd Relu "},
 };
@@ -118,147 +97,7 @@ static void only_a_last_reader_writes_over_a_tensor(void **state UNUSED) {
   }
 }
 
-/* Random networks */
-
-typedef struct network {
-  uint64_t seed;
-  TF_Graph *graph;
-  int node_count;
-  int64_t channels;
-  TF_Output last, earlier; /* of one shape */
-} network;
-
-static TF_OperationDescription *describe(network *self, const char *op, TF_Output a, TF_Output b) {
-  char name[16];
-  (void)snprintf(name, sizeof name, "n%d", self->node_count++);
-  TF_OperationDescription *description = TF_NewOperation(self->graph, op, name);
-  if (a.oper) TF_AddInput(description, a);
-  if (b.oper) TF_AddInput(description, b);
-  return description;
-}
-
-static TF_Output finish(TF_OperationDescription *description) {
-  TF_Output output = {TF_FinishOperation(description, test_status), 0};
-  assert_ok(test_status);
-  return output;
-}
-
-static const TF_Output none;
-
-static TF_Output apply(network *self, const char *op, TF_Output a, TF_Output b) {
-  return finish(describe(self, op, a, b));
-}
-
-static TF_Output weights(network *self, const int64_t *dims, int rank) {
-  TF_Tensor *value = random_floats(&self->seed, dims, rank);
-  TF_OperationDescription *constant = describe(self, "Const", none, none);
-  TF_SetAttrType(constant, "dtype", TF_FLOAT);
-  TF_SetAttrTensor(constant, "value", value, test_status);
-  TF_DeleteTensor(value);
-  TF_Output made = finish(constant);
-  return test_random(&self->seed, 2) ? apply(self, "Sin", made, none) : made;
-}
-
-static int64_t pick(network *self, int64_t bound) {
-  return (int64_t)test_random(&self->seed, (uint64_t)bound);
-}
-
-static void add_linear(network *self) {
-  int64_t kind = pick(self, 3), taps = 1 + 2 * pick(self, 2), stride = 1 + pick(self, 4) / 3;
-  int64_t outputs = kind == 1 ? 1 : (const int64_t[]){3, 16, 20, 32}[pick(self, 4)];
-  if (kind == 2) {
-    self->last =
-        apply(self, "BatchMatMulV2", self->last, weights(self, DIMS(self->channels, outputs)));
-  } else {
-    TF_OperationDescription *window =
-        describe(self, kind ? "DepthwiseConv2dNative" : "Conv2D", self->last,
-                 weights(self, DIMS(taps, taps, self->channels, outputs)));
-    TF_SetAttrIntList(window, "strides", (const int64_t[]){1, stride, stride, 1}, 4);
-    TF_SetAttrString(window, "padding", "SAME", 4);
-    self->last = finish(window);
-  }
-  if (kind != 1) self->channels = outputs;
-  self->earlier = self->last;
-}
-
-static void add_elementwise(network *self) {
-  static const char *const unary[] = {"Relu", "Relu6", "Sigmoid", "LeakyRelu", "Identity", "Tanh"};
-  static const char *const binary[] = {"Mul", "AddV2", "Sub", "Maximum"};
-  const char *op = binary[pick(self, COUNT_OF(binary))];
-  TF_Output last = self->last;
-  switch (pick(self, 8)) {
-    case 0: self->last = apply(self, "BiasAdd", last, weights(self, DIMS(self->channels))); break;
-    case 1: self->last = apply(self, op, last, weights(self, DIMS(1, 1, self->channels))); break;
-    case 2: self->last = apply(self, op, weights(self, SCALAR), last); break;
-    case 3: self->last = apply(self, op, self->earlier, last); break;
-    case 4: self->last = apply(self, op, last, weights(self, DIMS(2, 1, 1, 1))); break;
-    default: self->last = apply(self, unary[pick(self, COUNT_OF(unary))], last, none);
-  }
-  if (pick(self, 3) == 0) self->earlier = self->last;
-}
-
-static TF_Graph *random_network(uint64_t seed) {
-  network self = {seed, test_import(FEED("x", FLOAT)), .channels = 8};
-  self.last = self.earlier = (TF_Output){TF_GraphOperationByName(self.graph, "x"), 0};
-  for (int layer = 0; layer < 3; layer++) {
-    for (int64_t count = pick(&self, seed % 4 ? 6 : 24); count--;) add_elementwise(&self);
-    if (layer < 2) add_linear(&self);
-  }
-  TF_OperationDescription *end = TF_NewOperation(self.graph, "Identity", "y");
-  TF_AddInput(end, self.last);
-  finish(end);
-  return self.graph;
-}
-
-/* Runs twice, the second time with what the first has kept. Takes over the graph. */
-static TF_Tensor *evaluate(TF_Graph *graph, TF_Tensor *first, TF_Tensor *x) {
-  TF_Session *session = test_session(graph);
-  TF_DeleteTensor(test_fetch(session, graph, first, "y"));
-  TF_Tensor *y = test_fetch(session, graph, x, "y");
-  assert_ok(test_status);
-  TF_DeleteSession(session, test_status);
-  return y;
-}
-
-/* Deletes `got`. */
-static void assert_same(TF_Tensor *got, const TF_Tensor *wanted, float tolerance) {
-  assert_int_equal(TF_NumDims(got), TF_NumDims(wanted));
-  for (int i = 0; i < TF_NumDims(got); i++) assert_int_equal(TF_Dim(got, i), TF_Dim(wanted, i));
-  const float *a = TF_TensorData(got), *b = TF_TensorData(wanted);
-  int64_t count = TF_TensorElementCount(got), wrong = 0;
-  float largest = 0;
-  for (int64_t i = 0; i < count; i++)
-    largest = isfinite(b[i]) ? fmaxf(largest, fabsf(b[i])) : largest;
-  for (int64_t i = 0; i < count; i++)
-    wrong +=
-        isnan(b[i]) ? !isnan(a[i]) : !(a[i] == b[i] || fabsf(a[i] - b[i]) <= tolerance * largest);
-  assert_int_equal(wrong, 0);
-  TF_DeleteTensor(got);
-}
-
-static void random_networks_keep_their_results(void **state UNUSED) {
-  for (uint64_t seed = 1; seed <= 24; seed++) {
-    uint64_t inputs = seed;
-    int64_t side = seed % 3 ? 14 : 3;
-    TF_Tensor *first = random_floats(&inputs, DIMS(2, 9, seed % 2 ? 9 : 0, 8));
-    TF_Tensor *x = random_floats(&inputs, DIMS(2, side, side, 8));
-    if (seed % 2)
-      ((float *)TF_TensorData(x))[11] = (float[]){NAN, INFINITY, NAN, -INFINITY}[seed / 2 % 4];
-    skip_passes("all");
-    TF_Tensor *wanted = evaluate(random_network(seed), first, x);
-    for (size_t i = 0; i < COUNT_OF(passes); i++) {
-      keep_only(passes[i]);
-      /* Only a layer may add in another order. */
-      bool is_exact = strcmp(passes[i], "fuse") != 0 && strcmp(passes[i], "pack") != 0;
-      assert_same(evaluate(random_network(seed), first, x), wanted, is_exact ? 0 : 1e-4F);
-    }
-    skip_passes("");
-    assert_same(evaluate(random_network(seed), first, x), wanted, 1e-4F);
-    TF_DeleteTensor(wanted);
-    TF_DeleteTensor(first);
-    TF_DeleteTensor(x);
-  }
-}
+/* Unusual cases. fusion_test.c has the usual ones. */
 
 #define CONVOLUTION(weight)                                                                    \
   FEED("x", FLOAT)                                                                             \
@@ -300,11 +139,11 @@ static const struct unusual_row {
 
 static void an_unusual_case_keeps_its_result(void **state) {
   const struct unusual_row *row = *state;
-  TF_Tensor *x = random_floats(&(uint64_t){1}, row->dims, 4);
+  TF_Tensor *x = network_input(1, row->dims, 4);
   skip_passes("all");
-  TF_Tensor *wanted = evaluate(test_import(row->graph), x, x);
+  TF_Tensor *wanted = network_evaluate(test_import(row->graph), 2, x, x);
   skip_passes("");
-  assert_same(evaluate(test_import(row->graph), x, x), wanted, 1e-5F);
+  assert_near(network_evaluate(test_import(row->graph), 2, x, x), wanted, 1e-5F);
   TF_DeleteTensor(wanted);
   TF_DeleteTensor(x);
 }
@@ -381,13 +220,10 @@ static void no_pass_bypasses_a_users_kernel(void **state UNUSED) {
 
   test_register_kernel("Const", .create = read_value, .compute = output_value,
                        .destroy = delete_value, .priority = 1);
-  network big = {1, TF_NewGraph(), .channels = 0};
-  TF_Tensor *value = random_floats(&big.seed, DIMS(5000));
-  TF_OperationDescription *constant = TF_NewOperation(big.graph, "Const", "y");
-  TF_SetAttrType(constant, "dtype", TF_FLOAT);
-  TF_SetAttrTensor(constant, "value", value, test_status);
-  finish(constant);
-  assert_same(evaluate(big.graph, NULL, NULL), value, 0);
+  network big = network_new(1, 1);
+  big.last = network_constant(&big, network_input(1, DIMS(5000)));
+  TF_Tensor *value = network_input(1, DIMS(5000));
+  assert_near(network_evaluate(network_end(&big), 2, NULL, NULL), value, 0);
   TF_DeleteTensor(value);
 }
 
@@ -396,7 +232,6 @@ int main(void) {
       cmocka_unit_test(the_parts_of_an_op_are_fused),
       cmocka_unit_test(an_unknown_pass_is_an_error),
       cmocka_unit_test(only_a_last_reader_writes_over_a_tensor),
-      cmocka_unit_test(random_networks_keep_their_results),
       cmocka_unit_test(errors_stay_errors),
       cmocka_unit_test(a_failure_stops_what_awaits_it),
       cmocka_unit_test(no_pass_bypasses_a_users_kernel),

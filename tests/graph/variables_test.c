@@ -1,7 +1,9 @@
 /* A session treats the variables that a run only reads as constants, and nobody can tell. */
 #include <pthread.h>
 #include <stdatomic.h>
+#include <string.h>
 
+#include "tests/support/heap.h"
 #include "tests/support/running.h"
 
 #define OF_FLOATS TYPE("dtype", FLOAT)
@@ -153,6 +155,37 @@ static void a_gather_from_a_frozen_variable_has_a_certain_shape(void **state UNU
   TF_DeleteTensor(tall);
 }
 
+/* The first run of `layer` leaves the variable only its packed weights. */
+static void a_packed_variable_serves_every_other_use(void **state UNUSED) {
+  static const char *const uses[] = {"value", "row", "product", "read_in_call", "write_in_place"};
+  TF_Tensor *weights = square_of(0), *identity = square_of(0), *ones = square_of(1);
+  float *elements = TF_TensorData(weights);
+  for (int i = 0; i < SIDE * SIDE; i++) elements[i] = (float)i;
+  for (int i = 0; i < SIDE * SIDE; i += SIDE + 1) ((float *)TF_TensorData(identity))[i] = 1;
+  for (size_t i = 0; i < COUNT_OF(uses); i++) {
+    tear_down(NULL);
+    set_up(NULL);
+    test_run_target(session, graph, weights, "write");
+    long before = test_heap_in_use().bytes;
+    assert_fetches("layer", identity, elements, sizeof(float[SIDE][SIDE]));
+    assert_in_range(test_heap_in_use().bytes, 0, before + sizeof(float[SIDE][SIDE]) / 2);
+    const float *expected = elements;
+    if (strcmp(uses[i], "row") == 0) {
+      assert_fetches("row", NULL, elements + SIDE, sizeof(float[SIDE]));
+    } else if (strcmp(uses[i], "write_in_place") == 0) {
+      test_run_target(session, graph, ones, uses[i]);
+      expected = TF_TensorData(ones);
+    } else {
+      assert_fetches(uses[i], strcmp(uses[i], "product") == 0 ? identity : ones, elements,
+                     sizeof(float[SIDE][SIDE]));
+    }
+    assert_fetches("layer", identity, expected, sizeof(float[SIDE][SIDE]));
+  }
+  TF_DeleteTensor(weights);
+  TF_DeleteTensor(identity);
+  TF_DeleteTensor(ones);
+}
+
 static void a_variable_does_not_keep_the_callers_bytes(void **state UNUSED) {
   for (size_t i = 0; i < COUNT_OF(writers); i++) {
     TF_Tensor *x = test_tensor(TF_FLOAT, SCALAR, &(float){5});
@@ -200,11 +233,13 @@ static void other_threads_see_an_assignment(void **state UNUSED) {
 #define IN_NEW_SESSION(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void) {
+  test_heap_install();
   const struct CMUnitTest tests[] = {
       IN_NEW_SESSION(the_next_run_sees_an_assignment),
       IN_NEW_SESSION(a_run_sees_its_own_assignment),
       IN_NEW_SESSION(settled_weights_are_fused_again),
       IN_NEW_SESSION(a_gather_from_a_frozen_variable_has_a_certain_shape),
+      IN_NEW_SESSION(a_packed_variable_serves_every_other_use),
       IN_NEW_SESSION(a_variable_does_not_keep_the_callers_bytes),
       IN_NEW_SESSION(other_threads_see_an_assignment),
   };
