@@ -35,7 +35,7 @@ else()
 endif()
 
 # NAME.c, on TensorFlow's C API, becomes bench_NAME.
-foreach(name IN ITEMS cpu dispatch functions lookup models remote serving twins)
+foreach(name IN ITEMS cpu dispatch functions lookup models remote serving shapes twins)
   add_executable(bench_${name} ${name}.c)
   target_link_libraries(bench_${name} PRIVATE bench_eager)
 endforeach()
@@ -46,6 +46,7 @@ add_library(bench_chosen_model STATIC chosen_model.c "${compare}/wire.c"
             "${compare}/saved_models/example.c" "${compare}/saved_models/runner.c")
 target_link_libraries(bench_chosen_model PUBLIC bench_eager)
 target_link_libraries(bench_models PRIVATE bench_chosen_model)
+target_link_libraries(bench_shapes PRIVATE bench_chosen_model m)
 target_link_libraries(bench_twins PRIVATE bench_chosen_model)
 target_link_libraries(bench_serving PRIVATE bench_chosen_model)
 target_sources(bench_serving PRIVATE dense_network.c)

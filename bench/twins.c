@@ -1,4 +1,5 @@
-/* A SavedModel and its frozen twin, in turns. The cases are NAME/saved and NAME/frozen. Each checks its output against TensorFlow's. */
+/* A SavedModel and its frozen twin, in turns. The cases are NAME/saved and NAME/frozen. Each
+ * checks its output against TensorFlow's. */
 #include "chosen_model.h"
 
 static const char *path;

@@ -59,7 +59,8 @@ def converted(runtime: str, suffix: str, name: str, batch: int) -> Path | None:
     if not log.exists() or log.stat().st_mtime < (FOLDER / f"{name}.pb").stat().st_mtime:
         path.parent.mkdir(exist_ok=True)
         path.unlink(missing_ok=True)
-        command = [sys.executable, "-m", "runtimes", runtime, "--convert", f"{name}/{batch}", path]
+        arguments = [runtime, "--convert", f"{name}/{batch}", str(path)]
+        command = [sys.executable, "-m", "runtimes", *arguments]
         log.write_bytes(subprocess.run(command, capture_output=True, check=False).stderr)
     if path.exists():
         return path

@@ -25,7 +25,9 @@ def convert(model: Frozen, to: Path) -> None:
 def load(path: Path, model: Frozen) -> Run:
     interpreter = Interpreter(str(path), num_threads=THREADS)
     interpreter.allocate_tensors()
-    inputs = [(port["index"], model.inputs[port["name"]]) for port in interpreter.get_input_details()]
+    inputs = [
+        (port["index"], model.inputs[port["name"]]) for port in interpreter.get_input_details()
+    ]
     outputs = [port["index"] for port in interpreter.get_output_details()]
 
     def run() -> Sequence[Array]:

@@ -32,9 +32,9 @@ SIZES = [
 ]
 MAIN, ODD, LARGE = ([f"{kind}:{sizes[i]}" for kind, *sizes in SIZES] for i in range(3))
 
-# Of opyard's time over the faster peer's, at the main sizes.
-MEAN_GOAL = 0.85
-WORST_GOAL = 1.15
+# Of opyard's time over the faster peer's. The mean is that of the main sizes.
+MEAN_GOAL = 0.7
+WORST_GOAL = 1.1
 
 
 def operations(case: str) -> int:
@@ -108,7 +108,7 @@ def report_sizes(title: str, cases: list[str], figures: Figures) -> None:
     print(f"\nGeometric mean {mean:.2f}; the worst is {worst}, at {ratios[worst]:.2f}.")
     if cases == MAIN:
         print(verdict(f"Mean at most {MEAN_GOAL}", mean <= MEAN_GOAL), end=". ")
-        print(verdict(f"None above {WORST_GOAL}", ratios[worst] <= WORST_GOAL), end=".\n")
+    print(verdict(f"None above {WORST_GOAL}", ratios[worst] <= WORST_GOAL), end=".\n")
 
 
 def report(figures: Figures) -> None:

@@ -55,9 +55,9 @@ def report(figures: Figures) -> None:
             continue
         mean, worst = statistics.geometric_mean(ratios), max(ratios)
         print(f"\nGeometric mean {mean:.2f}; the worst is {worst:.2f}.")
-        for what, ratio, goal in (("Mean", mean, mean_goal), ("Each", worst, worst_goal)):
+        for what, figure, goal in (("Mean", mean, mean_goal), ("Each", worst, worst_goal)):
             if goal:
-                print(f"{verdict(f'{what} at most {goal}', ratio <= goal)}.")
+                print(f"{verdict(f'{what} at most {goal}', figure <= goal)}.")
     if missing := [name for name in MODEL_TITLES if name not in MODELS]:
         command = f"scripts/make-models --frozen FOLDER {' '.join(missing)}"
         print(f"\nNot timed: what `{command}` writes, for OPYARD_BENCH_MODELS=FOLDER.")

@@ -63,7 +63,7 @@ def report_models(figures: Figures) -> None:
 
 def op_cells(name: str, figures: Figures) -> list[str] | None:
     small, large = compared(name, figures), compared(f"{name}_x10", figures)
-    once, tenfold = (figures.best(OPYARD, f"{name}{size}/saved") for size in ("", "_x10"))
+    once, tenfold = (figures.best(OPYARD, f"{name}{size}/1") for size in ("", "_x10"))
     if not (small and large and once and tenfold):
         return None
     return [
