@@ -14,7 +14,7 @@ static runner model;
 static void prepare(const void *data) {
   batch *self = (batch *)data;
   self->sample = chosen_model_example();
-  example_repeat(&self->sample, self->size);
+  if (self->size > 1) example_repeat(&self->sample, self->size);
   if (!model.session) model = runner_load_saved(path, &self->sample);
 }
 

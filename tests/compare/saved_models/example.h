@@ -31,7 +31,8 @@ void example_clear(example *self);
 /* Whether the examples hold only for a fresh session that runs each once, in order. */
 bool example_has_state(const char *model);
 
-/* Makes the batch, which is every tensor's first dimension, this many times as large. */
+/* Makes the batch, which is every tensor's first dimension, this many times as large. It is not
+ * for strings. */
 void example_repeat(example *self, int times);
 
 /* How far `results`, one for each output, are from TensorFlow's: the largest difference over the
