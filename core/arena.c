@@ -21,7 +21,8 @@ static void *fail(arena *self) {
 
 static void *add_chunk(arena *self, size_t size) {
   if (self->limit && (size > self->limit || self->total > self->limit - size)) return fail(self);
-  bool is_pooled = size >= LEAST_POOLED;
+  /* The pool saves page faults. It would keep a huge block, which seldom has a second use. */
+  bool is_pooled = size >= LEAST_POOLED && size <= LARGEST_CHUNK;
   arena_chunk *chunk = (is_pooled ? large_pool_take : mem_alloc)(sizeof *chunk + size);
   if (!chunk) return fail(self);
   chunk->is_pooled = is_pooled;

@@ -3,6 +3,7 @@
 #include <utlist.h>
 
 #include "core/lock.h"
+#include "runtime/eager/spare_refs.h"
 #include "runtime/plan/jit.h"
 
 THREAD_LOCAL dispatch_memo *dispatch_thread_memo;
@@ -62,6 +63,7 @@ static dispatch_memo *thread_memo(void) {
     mutex_lock(&memos_lock);
     DL_APPEND(memos, dispatch_thread_memo);
     mutex_unlock(&memos_lock);
+    spare_refs_begin_thread();
   }
   return dispatch_thread_memo;
 }

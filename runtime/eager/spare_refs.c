@@ -42,8 +42,8 @@ static void delete_spares(thread_hook *hook UNUSED) {
   mem_free(self);
 }
 
-static COLD void begin_spares(void) {
-  if (!(own = thread_state_new(sizeof *own, delete_spares))) return;
+COLD void spare_refs_begin_thread(void) {
+  if (own || !(own = thread_state_new(sizeof *own, delete_spares))) return;
   mutex_lock(&threads_lock);
   DL_APPEND(threads, own);
   mutex_unlock(&threads_lock);
@@ -51,8 +51,6 @@ static COLD void begin_spares(void) {
 
 void spare_refs_retain(TFE_TensorHandle *input) {
   enum { ENOUGH_USES = 32 };
-  if (UNLIKELY(!own))
-    begin_spares(); /* at a thread's first op, since a warm one must not allocate */
   unsigned char mode = atomic_load_explicit(&input->spares, memory_order_relaxed);
   if (mode == SPARES_KEPT && own && take(own, input)) return;
   /* Losing a count to a race does no harm, so only the last step is a locked instruction. */

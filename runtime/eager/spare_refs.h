@@ -9,6 +9,9 @@
 
 #include "runtime/eager/handle.h"
 
+/* Gives the calling thread its slots, if there is memory. Without them it keeps no spares. */
+void spare_refs_begin_thread(void);
+
 /* For a process with threads. An op may also give its reference back by handle_release. */
 void spare_refs_retain(TFE_TensorHandle *input);
 void spare_refs_release(TFE_TensorHandle *input);
