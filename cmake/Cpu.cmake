@@ -13,8 +13,12 @@ include(CheckLibraryExists)
 check_library_exists(mvec _ZGVeN16v_tanhf "" OPYARD_HAS_LIBMVEC)
 if(OPYARD_HAS_LIBMVEC)
   list(APPEND OPYARD_CPU_LIBRARIES -lmvec)
+  set_property(SOURCE devices/cpu/map/libmvec_avx2.c APPEND PROPERTY COMPILE_OPTIONS -mavx2)
+  set_property(SOURCE devices/cpu/map/libmvec_avx512.c APPEND PROPERTY COMPILE_OPTIONS
+    -mavx512f -mavx512dq)
 endif()
-set_property(SOURCE devices/cpu/map/vector_math.c APPEND PROPERTY COMPILE_DEFINITIONS
+set_property(SOURCE devices/cpu/map/vector_math.c devices/cpu/map/libmvec_sse.c
+  devices/cpu/map/libmvec_avx2.c devices/cpu/map/libmvec_avx512.c APPEND PROPERTY COMPILE_DEFINITIONS
   OPYARD_HAS_LIBMVEC=$<BOOL:${OPYARD_HAS_LIBMVEC}>)
 
 file(GLOB_RECURSE cpu_sources CONFIGURE_DEPENDS devices/cpu/*.c)
